@@ -1,0 +1,1 @@
+"""Drydock, a bare-metal provisioner."""
