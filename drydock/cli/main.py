@@ -1,0 +1,43 @@
+"""The command's entry point. Each subcommand is imported only when it runs, so that `--help` is quick."""
+
+import importlib
+from typing import Any
+
+import click
+
+from drydock.objects.errors import DrydockError
+
+_COMMANDS = {
+    "validate": ("design", "Check a design, offline."),
+    "render": ("design", "Show what each node of a design will be, offline."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"drydock.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DrydockError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="drydock-metal")
+def main() -> None:
+    """Turn a site design into running machines.
+
+    DESIGN is a file, a directory or a URL. Exit status: 0 success, 1 the design or task failed, 2 wrong usage.
+    """

@@ -1,0 +1,52 @@
+"""The whole way from files to a checked design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from drydock.design import rules
+from drydock.design.assembly import assemble
+from drydock.design.parsing import parse
+from drydock.design.references import DesignFile
+from drydock.objects.documents import Document
+from drydock.objects.errors import DrydockError
+from drydock.objects.findings import Finding, errors_in
+from drydock.objects.site import Site
+
+_ERRORS_QUOTED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    documents: Sequence[Document]
+    site: Site
+    findings: Sequence[Finding]
+    is_whole: bool
+    """Whether every document and node is in `site`. A whole design may still break rules."""
+
+    @property
+    def errors(self) -> list[Finding]:
+        return errors_in(self.findings)
+
+    def invalid(self) -> DrydockError:
+        errors = self.errors
+        quoted = "; ".join(map(str, errors[:_ERRORS_QUOTED]))
+        more = f"; and {len(errors) - _ERRORS_QUOTED} more" if len(errors) > _ERRORS_QUOTED else ""
+        return DrydockError(f"the design is invalid: {quoted}{more}")
+
+
+def compile_design(files: Sequence[DesignFile]) -> Design:
+    """Faults in the design come back as findings, never as exceptions."""
+    documents, findings = parse(files)
+    site, left_out = assemble(documents)
+    findings += left_out
+    is_whole = not errors_in(findings)
+    if is_whole:
+        findings += rules.check(site, documents)
+    sources = {document.id: document.source for document in documents}
+    located = [
+        replace(finding, source=sources.get(finding.documents[0]))
+        if finding.documents and not finding.source
+        else finding
+        for finding in findings
+    ]
+    return Design(documents, site, located, is_whole)

@@ -1,0 +1,36 @@
+"""The stored form of a design: its Drydock documents alone, as JSON.
+
+Other services' documents, and the secrets in them, never reach the database. No rule runs when a snapshot is
+opened, so a stricter release still opens an older one.
+"""
+
+import json
+from collections.abc import Iterable
+
+from drydock.design.assembly import assemble
+from drydock.objects.documents import KINDS, Document, DocumentId
+from drydock.objects.site import Site
+
+
+def envelopes(documents: Iterable[Document]) -> list[dict[str, object]]:
+    """Return the documents as plain data in the Deckhand envelope."""
+    return [
+        {
+            "schema": document.id.schema,
+            "metadata": {"schema": "metadata/Document/v1", "name": document.id.name},
+            "data": document.spec.model_dump(mode="json", exclude_unset=True),
+        }
+        for document in documents
+    ]
+
+
+def freeze(documents: Iterable[Document]) -> bytes:
+    return json.dumps(envelopes(documents), separators=(",", ":")).encode()
+
+
+def thaw(snapshot: bytes) -> Site:
+    documents = []
+    for envelope in json.loads(snapshot):
+        identity = DocumentId(envelope["schema"].split("/")[1], envelope["metadata"]["name"])
+        documents.append(Document(identity, KINDS[identity.kind].model_validate(envelope["data"])))
+    return assemble(documents)[0]

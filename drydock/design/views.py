@@ -1,0 +1,134 @@
+"""The JSON forms of a design: what `render` prints and what `/validatedesign` answers."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from drydock.design.assets import location_of, template_variables
+from drydock.design.templates import ActionVariables, node_variables
+from drydock.net.http import without_password
+from drydock.objects.findings import Finding, Level, errors_in
+from drydock.objects.hosts import Filesystem, PhysicalDevice, VolumeGroup
+from drydock.objects.site import Node, Site
+
+MASK = "***"
+_PUBLIC_OOB_KEYS = {"type", "network", "account", "port", "system_id", "verify", "ca_file", "fingerprint", "use_ssl"}
+
+
+def validation_view(findings: Sequence[Finding]) -> dict[str, Any]:
+    errors = len(errors_in(findings))
+    now = datetime.now(UTC).isoformat(sep=" ", timespec="microseconds")
+    return {
+        "kind": "Status",
+        "apiVersion": "v1.0",
+        "metadata": {},
+        "status": "Failure" if errors else "Success",
+        "code": 400 if errors else 200,
+        "message": "Site design failed validation." if errors else "Site design passed validation",
+        "reason": "See detail messages." if errors else None,
+        "details": {"errorCount": errors, "messageList": [_finding_view(finding, now) for finding in findings]},
+    }
+
+
+def _finding_view(finding: Finding, now: str) -> dict[str, Any]:
+    return {
+        "kind": "ValidationMessage",
+        "name": finding.code,
+        "error": finding.level is Level.ERROR,
+        "level": finding.level.value,
+        "message": f"{finding.message} ({finding.source})" if finding.source else finding.message,
+        "diagnostic": finding.remedy,
+        "ts": now,
+        "documents": [{"schema": document.schema, "name": document.name} for document in finding.documents],
+    }
+
+
+def site_view(site: Site, nodes: Iterable[Node], design_ref: str) -> dict[str, Any]:
+    return {
+        "network_routes": {
+            name: [r.model_dump() | {"metric": None if r.metric is None else str(r.metric)} for r in network.routes]
+            for name, network in site.networks.items()
+        },
+        "nodes": {node.name: _node_view(site, node, design_ref) for node in nodes},
+    }
+
+
+def _node_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
+    actions = site.boot_actions_of(node)
+    variables = template_variables(site, node, ActionVariables(MASK, MASK, MASK, without_password(design_ref)))
+    return {
+        "host_profile": node.host_profile,
+        "hardware_profile": node.hardware_profile,
+        "fqdn": node.fqdn,
+        "rack": node.rack,
+        "boot_mac": node.boot_mac,
+        "primary_network": node.primary_network,
+        "tags": list(node.tags),
+        "labels": dict(node.labels),
+        "oob": {key: _masked(key, value) for key, value in node.bmc.settings.items()},
+        "addressing": [
+            {
+                "network": a.network,
+                "type": "static" if a.is_static else "dhcp",
+                "address": a.address if a.is_static else None,
+            }
+            for a in node.addressing
+        ],
+        "interfaces": {
+            name: interface.model_dump(mode="json", include={"device_link", "slaves", "networks", "sriov"})
+            for name, interface in node.interfaces.items()
+        },
+        "storage": {
+            "physical_devices": {name: _device_view(device) for name, device in node.physical_devices.items()},
+            "volume_groups": {name: _group_view(group) for name, group in node.volume_groups.items()},
+        },
+        "image": node.image,
+        "kernel": node.kernel,
+        "kernel_params": {key: str(value) for key, value in node.kernel_params.items()},
+        "kernel_cmdline": " ".join(node.kernel_arguments),
+        "boot_actions": sorted(actions),
+        "template_context": node_variables(site, node),
+        "asset_locations": {
+            asset.path or asset.type: without_password(location_of(asset, variables))
+            for action in actions.values()
+            for asset in action.assets
+            if asset.location
+        },
+    }
+
+
+def _masked(key: str, value: str) -> str:
+    """`oob` is an open map, so any key that is not known to be harmless may hold a secret."""
+    if key == "libvirt_uri":
+        return without_password(value) if ":" in value.partition("//")[2].rpartition("@")[0] else value
+    return value if key in _PUBLIC_OOB_KEYS else MASK
+
+
+def _device_view(device: PhysicalDevice) -> dict[str, Any]:
+    return {
+        "labels": device.labels,
+        "volume_group": device.volume_group,
+        "partitions": [
+            {
+                "name": p.name,
+                "size": p.size,
+                "volume_group": p.volume_group,
+                "filesystem": _filesystem_view(p.filesystem),
+            }
+            for p in device.partitions
+        ],
+    }
+
+
+def _group_view(group: VolumeGroup) -> dict[str, Any]:
+    return {
+        "vg_uuid": group.vg_uuid,
+        "logical_volumes": [
+            {"name": v.name, "size": v.size, "filesystem": _filesystem_view(v.filesystem)}
+            for v in group.logical_volumes
+        ],
+    }
+
+
+def _filesystem_view(filesystem: Filesystem | None) -> dict[str, Any] | None:
+    return filesystem.model_dump() if filesystem else None

@@ -1,0 +1,1 @@
+"""Outgoing calls that end on time, whatever the far end does."""

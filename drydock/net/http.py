@@ -1,0 +1,117 @@
+"""`requests` sessions that obey `time_limit`.
+
+A `requests` timeout bounds each read, so a server that sends a byte now and then holds a thread for ever.
+Here every read checks the time that is left for the whole call.
+"""
+
+import http.client
+import io
+import socket
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from drydock.net.limits import seconds_left, time_limit
+
+_CONNECT_SECONDS = 10.0
+_STOP_CHECK_SECONDS = 0.5
+
+
+class _LimitedReader(io.RawIOBase):
+    def __init__(self, sock: socket.socket, stream: io.BufferedReader) -> None:
+        self._sock = sock
+        self._stream = stream  # Keeps the socket open after http.client has closed its own handle.
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            self._sock.settimeout(min(seconds_left(), _STOP_CHECK_SECONDS))
+            try:
+                return self._sock.recv_into(buffer)
+            except TimeoutError:
+                continue
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+class _LimitedResponse(http.client.HTTPResponse):
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_LimitedReader(sock, self.fp))
+
+
+class _HttpConnection(urllib3.connection.HTTPConnection):
+    response_class = _LimitedResponse
+
+
+class _HttpsConnection(urllib3.connection.HTTPSConnection):
+    response_class = _LimitedResponse
+
+
+class _HttpPool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _HttpConnection
+
+
+class _HttpsPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _HttpsConnection
+
+
+class LimitedAdapter(HTTPAdapter):
+    """Gives each request `call_seconds` in all. A streamed body is read under the caller's own `time_limit`."""
+
+    def __init__(self, call_seconds: float, connections: int = 10, fingerprint: str | None = None) -> None:
+        self._call_seconds = call_seconds
+        self._fingerprint = fingerprint
+        super().__init__(pool_maxsize=connections)
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        if self._fingerprint:
+            kwargs["assert_fingerprint"] = self._fingerprint
+        super().init_poolmanager(*args, **kwargs)
+        self.poolmanager.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}
+
+    def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
+        with time_limit(self._call_seconds):
+            kwargs["timeout"] = min(seconds_left(), _CONNECT_SECONDS)
+            response = super().send(request, *args, **kwargs)
+            if not kwargs.get("stream"):
+                _ = response.content
+            return response
+
+
+def limited_session(adapter: LimitedAdapter) -> requests.Session:
+    session = requests.Session()
+    # A proxy or a .netrc entry from the environment would see, or replace, the credentials of a BMC.
+    session.trust_env = False
+    session.mount("http://", adapter)
+    session.mount("https://", adapter)
+    return session
+
+
+def root_cause(error: BaseException) -> str:
+    """Return "Connection refused" rather than the several wrappers that `requests` puts around it."""
+    while (inner := error.__cause__ or error.__context__) is not None:
+        error = inner
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return str(error) or type(error).__name__
+
+
+def without_password(url: str) -> str:
+    """Return `url` fit to be shown."""
+    try:
+        location = urlsplit(url).netloc
+    except ValueError:
+        return url if "@" not in url else "***@" + url.rpartition("@")[2]
+    credentials, at, host = location.rpartition("@")
+    if not at:
+        return url
+    user, colon, _ = credentials.partition(":")
+    return url.replace(location, f"{user}:***@{host}" if colon else f"***@{host}", 1)

@@ -1,0 +1,90 @@
+"""The kinds of design document, and the envelope that names one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from drydock.objects.boot_actions import BootAction
+from drydock.objects.fields import Closed, Open
+from drydock.objects.hosts import BaremetalNode, HardwareProfile, HostProfile
+from drydock.objects.networks import Network, NetworkLink
+
+
+class TagDefinition(Closed):
+    tag: str | None = None
+    definition_type: Literal["lshw_xpath"] | None = None
+    definition: str | None = None
+
+
+class Repository(Open):
+    repo_type: Literal["apt", "rpm"] = "apt"
+    url: str | None = None
+    gpgkey: str | None = None
+    distributions: tuple[str, ...] = ()
+    components: tuple[str, ...] = ()
+    subrepos: tuple[str, ...] = ()
+    arches: tuple[str, ...] = ("amd64",)
+    options: dict[str, str] = Field(default_factory=dict)
+
+
+class Repositories(Open):
+    """Every key but `remove_unlisted` names a repository."""
+
+    __pydantic_extra__: dict[str, Repository] = Field(init=False)
+    remove_unlisted: bool = False
+
+
+class Region(Closed):
+    authorized_keys: tuple[str, ...] = ()
+    tag_definitions: tuple[TagDefinition, ...] = ()
+    repositories: Repositories = Field(default_factory=Repositories)
+
+
+class TorSwitch(Open):
+    mgmt_ip: str | None = None
+    sdn_api_url: str | None = None
+    sdn_api_uri: str | None = None
+
+
+class Rack(Closed):
+    tor_switches: dict[str, TorSwitch] = Field(default_factory=dict)
+    location: dict[str, str] = Field(default_factory=dict)
+    local_networks: tuple[str, ...] = ()
+    labels: dict[str, str] = Field(default_factory=dict)
+
+
+KINDS: Mapping[str, type[Closed]] = {
+    model.__name__: model
+    for model in (Region, Rack, NetworkLink, Network, HardwareProfile, HostProfile, BaremetalNode, BootAction)
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentId:
+    kind: str
+    name: str
+
+    @property
+    def schema(self) -> str:
+        return f"drydock/{self.kind}/v1"
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    id: DocumentId
+    spec: Closed
+    source: Source | None = None

@@ -1,0 +1,13 @@
+"""Errors whose text is meant for an operator and never holds a secret."""
+
+
+class DrydockError(Exception):
+    """A fault that trying again will not cure. Raised from a step, it fails the step."""
+
+
+class TransientError(DrydockError):
+    """A fault that may pass. Raised from a step, it makes the step run again later."""
+
+
+class ConfigurationError(DrydockError):
+    """The service cannot start as configured."""

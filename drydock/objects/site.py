@@ -1,0 +1,81 @@
+"""A design after inheritance: what each node is meant to be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from drydock.objects.boot_actions import BootAction
+from drydock.objects.documents import Rack, Region
+from drydock.objects.filters import NodeFilter
+from drydock.objects.hosts import Address, HardwareProfile, Interface, PhysicalDevice, VolumeGroup
+from drydock.objects.networks import Network, NetworkLink
+
+
+@dataclass(frozen=True, slots=True)
+class Bmc:
+    """How to reach one machine's management controller."""
+
+    type: str | None
+    address: str | None
+    """The node's static address on `oob.network`."""
+    settings: Mapping[str, str] = field(repr=False)
+    """The node's whole `oob` map, credential included."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    domain: str
+    host_profile: str | None
+    hardware_profile: str | None
+    hardware: HardwareProfile
+    primary_network: str | None
+    bmc: Bmc
+    addressing: tuple[Address, ...]
+    interfaces: Mapping[str, Interface]
+    physical_devices: Mapping[str, PhysicalDevice]
+    volume_groups: Mapping[str, VolumeGroup]
+    image: str | None
+    kernel: str | None
+    kernel_params: Mapping[str, str | bool]
+    tags: tuple[str, ...]
+    labels: Mapping[str, str]
+    rack: str | None
+    rack_labels: Mapping[str, str]
+    boot_mac: str | None
+    protected: bool
+
+    @property
+    def fqdn(self) -> str:
+        return f"{self.name}.{self.domain}"
+
+    @property
+    def kernel_arguments(self) -> list[str]:
+        # The kernel applies `hugepages` to the size that precedes it.
+        first = [key for key in ("hugepagesz", "hugepages") if key in self.kernel_params]
+        keys = first + [key for key in self.kernel_params if key not in first]
+        return [key if self.kernel_params[key] is True else f"{key}={self.kernel_params[key]}" for key in keys]
+
+    def address_on(self, network: str) -> Address | None:
+        return next((entry for entry in self.addressing if entry.network == network), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    region: Region
+    racks: Mapping[str, Rack]
+    links: Mapping[str, NetworkLink]
+    networks: Mapping[str, Network]
+    """With route domains expanded."""
+    boot_actions: Mapping[str, BootAction]
+    nodes: Mapping[str, Node]
+    """In document order."""
+
+    def select(self, node_filter: NodeFilter | None) -> list[Node]:
+        return [node for node in self.nodes.values() if node_filter is None or node_filter.matches(node)]
+
+    def boot_actions_of(self, node: Node) -> dict[str, BootAction]:
+        return {
+            name: action
+            for name, action in self.boot_actions.items()
+            if action.node_filter is None or action.node_filter.matches(node)
+        }

@@ -1,0 +1,30 @@
+import json
+
+import pytest
+
+from drydock.design import snapshot
+from drydock.design.compiler import compile_design
+from drydock.design.references import DesignFile
+from drydock.design.views import MASK, site_view
+from tests.support.data import DATA, needs_data
+
+pytestmark = [needs_data, pytest.mark.parametrize("name", ["seaworthy", "seaworthy-virt", "airsloop", "aiab"])]
+
+
+def compiled(name):
+    return compile_design([DesignFile(name, (DATA / "sites" / f"{name}.yaml").read_bytes())])
+
+
+def test_renders_as_airship_drydock_does(name):
+    expected = json.loads((DATA / "sites" / f"{name}.expected.json").read_text())
+    for node in expected["nodes"].values():
+        node["oob"]["credential"] = MASK
+    design = compiled(name)
+    view = site_view(design.site, design.site.nodes.values(), "http://127.0.0.1/design.yaml")
+    assert design.errors == []
+    assert view == {"nodes": expected["nodes"], "network_routes": expected["network_routes"]}
+
+
+def test_a_snapshot_opens_as_the_same_site(name):
+    design = compiled(name)
+    assert snapshot.thaw(snapshot.freeze(design.documents)) == design.site
