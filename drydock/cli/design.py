@@ -12,19 +12,21 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Finding, Level, errors_in
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
+site_option = click.option("--site", metavar="NAME", help="The site to take from a layered repository.")
 
 
-def load_design(design: str) -> Design:
-    return compile_design(Resolver(ANY_FILE).design_files(as_reference(design)))
+def load_design(design: str, site: str | None = None) -> Design:
+    return compile_design(Resolver(ANY_FILE).design_files(as_reference(design)), site)
 
 
 @click.command()
 @click.argument("design")
+@site_option
 @json_option
-def validate(design: str, as_json: bool) -> None:
+def validate(design: str, site: str | None, as_json: bool) -> None:
     """Check DESIGN, offline."""
     try:
-        findings = load_design(design).findings
+        findings = load_design(design, site).findings
     except DrydockError as error:
         findings = [Finding("DD000", Level.ERROR, str(error))]
     errors = len(errors_in(findings))
@@ -41,16 +43,15 @@ def validate(design: str, as_json: bool) -> None:
 @click.command()
 @click.argument("design")
 @click.option("--node", "names", multiple=True, metavar="NAME", help="Show this node only. May be repeated.")
+@site_option
 @json_option
-def render(design: str, names: tuple[str, ...], as_json: bool) -> None:
+def render(design: str, names: tuple[str, ...], site: str | None, as_json: bool) -> None:
     """Show each node of DESIGN after inheritance, with secrets masked."""
-    loaded = load_design(design)
+    loaded = load_design(design, site)
     if loaded.errors:
         raise loaded.invalid()
-    site = loaded.site
-    if unknown := [name for name in names if name not in site.nodes]:
+    nodes = loaded.site.nodes
+    if unknown := [name for name in names if name not in nodes]:
         raise DrydockError(f"the design has no node {', '.join(unknown)}")
-    view = json.dumps(
-        site_view(site, [site.nodes[name] for name in names or site.nodes], as_reference(design)), indent=2
-    )
+    view = json.dumps(site_view(loaded.site, [nodes[name] for name in names or nodes], as_reference(design)), indent=2)
     click.echo(view if as_json else yaml.safe_dump(json.loads(view), sort_keys=False))

@@ -7,9 +7,10 @@ from drydock.design import rules
 from drydock.design.assembly import assemble
 from drydock.design.parsing import parse
 from drydock.design.references import DesignFile
+from drydock.design.repository import files_of_site
 from drydock.objects.documents import Document
 from drydock.objects.errors import DrydockError
-from drydock.objects.findings import Finding, errors_in
+from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.site import Site
 
 _ERRORS_QUOTED = 5
@@ -34,14 +35,17 @@ class Design:
         return DrydockError(f"the design is invalid: {quoted}{more}")
 
 
-def compile_design(files: Sequence[DesignFile]) -> Design:
-    """Faults in the design come back as findings, never as exceptions."""
-    documents, findings = parse(files)
-    site, left_out = assemble(documents)
+def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Design:
+    """Compile `files`, or those of one `site` if they are a repository. Faults come back as findings."""
+    try:
+        documents, findings = parse(files_of_site(files, site))
+    except DrydockError as error:
+        documents, findings = [], [Finding("DD000", Level.ERROR, str(error))]
+    assembled, left_out = assemble(documents)
     findings += left_out
     is_whole = not errors_in(findings)
     if is_whole:
-        findings += rules.check(site, documents)
+        findings += rules.check(assembled, documents)
     sources = {document.id: document.source for document in documents}
     located = [
         replace(finding, source=sources.get(finding.documents[0]))
@@ -49,4 +53,4 @@ def compile_design(files: Sequence[DesignFile]) -> Design:
         else finding
         for finding in findings
     ]
-    return Design(documents, site, located, is_whole)
+    return Design(documents, assembled, located, is_whole)

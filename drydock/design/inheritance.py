@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from drydock.objects.fields import Closed
 from drydock.objects.hosts import (
+    CREDENTIAL_KEYS,
     HostMetadata,
     HostProfile,
     Interface,
@@ -25,21 +26,27 @@ NO_PROFILE = HostProfile()
 
 def inherit(parent: HostProfile, child: HostProfile) -> HostProfile:
     """Return `child` over `parent`, which is itself already resolved. Parts that the child leaves alone are shared."""
-    oob = _overlay(parent.oob, child.oob)
-    if _is_removal(oob.get("type")):
-        oob = {key: value for key, value in oob.items() if key != "type"}
     return parent.model_copy(
         update={
             "host_profile": child.host_profile,
             "hardware_profile": _either(parent.hardware_profile, child.hardware_profile),
             "primary_network": _either(parent.primary_network, child.primary_network),
-            "oob": oob,
+            "oob": _oob(parent.oob, child.oob),
             "interfaces": _by_key(parent.interfaces, child.interfaces, Interface(), _interface),
             "storage": _storage(parent.storage, child.storage),
             "platform": _platform(parent.platform, child.platform),
             "metadata": _metadata(parent.metadata, child.metadata),
         }
     )
+
+
+def _oob(parent: dict[str, str | None], child: Mapping[str, str | None]) -> dict[str, str | None]:
+    if not child:
+        return parent
+    # The three credential keys are one setting: a child that gives it in any form replaces the parent's.
+    replaced = CREDENTIAL_KEYS if any(key in child for key in CREDENTIAL_KEYS) else ()
+    merged = _overlay({key: value for key, value in parent.items() if key not in replaced}, child)
+    return {key: value for key, value in merged.items() if not (key == "type" and _is_removal(value))}
 
 
 def _interface(parent: Interface, child: Interface) -> Interface:

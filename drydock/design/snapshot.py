@@ -7,6 +7,8 @@ opened, so a stricter release still opens an older one.
 import json
 from collections.abc import Iterable
 
+import yaml
+
 from drydock.design.assembly import assemble
 from drydock.objects.documents import KINDS, Document, DocumentId
 from drydock.objects.site import Site
@@ -25,7 +27,13 @@ def envelopes(documents: Iterable[Document]) -> list[dict[str, object]]:
 
 
 def freeze(documents: Iterable[Document]) -> bytes:
+    """Equal documents give equal bytes."""
     return json.dumps(envelopes(documents), separators=(",", ":")).encode()
+
+
+def as_yaml(documents: Iterable[Document]) -> bytes:
+    """Return one stream, free of layering, that compiles to the same site. It holds the design's secrets."""
+    return yaml.dump_all(envelopes(documents), Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True).encode()
 
 
 def thaw(snapshot: bytes) -> Site:

@@ -1,13 +1,15 @@
 """Node filters: which nodes a task or a boot action applies to."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from drydock.objects.fields import Closed
 
 Join = Literal["union", "intersection"]
+# Sorted on the way out, so that equal designs have equal snapshots.
+Names = Annotated[frozenset[str], PlainSerializer(sorted, return_type=list[str])]
 
 
 class Selectable(Protocol):
@@ -27,10 +29,10 @@ class Filter(Closed):
     """Criteria joined by `filter_type`. Each criterion matches any of its values; an empty one is left out."""
 
     filter_type: Join
-    node_names: frozenset[str] = frozenset()
-    node_tags: frozenset[str] = frozenset()
+    node_names: Names = frozenset()
+    node_tags: Names = frozenset()
     node_labels: dict[str, str] = Field(default_factory=dict)
-    rack_names: frozenset[str] = frozenset()
+    rack_names: Names = frozenset()
     rack_labels: dict[str, str] = Field(default_factory=dict)
 
     @property

@@ -6,6 +6,8 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
 
+CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
+
 
 class DeviceAlias(Open):
     address: str

@@ -28,3 +28,8 @@ def test_renders_as_airship_drydock_does(name):
 def test_a_snapshot_opens_as_the_same_site(name):
     design = compiled(name)
     assert snapshot.thaw(snapshot.freeze(design.documents)) == design.site
+
+
+def test_the_yaml_form_compiles_to_the_same_site(name):
+    design = compiled(name)
+    assert compile_design([DesignFile("again", snapshot.as_yaml(design.documents))]).site == design.site
