@@ -1,0 +1,1 @@
+"""Runs in the installer ramdisk, so it uses the standard library alone."""

@@ -1,0 +1,1 @@
+"""Drivers, and the interfaces through which the orchestrator uses them."""

@@ -1,0 +1,1 @@
+"""Drivers that keep Kubernetes nodes in step with the design."""

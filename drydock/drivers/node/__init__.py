@@ -1,0 +1,1 @@
+"""Drivers that inspect, install and erase machines."""

@@ -1,0 +1,69 @@
+"""The interface of a node driver, and what the service lends to one."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from drydock.drivers.oob.interface import Oob
+from drydock.drivers.plugin import Environment, Plugin
+from drydock.drivers.steps import Recipe, Step
+from drydock.objects.findings import Finding
+from drydock.objects.machines import NodeRecord
+from drydock.objects.mail import Admission
+from drydock.objects.site import Site
+from drydock.objects.tasks import Action
+
+NAMESPACE = "drydock.node_drivers"
+
+
+class Mailroom(Protocol):
+    """The booting machine's side of the mailboxes. Every message wakes the node's subtask."""
+
+    def nodes_with(self, identifiers: Collection[str]) -> list[NodeRecord]:
+        """Return the nodes bound to any of these `Identity.keys`."""
+
+    def is_expected(self, node_name: str) -> bool:
+        """Whether a task waits for the node to boot, and no machine has answered yet."""
+
+    def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
+        """Give the node's open mailbox to the first `token` that asks, with its first message."""
+
+    def note(self, node_name: str, kind: str, message: Mapping[str, Any]) -> None:
+        """Leave the service's own message, if the node's mailbox is open and no machine has it."""
+
+    def post(self, token: str, kind: str, message: Mapping[str, Any]) -> bool:
+        """Return False if `token` opens no mailbox."""
+
+    def order_for(self, token: str) -> Mapping[str, Any] | None:
+        """Return the order, an empty map while there is none, or None if `token` opens no mailbox."""
+
+    def sighted(self, key: str, details: Mapping[str, Any]) -> None:
+        """List a machine that belongs to no node."""
+
+
+@dataclass(frozen=True, slots=True)
+class NodeServices:
+    oob: Oob
+    """Passes each call to the driver for the BMC's type."""
+    fetch: Callable[[str], bytes]
+    """Reads an asset's `location`, within the service's limits on files and tokens."""
+    mailroom: Mailroom
+
+
+class NodeDriver(Plugin, Protocol):
+    def __init__(self, environment: Environment, services: NodeServices) -> None: ...
+
+    def site_steps(self) -> Mapping[Action, Sequence[Step]]:
+        """For verify_site and prepare_site. Each step becomes a subtask, and runs whatever became of those before."""
+
+    def node_recipes(self) -> Mapping[Action, Recipe]:
+        """For prepare_nodes, deploy_nodes and destroy_nodes."""
+
+    def check_design(self, site: Site) -> Sequence[Finding]:
+        """Report what the design asks for and this driver lacks, such as an image."""
+
+    def machine_routes(self) -> Mapping[str, object]:
+        """Falcon resources for booting machines, by URI template. They check their own callers."""
+
+    def machines(self, records: Sequence[NodeRecord]) -> Sequence[Mapping[str, Any]]:
+        """The body of `GET /nodes`."""

@@ -1,0 +1,1 @@
+"""The built-in installer: dnsmasq, iPXE and an agent in a ramdisk."""

@@ -1,0 +1,1 @@
+"""Drivers that talk to a machine's management controller."""

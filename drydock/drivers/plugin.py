@@ -1,0 +1,27 @@
+"""What every driver has in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from oslo_config import cfg
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    conf: cfg.ConfigOpts
+    """With the driver's own `options` registered."""
+    state_dir: Path
+    threads: int
+    """How many threads may call the driver at once."""
+
+
+class Plugin(Protocol):
+    """One instance serves all threads. It raises DrydockError or TransientError, with no secret in the text."""
+
+    options: ClassVar[Mapping[str, Sequence[cfg.Opt]]]
+    """Configuration options, by section."""
+
+    def close(self) -> None:
+        """Give back sessions and connections. Called once, at shutdown."""

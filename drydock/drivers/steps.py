@@ -1,0 +1,78 @@
+"""Steps and recipes: the form in which all work reaches the orchestrator."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from drydock.objects.boot_actions import Signal
+from drydock.objects.machines import NodeRecord
+from drydock.objects.mail import Inbox
+from drydock.objects.outcomes import Outcome
+from drydock.objects.site import Node, Site
+from drydock.objects.tasks import Task
+
+
+class Pool(StrEnum):
+    """Whose threads a step uses, so that one slow far end cannot starve the others."""
+
+    ENGINE = "engine"
+    DESIGN = "design"
+    NODE = "node"
+    OOB = "oob"
+    """Stands for one pool per OOB driver."""
+    KUBERNETES = "kubernetes"
+
+
+@dataclass(frozen=True, slots=True)
+class StepContext:
+    """The stored state at the moment the step was claimed."""
+
+    task: Task
+    now: float
+    load_site: Callable[[], Site] = field(repr=False)
+    record: NodeRecord | None = None
+    inbox: Inbox = field(default_factory=dict)
+    signals: tuple[Signal, ...] = ()
+
+    @property
+    def site(self) -> Site:
+        """The design that the task pinned."""
+        return self.load_site()
+
+    @property
+    def node(self) -> Node:
+        return self.site.nodes[self.task.node_name or ""]
+
+    @property
+    def progress(self) -> Mapping[str, Any]:
+        return self.task.run.progress
+
+    @property
+    def wipe_is_approved(self) -> bool:
+        return self.task.node_name in self.task.options.approve_wipes
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A short, repeatable piece of work.
+
+    `run` never sleeps and never writes task state. After a crash it is called again with the same context, so
+    whatever it does outside must be safe to do twice.
+    """
+
+    name: str
+    """Unique in its recipe and stored with running tasks: renaming a step strands those."""
+    run: Callable[[StepContext], Outcome]
+    pool: Pool = Pool.NODE
+    timeout: str | None = None
+    """The `[timeouts]` option that bounds the step, if it is not the one named like the step."""
+    tries: int | None = 5
+    """How many passing faults in a row fail the step. None leaves it to the deadline."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    steps: tuple[Step, ...]
+    cleanup: tuple[Step, ...] = ()
+    """Run after a failure, a timeout or a cancellation, while the node is still locked."""

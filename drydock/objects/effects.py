@@ -1,0 +1,97 @@
+"""Changes that a step asks for. They are stored with its outcome, in one transaction, or not at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from drydock.objects.boot_actions import Signal
+from drydock.objects.machines import NodeRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Say:
+    """Add a message to the task."""
+
+    text: str
+    error: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SaveNode:
+    """Store the node's record. The step fails instead if another node is bound to the same machine."""
+
+    record: NodeRecord
+
+
+@dataclass(frozen=True, slots=True)
+class SaveBuildData:
+    generator: str
+    data_format: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class OpenMailbox:
+    """Expect one boot of the node's machine. The mailbox goes when the task fails or ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class SendOrder:
+    """Leave an order for the machine that took the mailbox."""
+
+    order: Mapping[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectSignals:
+    """Replace the node's boot action signals, and the key that opens them."""
+
+    key: str = field(repr=False)
+    signals: tuple[Signal, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DropSignals:
+    """Forget the node's boot action signals and their key."""
+
+
+@dataclass(frozen=True, slots=True)
+class PinDesign:
+    digest: str
+    snapshot: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class NewSubtask:
+    action: str
+    node_name: str | None = None
+    oob_type: str | None = None
+    gate: int = 0
+    refusal: str | None = None
+    """If set, the subtask is born failed, for this reason."""
+
+
+@dataclass(frozen=True, slots=True)
+class QueueSubtasks:
+    """Create the subtasks behind closed gates, and give each its place in its node's queue."""
+
+    subtasks: tuple[NewSubtask, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class OpenGate:
+    gate: int
+
+
+Effect = (
+    Say
+    | SaveNode
+    | SaveBuildData
+    | OpenMailbox
+    | SendOrder
+    | ExpectSignals
+    | DropSignals
+    | PinDesign
+    | QueueSubtasks
+    | OpenGate
+)

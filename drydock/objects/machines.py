@@ -1,0 +1,108 @@
+"""What is known about physical machines, as opposed to what a design wants of them."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from drydock.objects.fields import Mac
+from drydock.objects.identity import Identity
+
+ShortText = Annotated[str, Field(max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
+BootMode = Literal["bios", "uefi"]
+
+
+class PowerState(StrEnum):
+    ON = "on"
+    OFF = "off"
+    CHANGING = "changing"
+
+
+class BootDevice(StrEnum):
+    NETWORK = "network"
+    DISK = "disk"
+
+
+class _Observed(BaseModel):
+    """Unknown keys are dropped, so that a newer ramdisk works with an older service."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class Disk(_Observed):
+    name: ShortText
+    """The kernel's name for this boot, such as `sda`."""
+    size: int = Field(ge=0)
+    blank: bool
+    """Whether it holds no partition table and no other signature."""
+    serial: ShortText | None = None
+    wwn: ShortText | None = None
+    model: ShortText | None = None
+    rotational: bool = False
+    bus_addresses: tuple[ShortText, ...] = ()
+    """In the form of a device alias: `scsi@0:2.0.0`, `pci@0000:01:00.0`."""
+
+
+class Nic(_Observed):
+    name: ShortText
+    mac: Mac
+    bus_addresses: tuple[ShortText, ...] = ()
+
+
+class Inventory(_Observed):
+    """What the agent reports. It comes from an untrusted machine."""
+
+    uuid: ShortText | None = None
+    serial: ShortText | None = None
+    boot_mode: BootMode
+    boot_mac: Mac | None = None
+    boot_ip: ShortText | None = None
+    cpu_count: int = Field(ge=0)
+    memory_mib: int = Field(ge=0)
+    disks: tuple[Disk, ...] = Field(max_length=1024)
+    """Fixed, writable disks: no optical, removable or virtual media."""
+    nics: tuple[Nic, ...] = Field(max_length=1024)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.uuid, self.serial, [nic.mac for nic in self.nics])
+
+
+class NodeState(StrEnum):
+    """The values are MAAS's names where it has one, since clients of Airship Drydock read those."""
+
+    NEW = "New"
+    COMMISSIONING = "Commissioning"
+    FAILED_COMMISSIONING = "Failed commissioning"
+    READY = "Ready"
+    DEPLOYING = "Deploying"
+    FAILED_DEPLOYMENT = "Failed deployment"
+    FAILED_BOOT_ACTIONS = "Failed boot actions"
+    DEPLOYED = "Deployed"
+    ERASING = "Disk erasing"
+    FAILED_ERASING = "Failed disk erasing"
+    ERASED = "Erased"
+
+
+class NodeRecord(BaseModel):
+    """A node's name bound to one machine, and what was last done to it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    state: NodeState
+    identity: Identity
+    """As the BMC reported it."""
+    bmc: str | None
+    """Where that BMC was reached."""
+    boot_mac: str | None = None
+    power: PowerState | None = None
+    inventory: Inventory | None = None
+    written_disks: tuple[Disk, ...] = ()
+    """Disks that Drydock has ordered written. Stored before the order is sent."""
+    design_digest: str | None = None
+    """The design that the node was last deployed from."""
+
+    @property
+    def identifiers(self) -> frozenset[str]:
+        return self.identity.keys | Identity.of(macs=[self.boot_mac]).keys

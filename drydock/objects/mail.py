@@ -1,0 +1,24 @@
+"""The stored mailbox through which a booting machine and its task's steps talk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+Inbox = Mapping[str, Mapping[str, Any]]
+"""The latest message of each kind."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A machine that booted from the network and belongs to no node."""
+
+    key: str
+    details: Mapping[str, Any]
+    last_seen: float
+
+
+class Admission(Enum):
+    ADMITTED = auto()
+    NOT_EXPECTED = auto()
+    ALREADY_TAKEN = auto()

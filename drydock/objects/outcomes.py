@@ -1,0 +1,51 @@
+"""What a step can answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from drydock.objects.effects import Effect
+from drydock.objects.tasks import ResultStatus
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Outcome:
+    progress: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values to merge into the task's saved progress. They are stored in clear, so never a secret."""
+    effects: Sequence[Effect] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Done(_Outcome):
+    """Go on to the next step."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finished(_Outcome):
+    """End the task here: the remaining steps have nothing to do."""
+
+    result: ResultStatus = ResultStatus.SUCCESS
+
+
+@dataclass(frozen=True, slots=True)
+class Wait(_Outcome):
+    """Call this step again after `seconds`, or as soon as the node sends a message."""
+
+    seconds: float
+    reason: str
+    """Completes the sentence "waiting for ..."."""
+
+
+@dataclass(frozen=True, slots=True)
+class Retry(_Outcome):
+    """A fault that may pass. Call this step again after a growing pause."""
+
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Failed(_Outcome):
+    cause: str
+
+
+Outcome = Done | Finished | Wait | Retry | Failed
