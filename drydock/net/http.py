@@ -7,6 +7,7 @@ Here every read checks the time that is left for the whole call.
 import http.client
 import io
 import socket
+import ssl
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,10 +15,11 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from drydock.net.limits import seconds_left, time_limit
+from drydock.net.limits import STOP_CHECK_SECONDS, seconds_left, time_limit
+from drydock.objects.errors import DrydockError, TransientError
 
+MAX_REPLY_BYTES = 16 * 2**20
 _CONNECT_SECONDS = 10.0
-_STOP_CHECK_SECONDS = 0.5
 
 
 class _LimitedReader(io.RawIOBase):
@@ -30,7 +32,7 @@ class _LimitedReader(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while True:
-            self._sock.settimeout(min(seconds_left(), _STOP_CHECK_SECONDS))
+            self._sock.settimeout(min(seconds_left(), STOP_CHECK_SECONDS))
             try:
                 return self._sock.recv_into(buffer)
             except TimeoutError:
@@ -64,26 +66,54 @@ class _HttpsPool(urllib3.HTTPSConnectionPool):
 
 
 class LimitedAdapter(HTTPAdapter):
-    """Gives each request `call_seconds` in all. A streamed body is read under the caller's own `time_limit`."""
+    """Gives each request `call_seconds` in all. A streamed body is read under the caller's own `time_limit`.
 
-    def __init__(self, call_seconds: float, connections: int = 10, fingerprint: str | None = None) -> None:
+    With `tls`, that context alone decides which certificates are trusted, and no CA file is read per connection.
+    """
+
+    def __init__(
+        self,
+        call_seconds: float,
+        connections: int = 10,
+        fingerprint: str | None = None,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         self._call_seconds = call_seconds
         self._fingerprint = fingerprint
+        self._tls = tls
         super().__init__(pool_maxsize=connections)
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         if self._fingerprint:
             kwargs["assert_fingerprint"] = self._fingerprint
+        if self._tls:
+            kwargs["ssl_context"] = self._tls
         super().init_poolmanager(*args, **kwargs)
         self.poolmanager.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}
 
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        if self._tls is None:
+            super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
+
     def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
+        if self._tls:
+            kwargs["verify"] = self._tls.verify_mode != ssl.CERT_NONE
         with time_limit(self._call_seconds):
             kwargs["timeout"] = min(seconds_left(), _CONNECT_SECONDS)
             response = super().send(request, *args, **kwargs)
             if not kwargs.get("stream"):
-                _ = response.content
+                response._content = _whole_body(response)
             return response
+
+
+def _whole_body(response: requests.Response) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_content(2**16):
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            response.close()
+            raise DrydockError(f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+    return bytes(body)
 
 
 def limited_session(adapter: LimitedAdapter) -> requests.Session:
@@ -97,11 +127,24 @@ def limited_session(adapter: LimitedAdapter) -> requests.Session:
 
 def root_cause(error: BaseException) -> str:
     """Return "Connection refused" rather than the several wrappers that `requests` puts around it."""
-    while (inner := error.__cause__ or error.__context__) is not None:
+    while (
+        not isinstance(error, (DrydockError, TransientError))
+        and (inner := error.__cause__ or error.__context__) is not None
+    ):
         error = inner
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return str(error) or type(error).__name__
+
+
+def origin_of(url: str) -> tuple[str, str, int]:
+    """Return the scheme, host and port that `requests` would contact, which `urlsplit` can read differently."""
+    try:
+        parts = urllib3.util.parse_url(url)
+    except ValueError as error:
+        raise DrydockError(f"{without_password(url).partition('?')[0]} is not a valid URL") from error
+    scheme = parts.scheme or ""
+    return scheme, (parts.host or "").strip("[]"), parts.port or (443 if scheme == "https" else 80)
 
 
 def without_password(url: str) -> str:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from drydock.objects.errors import TransientError
 
+STOP_CHECK_SECONDS = 0.5
+
 
 class OutOfTimeError(TransientError):
     """The call used up its time, or its task was stopped."""
@@ -33,6 +35,27 @@ def time_limit(seconds: float, stop: threading.Event | None = None) -> Iterator[
         yield
     finally:
         _current.reset(token)
+
+
+@contextmanager
+def uninterrupted(seconds: float) -> Iterator[None]:
+    """Replace the current limit, for a short call that must not be left half done."""
+    token = _current.set(_Limit(time.monotonic() + seconds, None))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def holding(lock: threading.Lock) -> Iterator[None]:
+    """Like `with lock`, but the wait counts against the limit."""
+    while not lock.acquire(timeout=min(seconds_left(), STOP_CHECK_SECONDS)):
+        continue
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def seconds_left() -> float:

@@ -1,0 +1,102 @@
+"""The `redfish` driver."""
+
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import ClassVar
+
+import sushy
+from oslo_config import cfg
+from sushy.exceptions import HTTPError, SushyError
+
+from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
+from drydock.drivers.oob.redfish.replies import refusal_of
+from drydock.drivers.oob.redfish.service import Service
+from drydock.drivers.oob.redfish.system import Host
+from drydock.drivers.plugin import Environment
+from drydock.net.limits import time_limit
+from drydock.net.tls import trusting
+from drydock.objects.errors import ConfigurationError, DrydockError, TransientError
+from drydock.objects.identity import Identity
+from drydock.objects.machines import BootDevice, BootMode, PowerState
+from drydock.objects.site import Bmc
+
+_LOGOUT_SECONDS = 3.0
+_LOGOUT_THREADS = 64
+
+
+class RedfishDriver:
+    options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: OPTIONS}
+
+    def __init__(self, environment: Environment) -> None:
+        section = environment.conf[SECTION]
+        self._defaults = Defaults(section.use_ssl, section.verify, section.ca_file or None)
+        self._call_seconds = section.timeout
+        self._lock = threading.Lock()
+        self._services: dict[Endpoint, Service] = {}
+        if self._defaults.ca_file:
+            try:
+                trusting(self._defaults.ca_file)
+            except DrydockError as error:
+                raise ConfigurationError(f"[{SECTION}] ca_file: {error}") from error
+
+    def identify(self, bmc: Bmc) -> Identity:
+        with self._host(bmc, afresh=True) as host:
+            return host.identity()
+
+    def power_state(self, bmc: Bmc) -> PowerState:
+        with self._host(bmc) as host:
+            return host.power_state()
+
+    def set_power(self, bmc: Bmc, state: PowerState) -> None:
+        with self._host(bmc) as host:
+            host.set_power(state)
+
+    def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
+        from_disk = device is BootDevice.DISK
+        with self._host(bmc) as host:
+            host.set_boot_source(sushy.BootSource.HDD if from_disk else sushy.BootSource.PXE, from_disk, mode)
+
+    def close(self) -> None:
+        with self._lock:
+            services, self._services = self._services, {}
+        with ThreadPoolExecutor(_LOGOUT_THREADS, "redfish-logout") as pool:
+            list(pool.map(_log_out, services.values()))
+
+    @contextmanager
+    def _host(self, bmc: Bmc, afresh: bool = False) -> Iterator[Host]:
+        """Yield the node's System, and turn whatever goes wrong into an error that names the BMC."""
+        endpoint = Endpoint.of(bmc, self._defaults)
+        with self._lock:
+            if (service := self._services.get(endpoint)) is None:
+                service = self._services[endpoint] = Service(endpoint, self._call_seconds)
+        try:
+            yield Host(service, *service.system(bmc.settings.get("system_id"), afresh))
+        # sushy raises the built-in errors on a reply whose shape it does not expect.
+        except (DrydockError, TransientError, SushyError, AttributeError, TypeError, ValueError) as error:
+            fault = _as_fault(error)
+            kind = TransientError if isinstance(fault, TransientError) else DrydockError
+            # The BMC's words may quote the request, so the original error is left behind too.
+            raise kind(f"the BMC at {endpoint.url}: {_without(endpoint.password, str(fault))}") from None
+
+
+def _as_fault(error: Exception) -> DrydockError | TransientError:
+    if isinstance(error, DrydockError | TransientError):
+        return error
+    if isinstance(error, HTTPError):
+        request = str(error).removeprefix("HTTP ").partition(" returned code")[0]
+        return refusal_of(request, error.status_code, error.body)
+    if isinstance(error, SushyError):
+        return DrydockError(str(error))
+    return DrydockError(f"its reply is not valid Redfish ({error})")
+
+
+def _without(password: str, message: str) -> str:
+    return re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "***", message)
+
+
+def _log_out(service: Service) -> None:
+    with time_limit(_LOGOUT_SECONDS):
+        service.close()

@@ -1,0 +1,67 @@
+"""Where a Redfish service is, whom to log in as, and which certificate to expect."""
+
+import re
+import ssl
+from dataclasses import dataclass, field
+
+from oslo_config import cfg
+
+from drydock.drivers.oob.settings import flag, host_of, port_of, required
+from drydock.net.tls import trusting, trusting_anyone
+from drydock.objects.errors import DrydockError
+from drydock.objects.site import Bmc
+
+SECTION = "redfish_driver"
+OPTIONS = (
+    cfg.BoolOpt("use_ssl", default=True, help="Speak HTTPS to BMCs. A node's oob.use_ssl overrides this."),
+    cfg.BoolOpt("verify", default=True, help="Verify BMCs' certificates. A node's oob.verify overrides this."),
+    cfg.StrOpt("ca_file", help="PEM certificates to trust instead of the system's. A node's oob.ca_file overrides it."),
+    cfg.FloatOpt("timeout", default=60, min=0.1, help="Seconds that one request to a BMC may take in all."),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Defaults:
+    use_ssl: bool
+    verify: bool
+    ca_file: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """Nodes with equal endpoints share one login."""
+
+    url: str
+    account: str
+    password: str = field(repr=False)
+    tls: ssl.SSLContext | None
+    fingerprint: str | None
+
+    @classmethod
+    def of(cls, bmc: Bmc, defaults: Defaults) -> "Endpoint":
+        host = host_of(bmc)
+        fingerprint = _fingerprint(bmc)
+        ca_file = bmc.settings.get("ca_file") or None
+        # A node that names its certificate is never reached in clear or unchecked because of a site-wide default.
+        names_certificate = bool(fingerprint or ca_file)
+        use_ssl = flag(bmc, "use_ssl", defaults.use_ssl or names_certificate)
+        verify = flag(bmc, "verify", defaults.verify) or names_certificate
+        if not use_ssl:
+            if names_certificate:
+                raise DrydockError("oob.use_ssl is false, so oob.ca_file and oob.fingerprint cannot be checked")
+            tls = None
+        else:
+            tls = trusting(ca_file or defaults.ca_file) if verify and not fingerprint else trusting_anyone()
+        location = f"{f'[{host}]' if ':' in host else host}:{port_of(bmc, 443 if use_ssl else 80)}"
+        url = f"{'https' if use_ssl else 'http'}://{location}"
+        return cls(url, required(bmc, "account"), required(bmc, "credential"), tls, fingerprint)
+
+
+def _fingerprint(bmc: Bmc) -> str | None:
+    given = bmc.settings.get("fingerprint")
+    if given is None:
+        return None
+    digits = given.lower().removeprefix("sha256:").replace(":", "")
+    if not re.fullmatch(r"[0-9a-f]{64}", digits):
+        raise DrydockError("oob.fingerprint must be the certificate's SHA-256 digest: 64 hex digits, colons allowed")
+    return digits
