@@ -1,0 +1,58 @@
+"""Finds the disk or NIC that a design means, among those that a machine reported. It never guesses."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+from drydock.objects.errors import DrydockError
+from drydock.objects.hosts import DeviceAlias
+from drydock.objects.machines import Disk, Nic
+from drydock.objects.site import Node
+
+_Device = TypeVar("_Device", Disk, Nic)
+
+
+def find_disk(node: Node, name: str, disks: Sequence[Disk]) -> Disk:
+    return _find("disk", node, name, disks)
+
+
+def find_nic(node: Node, name: str, nics: Sequence[Nic]) -> Nic:
+    return _find("NIC", node, name, nics)
+
+
+def describe(device: Disk | Nic) -> str:
+    if isinstance(device, Nic):
+        facts = [device.mac]
+    else:
+        facts = [f"{device.size / 1e9:.1f} GB"]
+        facts += [f"{label} {value}" for label, value in (("serial", device.serial), ("WWN", device.wwn)) if value]
+    return f"{device.name} ({', '.join([*facts, *device.bus_addresses])})"
+
+
+def _find(kind: str, node: Node, name: str, seen: Sequence[_Device]) -> _Device:
+    alias = node.hardware.device_aliases.get(name)
+    if alias is None:
+        return _only(kind, name, [device for device in seen if device.name == name.removeprefix("/dev/")], seen)
+    matches = [device for device in seen if _is_at(alias, device.bus_addresses)]
+    if kind == "NIC" and alias.address.startswith("regexp:"):
+        # Airship Drydock gives a pattern the first NIC that it fits, and existing designs count on that.
+        matches = sorted(matches, key=lambda device: device.bus_addresses)[:1]
+    return _only(kind, f"{name} ({alias.bus_type}@{alias.address})", matches, seen)
+
+
+def _only(kind: str, wanted: str, matches: Sequence[_Device], seen: Sequence[_Device]) -> _Device:
+    if len(matches) == 1:
+        return matches[0]
+    problem = f"{len(matches)} {kind}s match" if matches else f"no {kind} matches"
+    raise DrydockError(f"{problem} {wanted}. The machine has: {'; '.join(map(describe, matches or seen)) or 'none'}")
+
+
+def _is_at(alias: DeviceAlias, bus_addresses: Sequence[str]) -> bool:
+    bus = f"{alias.bus_type.lower()}@"
+    addresses = [address.removeprefix(bus).lower() for address in bus_addresses if address.startswith(bus)]
+    if not alias.address.startswith("regexp:"):
+        return alias.address.lower() in addresses
+    try:
+        return any(re.match(alias.address.removeprefix("regexp:"), address) for address in addresses)
+    except re.error as error:
+        raise DrydockError(f"the alias address {alias.address!r} is not a regular expression: {error}") from error

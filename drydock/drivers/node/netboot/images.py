@@ -1,0 +1,123 @@
+"""The directory that holds the ramdisk and the root images."""
+
+import hashlib
+import json
+import re
+import shutil
+from dataclasses import dataclass
+from io import BufferedReader
+from pathlib import Path
+
+from drydock.drivers.node.netboot.files import replacing
+from drydock.objects.errors import DrydockError
+
+FORMATS = ("tar", "squashfs", "ext4")
+KERNEL = "ramdisk/kernel"
+INITRD = "ramdisk/initrd"
+
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
+_SERVED = re.compile(rf"{KERNEL}|{INITRD}|root/{_NAME}\.[0-9a-f]{{64}}")
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    name: str
+    sha256: str
+    size: int
+    format: str
+    """One of FORMATS. The agent finds out by itself whether the file is compressed as well."""
+    path: Path
+
+    @property
+    def url_path(self) -> str:
+        return f"/images/root/{self.path.name}"
+
+
+class ImageStore:
+    """An image is a file named after its checksum and a record that points to it, so replacing one is atomic."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+
+    def find(self, name: str) -> Image | None:
+        if not re.fullmatch(_NAME, name):
+            return None
+        try:
+            record = json.loads(self._record(name).read_bytes())
+            path = self._content(name, record["sha256"])
+            return Image(name, record["sha256"], path.stat().st_size, record["format"], path)
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise DrydockError(f"cannot read {self._record(name)}: {error}") from error
+
+    def all(self) -> list[Image]:
+        names = sorted(record.stem for record in self.directory.glob("root/*.json"))
+        return [image for name in names if (image := self.find(name))]
+
+    def add(self, name: str, source: Path, format: str = "tar", sha256: str | None = None) -> Image:
+        """Copy `source` in, in place of any image of that name. If `sha256` is given, it must be the file's."""
+        check_name(name)
+        if format not in FORMATS:
+            raise DrydockError(f"{format!r} is not an image format. Choose one of {', '.join(FORMATS)}")
+        with _opened(source) as stream:
+            found = hashlib.file_digest(stream, "sha256").hexdigest()
+        if sha256 is not None and sha256.lower() != found:
+            raise DrydockError(f"the image's SHA-256 is {found}, not {sha256}")
+        path = self._content(name, found)
+        _copy(source, path)
+        with replacing(self._record(name)) as record:
+            record.write(json.dumps({"sha256": found, "format": format}).encode())
+        self._drop_content(name, but=path)
+        return Image(name, found, path.stat().st_size, format, path)
+
+    def remove(self, name: str) -> None:
+        if not (re.fullmatch(_NAME, name) and self._record(name).is_file()):
+            raise DrydockError(f"{self.directory} has no image {name}")
+        try:
+            self._record(name).unlink()
+        except OSError as error:
+            raise DrydockError(f"cannot remove {self._record(name)}: {error.strerror}") from error
+        self._drop_content(name)
+
+    def has_ramdisk(self) -> bool:
+        return (self.directory / KERNEL).is_file() and (self.directory / INITRD).is_file()
+
+    def add_ramdisk(self, kernel: Path, initrd: Path) -> None:
+        # Both are copied before either is replaced, since a kernel needs the modules of its own build.
+        with _opened(kernel) as stream, replacing(self.directory / KERNEL) as copy:
+            shutil.copyfileobj(stream, copy)
+            _copy(initrd, self.directory / INITRD)
+
+    def served_file(self, relative: str) -> Path | None:
+        """Return the file behind `/images/<relative>`. Any text may be given: only the store's own names match."""
+        path = self.directory / relative
+        return path if _SERVED.fullmatch(relative) and path.is_file() else None
+
+    def _record(self, name: str) -> Path:
+        return self.directory / "root" / f"{name}.json"
+
+    def _content(self, name: str, sha256: str) -> Path:
+        return self.directory / "root" / f"{name}.{sha256}"
+
+    def _drop_content(self, name: str, but: Path | None = None) -> None:
+        for path in self.directory.glob(f"root/{name}.{'[0-9a-f]' * 64}"):
+            if path != but:
+                path.unlink(missing_ok=True)
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(_NAME, name):
+        raise DrydockError(f"{name!r} cannot name an image: use letters, digits and ._+-")
+
+
+def _opened(path: Path) -> BufferedReader:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise DrydockError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _copy(source: Path, destination: Path) -> None:
+    with _opened(source) as stream, replacing(destination) as copy:
+        shutil.copyfileobj(stream, copy)
