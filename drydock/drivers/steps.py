@@ -10,7 +10,7 @@ from drydock.objects.machines import NodeRecord
 from drydock.objects.mail import Inbox
 from drydock.objects.outcomes import Outcome
 from drydock.objects.site import Node, Site
-from drydock.objects.tasks import Task
+from drydock.objects.tasks import Family, Task
 
 
 class Pool(StrEnum):
@@ -34,6 +34,7 @@ class StepContext:
     record: NodeRecord | None = None
     inbox: Inbox = field(default_factory=dict)
     signals: tuple[Signal, ...] = ()
+    family: Family = field(default_factory=Family)
 
     @property
     def site(self) -> Site:
@@ -69,6 +70,8 @@ class Step:
     """The `[timeouts]` option that bounds the step, if it is not the one named like the step."""
     tries: int | None = 5
     """How many passing faults in a row fail the step. None leaves it to the deadline."""
+    supervises: bool = False
+    """Whether it only waits for other tasks. They have the deadlines, so it has none, and a cancel does not end it."""
 
 
 @dataclass(frozen=True, slots=True)

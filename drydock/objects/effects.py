@@ -64,9 +64,13 @@ class PinDesign:
 @dataclass(frozen=True, slots=True)
 class NewSubtask:
     action: str
+    pool: str
+    """Where its first step runs."""
     node_name: str | None = None
     oob_type: str | None = None
     gate: int = 0
+    capped: bool = False
+    """Whether it counts against the site-wide cap on installs and erasures."""
     refusal: str | None = None
     """If set, the subtask is born failed, for this reason."""
 

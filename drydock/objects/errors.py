@@ -11,3 +11,11 @@ class TransientError(DrydockError):
 
 class ConfigurationError(DrydockError):
     """The service cannot start as configured."""
+
+
+class NotFoundError(DrydockError):
+    """What the caller named does not exist."""
+
+
+class ConflictError(DrydockError):
+    """The request does not fit the present state."""

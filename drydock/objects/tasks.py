@@ -15,6 +15,10 @@ class Action(StrEnum):
     DEPLOY_NODES = "deploy_nodes"
     DESTROY_NODES = "destroy_nodes"
     RELABEL_NODES = "relabel_nodes"
+    REDEPLOY_NODES = "redeploy_nodes"
+    POWER_ON_NODES = "power_on_nodes"
+    POWER_OFF_NODES = "power_off_nodes"
+    REBOOT_NODES = "reboot_nodes"
 
     @property
     def acts_on_nodes(self) -> bool:
@@ -28,7 +32,16 @@ class Action(StrEnum):
     @property
     def needs_explicit_nodes(self) -> bool:
         """Whether a forgotten filter would be a disaster."""
-        return self is Action.DESTROY_NODES
+        return self in (Action.DESTROY_NODES, Action.REDEPLOY_NODES)
+
+    @property
+    def writes_disks(self) -> bool:
+        return self in (Action.DEPLOY_NODES, Action.DESTROY_NODES, Action.REDEPLOY_NODES)
+
+    @property
+    def disrupts(self) -> bool:
+        """Whether it takes a running node down."""
+        return self in (Action.DESTROY_NODES, Action.REDEPLOY_NODES, Action.POWER_OFF_NODES, Action.REBOOT_NODES)
 
 
 class TaskStatus(StrEnum):
@@ -58,6 +71,10 @@ class TaskOptions:
     """Nodes that may be rebooted and overwritten although Drydock did not put their data there."""
     force: bool = False
     """Relabel a node even if the design gives it no labels."""
+    adopt: bool = False
+    """When preparing, record a running machine that Drydock does not know as deployed, and leave it alone."""
+    full_erase: bool = False
+    """When destroying, overwrite whole disks and not only their signatures."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +142,23 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
+class Family:
+    """What a root task needs to know of other tasks."""
+
+    ahead: str | None = None
+    """An earlier task on the same design that has yet to join its nodes' queues."""
+    next_gate: int | None = None
+    """The lowest gate that is still closed."""
+    active: int = 0
+    """Subtasks that are released and unfinished."""
+    succeeded: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
+    sequence: int
+    task_id: str
     text: str
     error: bool
     context_type: str

@@ -1,0 +1,150 @@
+"""Lets subtasks through their gate, their node's queue and the site-wide cap, always in that order.
+
+A subtask waits only for earlier subtasks of its node, and one that holds a slot waits for nothing. So no
+cycle of waits can form. Everything here runs in an exclusive transaction.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from typing import Any
+from uuid import uuid4
+
+import sqlalchemy as sa
+
+from drydock.objects.effects import NewSubtask
+from drydock.objects.tasks import Caller, ResultStatus, Run, TaskStatus
+from drydock.store.database import Transaction, batches
+from drydock.store.journal import Journal
+from drydock.store.rows import Row, run_json
+from drydock.store.tables import tasks
+
+RELEASED = (TaskStatus.QUEUED, TaskStatus.RUNNING, TaskStatus.TERMINATING)
+UNFINISHED = (TaskStatus.REQUESTED, *RELEASED)
+FREED = dict.fromkeys(("due_at", "lease", "node_queue", "node_lock", "slot", "unqueued_ref"))
+"""The values of a task that has ended and holds nothing."""
+
+_BULK_FROM = 17
+_SLOT_LATER, _SLOT_WANTED, _SLOT_HELD = "later", "wanted", "held"
+
+
+def wake(transaction: Transaction, which: sa.ColumnElement[bool]) -> None:
+    """Make waiting tasks due now. One whose step is running becomes due as soon as that step ends."""
+    is_waiting = tasks.c.lease.is_(None) & (tasks.c.due_at > transaction.now)
+    due = sa.case((is_waiting, transaction.now), else_=tasks.c.due_at)
+    transaction.execute(tasks.update().where(which).values(due_at=due, woken=True))
+    transaction.made_work_due = True
+
+
+class Admission:
+    def __init__(self, transaction: Transaction, journal: Journal, cap: int) -> None:
+        self._transaction = transaction
+        self._execute = transaction.execute
+        self._journal = journal
+        self._cap = cap
+
+    def queue_subtasks(self, parent_id: str, subtasks: Sequence[NewSubtask]) -> None:
+        parent = self._execute(sa.select(tasks).where(tasks.c.id == parent_id)).one()
+        rows = [self._new_row(parent, subtask, bulk=len(subtasks) >= _BULK_FROM) for subtask in subtasks]
+        for batch in batches(rows):
+            self._execute(tasks.insert(), list(batch))
+        for row, subtask in zip(rows, subtasks, strict=True):
+            if subtask.refusal:
+                self._tell_both(row["id"], parent_id, subtask.node_name, subtask.refusal)
+        self.let_later_roots_queue(parent_id, parent.unqueued_ref)
+
+    def let_later_roots_queue(self, root_id: str, unqueued_ref: str | None) -> None:
+        if unqueued_ref is not None:
+            self._execute(tasks.update().where(tasks.c.id == root_id).values(unqueued_ref=None))
+            first = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.unqueued_ref == unqueued_ref)
+            if (sequence := self._execute(first).scalar()) is not None:
+                wake(self._transaction, tasks.c.seq == sequence)
+
+    def open_gate(self, parent_id: str, gate: int) -> None:
+        behind = (tasks.c.parent_id == parent_id) & (tasks.c.status == TaskStatus.REQUESTED) & (tasks.c.gate == gate)
+        opening = tasks.update().where(behind).values(status=TaskStatus.QUEUED, updated=self._transaction.now)
+        opened = self._execute(opening.returning(tasks.c.seq, tasks.c.id, tasks.c.node_name)).all()
+        self._start([row.seq for row in opened if row.node_name is None])
+        heads = self.hand_over([row.node_name for row in opened if row.node_name is not None])
+        for row in opened:
+            if row.node_name is not None and (head := heads[row.node_name]).id != row.id:
+                self._journal.add(row.id, row.node_name, f"Waiting for task {head.parent_id}, which holds this node.")
+
+    def hand_over(self, node_names: Collection[str]) -> dict[str, Row]:
+        """Give each node's lock to the head of its queue, if that is through its gate. Return the heads."""
+        heads: dict[str, Row] = {}
+        columns = tasks.c["seq", "id", "parent_id", "status", "node_queue", "node_lock", "slot"]
+        for names in batches(list(node_names)):
+            firsts = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.in_(names))
+            found = sa.select(*columns).where(tasks.c.seq.in_(firsts.group_by(tasks.c.node_queue)))
+            heads |= {row.node_queue: row for row in self._execute(found)}
+        next_up = [row for row in heads.values() if row.status == TaskStatus.QUEUED and row.node_lock is None]
+        self._start([row.seq for row in next_up if row.slot is None], node_lock=tasks.c.node_queue)
+        self._set([row.seq for row in next_up if row.slot], node_lock=tasks.c.node_queue, slot=_SLOT_WANTED)
+        self.fill_slots()
+        return heads
+
+    def fill_slots(self) -> None:
+        waiting = sa.select(tasks.c.seq).where(tasks.c.slot == _SLOT_WANTED).order_by(tasks.c.bulk, tasks.c.seq)
+        if self._execute(waiting.limit(1)).first() is not None:
+            held = self._execute(sa.select(sa.func.count()).where(tasks.c.slot == _SLOT_HELD)).scalar_one()
+            self._start(self._execute(waiting.limit(max(self._cap - held, 0))).scalars().all(), slot=_SLOT_HELD)
+
+    def drop_unstarted(self, which: sa.ColumnElement[bool], reason: str) -> list[Row]:
+        """End the subtasks that have run no step, and so need no cleaning up."""
+        unstarted = (
+            which & tasks.c.parent_id.is_not(None) & tasks.c.status.in_((TaskStatus.REQUESTED, TaskStatus.QUEUED))
+        )
+        ending = tasks.update().where(unstarted).returning(tasks.c.id, tasks.c.parent_id, tasks.c.node_name)
+        ended = FREED | {"status": TaskStatus.TERMINATED, "result": ResultStatus.FAILURE}
+        values = ended | {"run": run_json(Run(failure=reason)), "updated": self._transaction.now}
+        dropped: list[Row] = list(self._execute(ending.values(values)))
+        for row in dropped:
+            self._tell_both(row.id, row.parent_id, row.node_name, reason)
+        if dropped:
+            self.hand_over({row.node_name for row in dropped if row.node_name})
+        return dropped
+
+    def wake_idle_parents(self, parent_ids: Collection[str]) -> None:
+        """Wake the roots that have no released subtask left to wait for."""
+        for parent_id in parent_ids:
+            active = sa.select(tasks.c.seq).where(tasks.c.parent_id == parent_id, tasks.c.status.in_(RELEASED))
+            if self._execute(active.limit(1)).first() is None:
+                wake(self._transaction, tasks.c.id == parent_id)
+
+    def _start(self, sequences: Sequence[int], **values: Any) -> None:
+        self._set(sequences, status=TaskStatus.RUNNING, due_at=self._transaction.now, **values)
+        self._transaction.made_work_due |= bool(sequences)
+
+    def _set(self, sequences: Sequence[int], **values: Any) -> None:
+        for batch in batches(sequences):
+            self._execute(tasks.update().where(tasks.c.seq.in_(batch)).values(updated=self._transaction.now, **values))
+
+    def _tell_both(self, task_id: str, parent_id: str, node_name: str | None, failure: str) -> None:
+        self._journal.add(task_id, node_name, failure, error=True)
+        self._journal.add(parent_id, node_name, f"{node_name}: {failure}" if node_name else failure, error=True)
+
+    def _new_row(self, parent: Row, subtask: NewSubtask, bulk: bool) -> dict[str, Any]:
+        approved = [subtask.node_name] if subtask.node_name in parent.options["approve_wipes"] else []
+        refused = subtask.refusal is not None
+        return {
+            "id": str(uuid4()),
+            "parent_id": parent.id,
+            "action": subtask.action,
+            "node_name": subtask.node_name,
+            "oob_type": subtask.oob_type,
+            "design_ref": parent.design_ref,
+            "secret_ref": parent.secret_ref,
+            "design_digest": parent.design_digest,
+            "options": parent.options | {"approve_wipes": approved},
+            "caller": asdict(Caller(**parent.caller | {"user": None})),
+            "status": TaskStatus.COMPLETE if refused else TaskStatus.REQUESTED,
+            "result": ResultStatus.FAILURE if refused else ResultStatus.INCOMPLETE,
+            "run": run_json(Run(failure=subtask.refusal)),
+            "created": self._transaction.now,
+            "pool": subtask.pool,
+            "bulk": bulk,
+            "woken": False,
+            "gate": subtask.gate,
+            "node_queue": None if refused else subtask.node_name,
+            "slot": _SLOT_LATER if subtask.capped and not refused else None,
+        }

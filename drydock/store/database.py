@@ -1,0 +1,164 @@
+"""Connections and transactions, on SQLite and PostgreSQL alike."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from drydock.objects.errors import ConfigurationError, TransientError
+
+WAKE_CHANNEL = "drydock_work"
+_WRITE_LOCK = 0x647279646F636B  # "drydock"
+_BATCH = 2000
+_PG_NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+
+T = TypeVar("T")
+
+
+class DatabaseUnavailableError(TransientError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class DatabaseSettings:
+    url: str = field(repr=False)
+    pool_size: int = 15
+    pool_overflow: int = 10
+    pool_timeout: float = 30
+    pool_pre_ping: bool = True
+    connection_recycle: int = -1
+    stall_seconds: float = 10
+    """How long a frozen process may hold PostgreSQL's locks."""
+
+
+class Transaction:
+    def __init__(self, connection: sa.Connection, now: float) -> None:
+        self.connection = connection
+        self.execute = connection.execute
+        self.now = now
+        self.made_work_due = False
+
+
+class Database:
+    def __init__(self, settings: DatabaseSettings) -> None:
+        self.url = _parse(settings.url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url, settings)
+        self._on_work: list[Callable[[], None]] = []
+        # SQLite's own wait for its write lock polls, with pauses of up to 100 ms.
+        self._writer: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """All statements inside see one moment, so that a finished task never shows with unfinished subtasks."""
+        with self._connection() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self, *, exclusive: bool = True) -> Iterator[Transaction]:
+        """Exclusive transactions run one at a time, across all processes.
+
+        That gives node queues and messages one global order, and leaves no room for a deadlock. The others, which
+        create and claim tasks, never wait for a row.
+        """
+        with self._writer, self._connection() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                now = time.time()
+            else:
+                lock = f" FROM pg_advisory_xact_lock({_WRITE_LOCK})" if exclusive else ""
+                now = connection.exec_driver_sql(_PG_NOW + lock).scalar_one()
+            transaction = Transaction(connection, now)
+            yield transaction
+            if transaction.made_work_due and not self.is_sqlite:
+                connection.exec_driver_sql(f"NOTIFY {WAKE_CHANNEL}")
+            connection.commit()
+        if transaction.made_work_due:
+            self.announce_work()
+
+    def now(self, connection: sa.Connection) -> float:
+        return time.time() if self.is_sqlite else float(connection.exec_driver_sql(_PG_NOW).scalar_one())
+
+    def on_work(self, callback: Callable[[], None]) -> None:
+        self._on_work.append(callback)
+
+    def announce_work(self) -> None:
+        for callback in self._on_work:
+            callback()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sa.exc.TimeoutError as error:
+            raise DatabaseUnavailableError("the database is unavailable: every connection is in use") from error
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated or isinstance(error, sa.exc.OperationalError):
+                cause = " ".join(str(error.orig).split())
+                raise DatabaseUnavailableError(f"the database is unavailable: {cause}") from error
+            raise
+
+
+def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Split `items` so that an IN list stays under SQLite's limit on parameters."""
+    for start in range(0, len(items), _BATCH):
+        yield items[start : start + _BATCH]
+
+
+def _parse(text: str) -> sa.URL:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        # The original error quotes the URL, password and all.
+        raise ConfigurationError("[database] database_connect_string is not a database URL") from None
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg2"):
+        return url.set(drivername="postgresql+psycopg2")
+    if url.drivername == "sqlite" and url.database and url.database != ":memory:":
+        return url
+    raise ConfigurationError("[database] database_connect_string must be postgresql://... or sqlite:///FILE")
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    # With no isolation level the driver begins no transaction by itself, and ours can be IMMEDIATE.
+    arguments = {"isolation_level": None, "check_same_thread": False, "timeout": 30}
+    engine = sa.create_engine(url, connect_args=arguments, pool_size=8, max_overflow=-1, hide_parameters=True)
+
+    @sa.event.listens_for(engine, "connect")
+    def _configure(connection: Any, _record: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+
+    return engine
+
+
+def _postgresql_engine(url: sa.URL, settings: DatabaseSettings) -> sa.Engine:
+    # A server that vanishes without closing its connections must not hold a thread for TCP's two hours.
+    limits = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    engine = sa.create_engine(
+        url,
+        connect_args={key: value for key, value in limits.items() if key not in url.query},
+        pool_size=settings.pool_size,
+        max_overflow=settings.pool_overflow,
+        pool_timeout=settings.pool_timeout,
+        pool_pre_ping=settings.pool_pre_ping,
+        pool_recycle=settings.connection_recycle,
+        isolation_level="READ COMMITTED",
+        executemany_mode="values_plus_batch",
+        hide_parameters=True,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def _configure(connection: Any, _record: object) -> None:
+        with connection, connection.cursor() as cursor:
+            cursor.execute("SET idle_in_transaction_session_timeout = %s", [int(settings.stall_seconds * 1000)])
+
+    return engine

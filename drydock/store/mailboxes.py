@@ -1,0 +1,90 @@
+"""The booting machine's side of the mailboxes. This is the node drivers' `Mailroom`."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from drydock.objects.machines import NodeRecord
+from drydock.objects.mail import Admission, Sighting
+from drydock.store.admission import wake
+from drydock.store.cipher import Cipher, fingerprint
+from drydock.store.database import Database, Transaction
+from drydock.store.nodes import Nodes
+from drydock.store.rows import Row
+from drydock.store.tables import mailboxes, sightings, tasks
+
+# Anybody on the provisioning network can add a sighting, so the oldest make way.
+MAX_SIGHTINGS = 2000
+
+_BOX = sa.select(*mailboxes.c["node_name", "task_id", "token_hash", "inbox"])
+_BY_NODE = _BOX.where(mailboxes.c.node_name == sa.bindparam("node"))
+_BY_TOKEN = _BOX.where(mailboxes.c.token_hash == sa.bindparam("hash"))
+_ORDER = sa.select(mailboxes.c.sealed_order).where(mailboxes.c.token_hash == sa.bindparam("hash"))
+_DELIVER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("node"))
+
+
+class Mailboxes:
+    def __init__(self, database: Database, cipher: Cipher, nodes: Nodes) -> None:
+        self._database = database
+        self._cipher = cipher
+        self._nodes = nodes
+
+    def nodes_with(self, identifiers: Collection[str]) -> list[NodeRecord]:
+        return self._nodes.bound_to(identifiers)
+
+    def is_expected(self, node_name: str) -> bool:
+        with self._database.read() as connection:
+            box = connection.execute(_BY_NODE, {"node": node_name}).first()
+        return box is not None and box.token_hash is None
+
+    def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
+        token_hash = fingerprint(token)
+        with self._database.write() as transaction:
+            box = transaction.execute(_BY_NODE, {"node": node_name}).first()
+            if box is None:
+                return Admission.NOT_EXPECTED
+            if box.token_hash == token_hash:
+                return Admission.ADMITTED
+            if box.token_hash is not None or transaction.execute(_BY_TOKEN, {"hash": token_hash}).first():
+                return Admission.ALREADY_TAKEN
+            _deliver(transaction, box, token_hash, kind, message)
+            return Admission.ADMITTED
+
+    def note(self, node_name: str, kind: str, message: Mapping[str, Any]) -> None:
+        with self._database.write() as transaction:
+            box = transaction.execute(_BY_NODE, {"node": node_name}).first()
+            if box is not None and box.token_hash is None:
+                _deliver(transaction, box, None, kind, message)
+
+    def post(self, token: str, kind: str, message: Mapping[str, Any]) -> bool:
+        with self._database.write() as transaction:
+            box = transaction.execute(_BY_TOKEN, {"hash": fingerprint(token)}).first()
+            if box is not None:
+                _deliver(transaction, box, box.token_hash, kind, message)
+            return box is not None
+
+    def order_for(self, token: str) -> Mapping[str, Any] | None:
+        with self._database.read() as connection:
+            box = connection.execute(_ORDER, {"hash": fingerprint(token)}).first()
+        if box is None:
+            return None
+        return json.loads(self._cipher.open(box.sealed_order)) if box.sealed_order else {}
+
+    def sighted(self, key: str, details: Mapping[str, Any]) -> None:
+        with self._database.write() as transaction:
+            oldest = sa.select(sightings.c.key).order_by(sightings.c.last_seen.desc()).offset(MAX_SIGHTINGS - 1)
+            transaction.execute(sightings.delete().where((sightings.c.key == key) | sightings.c.key.in_(oldest)))
+            transaction.execute(sightings.insert().values(key=key, details=dict(details), last_seen=transaction.now))
+
+    def sightings(self) -> list[Sighting]:
+        with self._database.read() as connection:
+            found = connection.execute(sa.select(sightings).order_by(sightings.c.key))
+            return [Sighting(row.key, row.details, row.last_seen) for row in found]
+
+
+def _deliver(transaction: Transaction, box: Row, token_hash: str | None, kind: str, message: Mapping[str, Any]) -> None:
+    inbox = {**box.inbox, kind: dict(message)}
+    transaction.execute(_DELIVER, {"node": box.node_name, "token_hash": token_hash, "inbox": inbox})
+    wake(transaction, tasks.c.id == box.task_id)

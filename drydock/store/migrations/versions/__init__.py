@@ -1,0 +1,1 @@
+"""One file per change of schema. A released one is never edited."""

@@ -1,0 +1,88 @@
+"""Node records, the machines that they are bound to, and their build data."""
+
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from drydock.objects.errors import ConflictError, NotFoundError
+from drydock.objects.machines import NodeRecord
+from drydock.objects.tasks import BuildData
+from drydock.store.database import Database, Transaction, batches
+from drydock.store.tables import build_data, identifiers, nodes, sightings, signals, tasks
+
+_KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
+_BOUND = sa.select(identifiers).where(identifiers.c.identifier.in_(_KEYS)).order_by(identifiers.c.identifier)
+_OWNERS = sa.select(nodes.c.record).where(
+    nodes.c.name.in_(sa.select(identifiers.c.node_name).where(identifiers.c.identifier.in_(_KEYS)))
+)
+_RECORD = sa.select(nodes.c.record).where(nodes.c.name == sa.bindparam("node"))
+_REPLACE = nodes.update().where(nodes.c.name == sa.bindparam("node"))
+
+
+class Nodes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[NodeRecord]:
+        with self._database.read() as connection:
+            stored = connection.scalars(sa.select(nodes.c.record).order_by(nodes.c.name))
+            return [NodeRecord.model_validate_json(record) for record in stored]
+
+    def get(self, name: str) -> NodeRecord:
+        with self._database.read() as connection:
+            record = connection.scalar(_RECORD, {"node": name})
+        if record is None:
+            raise NotFoundError(f"Node {name} is not known")
+        return NodeRecord.model_validate_json(record)
+
+    def bound_to(self, keys: Collection[str]) -> list[NodeRecord]:
+        with self._database.read() as connection:
+            return [NodeRecord.model_validate_json(one) for one in connection.scalars(_OWNERS, {"keys": list(keys)})]
+
+    def forget(self, name: str) -> None:
+        """Unbind the name from its machine, which is left as it is."""
+        with self._database.write() as transaction:
+            if holder := transaction.execute(sa.select(tasks.c.parent_id).where(tasks.c.node_lock == name)).scalar():
+                raise ConflictError(f"Node {name} is held by task {holder}: wait for that, or cancel it")
+            if not transaction.execute(nodes.delete().where(nodes.c.name == name)).rowcount:
+                raise NotFoundError(f"Node {name} is not known")
+            transaction.execute(identifiers.delete().where(identifiers.c.node_name == name))
+            transaction.execute(signals.delete().where(signals.c.node_name == name))
+
+    def build_data_of_node(self, name: str) -> list[BuildData]:
+        return self._build_data(build_data.c.node_name == name)
+
+    def build_data_of_tasks(self, task_ids: Sequence[str]) -> list[BuildData]:
+        return [data for batch in batches(task_ids) for data in self._build_data(build_data.c.task_id.in_(batch))]
+
+    def _build_data(self, which: sa.ColumnElement[bool]) -> list[BuildData]:
+        """Newest first."""
+        columns = build_data.c["node_name", "task_id", "collected", "generator", "data_format", "content"]
+        with self._database.read() as connection:
+            found = connection.execute(sa.select(*columns).where(which).order_by(build_data.c.seq.desc()))
+            return [BuildData(**row) for row in found.mappings()]
+
+
+def binding_conflict(transaction: Transaction, record: NodeRecord) -> str | None:
+    for bound in transaction.execute(_BOUND, {"keys": list(record.identifiers)}):
+        if bound.node_name != record.name:
+            return (
+                f"this machine ({bound.identifier}) is bound to node {bound.node_name}. Check the BMC address; "
+                f"if the node was renamed, run `drydock node forget {bound.node_name}`"
+            )
+    return None
+
+
+def save_record(transaction: Transaction, record: NodeRecord) -> None:
+    values = {"record": record.model_dump_json(), "design_digest": record.design_digest}
+    before = transaction.execute(_RECORD, {"node": record.name}).scalar()
+    if before is None:
+        transaction.execute(nodes.insert(), values | {"name": record.name})
+    else:
+        transaction.execute(_REPLACE, values | {"node": record.name})
+    keys = record.identifiers
+    if before is None or NodeRecord.model_validate_json(before).identifiers != keys:
+        transaction.execute(identifiers.delete().where(identifiers.c.node_name == record.name))
+        if keys:
+            transaction.execute(identifiers.insert(), [{"identifier": key, "node_name": record.name} for key in keys])
+            transaction.execute(sightings.delete().where(sightings.c.key.in_(keys)))

@@ -1,0 +1,56 @@
+"""Converts between rows of the tasks table and values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from drydock.objects.tasks import Caller, ResultStatus, Run, StepRecord, Task, TaskOptions, TaskStatus
+
+Row = sa.Row[*tuple[Any, ...]]
+
+
+def task_from(row: Row, design_ref: str | None = None) -> Task:
+    return Task(
+        id=row.id,
+        sequence=row.seq,
+        parent_id=row.parent_id,
+        action=row.action,
+        node_name=row.node_name,
+        oob_type=row.oob_type,
+        design_ref=design_ref or row.design_ref,
+        design_digest=row.design_digest,
+        node_filter=row.node_filter,
+        options=_options_from(row.options),
+        status=TaskStatus(row.status),
+        result=ResultStatus(row.result),
+        run=_run_from(row.run),
+        caller=Caller(**row.caller),
+        created=row.created,
+        updated=row.updated,
+        cancelled=row.cancelled,
+        cancelled_by=row.cancelled_by,
+    )
+
+
+def run_json(run: Run) -> dict[str, Any]:
+    return {
+        "step": run.step,
+        "deadline": run.deadline,
+        "failed_tries": run.failed_tries,
+        "waiting_for": run.waiting_for,
+        "failure": run.failure,
+        "progress": dict(run.progress),
+        "history": [[step.name, step.started, step.finished, step.status] for step in run.history],
+    }
+
+
+def _run_from(stored: Mapping[str, Any]) -> Run:
+    history = tuple(
+        StepRecord(name, start, end, ResultStatus(status)) for name, start, end, status in stored["history"]
+    )
+    return Run(**{**stored, "history": history})
+
+
+def _options_from(stored: Mapping[str, Any]) -> TaskOptions:
+    return TaskOptions(**{**stored, "approve_wipes": tuple(stored["approve_wipes"])})

@@ -1,0 +1,153 @@
+"""Stores what steps decided: each one's progress and effects together, and only under its lease."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, assert_never
+
+import sqlalchemy as sa
+
+from drydock.objects import effects
+from drydock.objects.tasks import ResultStatus, Task, TaskStatus
+from drydock.objects.work import Continue, End, Settlement, Transition
+from drydock.store.admission import FREED, Admission
+from drydock.store.cipher import Cipher, fingerprint
+from drydock.store.database import Database, Transaction
+from drydock.store.designs import save_design
+from drydock.store.journal import Journal
+from drydock.store.nodes import binding_conflict, save_record
+from drydock.store.rows import Row, run_json
+from drydock.store.tables import build_data, mailboxes, signals, tasks
+
+_HELD = (
+    sa.select(*tasks.c["seq", "lease", "woken", "cancelled", "unqueued_ref"])
+    .where(tasks.c.seq.in_(sa.bindparam("sequences", expanding=True)))
+    .with_for_update()
+)
+_UPDATE = tasks.update().where(tasks.c.seq == sa.bindparam("sequence"))
+_CLOSE_MAILBOX = mailboxes.delete().where(mailboxes.c.node_name == sa.bindparam("name"))
+
+
+class Settlements:
+    def __init__(self, database: Database, cipher: Cipher, cap: int) -> None:
+        self._database = database
+        self._cipher = cipher
+        self._cap = cap
+
+    def commit(self, settlements: Sequence[Settlement]) -> list[Settlement]:
+        """Store them in one transaction. Return those refused because their lease has passed to somebody else."""
+        with self._database.write() as transaction:
+            sequences = [settlement.claim.task.sequence for settlement in settlements]
+            held = {(row.seq, row.lease): row for row in transaction.execute(_HELD, {"sequences": sequences})}
+            batch = _Batch(transaction, self._cipher, self._cap)
+            lost = []
+            for settlement in settlements:
+                if row := held.get((settlement.claim.task.sequence, settlement.claim.lease)):
+                    batch.add(settlement, row)
+                else:
+                    lost.append(settlement)
+            batch.finish()
+            return lost
+
+    def apply_cap(self) -> None:
+        """Start the subtasks that fit under the cap, which may have been raised since they began to wait."""
+        with self._database.write() as transaction:
+            Admission(transaction, Journal(transaction), self._cap).fill_slots()
+
+
+class _Batch:
+    def __init__(self, transaction: Transaction, cipher: Cipher, cap: int) -> None:
+        self._transaction = transaction
+        self._execute = transaction.execute
+        self._cipher = cipher
+        self._journal = Journal(transaction)
+        self._admission = Admission(transaction, self._journal, cap)
+        self._continued: list[dict[str, Any]] = []
+        self._ended: list[dict[str, Any]] = []
+        self._ended_tasks: list[tuple[Task, Row]] = []
+        self._closed_mailboxes: list[dict[str, str]] = []
+
+    def add(self, settlement: Settlement, row: Row) -> None:
+        task, transition = settlement.claim.task, settlement.transition
+        if row.cancelled is not None and task.cancelled is None and isinstance(transition, Continue):
+            # The step knew nothing of the cancel, and might be about to order a wipe. Dropping it is like a crash.
+            transition = Continue(task.run, (), settlement.claim.pool, self._transaction.now)
+        elif conflict := self._conflict_in(transition):
+            transition = settlement.if_refused(conflict)
+        for effect in transition.effects:
+            self._apply(task, effect)
+        newly_failed = transition.run.failure is not None and task.run.failure is None
+        if task.node_name and (newly_failed or isinstance(transition, End)):
+            self._closed_mailboxes.append({"name": task.node_name})
+        values = {"sequence": row.seq, "run": run_json(transition.run), "updated": self._transaction.now}
+        if isinstance(transition, End):
+            self._end(task, row, transition, values)
+        else:
+            # A wake-up cuts a wait short, but not the pause before a retry.
+            woken = row.woken and not transition.run.failed_tries
+            due = min(transition.due, self._transaction.now) if woken else transition.due
+            self._continued.append(values | {"lease": None, "pool": transition.pool, "due_at": due})
+
+    def finish(self) -> None:
+        for statement, rows in (
+            (_UPDATE, self._continued),
+            (_UPDATE, self._ended),
+            (_CLOSE_MAILBOX, self._closed_mailboxes),
+        ):
+            if rows:
+                self._execute(statement, rows)
+        for task, row in self._ended_tasks:
+            if task.parent_id is None:
+                self._admission.drop_unstarted(tasks.c.parent_id == task.id, "not started: its parent task ended")
+                self._admission.let_later_roots_queue(task.id, row.unqueued_ref)
+        if freed := [task.node_name for task, _ in self._ended_tasks if task.node_name]:
+            self._admission.hand_over(freed)
+        self._admission.wake_idle_parents({task.parent_id for task, _ in self._ended_tasks if task.parent_id})
+        self._journal.flush()
+
+    def _end(self, task: Task, row: Row, end: End, values: dict[str, Any]) -> None:
+        was_stopped = task.cancelled is not None and end.result is not ResultStatus.SUCCESS
+        status = TaskStatus.TERMINATED if was_stopped else TaskStatus.COMPLETE
+        self._ended.append(values | FREED | {"status": status, "result": end.result})
+        self._ended_tasks.append((task, row))
+        if task.parent_id and end.run.failure:
+            text = f"{task.node_name}: {end.run.failure}" if task.node_name else end.run.failure
+            self._journal.add(task.parent_id, task.node_name, text, error=True)
+
+    def _conflict_in(self, transition: Transition) -> str | None:
+        saved = (effect.record for effect in transition.effects if isinstance(effect, effects.SaveNode))
+        return next(filter(None, (binding_conflict(self._transaction, record) for record in saved)), None)
+
+    def _apply(self, task: Task, effect: effects.Effect) -> None:
+        own = {"node_name": task.node_name, "task_id": task.id}
+        match effect:
+            case effects.Say(text, error):
+                self._journal.add(task.id, task.node_name, text, error=error)
+            case effects.SaveNode(record):
+                save_record(self._transaction, record)
+            case effects.SaveBuildData(generator, data_format, content):
+                data = {"generator": generator, "data_format": data_format, "content": content}
+                self._execute(build_data.insert(), own | data | {"collected": self._transaction.now})
+            case effects.OpenMailbox():
+                self._execute(_CLOSE_MAILBOX, {"name": task.node_name})
+                self._execute(mailboxes.insert(), own | {"inbox": {}})
+            case effects.SendOrder(order):
+                sealed = self._cipher.seal(json.dumps(order).encode())
+                self._execute(
+                    mailboxes.update().where(mailboxes.c.node_name == task.node_name).values(sealed_order=sealed)
+                )
+            case effects.ExpectSignals(key, expected):
+                self._execute(signals.delete().where(signals.c.node_name == task.node_name))
+                for position, signal in enumerate(expected):
+                    values = {"action_id": signal.action_id, "name": signal.name, "status": signal.status}
+                    self._execute(signals.insert(), own | values | {"position": position, "key_hash": fingerprint(key)})
+            case effects.DropSignals():
+                self._execute(signals.delete().where(signals.c.node_name == task.node_name))
+            case effects.PinDesign(digest, snapshot):
+                save_design(self._transaction, self._cipher, digest, snapshot)
+                self._execute(tasks.update().where(tasks.c.id == task.id).values(design_digest=digest))
+            case effects.QueueSubtasks(subtasks):
+                self._admission.queue_subtasks(task.id, subtasks)
+            case effects.OpenGate(gate):
+                self._admission.open_gate(task.id, gate)
+            case _:
+                assert_never(effect)

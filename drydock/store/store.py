@@ -1,0 +1,66 @@
+"""Opens a database and offers its parts."""
+
+import fcntl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from drydock.objects.errors import ConfigurationError
+from drydock.store.cipher import cipher_for
+from drydock.store.claims import Claims
+from drydock.store.database import Database, DatabaseSettings
+from drydock.store.designs import Designs
+from drydock.store.listener import relay_announcements
+from drydock.store.mailboxes import Mailboxes
+from drydock.store.nodes import Nodes
+from drydock.store.reports import Reports
+from drydock.store.schema import migrate
+from drydock.store.settlements import Settlements
+from drydock.store.signals import Signals
+from drydock.store.tasks import Tasks
+
+
+class Store:
+    def __init__(self, settings: DatabaseSettings, key_file: Path, cap: int) -> None:
+        """Migrates the database. `cap` is how many nodes may be installed or erased at once."""
+        self.database = Database(settings)
+        try:
+            with self.database.write() as transaction:
+                migrate(transaction)
+                cipher = cipher_for(transaction, key_file)
+        except BaseException:
+            self.database.close()
+            raise
+        self.tasks = Tasks(self.database, cipher, cap)
+        self.reports = Reports(self.database)
+        self.claims = Claims(self.database, cipher)
+        self.settlements = Settlements(self.database, cipher, cap)
+        self.designs = Designs(self.database, cipher)
+        self.nodes = Nodes(self.database)
+        self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
+        self.signals = Signals(self.database, cipher)
+
+    @contextmanager
+    def as_orchestrator(self) -> Iterator[None]:
+        """On SQLite, be the only orchestrator. On PostgreSQL, hear of the work that other processes add."""
+        if self.database.is_sqlite:
+            path = Path(self.database.url.database or "").resolve()
+            with path.with_name(f"{path.name}.lock").open("w") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    raise ConfigurationError(
+                        f"another orchestrator is using {path}. SQLite serves one: use PostgreSQL for several"
+                    ) from None
+                yield
+            return
+        stop = threading.Event()
+        threading.Thread(target=relay_announcements, args=(self.database, stop), name="listener", daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+    def close(self) -> None:
+        self.database.close()

@@ -1,0 +1,176 @@
+"""The schema. A change here needs a migration: a test compares the two. Times are seconds since the epoch."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class Text(sa.TypeDecorator[str]):
+    """Text from anywhere: PostgreSQL refuses NUL, and neither database takes a lone surrogate."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        if value is None:
+            return None
+        return value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+# SQLite numbers rows by itself only in a column of exactly the type INTEGER.
+_Sequence = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_Json = sa.JSON(none_as_null=True)
+
+metadata = sa.MetaData(naming_convention={"pk": "%(table_name)s_pk", "uq": "%(table_name)s_%(column_0_name)s_unique"})
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
+
+def _index_where_set(name: str, column: str, *columns: str) -> sa.Index:
+    """An index that leaves out finished tasks, so that it does not grow with history."""
+    condition = sa.text(f"{column} IS NOT NULL")
+    return sa.Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
+
+
+tasks = sa.Table(
+    "drydock_tasks",
+    metadata,
+    sa.Column("seq", _Sequence, primary_key=True),
+    _required("id", Text, unique=True),
+    sa.Column("parent_id", Text),
+    _required("action", Text),
+    sa.Column("node_name", Text),
+    sa.Column("oob_type", Text),
+    _required("design_ref", Text),  # With any password masked.
+    sa.Column("secret_ref", sa.LargeBinary),  # The whole reference, encrypted, if it has a password.
+    sa.Column("design_digest", Text),
+    sa.Column("node_filter", _Json),
+    _required("options", _Json),
+    _required("caller", _Json),
+    sa.Column("idempotency_key", Text, unique=True),
+    _required("status", Text),
+    _required("result", Text),
+    _required("run", _Json),
+    _required("created", sa.Double),
+    sa.Column("updated", sa.Double),
+    sa.Column("cancelled", sa.Double),
+    sa.Column("cancelled_by", Text),
+    # When and where the next step runs. Under a lease, `due_at` is its expiry: a dead orchestrator's work falls due.
+    _required("pool", Text),
+    _required("bulk", sa.Boolean),  # One of many siblings, which must not crowd out small tasks.
+    sa.Column("due_at", sa.Double),
+    sa.Column("lease", Text),
+    _required("woken", sa.Boolean),  # Something happened while the step ran, so it must not wait.
+    # What a subtask passes before it runs, in this order: its gate, its node's lock, a slot under the cap.
+    sa.Column("gate", sa.Integer),
+    sa.Column("node_queue", Text),  # The node's name until the subtask ends.
+    sa.Column("node_lock", Text, unique=True),  # One task at a time per node.
+    sa.Column("slot", Text),
+    sa.Column("unqueued_ref", Text),  # A hash of `design_ref` until a root has queued for its nodes.
+    sa.Index("drydock_tasks_children", "parent_id", "status"),
+    sa.Index("drydock_tasks_of_node", "node_name", "seq"),
+    _index_where_set("drydock_tasks_due", "due_at", "pool", "bulk", "due_at"),
+    _index_where_set("drydock_tasks_queues", "node_queue", "node_queue", "seq"),
+    _index_where_set("drydock_tasks_slots", "slot", "slot", "bulk", "seq"),
+    _index_where_set("drydock_tasks_unqueued", "unqueued_ref", "unqueued_ref", "seq"),
+    sqlite_autoincrement=True,
+)
+
+messages = sa.Table(
+    "drydock_messages",
+    metadata,
+    sa.Column("seq", _Sequence, primary_key=True),
+    _required("task_id", Text),
+    _required("text", Text),
+    _required("error", sa.Boolean),
+    _required("context_type", Text),
+    _required("context", Text),
+    _required("time", sa.Double),
+    sa.Index("drydock_messages_of_task", "task_id", "seq"),
+    sqlite_autoincrement=True,
+)
+
+designs = sa.Table(
+    "drydock_designs",
+    metadata,
+    sa.Column("digest", Text, primary_key=True),
+    _required("content", sa.LargeBinary),
+    sa.Column("uploaded", sa.Double),  # Set if a caller holds a reference to it.
+)
+
+nodes = sa.Table(
+    "drydock_nodes",
+    metadata,
+    sa.Column("name", Text, primary_key=True),
+    _required("record", sa.Text),
+    sa.Column("design_digest", Text),
+)
+
+identifiers = sa.Table(
+    "drydock_node_identifiers",
+    metadata,
+    sa.Column("identifier", Text, primary_key=True),  # A machine belongs to one node.
+    _required("node_name", Text),
+    sa.Index("drydock_identifiers_of_node", "node_name"),
+)
+
+mailboxes = sa.Table(
+    "drydock_mailboxes",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    _required("task_id", Text),
+    sa.Column("token_hash", Text, unique=True),
+    sa.Column("sealed_order", sa.LargeBinary),
+    _required("inbox", _Json),
+)
+
+signals = sa.Table(
+    "drydock_signals",
+    metadata,
+    sa.Column("action_id", Text, primary_key=True),
+    _required("node_name", Text),
+    _required("task_id", Text),
+    _required("name", Text),
+    _required("position", sa.Integer),
+    _required("status", Text),
+    _required("key_hash", Text),
+    sa.Index("drydock_signals_of_node", "node_name"),
+)
+
+build_data = sa.Table(
+    "drydock_build_data",
+    metadata,
+    sa.Column("seq", _Sequence, primary_key=True),
+    _required("node_name", Text),
+    _required("task_id", Text),
+    _required("collected", sa.Double),
+    _required("generator", Text),
+    _required("data_format", Text),
+    _required("content", Text),
+    sa.Index("drydock_build_data_of_node", "node_name"),
+    sa.Index("drydock_build_data_of_task", "task_id"),
+)
+
+sightings = sa.Table(
+    "drydock_sightings",
+    metadata,
+    sa.Column("key", Text, primary_key=True),
+    _required("details", _Json),
+    _required("last_seen", sa.Double),
+)
+
+orchestrators = sa.Table(
+    "drydock_orchestrators",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    _required("alive_until", sa.Double),
+)
+
+key_check = sa.Table(
+    "drydock_key_check",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    _required("sealed", sa.LargeBinary),
+)
