@@ -67,8 +67,8 @@ class Claims:
             claims = self._with_context(transaction, rows, lease)
             return claims, min((when - transaction.now for when in earliest.values() if when is not None), default=None)
 
-    def renew(self, orchestrator_id: str, held: Collection[Claim], lease_seconds: float) -> dict[str, bool]:
-        """Extend the leases. Return, for each task that is still held, whether it has been cancelled."""
+    def renew(self, orchestrator_id: str, held: Collection[Claim], lease_seconds: float) -> dict[tuple[str, str], bool]:
+        """Extend the leases. Return, by task id and lease for those still held, whether the task is cancelled."""
         with self._database.write() as transaction:
             expiry = transaction.now + lease_seconds
             stale = (orchestrators.c.id == orchestrator_id) | (orchestrators.c.alive_until < transaction.now)
@@ -77,8 +77,8 @@ class Claims:
             if not held:
                 return {}
             renewal = tasks.update().where(_still_ours(held)).values(due_at=expiry)
-            renewed = transaction.execute(renewal.returning(tasks.c.id, tasks.c.cancelled))
-            return {row.id: row.cancelled is not None for row in renewed}
+            renewed = transaction.execute(renewal.returning(tasks.c.id, tasks.c.lease, tasks.c.cancelled))
+            return {(row.id, row.lease): row.cancelled is not None for row in renewed}
 
     def release(self, held: Collection[Claim]) -> None:
         """Give tasks back unchanged, for anybody to claim at once."""

@@ -1,0 +1,60 @@
+"""Checks that a node's BMC leads to the machine that the node's name is bound to."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from drydock.drivers.oob.interface import Oob
+from drydock.drivers.steps import StepContext
+from drydock.net.http import without_password
+from drydock.objects.errors import DrydockError
+from drydock.objects.identity import Identity
+from drydock.objects.machines import NodeRecord
+from drydock.objects.site import Bmc
+
+Owners = Callable[[Collection[str]], Sequence[NodeRecord]]
+"""Finds the nodes that are bound to any of some `Identity.keys`."""
+
+
+class WrongMachineError(DrydockError):
+    pass
+
+
+def location_of(bmc: Bmc) -> str:
+    """Where the BMC is, fit to be shown and stored."""
+    location = bmc.address or without_password(bmc.settings.get("libvirt_uri", "")) or f"({bmc.type})"
+    if port := bmc.settings.get("port"):
+        location += f" port {port}"
+    if system := bmc.settings.get("system_id"):
+        location += f" system {system}"
+    return location
+
+
+def confirm_machine(context: StepContext, oob: Oob, owners: Owners) -> Identity:
+    """Ask the BMC which machine it controls. Raise WrongMachineError unless that may be this node's."""
+    node, record = context.node, context.record
+    seen, location = oob.identify(node.bmc), location_of(node.bmc)
+    if other := next((owner.name for owner in owners(seen.keys) if owner.name != node.name), None):
+        raise WrongMachineError(
+            f"the BMC at {location} controls the machine of node {other} ({seen}). "
+            f"Correct the BMC address; if the node was renamed, run `drydock node forget {other}`"
+        )
+    if record is not None and not is_same_machine(record, seen, location):
+        raise WrongMachineError(
+            f"the BMC at {location} reports {seen}, but {node.name} is bound to {record.identity} at {record.bmc}. "
+            f"Correct the BMC address; if the machine was replaced, run `drydock node forget {node.name}`"
+        )
+    return seen
+
+
+def is_same_machine(record: NodeRecord, seen: Identity, location: str) -> bool:
+    bound = record.identity
+    verdicts = []
+    if bound.uuid and seen.uuid:
+        verdicts.append(not bound.uuid_differs_from(seen))
+    if bound.serial and seen.serial:
+        verdicts.append(bound.serial == seen.serial)
+    if verdicts:
+        # Network cards get replaced, so MACs decide only when nothing better is known.
+        return all(verdicts)
+    if bound.macs and seen.macs:
+        return not set(bound.macs).isdisjoint(seen.macs)
+    return record.bmc == location

@@ -1,0 +1,33 @@
+"""Passes each call to the driver for the BMC's type."""
+
+from collections.abc import Callable, Mapping
+
+from drydock.drivers.oob.interface import Oob
+from drydock.objects.errors import DrydockError
+from drydock.objects.identity import Identity
+from drydock.objects.machines import BootDevice, BootMode, PowerState
+from drydock.objects.site import Bmc
+
+
+class OobRouter:
+    def __init__(self, drivers: Mapping[str, Oob], with_credential: Callable[[Bmc], Bmc]) -> None:
+        self._drivers = drivers
+        self._with_credential = with_credential
+
+    def identify(self, bmc: Bmc) -> Identity:
+        return self._driver(bmc).identify(self._with_credential(bmc))
+
+    def power_state(self, bmc: Bmc) -> PowerState:
+        return self._driver(bmc).power_state(self._with_credential(bmc))
+
+    def set_power(self, bmc: Bmc, state: PowerState) -> None:
+        self._driver(bmc).set_power(self._with_credential(bmc), state)
+
+    def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
+        self._driver(bmc).set_boot_device(self._with_credential(bmc), device, mode)
+
+    def _driver(self, bmc: Bmc) -> Oob:
+        if bmc.type is None or bmc.type not in self._drivers:
+            given = "the node has no oob.type" if bmc.type is None else f"oob.type {bmc.type!r} has no driver"
+            raise DrydockError(f"{given}; this service has {', '.join(sorted(self._drivers)) or 'none'}")
+        return self._drivers[bmc.type]

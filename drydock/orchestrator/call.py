@@ -1,0 +1,120 @@
+"""One call of one step, from claim to settlement."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from drydock.drivers.steps import Step, StepContext
+from drydock.logs import about_task
+from drydock.metrics import Metrics
+from drydock.net.limits import time_limit
+from drydock.objects.effects import Say
+from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.outcomes import Failed, Outcome, Retry
+from drydock.objects.site import Site
+from drydock.objects.tasks import ResultStatus, Task
+from drydock.objects.work import Claim, End, Settlement, Transition
+from drydock.orchestrator.course import Course
+
+LOG = logging.getLogger(__name__)
+# A step is called once more at its deadline, and what it awaits may just have happened.
+_LAST_LOOK_SECONDS = 2.0
+_SUPERVISION_SECONDS = 300.0
+
+
+class Permission(threading.Event):
+    """Set when the call must stop. It also counts as set once the lease may have run out.
+
+    So a process that was frozen sends nothing more on waking, even before it has asked the database.
+    """
+
+    def __init__(self, lease_ends: float) -> None:
+        super().__init__()
+        self.lease_ends = lease_ends
+
+    def is_set(self) -> bool:
+        return super().is_set() or time.monotonic() >= self.lease_ends
+
+
+class Call:
+    def __init__(self, claim: Claim, course_for: Callable[[Task], Course], lease_ends: float) -> None:
+        self.claim = claim
+        self.stop = Permission(lease_ends)
+        self._course_for = course_for
+        self._claimed = time.monotonic()
+        self.ends = float("inf")
+        """When a running step's time is up, by the monotonic clock."""
+
+    def run(self, site_of: Callable[[str], Site], metrics: Metrics) -> Settlement | None:
+        """Return None if the step was stopped, and the task should be given back as it was."""
+        with about_task(self.claim.task):
+            if self.stop.is_set():
+                return None
+            try:
+                course = self._course_for(self.claim.task)
+                step = course.step_of(self.claim.task.run)
+            except DrydockError as error:
+                return self.failure(str(error))
+            outcome = self._outcome(course, step, site_of)
+            if isinstance(outcome, Retry | Failed):
+                if self.stop.is_set():
+                    return None
+                LOG.warning("%s: %s", step.name, outcome.cause)
+                metrics.driver_errors.labels(
+                    self.claim.pool, "passing" if isinstance(outcome, Retry) else "final"
+                ).inc()
+            settlement = self._settlement(outcome)
+            last = settlement.transition.run.history[-1]
+            if last.finished is not None:
+                LOG.log(logging.DEBUG if self.claim.task.parent_id else logging.INFO, "%s: %s", last.name, last.status)
+                metrics.step_seconds.labels(last.name, last.status).observe(last.finished - last.started)
+            return settlement
+
+    def failure(self, cause: str) -> Settlement:
+        return self._settlement(Failed(cause))
+
+    def _outcome(self, course: Course, step: Step, site_of: Callable[[str], Site]) -> Outcome:
+        claim = self.claim
+        task = replace(claim.task, run=course.enter(claim.task.run, claim.now, claim.late))
+        if task.cancelled is not None and task.run.failure is None and not step.supervises:
+            return Failed(f"cancelled by {task.cancelled_by}")
+        context = StepContext(
+            task,
+            claim.now,
+            lambda: site_of(task.design_digest or ""),
+            claim.record,
+            claim.inbox,
+            claim.signals,
+            claim.family,
+        )
+        deadline = task.run.deadline
+        seconds = _SUPERVISION_SECONDS if deadline is None else max(deadline - self._now(), _LAST_LOOK_SECONDS)
+        self.ends = time.monotonic() + seconds
+        try:
+            with time_limit(seconds, self.stop):
+                return step.run(context)
+        except TransientError as error:
+            return Retry(str(error))
+        except DrydockError as error:
+            return Failed(str(error))
+        except Exception as error:
+            LOG.exception("%s crashed", step.name)
+            # The text of an unforeseen error may hold a secret.
+            return Failed(f"internal error ({type(error).__name__}): the service's log has the details")
+
+    def _settlement(self, outcome: Outcome) -> Settlement:
+        return Settlement(self.claim, self._transition(outcome), lambda cause: self._transition(Failed(cause)))
+
+    def _transition(self, outcome: Outcome) -> Transition:
+        claim = self.claim
+        try:
+            course = self._course_for(claim.task)
+            run = course.enter(claim.task.run, claim.now, claim.late)
+        except DrydockError as error:
+            return End(replace(claim.task.run, failure=str(error)), [Say(str(error), error=True)], ResultStatus.FAILURE)
+        return course.after(run, outcome, self._now())
+
+    def _now(self) -> float:
+        return self.claim.now + time.monotonic() - self._claimed

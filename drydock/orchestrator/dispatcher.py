@@ -1,0 +1,195 @@
+"""The orchestrator's loop. One thread does all of its database writes, in batches; pools run the steps."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from uuid import uuid4
+
+from drydock.metrics import Metrics
+from drydock.objects.site import Site
+from drydock.objects.work import Claim, Settlement
+from drydock.orchestrator.call import Call
+from drydock.orchestrator.cookbook import Cookbook
+from drydock.orchestrator.pools import ThreadPool
+from drydock.store.database import DatabaseUnavailableError
+from drydock.store.store import Store
+
+LOG = logging.getLogger(__name__)
+_SHORTEST_PAUSE_SECONDS = 0.005
+# Renewing leases is also how a running call hears of a cancel.
+_BUSY_RENEWAL_SECONDS = 1.0
+_AFTER_A_FAULT_SECONDS = 1.0
+_HAND_BACK_SECONDS = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    threads: Mapping[str, int]
+    """By `Pool`. Each OOB driver gets the number given for `oob`."""
+    lease_seconds: float
+    poll_seconds: float
+    abandon_seconds: float = 10.0
+    """How long a call may overrun before its thread is given up."""
+
+
+class Dispatcher:
+    def __init__(
+        self, store: Store, cookbook: Cookbook, site_of: Callable[[str], Site], pace: Pace, metrics: Metrics
+    ) -> None:
+        self._store = store
+        self._cookbook = cookbook
+        self._site_of = site_of
+        self._pace = pace
+        self._metrics = metrics
+        self._id = str(uuid4())
+        self._pools: dict[str, ThreadPool] = {}
+        self._returned: queue.SimpleQueue[tuple[Call, Settlement | None]] = queue.SimpleQueue()
+        self._to_commit: list[Settlement] = []
+        self._to_release: list[Claim] = []
+        self._renewed = float("-inf")
+        self._wake = threading.Event()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
+
+    def start(self) -> None:
+        # Tasks may wait in the pool of a driver that has since been removed. They must be run, to fail.
+        for name in {*self._cookbook.pools, *self._store.claims.pools_in_use()}:
+            self._pools[name] = ThreadPool(name, self._pace.threads.get(name.partition(".")[0], 1), self._run)
+        self._store.settlements.apply_cap()
+        self._store.database.on_work(self._wake.set)
+        self._renew_leases()
+        self._thread.start()
+
+    def stop(self) -> None:
+        """End the running calls and give their tasks back, so that another orchestrator can go on at once."""
+        self._stopping.set()
+        self._wake.set()
+        self._thread.join()
+
+    def _run(self, call: Call) -> None:
+        try:
+            settlement = call.run(self._site_of, self._metrics)
+        except BaseException as error:  # Even a driver's sys.exit() must not leave a task without an answer.
+            LOG.exception("Task %s crashed", call.claim.task.id)
+            settlement = call.failure(f"internal error ({type(error).__name__}): the service's log has the details")
+        self._returned.put((call, settlement))
+        self._wake.set()
+
+    def _loop(self) -> None:
+        while not self._stopping.is_set():
+            self._wake.clear()
+            try:
+                self._wake.wait(self._turn())
+            except DatabaseUnavailableError as error:
+                LOG.warning("%s", error)
+                self._stopping.wait(_AFTER_A_FAULT_SECONDS)
+            except Exception:
+                LOG.exception("The dispatcher will try again")
+                self._stopping.wait(_AFTER_A_FAULT_SECONDS)
+        self._hand_back()
+
+    def _turn(self) -> float:
+        """Return how long to wait if nothing happens."""
+        self._collect()
+        self._abandon_overrunning_calls()
+        self._store_results()
+        if time.monotonic() >= self._next_renewal():
+            self._renew_leases()
+        pause = min(self._claim(), self._pace.poll_seconds, self._next_renewal() - time.monotonic())
+        return max(pause, _SHORTEST_PAUSE_SECONDS)
+
+    def _collect(self) -> None:
+        while not self._returned.empty():
+            call, settlement = self._returned.get()
+            if not self._pools[call.claim.pool].returned(call):
+                continue
+            if settlement is None:
+                self._to_release.append(call.claim)
+            else:
+                self._to_commit.append(settlement)
+
+    def _abandon_overrunning_calls(self) -> None:
+        limit = time.monotonic() - self._pace.abandon_seconds
+        for call in [call for call in self._calls() if call.ends < limit]:
+            LOG.error("Giving up the thread of task %s: its driver ignores the time limit", call.claim.task.id)
+            call.stop.set()
+            self._pools[call.claim.pool].abandon(call)
+            self._to_commit.append(
+                call.failure("timed out, and the driver's call could not be stopped: it may still act")
+            )
+
+    def _store_results(self) -> None:
+        """Results are kept until they are stored, so that a database outage loses none."""
+        if self._to_commit:
+            for lost in self._commit(self._to_commit):
+                LOG.warning(
+                    "Task %s has passed to another orchestrator; its result here is dropped", lost.claim.task.id
+                )
+            self._to_commit = []
+        if self._to_release:
+            self._store.claims.release(self._to_release)
+            self._to_release = []
+
+    def _commit(self, settlements: Sequence[Settlement]) -> list[Settlement]:
+        try:
+            return self._store.settlements.commit(settlements)
+        except DatabaseUnavailableError:
+            raise
+        except Exception as error:
+            # One result that cannot be stored must not hold up the others, nor leave its own task stuck.
+            if len(settlements) > 1:
+                return [lost for settlement in settlements for lost in self._commit([settlement])]
+            (faulty,) = settlements
+            LOG.exception("The result of task %s cannot be stored", faulty.claim.task.id)
+            failure = faulty.if_refused(f"its result could not be stored ({type(error).__name__})")
+            return self._store.settlements.commit([replace(faulty, transition=failure)])
+
+    def _next_renewal(self) -> float:
+        interval = self._pace.lease_seconds / 3
+        is_busy = any(pool.calls for pool in self._pools.values())
+        return self._renewed + (min(interval, _BUSY_RENEWAL_SECONDS) if is_busy else interval)
+
+    def _renew_leases(self) -> None:
+        calls, asked = self._calls(), time.monotonic()
+        held = self._store.claims.renew(self._id, [call.claim for call in calls], self._pace.lease_seconds)
+        self._renewed = asked
+        for call in calls:
+            task = call.claim.task
+            is_cancelled = held.get((task.id, call.claim.lease))
+            # A call that has lapsed stays stopped: it may already have been told so.
+            if is_cancelled is None or (is_cancelled and task.cancelled is None) or call.stop.is_set():
+                call.stop.set()
+            call.stop.lease_ends = asked + self._pace.lease_seconds
+
+    def _claim(self) -> float:
+        room = {name: pool.room for name, pool in sorted(self._pools.items()) if pool.room > 0}
+        if not room:
+            return self._pace.poll_seconds
+        lease_ends = time.monotonic() + self._pace.lease_seconds
+        claims, pause = self._store.claims.claim(room, self._pace.lease_seconds)
+        for claim in claims:
+            self._pools[claim.pool].start(Call(claim, self._cookbook.course_for, lease_ends))
+        return self._pace.poll_seconds if pause is None else pause
+
+    def _hand_back(self) -> None:
+        for call in self._calls():
+            call.stop.set()
+        ends = time.monotonic() + _HAND_BACK_SECONDS
+        while self._calls() and time.monotonic() < ends:
+            self._wake.wait(0.05)
+            self._wake.clear()
+            self._collect()
+        # A call that is still out keeps its lease until that expires, since it may yet act.
+        try:
+            self._store_results()
+            self._store.claims.sign_off(self._id)
+        except DatabaseUnavailableError as error:
+            LOG.warning("Leases are left to expire: %s", error)
+        for pool in self._pools.values():
+            pool.close()
+
+    def _calls(self) -> list[Call]:
+        return [call for pool in self._pools.values() for call in pool.calls]

@@ -1,0 +1,43 @@
+"""The node actions that are the same whichever driver installs the machines."""
+
+from collections.abc import Mapping
+
+from drydock.drivers.binding import Owners, confirm_machine
+from drydock.drivers.kubernetes.interface import KubernetesDriver
+from drydock.drivers.oob.interface import Oob
+from drydock.drivers.power import power_step
+from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.objects.effects import Say
+from drydock.objects.labels import label_faults
+from drydock.objects.machines import PowerState
+from drydock.objects.outcomes import Done, Failed, Finished, Outcome
+from drydock.objects.tasks import Action
+
+
+def common_recipes(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Mapping[Action, Recipe]:
+    def interrogate(context: StepContext) -> Outcome:
+        identity = confirm_machine(context, oob, owners)
+        return Done(effects=[Say(f"The BMC reports {identity}; the power is {oob.power_state(context.node.bmc)}.")])
+
+    confirm = Step("interrogate_oob", interrogate, Pool.OOB)
+    off, on = power_step("power_off_node", oob, PowerState.OFF), power_step("power_on_node", oob, PowerState.ON)
+    relabel = Step("relabel_node", lambda context: _relabel(context, kubernetes), Pool.KUBERNETES, tries=4)
+    return {
+        Action.VERIFY_NODES: Recipe((confirm,)),
+        Action.POWER_ON_NODES: Recipe((confirm, on)),
+        Action.POWER_OFF_NODES: Recipe((confirm, off)),
+        Action.REBOOT_NODES: Recipe((confirm, off, on)),
+        Action.RELABEL_NODES: Recipe((relabel,)),
+    }
+
+
+def _relabel(context: StepContext, kubernetes: KubernetesDriver) -> Outcome:
+    node = context.node
+    if not node.labels and not context.task.options.force:
+        return Finished(
+            effects=[Say('Left as it is: the design gives it no labels. To strip the ones it has, send "force": true.')]
+        )
+    if faults := list(label_faults(node.labels)):
+        return Failed("; ".join(faults))
+    kubernetes.set_labels(node.name, node.labels)
+    return Done()
