@@ -10,6 +10,7 @@ from drydock.objects.errors import DrydockError
 _COMMANDS = {
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
+    "sim": ("sim", "Run a simulated rack that fits a design."),
 }
 
 

@@ -1,0 +1,63 @@
+"""The command that runs a simulated rack."""
+
+import signal
+import threading
+from collections import defaultdict
+from pathlib import Path
+
+import click
+
+from drydock.cli.design import load_design, site_option
+from drydock.sim.faults import Fault
+from drydock.sim.rack import Rack
+
+
+def _faults_by_node(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, list[Fault]]:
+    faults = defaultdict(list)
+    for entry in given:
+        node, _equals, kind = entry.partition("=")
+        if not node or kind not in list(Fault):
+            raise click.BadParameter(f"{entry!r} is not NODE=KIND, where KIND is one of {', '.join(Fault)}")
+        faults[node].append(Fault(kind))
+    return faults
+
+
+fault_option = click.option(
+    "--fault",
+    "faults",
+    multiple=True,
+    metavar="NODE=KIND",
+    callback=_faults_by_node,
+    help=f"Break a node. May be repeated. KIND is one of {', '.join(Fault)}.",
+)
+install_seconds_option = click.option(
+    "--install-seconds", type=click.FloatRange(0, 86400), default=0.0, metavar="S", help="How long an install takes."
+)
+
+
+@click.command()
+@click.argument("design")
+@click.option(
+    "--dir",
+    "directory",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to write design.yaml and drydock.conf.",
+)
+@click.option("--api", "api_url", required=True, metavar="URL", help="The service's root URL. It may start later.")
+@install_seconds_option
+@fault_option
+@site_option
+def sim(
+    design: str, directory: Path, api_url: str, install_seconds: float, faults: dict[str, list[Fault]], site: str | None
+) -> None:
+    """Run a simulated rack that fits DESIGN, until interrupted."""
+    rack = Rack(load_design(design, site), directory, api_url, install_seconds, faults)
+    interrupted = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: interrupted.set())
+    with rack:
+        click.echo(f"Simulating {len(rack.machines)} machine(s). No real hardware is touched.")
+        click.echo(f"Start the service with: drydock serve --config-file {rack.config_path}")
+        click.echo(f"Use this design_ref:    {rack.design_path.as_uri()}")
+        interrupted.wait()

@@ -1,0 +1,1 @@
+"""Site designs to start from."""

@@ -1,0 +1,1 @@
+"""A simulated rack. It speaks the real protocols, and no driver knows of it."""

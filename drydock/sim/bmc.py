@@ -1,0 +1,130 @@
+"""The Redfish service of one simulated machine."""
+
+import base64
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from drydock.objects.machines import PowerState
+from drydock.sim.faults import Fault
+from drydock.sim.machine import SimulatedMachine
+from drydock.sim.server import Exchange
+
+ACCOUNT = "admin"
+_ROOT = "/redfish/v1"
+_SESSIONS = f"{_ROOT}/SessionService/Sessions"
+_SYSTEMS = f"{_ROOT}/Systems"
+_SYSTEM = f"{_SYSTEMS}/1"
+_NICS = f"{_SYSTEM}/EthernetInterfaces"
+_RESET = f"{_SYSTEM}/Actions/ComputerSystem.Reset"
+_RESET_TYPES = ["On", "ForceOff", "GracefulShutdown", "ForceRestart"]
+_BOOT_VALUES = {
+    "BootSourceOverrideTarget": ["None", "Pxe", "Hdd"],
+    "BootSourceOverrideEnabled": ["Disabled", "Once", "Continuous"],
+    "BootSourceOverrideMode": ["Legacy", "UEFI"],
+}
+
+
+class SimulatedBmc:
+    def __init__(self, machine: SimulatedMachine, address: str, password: str) -> None:
+        self.address = address
+        self.requests = 0
+        self.sessions: dict[str, str] = {}
+        """The path of each open session, by token."""
+        self._machine = machine
+        self._password = password
+        self._basic = f"Basic {base64.b64encode(f'{ACCOUNT}:{password}'.encode()).decode()}"
+
+    def __call__(self, exchange: Exchange) -> None:
+        self.requests += 1
+        faults = self._machine.faults
+        if Fault.HUNG_BMC in faults:
+            exchange.hang()
+        elif Fault.TRICKLING_BMC in faults:
+            exchange.trickle()
+        elif Fault.DEAD_BMC not in faults:
+            self._answer(exchange, exchange.command, exchange.path.rstrip("/"))
+
+    def _answer(self, exchange: Exchange, method: str, path: str) -> None:
+        token = exchange.headers.get("X-Auth-Token", "")
+        if (method, path) == ("GET", _ROOT):
+            exchange.reply(200, _resource(_ROOT, Systems=_link(_SYSTEMS), Links={"Sessions": _link(_SESSIONS)}))
+        elif (method, path) == ("POST", _SESSIONS):
+            self._log_in(exchange)
+        elif token not in self.sessions and exchange.headers.get("Authorization") != self._basic:
+            _refuse(exchange, 401, "NoValidSession")
+        elif method == "DELETE" and path == self.sessions.get(token):
+            self.sessions.pop(token, None)
+            exchange.reply(204)
+        elif (method, path) == ("POST", _RESET):
+            self._reset(exchange)
+        elif (method, path) == ("PATCH", _SYSTEM):
+            self._set_boot(exchange)
+        elif method == "GET" and (document := self._document(path)):
+            exchange.reply(200, document)
+        else:
+            _refuse(exchange, 404, "ResourceMissingAtURI")
+
+    def _log_in(self, exchange: Exchange) -> None:
+        if exchange.json() != {"UserName": ACCOUNT, "Password": self._password}:
+            return _refuse(exchange, 401, "NoValidSession")
+        token, path = secrets.token_hex(16), f"{_SESSIONS}/{secrets.token_hex(4)}"
+        self.sessions[token] = path
+        return exchange.reply(201, _resource(path), {"X-Auth-Token": token, "Location": path})
+
+    def _reset(self, exchange: Exchange) -> None:
+        reset_type = _member(exchange.json(), "ResetType")
+        if reset_type not in _RESET_TYPES:
+            return _refuse(exchange, 400, "ActionParameterValueNotInList")
+        if reset_type != "On":
+            self._machine.power_off()
+        if reset_type in ("On", "ForceRestart"):
+            self._machine.power_on()
+        return exchange.reply(204)
+
+    def _set_boot(self, exchange: Exchange) -> None:
+        boot = _member(exchange.json(), "Boot")
+        if not isinstance(boot, dict) or any(value not in _BOOT_VALUES.get(key, ()) for key, value in boot.items()):
+            return _refuse(exchange, 400, "PropertyValueNotInList")
+        self._machine.boot_override |= boot
+        return exchange.reply(204)
+
+    def _document(self, path: str) -> Mapping[str, Any] | None:
+        machine = self._machine
+        if path == _SYSTEM:
+            allowed = {f"{key}@Redfish.AllowableValues": values for key, values in _BOOT_VALUES.items()}
+            return _resource(
+                path,
+                Manufacturer="Drydock simulator",
+                UUID=machine.hardware.uuid,
+                SerialNumber=machine.hardware.serial,
+                PowerState="On" if machine.power is PowerState.ON else "Off",
+                Boot=machine.boot_override | allowed,
+                EthernetInterfaces=_link(_NICS),
+                Actions={
+                    "#ComputerSystem.Reset": {"target": _RESET, "ResetType@Redfish.AllowableValues": _RESET_TYPES}
+                },
+            )
+        if path == _SYSTEMS:
+            return _resource(path, Members=[_link(_SYSTEM)])
+        macs = {f"{_NICS}/{number}": nic.mac for number, nic in enumerate(machine.hardware.nics, 1)}
+        if path == _NICS:
+            return _resource(path, Members=[_link(nic) for nic in macs])
+        return _resource(path, MACAddress=macs[path].upper()) if path in macs else None
+
+
+def _member(body: object, key: str) -> Any:
+    return body.get(key) if isinstance(body, dict) else None
+
+
+def _link(path: str) -> dict[str, str]:
+    return {"@odata.id": path}
+
+
+def _resource(path: str, **members: object) -> dict[str, object]:
+    name = path.rpartition("/")[2]
+    return {"@odata.id": path, "Id": name, "Name": name, **members}
+
+
+def _refuse(exchange: Exchange, status: int, message_id: str) -> None:
+    exchange.reply(status, {"error": {"code": f"Base.1.8.{message_id}", "message": "The request was refused."}})

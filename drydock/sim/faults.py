@@ -1,0 +1,23 @@
+"""What can be made to go wrong with one node."""
+
+from enum import StrEnum
+
+from drydock.objects.errors import DrydockError
+
+
+class Fault(StrEnum):
+    DEAD_BMC = "dead-bmc"
+    HUNG_BMC = "hung-bmc"
+    TRICKLING_BMC = "trickling-bmc"
+    NEVER_BOOTS = "never-boots"
+    INSTALL_FAILS = "install-fails"
+    BOOT_ACTION_FAILS = "boot-action-fails"
+    PROMENADE_FAILS = "promenade-fails"
+    PROMENADE_HANGS = "promenade-hangs"
+
+    @classmethod
+    def named(cls, name: str) -> "Fault":
+        try:
+            return cls(name)
+        except ValueError:
+            raise DrydockError(f"there is no fault {name!r}: choose from {', '.join(cls)}") from None

@@ -1,0 +1,227 @@
+"""One simulated machine: its power, firmware, ramdisk and installed system."""
+
+import hashlib
+import http.client
+import json
+import threading
+import urllib.error
+import urllib.request
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+from drydock.agent.link import DismissedError, Link
+from drydock.agent.session import OrderError, run_session
+from drydock.objects.machines import Disk, Inventory, PowerState
+from drydock.sim.faults import Fault
+
+_CALL_SECONDS = 60
+_RETRY_SECONDS = 0.5
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+Running = Literal["nothing", "firmware", "ramdisk", "system"]
+
+
+@dataclass(slots=True)
+class _System:
+    hostname: str
+    disks: frozenset[str]
+    token: str | None = None
+    """The installer's, kept until the first boot has been reported."""
+    signals: Mapping[str, Any] | None = None
+
+
+class SimulatedMachine:
+    """Starts off and blank. Tests read the counters and may change `faults` at any time."""
+
+    def __init__(self, hardware: Inventory, api_url: str, install_seconds: float = 0.0) -> None:
+        self.hardware = hardware
+        self.install_seconds = install_seconds
+        self.faults: set[Fault] = set()
+        self.disks: dict[str, Disk] = {disk.name: disk for disk in hardware.disks}
+        self.power = PowerState.OFF
+        self.running: Running = "nothing"
+        self.boot_override = {
+            "BootSourceOverrideTarget": "None",
+            "BootSourceOverrideEnabled": "Disabled",
+            "BootSourceOverrideMode": "UEFI" if hardware.boot_mode == "uefi" else "Legacy",
+        }
+        self.boots = 0
+        self.power_changes = 0
+        self.installs = 0
+        """Counted when the first byte is written, like `erases`, so a broken-off install counts."""
+        self.erases = 0
+        self.orders: list[Mapping[str, Any]] = []
+        self._api_url = api_url
+        self._system: _System | None = None
+        self._lock = threading.Lock()
+        self._power_cut = threading.Event()
+
+    @property
+    def hostname(self) -> str | None:
+        """That of the system on its disks, if they hold one."""
+        system = self._system
+        return system.hostname if system else None
+
+    def load_foreign_system(self, hostname: str = "foreign", running: bool = True) -> None:
+        """Fill every disk with a system that someone else installed. No counter moves."""
+        with self._lock:
+            self._power_cut.set()
+            self._mark(frozenset(self.disks), blank=False)
+            self._system = _System(hostname, frozenset(self.disks))
+            self.power = PowerState.ON if running else PowerState.OFF
+            self.running = "system" if running else "nothing"
+
+    def power_on(self) -> None:
+        with self._lock:
+            if self.power is PowerState.ON:
+                return
+            self.power, self.running = PowerState.ON, "firmware"
+            self.power_changes += 1
+            self.boots += 1
+            override = self.boot_override
+            is_overridden = override["BootSourceOverrideEnabled"] != "Disabled"
+            from_network = self._system is None or (is_overridden and override["BootSourceOverrideTarget"] == "Pxe")
+            if override["BootSourceOverrideEnabled"] == "Once":
+                override |= {"BootSourceOverrideTarget": "None", "BootSourceOverrideEnabled": "Disabled"}
+            self._power_cut = threading.Event()
+            if Fault.NEVER_BOOTS not in self.faults:
+                boot = _Boot(self, self._power_cut)
+                threading.Thread(target=boot.run, args=(from_network,), name="sim-machine", daemon=True).start()
+
+    def power_off(self) -> None:
+        with self._lock:
+            self._power_cut.set()
+            self.power_changes += self.power is PowerState.ON
+            self.power, self.running = PowerState.OFF, "nothing"
+
+    def halt(self) -> None:
+        """Stop calling the service, and leave the state as it is for whoever wants to look."""
+        self._power_cut.set()
+
+    def _mark(self, names: frozenset[str], blank: bool) -> None:
+        self.disks = {
+            name: disk.model_copy(update={"blank": blank}) if name in names else disk
+            for name, disk in self.disks.items()
+        }
+        if self._system and self._system.disks & names:
+            self._system = None
+
+
+class _Boot:
+    """From one power-on to the next power-off. To the agent's session, this is the machine."""
+
+    def __init__(self, machine: SimulatedMachine, power_cut: threading.Event) -> None:
+        self._machine = machine
+        self._power_cut = power_cut
+        self._link = Link(machine._api_url, stop=power_cut)
+
+    def run(self, from_network: bool) -> None:
+        with suppress(DismissedError):
+            if from_network and self._is_offered_the_ramdisk():
+                with self._powered() as machine:
+                    machine.running = "ramdisk"
+                run_session(self, self._link)
+            else:
+                self._boot_the_disk()
+
+    def inventory(self) -> Mapping[str, Any]:
+        machine = self._machine
+        mode = "uefi" if machine.boot_override["BootSourceOverrideMode"] == "UEFI" else "bios"
+        present = {"disks": tuple(machine.disks.values()), "boot_mode": mode}
+        return machine.hardware.model_copy(update=present).model_dump(mode="json")
+
+    def install(self, order: Mapping[str, Any], link: Link) -> str:
+        disks = self._ordered_disks(order)
+        with self._powered() as machine:
+            machine.installs += 1
+            machine._mark(disks, blank=False)
+        link.report("progress", "writing the image")
+        _check_image(order["image"], link)
+        link.pause(machine.install_seconds)
+        if Fault.INSTALL_FAILS in machine.faults:
+            raise OrderError("simulated fault: input/output error while writing the image", "The disk is simulated.")
+        with self._powered():
+            machine._system = _System(order["hostname"], disks, link.token, order.get("signals"))
+        return f"Simulated an install on {', '.join(sorted(disks))}."
+
+    def erase(self, order: Mapping[str, Any], link: Link) -> str:
+        disks = self._ordered_disks(order)
+        with self._powered() as machine:
+            machine.erases += 1
+            machine._mark(disks, blank=True)
+        return f"Simulated erasing {', '.join(sorted(disks))}."
+
+    @contextmanager
+    def _powered(self) -> Iterator[SimulatedMachine]:
+        with self._machine._lock:
+            self._link.pause(0)
+            yield self._machine
+
+    def _ordered_disks(self, order: Mapping[str, Any]) -> frozenset[str]:
+        self._machine.orders.append(order)
+        for wanted in order["disks"]:
+            disk = self._machine.disks.get(wanted["name"])
+            if disk is None or any(wanted.get(key) != getattr(disk, key) for key in ("size", "serial", "wwn")):
+                raise OrderError(f"disk {wanted['name']} is not the one that the order describes")
+        return frozenset(wanted["name"] for wanted in order["disks"])
+
+    def _is_offered_the_ramdisk(self) -> bool:
+        hardware = self._machine.hardware
+        query = urlencode({"mac": hardware.boot_mac, "uuid": hardware.uuid, "serial": hardware.serial})
+        script = self._call(urllib.request.Request(f"{self._link.url}/boot/ipxe?{query}"))
+        return any(line.split()[:1] == [b"kernel"] for line in script.splitlines())
+
+    def _boot_the_disk(self) -> None:
+        with self._powered() as machine:
+            system = machine._system
+            if system is None:
+                return
+            machine.running = "system"
+        if system.token is None:
+            return
+        with suppress(DismissedError):
+            Link(self._link.url, system.token, self._power_cut).report("booted")
+        if signals := system.signals:
+            body: dict[str, object] = {"status": "Success"}
+            if Fault.BOOT_ACTION_FAILS in machine.faults:
+                body = {"status": "Failure", "details": [{"message": "simulated fault", "error": True}]}
+            headers = {"X-Bootaction-Key": signals["key"], "Content-Type": "application/json"}
+            for action in signals["actions"]:
+                self._call(urllib.request.Request(signals["url"] + action["id"], json.dumps(body).encode(), headers))
+        with self._powered():
+            system.token = None
+
+    def _call(self, request: urllib.request.Request) -> bytes:
+        """Keep trying while the service is away. A refusal gives an empty body."""
+        self._link.pause(0)
+        while True:
+            try:
+                with _OPENER.open(request, timeout=_CALL_SECONDS) as response:
+                    return bytes(response.read())
+            except urllib.error.HTTPError as error:
+                error.close()
+                if error.code < 500:
+                    return b""
+            except (OSError, http.client.HTTPException):
+                pass
+            self._link.pause(_RETRY_SECONDS)
+
+
+def _check_image(image: Mapping[str, str], link: Link) -> None:
+    while True:
+        try:
+            with link.download(image["path"]) as response:
+                digest = hashlib.sha256(response.read()).hexdigest()
+            break
+        except urllib.error.HTTPError as error:
+            error.close()
+            if error.code < 500:
+                raise OrderError(f"cannot download the image: HTTP {error.code}") from error
+        except (OSError, http.client.HTTPException):
+            pass
+        link.pause(_RETRY_SECONDS)
+    if digest != image["sha256"]:
+        raise OrderError(f"the image's SHA-256 is {digest}, not {image['sha256']}")

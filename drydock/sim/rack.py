@@ -1,0 +1,160 @@
+"""The simulated rack as a whole, and the files that point a service at it."""
+
+import secrets
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from drydock.design.compiler import Design
+from drydock.design.snapshot import as_yaml
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.objects.errors import DrydockError
+from drydock.sim.bmc import ACCOUNT, SimulatedBmc
+from drydock.sim.faults import Fault
+from drydock.sim.hardware import make_up
+from drydock.sim.machine import SimulatedMachine
+from drydock.sim.promenade import SimulatedPromenade
+from drydock.sim.rewriting import bmc_addresses, rewrite
+from drydock.sim.server import Server, allow_open_files
+
+_FILES_PER_NODE = 4
+_OTHER_FILES = 1024
+_CONFIG = """\
+# Written by the simulated rack, and good only while that runs.
+[design]
+file_roots = {directory}
+
+[netboot]
+image_dir = {directory}/images
+url = {api_url}
+
+[bootactions]
+report_url = {api_url}/api/v1.0/bootactions/
+
+[promenade_driver]
+auth_type = none
+endpoint_override = {promenade_url}
+
+[redfish_driver]
+use_ssl = false
+"""
+
+
+class Rack:
+    """A machine and a BMC for each node of `design`, and a Promenade. They run inside a `with` block.
+
+    `api_url` is the root of the service, which need not be up yet. `faults` gives a node one `Fault` or several.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        directory: Path,
+        api_url: str,
+        install_seconds: float = 0.0,
+        faults: Mapping[str, str | Iterable[str]] | None = None,
+    ) -> None:
+        # Rewriting could hide an error, such as two nodes with one BMC.
+        if design.errors:
+            raise design.invalid()
+        self._design = design
+        self._directory = _usable_directory(directory)
+        self._api_url = _usable_url(api_url)
+        self.design_path = self._directory / "design.yaml"
+        self.config_path = self._directory / "drydock.conf"
+        self.bmc_password = secrets.token_urlsafe(12)
+        site = design.site
+        self.machines = {
+            name: SimulatedMachine(make_up(site, node), self._api_url, install_seconds)
+            for name, node in site.nodes.items()
+        }
+        self.bmcs = {
+            name: SimulatedBmc(self.machines[name], address, self.bmc_password)
+            for name, address in bmc_addresses(list(site.nodes)).items()
+        }
+        self.promenade = SimulatedPromenade(self.machines)
+        for name, kinds in (faults or {}).items():
+            if name not in self.machines:
+                raise DrydockError(f"a fault names the node {name!r}, which the design lacks")
+            self.machines[name].faults.update(map(Fault.named, [kinds] if isinstance(kinds, str) else kinds))
+
+    def __enter__(self) -> Self:
+        allow_open_files(_FILES_PER_NODE * len(self.machines) + _OTHER_FILES)
+        self._server = Server()
+        try:
+            port = self._server.listen("127.0.0.1", 0, self.promenade)
+            for bmc in self.bmcs.values():
+                self._server.listen(bmc.address, port, bmc)
+            self._server.start()
+            self._write_files(port)
+        except BaseException:
+            self._server.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.close()
+        for machine in self.machines.values():
+            machine.halt()
+
+    def _write_files(self, port: int) -> None:
+        """The configuration comes last, so whoever waits for it finds the rack ready."""
+        addresses = {name: bmc.address for name, bmc in self.bmcs.items()}
+        oob = {"type": "redfish", "port": str(port), "account": ACCOUNT, "credential": self.bmc_password}
+        values = {"directory": self._directory, "api_url": self._api_url, "promenade_url": f"http://127.0.0.1:{port}"}
+        config = _CONFIG.format_map({key: str(value).replace("$", "$$") for key, value in values.items()})
+        try:
+            self._claim_directory()
+            documents = rewrite(self._design.documents, addresses, oob, self._directory / "assets")
+            _write_whole(self.design_path, as_yaml(documents))
+            self._supply_images()
+            _write_whole(self.config_path, config.encode())
+        except OSError as error:
+            raise DrydockError(f"cannot write {error.filename or self._directory}: {error.strerror}") from error
+
+    def _claim_directory(self) -> None:
+        """Dummy images must never replace real ones, nor the rewritten design its original."""
+        marker = self._directory / ".simulated-rack"
+        ours = [self.design_path, self.config_path, self._directory / "images", self._directory / "assets"]
+        if not marker.exists() and (found := next((path for path in ours if path.exists()), None)):
+            raise DrydockError(f"the simulated rack would overwrite {found}: give it another directory")
+        self._directory.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+        self.config_path.unlink(missing_ok=True)
+        (self._directory / "assets").mkdir(exist_ok=True)
+
+    def _supply_images(self) -> None:
+        store = ImageStore(self._directory / "images")
+        with tempfile.TemporaryDirectory() as scratch:
+            dummy = Path(scratch) / "dummy"
+            dummy.write_text("The simulated rack's stand-in for an image.\n")
+            store.add_ramdisk(dummy, dummy)
+            for name in {node.image for node in self._design.site.nodes.values() if node.image}:
+                store.add(name, dummy)
+
+
+def _usable_directory(directory: Path) -> Path:
+    directory = directory.resolve()
+    if "," in str(directory) or not str(directory).isprintable():
+        raise DrydockError(f"a configuration file cannot name {str(directory)!r}: it has a comma or a line break")
+    return directory
+
+
+def _usable_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_usable = False
+    if not is_usable or not url.isprintable() or " " in url:
+        raise DrydockError(f"{url!r} is not the service's URL, such as http://127.0.0.1:9000")
+    return url.rstrip("/").removesuffix("/api/v1.0")
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """For the owner alone, since a design holds secrets."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
+        file.write(content)
+    Path(file.name).replace(path)

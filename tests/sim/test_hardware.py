@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+from drydock.objects.hosts import DeviceAlias, Interface, LogicalVolume, Partition, PhysicalDevice, VolumeGroup
+from drydock.sim.hardware import make_up
+
+
+def made_up(example, **changes):
+    return make_up(example.site, replace(example.site.nodes["r1n3"], **changes))
+
+
+def test_machines_are_distinct_and_always_the_same(example):
+    machines = [make_up(example.site, node) for node in example.site.nodes.values()]
+    keys = [key for machine in machines for key in machine.identity.keys]
+    assert len(set(keys)) == len(keys) == 12 * 5
+    assert machines == [make_up(example.site, node) for node in example.site.nodes.values()]
+
+
+def test_aliases_and_literal_names_each_get_a_device(example):
+    hardware = made_up(example, physical_devices={"system-disk": PhysicalDevice(), "sda": PhysicalDevice()})
+    assert {disk.name: disk.bus_addresses for disk in hardware.disks} == {"sdb": ("scsi@0:2.0.0",), "sda": ()}
+
+
+def test_the_boot_mac_is_on_the_port_that_has_dhcp(example):
+    interfaces = dict(reversed(example.site.nodes["r1n3"].interfaces.items()))
+    hardware = made_up(example, boot_mac="52:54:00:00:00:01", interfaces=interfaces)
+    assert [nic.bus_addresses for nic in hardware.nics if nic.mac == hardware.boot_mac == "52:54:00:00:00:01"] == [
+        ("pci@0000:01:00.0",)
+    ]
+
+
+def test_a_pattern_gets_an_address_that_it_matches(example):
+    aliases = {"nic": DeviceAlias(bus_type="pci", address=r"regexp:0000:(19|3b):00\.1")}
+    profile = example.site.nodes["r1n3"].hardware.model_copy(update={"device_aliases": aliases})
+    hardware = made_up(example, hardware=profile, interfaces={"a": Interface(slaves=("nic",))})
+    assert hardware.nics[0].bus_addresses == ("pci@0000:19:00.1",)
+
+
+def test_disks_grow_until_the_layout_fits(example):
+    hardware = made_up(
+        example,
+        physical_devices={"sda": PhysicalDevice(partitions=(Partition(name="pv", size="10%", volume_group="vg"),))},
+        volume_groups={"vg": VolumeGroup(logical_volumes=(LogicalVolume(name="big", size="3t"),))},
+    )
+    assert 30e12 < hardware.disks[0].size < 61e12
