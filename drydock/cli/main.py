@@ -10,6 +10,8 @@ from drydock.objects.errors import DrydockError
 _COMMANDS = {
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
+    "image": ("image", "Build and manage the images that nodes are installed from."),
+    "dnsmasq": ("image", "Run DHCP and TFTP for booting machines."),
     "sim": ("sim", "Run a simulated rack that fits a design."),
 }
 

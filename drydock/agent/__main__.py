@@ -1,0 +1,32 @@
+"""Started by the ramdisk's init."""
+
+import sys
+from pathlib import Path
+
+from drydock.agent import uplink
+from drydock.agent.link import DismissedError, Link
+from drydock.agent.machine import RealMachine
+from drydock.agent.session import run_session
+
+
+def boot_settings(command_line: str) -> dict[str, str]:
+    pairs = (word.removeprefix("drydock.").partition("=") for word in command_line.split() if word[:8] == "drydock.")
+    return {key: value for key, _, value in pairs}
+
+
+def main() -> None:
+    settings = boot_settings(Path("/proc/cmdline").read_text())
+    if "url" not in settings:
+        sys.exit("drydock: the kernel's command line has no drydock.url")
+    mac, address = uplink.connect(settings)
+    print(f"drydock: {mac} has {address}. Calling {settings['url']}")
+    try:
+        run_session(RealMachine(mac, address), Link(settings["url"]))
+    except DismissedError as error:
+        print(f"drydock: the service has no more use for this boot: {error}")
+    else:
+        print("drydock: finished. The service will restart this machine")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Makes the new system bootable, from each of its boot disks."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from drydock.agent.storage import Storage
+from drydock.agent.target import Target
+
+_FIRMWARE_LABEL = "drydock"
+_READ_BY_INITRAMFS = ("/etc/modprobe.d/", "/etc/initramfs-tools/")
+
+Order = Mapping[str, Any]
+
+
+def install(target: Target, order: Order, storage: Storage) -> None:
+    _update_initramfs(target, order)
+    if order["boot_mode"] == "uefi":
+        _install_for_uefi(target, storage)
+    else:
+        for device, _ in storage.boot_disks:
+            target.run("grub-install", "--target=i386-pc", device)
+    # In GRUB's own settings, so that the parameters outlast a kernel upgrade.
+    target.write("/etc/default/grub.d/99-drydock.cfg", grub_settings(order["kernel_arguments"]))
+    target.run("grub-mkconfig", "--output=/boot/grub/grub.cfg")
+
+
+def grub_settings(arguments: Sequence[str]) -> str:
+    """The arguments are quoted twice: a shell reads this file, and GRUB reads what that shell writes."""
+    # GRUB puts quotes around an argument that has a space, so the design's own would be doubled.
+    bare = [re.sub(r'^([^=]+=)"(.*)"$', r"\1\2", argument) for argument in arguments]
+    return (
+        f"GRUB_CMDLINE_LINUX={shlex.quote(shlex.join(bare))}\n"
+        "GRUB_CMDLINE_LINUX_DEFAULT=\n"
+        "GRUB_TIMEOUT=1\n"
+        "GRUB_TERMINAL=console\n"
+        "GRUB_DISABLE_OS_PROBER=true\n"
+        "GRUB_DISABLE_RECOVERY=true\n"
+        "unset GRUB_FORCE_PARTUUID\n"
+    )
+
+
+def _update_initramfs(target: Target, order: Order) -> None:
+    if order.get("raid_arrays"):
+        target.write("/etc/mdadm/mdadm.conf", "MAILADDR root\n" + target.shell.run("mdadm", "--detail", "--scan"))
+    is_stale = order.get("raid_arrays") or any(file["path"].startswith(_READ_BY_INITRAMFS) for file in order["files"])
+    for kernel in target.path("/boot").glob("vmlinuz-*"):
+        version = kernel.name.removeprefix("vmlinuz-")
+        if is_stale or not target.has(f"/boot/initrd.img-{version}"):
+            target.run("update-initramfs", "-c", "-k", version)
+
+
+def _install_for_uefi(target: Target, storage: Storage) -> None:
+    shell = target.shell
+    # Entries are a help, not a need: firmware that has none, or refuses one, tries the removable path.
+    entries = shell.run("efibootmgr", check=False)
+    for number in re.findall(rf"^Boot([0-9A-F]{{4}})\*? +{_FIRMWARE_LABEL}\b", entries, re.MULTILINE):
+        shell.run("efibootmgr", "--quiet", "--delete-bootnum", "--bootnum", number, check=False)
+    place = target.path("/run/esp")
+    place.mkdir(exist_ok=True)
+    # Each new entry goes to the front of the boot order.
+    for device, disk in reversed(storage.boot_disks):
+        esp = next(partition for partition in disk["partitions"] if partition["role"] == "esp")
+        shell.run("mount", "-t", "vfat", storage.device(esp["id"]), place)
+        plain = ("--removable", "--no-nvram", "--no-uefi-secure-boot")
+        target.run("grub-install", "--target=x86_64-efi", "--efi-directory=/run/esp", *plain)
+        shell.run("umount", place)
+        where = ("--disk", device, "--part", str(esp["number"]), "--loader", r"\EFI\BOOT\BOOTX64.EFI")
+        shell.run("efibootmgr", "--quiet", "--create", "--label", _FIRMWARE_LABEL, *where, check=False)

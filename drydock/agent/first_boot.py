@@ -1,0 +1,66 @@
+"""Runs once in the installed system: installs packages, enables the boot actions' units and tells the service."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from drydock.agent import apt
+from drydock.agent.link import DismissedError, Link
+from drydock.agent.session import OrderError
+from drydock.agent.shell import Shell
+
+UNIT = "drydock-first-boot.service"
+HOME = Path("/var/lib/drydock")
+ORDER_FILE = HOME / "first-boot.json"
+
+_UNIT_TYPES = (".service", ".target", ".timer", ".socket", ".path", ".mount", ".automount", ".swap", ".slice")
+
+
+def finish_install(order: Mapping[str, Any], shell: Shell, link: Link) -> list[str]:
+    """Return the units to start. The caller does so after the report, since one may reboot or change the network."""
+    try:
+        if order["packages"]:
+            shell.run(*apt.UPDATE)
+            shell.run(*apt.INSTALL, *order["packages"])
+        units = _enable(shell, order["units"])
+    except OrderError as error:
+        _report(link, "boot_failed", str(error), shell.log)
+        return []
+    _report(link, "booted", "", shell.log)
+    return units
+
+
+def _enable(shell: Shell, paths: Sequence[str]) -> list[str]:
+    # A drop-in or a template only serves other units.
+    paths = [path for path in paths if path.endswith(_UNIT_TYPES) and "@." not in path]
+    names = [PurePosixPath(path).name for path in paths]
+    if paths:
+        shell.run("systemctl", "enable", "--", *paths)
+    for name in names:
+        state = shell.run("systemctl", "show", "--property=LoadState", "--value", "--", name).strip()
+        if state != "loaded":
+            shell.run("journalctl", "--no-pager", "--lines=20", f"--unit={name}", check=False)
+            raise OrderError(f"systemd cannot load the unit {name}: {state}")
+    return names
+
+
+def _report(link: Link, kind: str, message: str, log: str) -> None:
+    try:
+        link.report(kind, message, log)
+    except DismissedError as error:
+        print(f"The service no longer waits for this report: {error}")
+
+
+def main() -> None:
+    order = json.loads(ORDER_FILE.read_text())
+    shell = Shell()
+    units = finish_install(order, shell, Link(order["url"], order["token"]))
+    ORDER_FILE.unlink()
+    if units:
+        shell.run("systemctl", "start", "--no-block", "--", *units)
+    print(shell.log)
+
+
+if __name__ == "__main__":
+    main()

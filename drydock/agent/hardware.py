@@ -1,0 +1,100 @@
+"""Reads what the machine is made of. Nothing here writes."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from drydock.agent.session import OrderError
+from drydock.agent.shell import Shell
+
+SYS = Path("/sys")
+
+_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,5}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+_ETHERNET = "1"
+
+
+def describe_system() -> dict[str, Any]:
+    dmi = SYS / "class/dmi/id"
+    model = re.search(r"^model name\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return {
+        "uuid": read(dmi / "product_uuid"),
+        "serial": read(dmi / "product_serial"),
+        "vendor": read(dmi / "sys_vendor"),
+        "product": read(dmi / "product_name"),
+        "boot_mode": "uefi" if (SYS / "firmware/efi").is_dir() else "bios",
+        "cpu_count": os.cpu_count() or 0,
+        "cpu_model": tidy(model[1]) if model else None,
+        "memory_mib": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
+    }
+
+
+def list_disks(shell: Shell, sys: Path = SYS) -> list[dict[str, Any]]:
+    columns = "NAME,TYPE,SIZE,RO,RM,ROTA,SERIAL,WWN,MODEL,HCTL,TRAN"
+    devices = json.loads(shell.run("lsblk", "--json", "--bytes", "--nodeps", "--output", columns) or "{}")
+    return [
+        {
+            "name": device["name"],
+            "size": device["size"],
+            "serial": tidy(device["serial"]),
+            "wwn": tidy(device["wwn"]),
+            "model": tidy(device["model"]),
+            "rotational": device["rota"],
+            "bus_addresses": [f"scsi@{_as_lshw_writes(device['hctl'])}"]
+            if device["hctl"]
+            else _pci_address(sys / "block" / device["name"]),
+        }
+        for device in devices.get("blockdevices", ())
+        if _is_fixed_disk(device)
+    ]
+
+
+def is_blank(shell: Shell, name: str) -> bool:
+    """A disk that cannot be read does not count as blank."""
+    try:
+        return not shell.run("wipefs", "--no-act", "--noheadings", f"/dev/{name}").strip()
+    except OrderError:
+        return False
+
+
+def list_nics(sys: Path = SYS) -> list[dict[str, Any]]:
+    return [
+        {"name": path.name, "mac": read(path / "address"), "bus_addresses": _pci_address(path)}
+        for path in sorted((sys / "class/net").iterdir())
+        if (path / "device").exists() and read(path / "type") == _ETHERNET
+    ]
+
+
+def read(path: Path) -> str | None:
+    try:
+        return tidy(path.read_text(errors="replace"))
+    except OSError:
+        return None
+
+
+def tidy(text: str | None) -> str | None:
+    """Firmware pads its strings and leaves junk in them, for which the service would refuse the whole inventory."""
+    return "".join(filter(str.isprintable, text or "")).strip()[:256] or None
+
+
+def _is_fixed_disk(device: dict[str, Any]) -> bool:
+    # A hot-swap SATA bay also calls its disk removable, so that flag counts only on USB, where BMCs put their media.
+    is_medium = device["tran"] == "usb" and (device["rm"] or "virtual" in (device["model"] or "").lower())
+    is_disk = device["type"] == "disk" and not device["name"].startswith(("zram", "fd"))
+    return bool(is_disk and device["size"] and not device["ro"] and not is_medium)
+
+
+def _as_lshw_writes(hctl: str) -> str:
+    host, _, rest = hctl.partition(":")
+    return f"{host}:{rest.replace(':', '.')}"
+
+
+def _pci_address(entry: Path) -> list[str]:
+    # An NVMe namespace hangs under a virtual subsystem, which links to its controllers.
+    for place in (entry, *sorted(entry.glob("device/nvme*"))):
+        parts = place.resolve().parts
+        addresses = [part for part in parts if _PCI_ADDRESS.fullmatch(part)]
+        if addresses and not any(part.startswith("usb") for part in parts):
+            return [f"pci@{addresses[-1]}"]
+    return []

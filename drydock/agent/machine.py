@@ -1,0 +1,93 @@
+"""The real machine, as a session sees it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from drydock.agent import apt, boot_loader, disks, hardware, image, system
+from drydock.agent.link import Link
+from drydock.agent.session import OrderError
+from drydock.agent.shell import Shell
+from drydock.agent.storage import Storage
+from drydock.agent.target import Target
+
+_ARCHIVE = Path("/tmp/image")
+_ROOT = Path("/target")
+
+Order = Mapping[str, Any]
+
+
+class RealMachine:
+    def __init__(self, boot_mac: str, boot_ip: str) -> None:
+        self._uplink = {"boot_mac": boot_mac, "boot_ip": boot_ip}
+        self._shell = Shell()
+
+    def inventory(self) -> Mapping[str, Any]:
+        shell = Shell()
+        shell.run("udevadm", "settle", check=False)
+        found = [{**disk, "blank": hardware.is_blank(shell, disk["name"])} for disk in hardware.list_disks(shell)]
+        return {**hardware.describe_system(), **self._uplink, "disks": found, "nics": hardware.list_nics()}
+
+    def install(self, order: Order, link: Link) -> str:
+        shell, target = self._shell, Target(self._shell, _ROOT)
+        with self._working(link) as progress:
+            storage = Storage(shell, order)
+            storage.check_group_names(disks.locate(order["disks"], hardware.list_disks(shell)))
+            progress("Fetching the image")
+            image.fetch(link, order["image"], _ARCHIVE)
+            progress("Partitioning and formatting")
+            storage.build()
+            storage.mount(_ROOT)
+            progress("Unpacking the image")
+            image.unpack(shell, _ARCHIVE, order["image"]["format"], _ROOT)
+            _ARCHIVE.unlink()
+            progress("Configuring the system")
+            _lend_kernel_filesystems(target)
+            target.write("/etc/fstab", storage.fstab())
+            apt.configure(target, order)
+            if missing := apt.missing_packages(target, order):
+                progress(f"Installing what the image lacks: {', '.join(missing)}")
+                apt.install_now(target, missing)
+            system.configure(target, order, link)
+            progress("Installing the boot loader")
+            boot_loader.install(target, order, storage)
+            # The BMC cuts the power next, so everything must be on the disks by now.
+            shell.run("umount", "--recursive", _ROOT)
+            shell.run("sync")
+        return shell.log
+
+    def erase(self, order: Order, link: Link) -> str:
+        shell = self._shell
+        with self._working(link) as progress:
+            disks.locate(order["disks"], hardware.list_disks(shell))
+            for disk in order["disks"]:
+                progress(f"Erasing {disk['name']}")
+                name = disks.confirm(shell, disk)
+                disks.erase(shell, name)
+                if order["full"]:
+                    disks.overwrite(shell, name, disk["size"], progress)
+        return shell.log
+
+    @contextmanager
+    def _working(self, link: Link) -> Iterator[Callable[[str], None]]:
+        """Each report of progress also asks whether the task still wants this: if not, it raises DismissedError."""
+
+        def progress(message: str) -> None:
+            print(f"drydock: {message}")
+            self._shell.note(message)
+            link.report("progress", message)
+
+        try:
+            yield progress
+        except (OrderError, OSError) as error:
+            print(f"drydock: {error}")
+            raise OrderError(str(error), self._shell.log) from error
+
+
+def _lend_kernel_filesystems(target: Target) -> None:
+    if not target.has("/lib/systemd/systemd"):
+        raise OrderError("the image is not a root filesystem with systemd: it has no /lib/systemd/systemd")
+    for name in ("/dev", "/proc", "/sys", "/run"):
+        target.path(name).mkdir(exist_ok=True)
+        target.shell.run("mount", "--bind", name, target.path(name))

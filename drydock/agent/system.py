@@ -1,0 +1,102 @@
+"""Makes an unpacked image this node: its name, network, logins, boot actions and first boot."""
+
+import base64
+import json
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from drydock.agent.first_boot import HOME, ORDER_FILE, UNIT
+from drydock.agent.link import Link
+from drydock.agent.target import Target
+
+_AGENT = Path(__file__).parent
+_FIRST_BOOT_UNIT = f"""\
+[Unit]
+Description=Finish Drydock's install and report it
+ConditionPathExists={ORDER_FILE}
+Wants=network-online.target
+After=network-online.target ssh.service
+
+[Service]
+Type=exec
+WorkingDirectory={HOME}
+ExecStart=/usr/bin/python3 -m drydock.agent.first_boot
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+Order = Mapping[str, Any]
+
+
+def configure(target: Target, order: Order, link: Link) -> None:
+    name_host(target, order)
+    configure_network(target, order)
+    configure_time_and_proxy(target, order)
+    _admit_admin(target, order)
+    prepare_first_boot(target, order, link)
+    # Last, so that a design can replace any of the files above.
+    for file in (*order["files"], *order["units"]):
+        target.write(file["path"], base64.b64decode(file["base64"]), file["mode"])
+
+
+def name_host(target: Target, order: Order) -> None:
+    target.write("/etc/hostname", order["hostname"] + "\n")
+    hosts = f"127.0.0.1 localhost\n127.0.1.1 {order['fqdn']} {order['hostname']}\n::1 localhost ip6-localhost\n"
+    target.write("/etc/hosts", hosts)
+    target.write("/etc/machine-id", uuid.uuid4().hex + "\n", 0o444)
+    if target.has("/etc/cloud"):
+        # It would look for a metadata service, and then replace the name, keys and network.
+        target.write("/etc/cloud/cloud-init.disabled", "")
+
+
+def configure_network(target: Target, order: Order) -> None:
+    target.remove("/etc/netplan", "*.yaml")
+    # JSON is YAML, and in it a MAC cannot be taken for a number.
+    target.write("/etc/netplan/50-drydock.yaml", json.dumps(order["netplan"], indent=2) + "\n", 0o600)
+    if target.has("/lib/systemd/systemd-resolved"):
+        target.link("/etc/resolv.conf", "../run/systemd/resolve/stub-resolv.conf")
+        return
+    sections = [order["netplan"]["network"].get(kind, {}) for kind in ("ethernets", "bonds", "vlans")]
+    settings = [device["nameservers"] for section in sections for device in section.values() if "nameservers" in device]
+    servers = dict.fromkeys(server for entry in settings for server in entry["addresses"])
+    target.write("/etc/resolv.conf", "".join(f"nameserver {server}\n" for server in servers))
+
+
+def configure_time_and_proxy(target: Target, order: Order) -> None:
+    if servers := order["ntp_servers"]:
+        target.write("/etc/systemd/timesyncd.conf.d/drydock.conf", f"[Time]\nNTP={' '.join(servers)}\n")
+        if target.has("/etc/chrony"):
+            target.write("/etc/chrony/sources.d/drydock.sources", "".join(f"server {s} iburst\n" for s in servers))
+    if proxy := order["http_proxy"]:
+        before = target.path("/etc/environment").read_text() if target.has("/etc/environment") else ""
+        direct = ",".join(["localhost", "127.0.0.1", *order["no_proxy"]])
+        target.write("/etc/environment", f'{before}http_proxy="{proxy}"\nhttps_proxy="{proxy}"\nno_proxy="{direct}"\n')
+
+
+def prepare_first_boot(target: Target, order: Order, link: Link) -> None:
+    for module in ("first_boot", "link", "session", "shell", "apt", "target"):
+        target.write(f"{HOME}/drydock/agent/{module}.py", (_AGENT / f"{module}.py").read_bytes())
+    reporter = b"#!/usr/bin/python3\n" + (_AGENT / "reporter.py").read_bytes()
+    target.write("/usr/local/bin/drydock-signal", reporter, 0o755)
+    units = [unit["path"] for unit in order["units"]]
+    rest = {"url": link.url, "token": link.token, "packages": order["packages"], "units": units}
+    target.write(str(ORDER_FILE), json.dumps(rest), 0o600)
+    target.write(f"/etc/systemd/system/{UNIT}", _FIRST_BOOT_UNIT)
+    target.link(f"/etc/systemd/system/multi-user.target.wants/{UNIT}", f"../{UNIT}")
+
+
+def _admit_admin(target: Target, order: Order) -> None:
+    target.remove("/etc/ssh", "ssh_host_*")
+    target.run("ssh-keygen", "-A")
+    user = order["admin_user"]
+    if not target.run("getent", "passwd", user, check=False):
+        has_group = target.run("getent", "group", user, check=False)
+        target.run("useradd", "--create-home", "--shell=/bin/bash", *(["--gid", user] if has_group else []), user)
+    home = target.run("getent", "passwd", user).split(":")[5]
+    target.write(f"{home}/.ssh/authorized_keys", "".join(f"{key}\n" for key in order["authorized_keys"]), 0o600)
+    target.path(f"{home}/.ssh").chmod(0o700)
+    target.run("chown", "--recursive", f"{user}:", f"{home}/.ssh")
+    target.write("/etc/sudoers.d/90-drydock", f"{user} ALL=(ALL) NOPASSWD:ALL\n", 0o440)

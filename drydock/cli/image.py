@@ -1,0 +1,108 @@
+"""Commands for the host that machines boot from: its images and its dnsmasq."""
+
+import json
+import signal
+import tempfile
+import threading
+from pathlib import Path
+
+import click
+
+from drydock.cli.design import json_option
+from drydock.drivers.node.netboot import dnsmasq as supervisor
+from drydock.drivers.node.netboot.image_build import Recipe, build_ramdisk, build_root
+from drydock.drivers.node.netboot.image_sources import download, format_of
+from drydock.drivers.node.netboot.images import ImageStore, check_name
+
+_DIRECTORY = click.Path(file_okay=False, path_type=Path)
+store_option = click.option("--image-dir", type=_DIRECTORY, required=True, help="The service's image directory.")
+
+
+@click.group()
+def image() -> None:
+    """Build and manage the images that nodes are installed from."""
+
+
+@image.command()
+@store_option
+@click.option("--name", default="debian", show_default=True, help="What designs give as platform.image.")
+@click.option("--only", type=click.Choice(["ramdisk", "root"]), help="Build just this one.")
+@click.option("--suite", default="bookworm", show_default=True, help="The Debian release.")
+@click.option("--mirror", "mirrors", multiple=True, help="A URL, a sources line or a sources file. May be repeated.")
+@click.option("--firmware", is_flag=True, help="Include non-free firmware for NICs.")
+@click.option("--package", "packages", multiple=True, help="Add this package to the root image. May be repeated.")
+def build(
+    image_dir: Path,
+    name: str,
+    only: str | None,
+    suite: str,
+    mirrors: tuple[str, ...],
+    firmware: bool,
+    packages: tuple[str, ...],
+) -> None:
+    """Build the installer ramdisk and a Debian root image."""
+    check_name(name)
+    store, recipe = ImageStore(image_dir), Recipe(suite, mirrors, firmware, packages)
+    if only != "root":
+        build_ramdisk(store, recipe)
+        click.echo(f"Built the ramdisk in {store.directory}.")
+    if only != "ramdisk":
+        click.echo(f"Built {name}, SHA-256 {build_root(store, name, recipe).sha256}.")
+
+
+@image.command()
+@store_option
+@click.argument("name")
+@click.argument("source")
+@click.option("--sha256", metavar="HEX", help="The checksum that SOURCE must have. Required for a URL.")
+def add(image_dir: Path, name: str, source: str, sha256: str | None) -> None:
+    """Add SOURCE, a file or URL, as NAME: a root tarball, a squashfs or an ext4 image."""
+    check_name(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(source)
+        if source.startswith(("http://", "https://")):
+            if sha256 is None:
+                raise click.UsageError("a URL needs --sha256: take it from the publisher's SHA256SUMS")
+            path = Path(scratch, "the download")
+            download(source, path)
+        added = ImageStore(image_dir).add(name, path, format_of(path), sha256)
+    click.echo(f"Added {name} ({added.format}), SHA-256 {added.sha256}.")
+
+
+@image.command("list")
+@store_option
+@json_option
+def list_images(image_dir: Path, as_json: bool) -> None:
+    """Show the images, and whether there is a ramdisk."""
+    store = ImageStore(image_dir)
+    images = store.all()
+    if as_json:
+        rows = [{"name": i.name, "format": i.format, "size": i.size, "sha256": i.sha256} for i in images]
+        click.echo(json.dumps({"ramdisk": store.has_ramdisk(), "images": rows}, indent=2))
+        return
+    for entry in images:
+        click.echo(f"{entry.name:20} {entry.format:8} {entry.size / 2**20:7.0f} MiB  {entry.sha256}")
+    if not images:
+        click.echo(f"{store.directory} has no images.")
+    if not store.has_ramdisk():
+        click.echo("There is no ramdisk, so no machine can be inspected or installed. Run `drydock image build`.")
+
+
+@image.command()
+@store_option
+@click.argument("name")
+def remove(image_dir: Path, name: str) -> None:
+    """Remove the image NAME. Installed nodes do not need it."""
+    ImageStore(image_dir).remove(name)
+
+
+@click.command()
+@click.option("--boot-dir", type=_DIRECTORY, required=True, help="Where prepare_site writes.")
+@click.argument("options", nargs=-1)
+def dnsmasq(boot_dir: Path, options: tuple[str, ...]) -> None:
+    """Run dnsmasq on what prepare_site wrote, and restart it when that changes. OPTIONS after -- go to dnsmasq."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    click.echo(f"Watching {boot_dir}. dnsmasq starts once prepare_site has written to it.", err=True)
+    supervisor.supervise(boot_dir, stop, options)

@@ -1,0 +1,91 @@
+"""Builds the ramdisk and a Debian root image with mmdebstrap."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import drydock.agent
+from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
+from drydock.objects.errors import DrydockError
+
+SCRIPTS = Path(__file__).with_name("build")
+AGENT = Path(drydock.agent.__file__).parent
+
+_STORAGE_TOOLS = ("dosfstools", "e2fsprogs", "efibootmgr", "lvm2", "mdadm", "xfsprogs")
+# The generic kernel: Debian's cloud kernel lacks the drivers for most real disks and NICs.
+_BASE = ("iproute2", "kmod", "linux-image-amd64", "python3", "udev", "zstd", *_STORAGE_TOOLS)
+_RAMDISK = (*_BASE, "busybox", "cpio", "dropbear-bin", "fdisk", "mount", "xz-utils")
+_ROOT = (
+    *_BASE,
+    *("ca-certificates", "curl", "dbus", "initramfs-tools", "netplan.io", "openssh-server", "sudo"),
+    *("grub-efi-amd64-bin", "grub-pc-bin", "grub2-common", "systemd-resolved", "systemd-sysv", "systemd-timesyncd"),
+)
+_NIC_FIRMWARE = tuple(f"firmware-{name}" for name in ("bnx2", "bnx2x", "misc-nonfree", "netxen", "qlogic", "realtek"))
+_LEFT_OUT = (
+    *(f"/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
+    *(f"*/modules/*/kernel/{name}/*" for name in ("sound", "drivers/media", "drivers/net/wireless")),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    suite: str = "bookworm"
+    mirrors: tuple[str, ...] = ()
+    """As mmdebstrap takes them. With none, it uses Debian's own."""
+    firmware: bool = False
+    packages: tuple[str, ...] = ()
+    """Added to the root image."""
+
+
+def build_ramdisk(store: ImageStore, recipe: Recipe) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        hooks = ['mkdir -p "$1/opt/drydock/agent"']
+        hooks += [_upload(module, "/opt/drydock/agent") for module in sorted(AGENT.glob("*.py"))]
+        hooks += [_upload(SCRIPTS / name, "/tmp") for name in ("init.sh", "dhcp.sh")]
+        hooks += _run_inside("ramdisk.sh")
+        hooks += [shlex.join(["download", f"/tmp/{name}", f"{scratch}/{name}"]) for name in ("kernel", "initrd")]
+        _mmdebstrap(recipe, os.devnull, _RAMDISK, hooks, ["--variant=essential", "--format=null", "--skip=cleanup"])
+        store.add_ramdisk(Path(scratch, "kernel"), Path(scratch, "initrd"))
+
+
+def build_root(store: ImageStore, name: str, recipe: Recipe) -> Image:
+    """The one image serves BIOS and UEFI."""
+    check_name(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        tarball = Path(scratch, "root.tar.zst")
+        _mmdebstrap(recipe, str(tarball), (*_ROOT, *recipe.packages), _run_inside("root.sh"), ["--variant=minbase"])
+        return store.add(name, tarball)
+
+
+def _upload(source: Path, directory: str) -> str:
+    return shlex.join(["upload", str(source), f"{directory}/{source.name}"])
+
+
+def _run_inside(script: str) -> list[str]:
+    return [_upload(SCRIPTS / script, "/tmp"), f'chroot "$1" env LC_ALL=C sh /tmp/{script}']
+
+
+def _mmdebstrap(recipe: Recipe, target: str, packages: Sequence[str], hooks: Sequence[str], more: list[str]) -> None:
+    if missing := [tool for tool in ("mmdebstrap", "zstd") if not shutil.which(tool)]:
+        raise DrydockError(f"building an image needs {' and '.join(missing)}: apt-get install {' '.join(missing)}")
+    command = [
+        "mmdebstrap",
+        "--architectures=amd64",
+        f"--components={'main,non-free-firmware' if recipe.firmware else 'main'}",
+        f"--include={','.join([*packages, *(_NIC_FIRMWARE if recipe.firmware else ())])}",
+        "--dpkgopt=force-unsafe-io",
+        *(f"--dpkgopt=path-exclude={pattern}" for pattern in _LEFT_OUT),
+        "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+        *(f"--customize-hook={hook}" for hook in hooks),
+        *more,
+        *("--", recipe.suite, target, *recipe.mirrors),
+    ]
+    # INITRD=No keeps the kernel's package from building an initramfs that would be thrown away.
+    environment = {**os.environ, "INITRD": "No"}
+    if status := subprocess.run(command, stdin=subprocess.DEVNULL, env=environment, check=False).returncode:
+        raise DrydockError(f"mmdebstrap ended with status {status}: its own messages, above, say why")

@@ -1,0 +1,1 @@
+"""QEMU guests behind emulated BMCs, on a network that reaches nothing else."""
