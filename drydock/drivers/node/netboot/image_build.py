@@ -13,7 +13,7 @@ import drydock.agent
 from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
 from drydock.objects.errors import DrydockError
 
-SCRIPTS = Path(__file__).with_name("build")
+SCRIPTS = Path(__file__).with_name("scripts")
 AGENT = Path(drydock.agent.__file__).parent
 
 _STORAGE_TOOLS = ("dosfstools", "e2fsprogs", "efibootmgr", "lvm2", "mdadm", "xfsprogs")

@@ -1,0 +1,23 @@
+#!/bin/sh
+# Process 1 of the ramdisk. If it ended the kernel would panic, so it outlives the agent.
+export PATH=/usr/sbin:/usr/bin LC_ALL=C.UTF-8
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mkdir -p /dev/pts
+mount -t devpts devpts /dev/pts
+mount -t tmpfs -o mode=755 tmpfs /run
+mount -t tmpfs -o size=90% tmpfs /tmp
+if [ -d /sys/firmware/efi ]; then
+    modprobe efivarfs
+    mount -t efivarfs efivarfs /sys/firmware/efi/efivars
+fi
+
+/lib/systemd/systemd-udevd --daemon
+udevadm trigger --type=subsystems --action=add
+udevadm trigger --action=add
+udevadm settle
+
+PYTHONPATH=/opt python3 -u -m drydock.agent
+
+while :; do sleep 3600; done

@@ -1,0 +1,13 @@
+#!/bin/sh
+# Runs inside a fresh Debian tree and takes out what belongs to the machine that built it.
+set -eu
+rm -f /etc/ssh/ssh_host_* /etc/hostname /etc/resolv.conf /var/lib/dbus/machine-id /etc/dpkg/dpkg.cfg.d/99mmdebstrap
+: >/etc/machine-id
+sed -i '/^ARRAY/d' /etc/mdadm/mdadm.conf
+
+# A swap device of the build machine would make every boot wait for it.
+echo RESUME=none >/etc/initramfs-tools/conf.d/resume
+# The hook of initramfs-tools picks a checker by the build machine's root filesystem unless it is told.
+echo FSTYPE=ext4,xfs >/etc/initramfs-tools/conf.d/fsck
+update-initramfs -c -k "$(ls /lib/modules)"
+rm /etc/initramfs-tools/conf.d/fsck
