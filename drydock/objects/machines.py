@@ -98,8 +98,8 @@ class NodeRecord(BaseModel):
     boot_mac: str | None = None
     power: PowerState | None = None
     inventory: Inventory | None = None
-    written_disks: tuple[Disk, ...] = ()
-    """Disks that Drydock has ordered written. Stored before the order is sent."""
+    owned_disks: tuple[Disk, ...] = ()
+    """Disks that Drydock has ordered written, or that were blank when it did. Stored with the order."""
     design_digest: str | None = None
     """The design that the node was last deployed from."""
 
