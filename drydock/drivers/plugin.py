@@ -15,6 +15,8 @@ class Environment:
     state_dir: Path
     threads: int
     """How many threads may call the driver at once."""
+    machine_url: str = "http://127.0.0.1:9000"
+    """Where this service listens for booting machines."""
 
 
 class Plugin(Protocol):

@@ -19,3 +19,7 @@ class NotFoundError(DrydockError):
 
 class ConflictError(DrydockError):
     """The request does not fit the present state."""
+
+
+class BadRequestError(DrydockError):
+    """The caller's request is malformed."""

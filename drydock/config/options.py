@@ -1,0 +1,130 @@
+"""The service's own options. Drivers declare theirs beside their code."""
+
+from collections.abc import Mapping, Sequence
+
+from oslo_config import cfg
+
+_TIMEOUT_MINUTES = {
+    "drydock_timeout": (5, "any step that has no option of its own, such as a power change"),
+    "create_network_template": (2, "setting up the site's networks"),
+    "configure_user_credentials": (2, "setting up the site's SSH keys"),
+    "identify_node": (10, "a machine to boot from the network and report"),
+    "configure_hardware": (30, "inspecting a machine"),
+    "apply_node_networking": (5, "laying out a node's network"),
+    "apply_node_storage": (5, "laying out a node's disks"),
+    "apply_node_platform": (5, "gathering a node's image and boot actions"),
+    "deploy_node": (45, "an install, and again for the first boot"),
+    "bootaction_final_status": (15, "a node's boot actions to report"),
+    "destroy_node": (30, "erasing a node's disks"),
+    "relabel_node": (5, "setting a node's labels"),
+}
+
+OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
+    "DEFAULT": (
+        cfg.StrOpt(
+            "state_dir",
+            sample_default="~/.local/state/drydock",
+            help="Holds the SQLite database, the encryption key, the admin token and the images. "
+            "By default it is under $XDG_STATE_HOME.",
+        ),
+        cfg.FloatOpt(
+            "poll_interval", default=10, min=0.05, help="Seconds between looks for work when no wake-up arrives."
+        ),
+        cfg.FloatOpt(
+            "lease_seconds", default=15, min=1, help="How long a silent orchestrator keeps the steps that it took."
+        ),
+        cfg.IntOpt(
+            "max_concurrent_installs",
+            default=100,
+            min=1,
+            help="How many nodes of the site may be deployed or erased at once. Others wait, with no deadline running.",
+        ),
+        cfg.IntOpt("driver_threads", default=64, min=1, help="Threads for each OOB driver and the Kubernetes driver."),
+    ),
+    "api": (
+        cfg.StrOpt(
+            "bind",
+            sample_default="127.0.0.1:9000",
+            help="HOST:PORT of the API. With Keystone the default is every interface. $PORT sets the default port.",
+        ),
+        cfg.StrOpt(
+            "auth",
+            choices=["token", "keystone", "none"],
+            help="How callers prove who they are. The default is keystone if [keystone_authtoken] is filled in, "
+            "and otherwise token. none is allowed on loopback only.",
+        ),
+        cfg.IntOpt("threads", default=16, min=1, help="Requests that the API serves at once."),
+        cfg.StrOpt("tls_cert_file", help="A certificate chain in PEM form, to serve HTTPS."),
+        cfg.StrOpt("tls_key_file", help="Its private key, if that is not in the same file."),
+    ),
+    "netboot": (
+        cfg.StrOpt("bind", help="HOST:PORT of a second listener, with only the routes that booting machines need."),
+        cfg.IntOpt("threads", default=32, min=1, help="Requests that the second listener serves at once."),
+    ),
+    "database": (
+        cfg.StrOpt(
+            "database_connect_string",
+            secret=True,
+            sample_default="sqlite:///<state_dir>/drydock.db",
+            help="postgresql://USER:PASSWORD@HOST/NAME, or a SQLite file.",
+        ),
+        cfg.StrOpt(
+            "key_file",
+            sample_default="<state_dir>/encryption.key",
+            help="The key to the secrets in the database. The first start makes it.",
+        ),
+        cfg.IntOpt("pool_size", default=15, min=1, help="PostgreSQL connections to keep open."),
+        cfg.IntOpt("pool_overflow", default=10, min=-1, help="Further connections to open under load."),
+        cfg.FloatOpt("pool_timeout", default=30, min=0, help="Seconds to wait for a free connection."),
+        cfg.BoolOpt("pool_pre_ping", default=True, help="Test each connection before use."),
+        cfg.IntOpt(
+            "connection_recycle", default=-1, help="Seconds after which a connection is replaced; -1 for never."
+        ),
+    ),
+    "design": (
+        cfg.ListOpt(
+            "file_roots",
+            help="Directories that file:// references may read. The default is the working directory, unless that is /.",
+        ),
+        cfg.ListOpt(
+            "trusted_hosts",
+            default=[],
+            help="Hosts beyond those in the Keystone catalog that may receive the service's token.",
+        ),
+        cfg.StrOpt("secrets_dir", help="The directory in which a design's oob.credential_file is looked up."),
+    ),
+    "network": (
+        cfg.FloatOpt(
+            "http_client_read_timeout",
+            default=300,
+            min=0.1,
+            help="Seconds that fetching a design or an asset may take.",
+        ),
+        cfg.IntOpt("http_client_retries", default=3, min=1, help="Tries at fetching a design. A 4xx is never retried."),
+    ),
+    "bootactions": (
+        cfg.StrOpt(
+            "report_url",
+            help="Where nodes report on boot actions, ending in /api/v1.0/bootactions/. "
+            "By default it is under [netboot] url.",
+        ),
+    ),
+    "plugins": (
+        cfg.StrOpt("node_driver", help="By default maas if [maasdriver] maas_api_url is set, and otherwise netboot."),
+        cfg.MultiStrOpt("oob_driver", help="The OOB drivers to load. By default, every one that is installed."),
+        cfg.StrOpt("kubernetes_driver", default="promenade", help="The driver that sets node labels."),
+    ),
+    "logging": (
+        cfg.StrOpt(
+            "log_level",
+            default="INFO",
+            choices=["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
+            ignore_case=True,
+            help="The least level that is logged.",
+        ),
+    ),
+    "timeouts": tuple(
+        cfg.FloatOpt(name, default=minutes, min=0.001, help=f"Minutes allowed for {what}.")
+        for name, (minutes, what) in _TIMEOUT_MINUTES.items()
+    ),
+}

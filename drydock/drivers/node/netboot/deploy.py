@@ -1,0 +1,110 @@
+"""From an inspected machine in the ramdisk to a running system whose boot actions have reported."""
+
+import secrets
+
+from ulid import ULID
+
+from drydock.design.assets import render_assets
+from drydock.design.templates import ActionVariables
+from drydock.drivers.node.interface import NodeServices
+from drydock.drivers.node.netboot import plan
+from drydock.drivers.node.netboot.guards import image_of
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.options import Settings
+from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign
+from drydock.drivers.node.netboot.ramdisk import (
+    LOOK_AGAIN_SECONDS,
+    SYSTEM_IS_UP,
+    await_agent,
+    inventory_of,
+    record_of,
+    update,
+)
+from drydock.drivers.power import power_step
+from drydock.drivers.steps import Pool, Step, StepContext
+from drydock.objects.boot_actions import Signal, SignalStatus
+from drydock.objects.effects import ExpectSignals, SaveBuildData, Say, SendOrder
+from drydock.objects.machines import BootDevice, NodeState, PowerState
+from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+
+
+class Deployment:
+    def __init__(self, services: NodeServices, images: ImageStore, settings: Settings) -> None:
+        self._services = services
+        self._images = images
+        self._settings = settings
+
+    def steps(self) -> tuple[Step, ...]:
+        oob = self._services.oob
+        return (
+            Step("apply_node_networking", _check_network),
+            Step("apply_node_storage", _check_storage),
+            Step("apply_node_platform", self._send_order),
+            Step("deploy_node", lambda context: await_agent(context, "deploy:install", "the install to finish")),
+            power_step("stop_installer", oob, PowerState.OFF),
+            Step("set_disk_boot", self._set_disk_boot, Pool.OOB, tries=None),
+            power_step("boot_system", oob, PowerState.ON),
+            Step("first_boot", _await_first_boot, timeout="deploy_node"),
+            Step("bootaction_report", _await_signals, timeout="bootaction_final_status"),
+        )
+
+    def _send_order(self, context: StepContext) -> Outcome:
+        """The order and the record of it are stored together: no disk is written that the record does not name."""
+        site, node, record, inventory = context.site, context.node, record_of(context), inventory_of(context)
+        targets = plan.disks_to_write(node, inventory)
+        key, report_url = secrets.token_hex(32), self._settings.report_url
+        signals = tuple(
+            Signal(str(ULID()), name, SignalStatus.INCOMPLETE if action.signaling else SignalStatus.UNREPORTED)
+            for name, action in site.boot_actions_of(node).items()
+        )
+        variables = {
+            signal.name: ActionVariables(signal.action_id, key, report_url, context.task.design_ref)
+            for signal in signals
+        }
+        assets = render_assets(site, node, variables, self._services.fetch)
+        order = plan.install_order(site, node, inventory, image_of(node, self._images), assets, self._settings.platform)
+        awaited = [{"id": one.action_id, "name": one.name} for one in signals if one.status is SignalStatus.INCOMPLETE]
+        order["signals"] = {"url": report_url, "key": key, "actions": awaited}
+        left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
+        owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
+        return Done(
+            effects=[
+                update(context, state=NodeState.DEPLOYING, owned_disks=owned, design_digest=context.task.design_digest),
+                ExpectSignals(key, signals),
+                SendOrder(order),
+                Say(f"Installing {node.image} on {describe(targets)}."),
+            ]
+        )
+
+    def _set_disk_boot(self, context: StepContext) -> Outcome:
+        self._services.oob.set_boot_device(context.node.bmc, BootDevice.DISK, context.node.hardware.boot_mode)
+        return Done()
+
+
+def _check_network(context: StepContext) -> Outcome:
+    plan.check_network(context.site, context.node, inventory_of(context))
+    return Done()
+
+
+def _check_storage(context: StepContext) -> Outcome:
+    inventory = inventory_of(context)
+    plan.check_storage(context.node, inventory)
+    if not context.wipe_is_approved:
+        refuse_foreign(plan.disks_to_write(context.node, inventory), record_of(context))
+    return Done()
+
+
+def _await_first_boot(context: StepContext) -> Outcome:
+    if failed := context.inbox.get("boot_failed"):
+        return Failed(failed["message"], effects=[SaveBuildData("deploy:first_boot", "text/plain", failed["log"])])
+    if "booted" in context.inbox:
+        return Done(progress={SYSTEM_IS_UP: True})
+    return Wait(LOOK_AGAIN_SECONDS, "the installed system to boot and report")
+
+
+def _await_signals(context: StepContext) -> Outcome:
+    if failed := [signal.name for signal in context.signals if signal.status is SignalStatus.FAILURE]:
+        return Failed(f"boot action {', '.join(failed)} reported a failure")
+    if silent := [signal.name for signal in context.signals if signal.status is SignalStatus.INCOMPLETE]:
+        return Wait(LOOK_AGAIN_SECONDS, f"boot action {', '.join(silent)} to report")
+    return Done(effects=[update(context, state=NodeState.DEPLOYED)])

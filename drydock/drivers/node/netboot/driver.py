@@ -1,0 +1,125 @@
+"""The `netboot` driver: Drydock's own installer, over iPXE and a ramdisk."""
+
+import ipaddress
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from oslo_config import cfg
+
+from drydock.drivers.node.interface import NodeServices
+from drydock.drivers.node.netboot import routes
+from drydock.drivers.node.netboot.boot_config import DNSMASQ_CONF, write_boot_config
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.options import OPTIONS, SECTION, Settings
+from drydock.drivers.node.netboot.recipes import node_recipes
+from drydock.drivers.node.netboot.system_settings import system_settings
+from drydock.drivers.plugin import Environment
+from drydock.drivers.steps import Recipe, Step, StepContext
+from drydock.objects.documents import DocumentId
+from drydock.objects.effects import Say
+from drydock.objects.findings import Finding, Level
+from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.site import Site
+from drydock.objects.tasks import Action
+
+
+class NetbootDriver:
+    options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: OPTIONS}
+
+    def __init__(self, environment: Environment, services: NodeServices) -> None:
+        self._settings = Settings.of(environment)
+        self._services = services
+        self._images = ImageStore(self._settings.image_dir)
+
+    def site_steps(self) -> Mapping[Action, Sequence[Step]]:
+        return {
+            Action.VERIFY_SITE: [Step("validate_node_services", self._verify)],
+            Action.PREPARE_SITE: [
+                Step("create_network_template", self._write_boot_config),
+                Step("configure_node_provisioner", self._check_system_settings),
+            ],
+        }
+
+    def node_recipes(self) -> Mapping[Action, Recipe]:
+        return node_recipes(self._services, self._images, self._settings)
+
+    def check_design(self, site: Site) -> Sequence[Finding]:
+        users: dict[str, list[str]] = defaultdict(list)
+        for node in site.nodes.values():
+            if node.image:
+                users[node.image].append(node.name)
+        return [
+            Finding(
+                "DD3001",
+                Level.WARNING,
+                f"there is no image {image}, so {len(names)} node(s) cannot be deployed",
+                tuple(DocumentId("BaremetalNode", name) for name in names),
+                remedy="Make it with `drydock image build`, or add one with `drydock image add`.",
+            )
+            for image, names in users.items()
+            if self._images.find(image) is None
+        ]
+
+    def machine_routes(self) -> Mapping[str, object]:
+        mailroom = self._services.mailroom
+        return {
+            "/boot/ipxe": routes.BootScript(mailroom, self._settings.url),
+            "/agent/hello": routes.Hello(mailroom),
+            "/agent/order": routes.Order(mailroom),
+            "/agent/report": routes.Report(mailroom),
+            "/images/{relative:path}": routes.Images(self._images),
+        }
+
+    def machines(self, records: Sequence[NodeRecord]) -> Sequence[Mapping[str, Any]]:
+        return [_machine(record) for record in records if record.state is not NodeState.ERASED]
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _verify(self, context: StepContext) -> Outcome:
+        warnings = [finding.message for finding in self.check_design(context.site)]
+        if not self._images.has_ramdisk():
+            warnings.append("there is no installer ramdisk, so no node can be prepared: run `drydock image build`")
+        if _is_local_only(self._settings.url):
+            warnings.append(
+                f"machines are told to call {self._settings.url}, which only this host can: see [netboot] url"
+            )
+        return Done(effects=[Say(f"Warning: {warning}.") for warning in warnings])
+
+    def _write_boot_config(self, context: StepContext) -> Outcome:
+        settings = self._settings
+        notes = write_boot_config(context.site, settings.boot_dir, settings.url, settings.proxy_dhcp)
+        return Done(effects=[*map(Say, notes), Say(f"Wrote {settings.boot_dir / DNSMASQ_CONF}.")])
+
+    def _check_system_settings(self, context: StepContext) -> Outcome:
+        """Keys and repositories travel with each install, so here they are only checked."""
+        system_settings(context.site.region, self._settings.platform)
+        if context.site.region.authorized_keys:
+            return Done()
+        return Done(effects=[Say("Warning: the Region has no authorized_keys, so nobody will be able to log in.")])
+
+
+def _machine(record: NodeRecord) -> dict[str, Any]:
+    inventory = record.inventory
+    return {
+        "hostname": record.name,
+        "memory": inventory.memory_mib if inventory else 0,
+        "cpu_count": inventory.cpu_count if inventory else 0,
+        "status_name": record.state,
+        "boot_mac": (inventory and inventory.boot_mac) or record.boot_mac,
+        "power_state": record.power or "unknown",
+        "power_address": record.bmc and record.bmc.split()[0],
+        "boot_ip": inventory.boot_ip if inventory else None,
+    }
+
+
+def _is_local_only(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified

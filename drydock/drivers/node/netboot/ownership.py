@@ -1,0 +1,42 @@
+"""Tells what Drydock put on a machine from what somebody else did."""
+
+from collections.abc import Iterable, Sequence
+
+from drydock.objects.errors import DrydockError
+from drydock.objects.machines import Disk, NodeRecord, NodeState
+
+
+def foreign_disks(disks: Iterable[Disk], record: NodeRecord) -> list[Disk]:
+    """Return those that hold data which Drydock cannot account for."""
+    return [disk for disk in disks if not disk.blank and not any(is_same_disk(disk, own) for own in record.owned_disks)]
+
+
+def refuse_foreign(disks: Iterable[Disk], record: NodeRecord) -> None:
+    if foreign := foreign_disks(disks, record):
+        raise DrydockError(
+            f"{describe(foreign)} holds data that Drydock did not write. "
+            f"To overwrite it, name {record.name} in the task's approve_wipes"
+        )
+
+
+def is_accounted_for(record: NodeRecord | None) -> bool:
+    """Whether Drydock knows what a running machine may be running. An erased one has left its care."""
+    return record is not None and record.inventory is not None and record.state is not NodeState.ERASED
+
+
+def is_same_disk(one: Disk, other: Disk) -> bool:
+    """By the strongest mark that both have: kernel names change from boot to boot."""
+    if one.size != other.size:
+        return False
+    marks = [(a, b) for a, b in ((one.wwn, other.wwn), (one.serial, other.serial)) if a and b]
+    if marks:
+        return all(a == b for a, b in marks)
+    if one.bus_addresses or other.bus_addresses:
+        return set(one.bus_addresses) == set(other.bus_addresses)
+    return one.name == other.name
+
+
+def describe(disks: Sequence[Disk]) -> str:
+    return ", ".join(
+        f"{disk.name} ({disk.size / 1e9:.0f} GB{f', serial {disk.serial}' if disk.serial else ''})" for disk in disks
+    )

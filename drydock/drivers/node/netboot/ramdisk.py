@@ -1,0 +1,99 @@
+"""Steps that every recipe shares: into the ramdisk, waiting on its agent, and out again after a failure."""
+
+from typing import Any
+
+from drydock.drivers.node.netboot.guards import TAKEN_OVER
+from drydock.drivers.oob.interface import Oob
+from drydock.drivers.power import power_step, reach_power
+from drydock.drivers.steps import Pool, Step, StepContext
+from drydock.objects.effects import Effect, OpenMailbox, SaveBuildData, SaveNode, Say
+from drydock.objects.errors import DrydockError
+from drydock.objects.machines import BootDevice, Inventory, NodeRecord, NodeState, PowerState
+from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+
+# Every message from a machine wakes its task, so this is only a safety net.
+LOOK_AGAIN_SECONDS = 60
+SYSTEM_IS_UP = "system_is_up"
+_AGENT_GAVE_UP = "agent_gave_up"
+_FAILED_STATES = {
+    NodeState.COMMISSIONING: NodeState.FAILED_COMMISSIONING,
+    NodeState.DEPLOYING: NodeState.FAILED_DEPLOYMENT,
+    NodeState.ERASING: NodeState.FAILED_ERASING,
+}
+
+
+def boot_steps(oob: Oob) -> tuple[Step, ...]:
+    """The power goes off first, since some BMCs refuse a boot setting while the machine is starting."""
+
+    def set_node_boot(context: StepContext) -> Outcome:
+        oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, context.node.hardware.boot_mode)
+        return Done(effects=[OpenMailbox()])
+
+    return (
+        power_step("power_off_node", oob, PowerState.OFF),
+        Step("set_node_boot", set_node_boot, Pool.OOB, tries=None),
+        power_step("power_on_node", oob, PowerState.ON),
+        Step("identify_node", _identify),
+    )
+
+
+def cleanup_steps(oob: Oob, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
+    def stop_machine(context: StepContext) -> Outcome:
+        if not context.progress.get(TAKEN_OVER) or context.progress.get(SYSTEM_IS_UP):
+            return Done()
+        if keep_failed_ramdisk and context.progress.get(_AGENT_GAVE_UP):
+            return Done(effects=[Say("The machine was left on, to be examined.")])
+        try:
+            return reach_power(context, oob, PowerState.OFF)
+        except DrydockError as error:
+            raise type(error)(f"the machine may still be running the installer: {error}") from error
+
+    return Step("record_failure", _record_failure), Step("stop_machine", stop_machine, Pool.OOB)
+
+
+def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
+    """Wait for the agent to carry out its order, and keep its log as build data."""
+    if failed := context.inbox.get("failed"):
+        log = SaveBuildData(generator, "text/plain", failed["log"])
+        return Failed(failed["message"], progress={_AGENT_GAVE_UP: True}, effects=[log])
+    if done := context.inbox.get("done"):
+        return Done(effects=[SaveBuildData(generator, "text/plain", done["log"])])
+    latest = context.inbox.get("progress")
+    return Wait(LOOK_AGAIN_SECONDS, f"{what} ({latest['message']})" if latest else what)
+
+
+def record_of(context: StepContext) -> NodeRecord:
+    if context.record is None:
+        raise DrydockError("the node's record has gone")
+    return context.record
+
+
+def inventory_of(context: StepContext) -> Inventory:
+    """What the machine reported in this very boot."""
+    return Inventory.model_validate(context.inbox["hello"])
+
+
+def update(context: StepContext, **changes: Any) -> Effect:
+    return SaveNode(record_of(context).model_copy(update=changes))
+
+
+def _identify(context: StepContext) -> Outcome:
+    if "hello" in context.inbox:
+        inventory = inventory_of(context)
+        data = SaveBuildData("inventory", "application/json", inventory.model_dump_json())
+        return Done(effects=[update(context, inventory=inventory), data])
+    if refused := context.inbox.get("refused"):
+        return Failed(refused["message"])
+    identity = record_of(context).identity
+    return Wait(LOOK_AGAIN_SECONDS, f"the machine ({identity}) to boot from the network and report")
+
+
+def _record_failure(context: StepContext) -> Outcome:
+    if not context.progress.get(TAKEN_OVER):
+        return Done()
+    if context.progress.get(SYSTEM_IS_UP):
+        return Done(effects=[update(context, state=NodeState.FAILED_BOOT_ACTIONS)])
+    state = record_of(context).state
+    if state in _FAILED_STATES:
+        return Done(effects=[update(context, state=_FAILED_STATES[state])])
+    return Done(effects=[Say("The disks were not touched by this task.")])

@@ -1,0 +1,79 @@
+"""The order of netboot's steps for each action."""
+
+from collections.abc import Callable, Mapping
+
+from drydock.drivers.node.interface import NodeServices
+from drydock.drivers.node.netboot import plan
+from drydock.drivers.node.netboot.deploy import Deployment
+from drydock.drivers.node.netboot.guards import Guards
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.options import Settings
+from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign
+from drydock.drivers.node.netboot.ramdisk import await_agent, boot_steps, cleanup_steps, inventory_of, record_of, update
+from drydock.drivers.power import power_step
+from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.objects.effects import DropSignals, Say, SendOrder
+from drydock.objects.machines import NodeState, PowerState
+from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.tasks import Action
+
+
+def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
+    guards = Guards(services, images)
+    install = Deployment(services, images, settings).steps()
+    power_down = power_step("stop_ramdisk", services.oob, PowerState.OFF)
+
+    def recipe(guard: Callable[[StepContext], Outcome], *in_ramdisk: Step) -> Recipe:
+        return Recipe(
+            (Step("interrogate_oob", guard, Pool.OOB), *boot_steps(services.oob), *in_ramdisk),
+            cleanup_steps(services.oob, settings.keep_failed_ramdisk),
+        )
+
+    return {
+        Action.PREPARE_NODES: recipe(guards.before_prepare, power_down, Step("configure_hardware", _mark_ready)),
+        Action.DEPLOY_NODES: recipe(guards.before_deploy, *install),
+        Action.REDEPLOY_NODES: recipe(guards.before_redeploy, *install),
+        Action.DESTROY_NODES: recipe(
+            guards.before_destroy,
+            Step("order_erase", _order_erase),
+            Step("destroy_node", lambda context: await_agent(context, "destroy:erase", "the disks to be erased")),
+            power_down,
+            Step("release_node", _mark_erased),
+        ),
+    }
+
+
+def _mark_ready(context: StepContext) -> Outcome:
+    inventory = inventory_of(context)
+    disks = describe(inventory.disks) or "none"
+    said = [
+        Say(
+            f"Found {inventory.cpu_count} CPUs, {inventory.memory_mib} MiB, {len(inventory.nics)} NICs; disks: {disks}."
+        )
+    ]
+    if foreign := foreign_disks(inventory.disks, record_of(context)):
+        said.append(Say(f"Warning: {describe(foreign)} holds data. Overwriting it will need approve_wipes."))
+    return Done(effects=[update(context, state=NodeState.READY), *said])
+
+
+def _order_erase(context: StepContext) -> Outcome:
+    disks = inventory_of(context).disks
+    if not disks:
+        return Failed("the ramdisk sees no disk, so nothing could be erased")
+    if not context.wipe_is_approved:
+        refuse_foreign(disks, record_of(context))
+    return Done(
+        effects=[
+            update(context, state=NodeState.ERASING, owned_disks=disks, design_digest=None),
+            DropSignals(),
+            SendOrder(plan.erase_order(disks, context.task.options.full_erase)),
+            Say(f"Erasing {describe(disks)}."),
+        ]
+    )
+
+
+def _mark_erased(context: StepContext) -> Outcome:
+    inventory = inventory_of(context)
+    blank = tuple(disk.model_copy(update={"blank": True}) for disk in inventory.disks)
+    erased = inventory.model_copy(update={"disks": blank})
+    return Done(effects=[update(context, state=NodeState.ERASED, owned_disks=(), inventory=erased)])

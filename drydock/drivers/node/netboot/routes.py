@@ -1,0 +1,132 @@
+"""The routes that booting machines call. Callers are untrusted, and get something only while a task expects them."""
+
+import os
+import re
+from typing import Literal
+
+import falcon
+from pydantic import BaseModel, Field
+
+from drydock.drivers.node.interface import Mailroom
+from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.net.bodies import read_model
+from drydock.objects.identity import Identity
+from drydock.objects.machines import Inventory, NodeRecord
+from drydock.objects.mail import Admission
+
+_MAX_BODY_BYTES = 2**20
+
+
+class _Hello(BaseModel):
+    inventory: Inventory
+
+
+class _Report(BaseModel):
+    kind: Literal["progress", "done", "failed", "booted", "boot_failed"]
+    message: str = Field(default="", max_length=2000)
+    log: str = Field(default="", max_length=100_000)
+
+
+class BootScript:
+    def __init__(self, mailroom: Mailroom, service_url: str) -> None:
+        self._mailroom = mailroom
+        self._service_url = service_url
+
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        mac = request.get_param("mac") or ""
+        identity = Identity.of(request.get_param("uuid"), request.get_param("serial"), [mac])
+        owners = self._mailroom.nodes_with(identity.keys)
+        if not owners:
+            _list_unknown(self._mailroom, identity, request)
+        # With several owners the ramdisk still boots: its hello is refused, with the whole story for the operator.
+        is_expected = any(self._mailroom.is_expected(owner.name) for owner in owners)
+        response.content_type = falcon.MEDIA_TEXT
+        response.text = ramdisk_script(self._service_url, mac) if is_expected else local_disk_script()
+
+
+class Hello:
+    def __init__(self, mailroom: Mailroom) -> None:
+        self._mailroom = mailroom
+
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        token, inventory = _token_of(request), read_model(request, _Hello, _MAX_BODY_BYTES).inventory
+        owners = self._mailroom.nodes_with(inventory.identity.keys)
+        if not owners:
+            _list_unknown(self._mailroom, inventory.identity, request)
+            raise _not_expected()
+        if doubt := _doubt(inventory.identity, owners):
+            for owner in owners:
+                message = f"a machine booted with {inventory.identity}, but {doubt}. Nothing was written"
+                self._mailroom.note(owner.name, "refused", {"message": message})
+            raise _not_expected()
+        if (
+            self._mailroom.admit(owners[0].name, token, "hello", inventory.model_dump(mode="json"))
+            is not Admission.ADMITTED
+        ):
+            raise _not_expected()
+        response.media = {}
+
+
+class Order:
+    def __init__(self, mailroom: Mailroom) -> None:
+        self._mailroom = mailroom
+
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        order = self._mailroom.order_for(_token_of(request))
+        if order is None:
+            raise _not_expected()
+        response.media = order
+
+
+class Report:
+    def __init__(self, mailroom: Mailroom) -> None:
+        self._mailroom = mailroom
+
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        token, report = _token_of(request), read_model(request, _Report, _MAX_BODY_BYTES)
+        if not self._mailroom.post(token, report.kind, {"message": report.message, "log": report.log}):
+            raise _not_expected()
+        response.media = {}
+
+
+class Images:
+    def __init__(self, images: ImageStore) -> None:
+        self._images = images
+
+    def on_get(self, request: falcon.Request, response: falcon.Response, relative: str) -> None:
+        path = self._images.served_file(relative)
+        if path is None:
+            raise falcon.HTTPNotFound()
+        stream = path.open("rb")
+        response.content_type = "application/octet-stream"
+        response.set_stream(stream, os.fstat(stream.fileno()).st_size)
+
+
+def _doubt(booted: Identity, owners: list[NodeRecord]) -> str | None:
+    """A BMC and a system often give different serials (board or chassis), so that alone is no contradiction."""
+    if len(owners) > 1:
+        return f"that matches several nodes: {', '.join(sorted(owner.name for owner in owners))}"
+    (owner,) = owners
+    if owner.identity.uuid_differs_from(booted):
+        return f"the BMC of {owner.name} reports {owner.identity}"
+    if owner.boot_mac and owner.boot_mac not in booted.macs:
+        return f"it lacks the boot_mac of {owner.name}, {owner.boot_mac}"
+    return None
+
+
+def _list_unknown(mailroom: Mailroom, identity: Identity, request: falcon.Request) -> None:
+    if identity.keys:
+        key = min(Identity.of(identity.uuid).keys or identity.keys)
+        mailroom.sighted(key, identity.model_dump(mode="json") | {"address": request.remote_addr})
+
+
+def _token_of(request: falcon.Request) -> str:
+    token = request.get_header("X-Agent-Token") or ""
+    if not re.fullmatch(r"[0-9a-f]{64}", token):
+        raise falcon.HTTPUnauthorized(description="X-Agent-Token must be 64 hex digits")
+    return token
+
+
+def _not_expected() -> falcon.HTTPError:
+    return falcon.HTTPForbidden(description="No task expects this machine")
