@@ -5,47 +5,41 @@ from typing import TypeVar
 
 from drydock.design.inheritance import NO_PROFILE, inherit
 from drydock.objects.boot_actions import BootAction
-from drydock.objects.documents import Document, DocumentId, Rack, Region
-from drydock.objects.errors import DrydockError
+from drydock.objects.documents import Document, Rack, Region
 from drydock.objects.fields import Closed
-from drydock.objects.findings import Finding, Level
 from drydock.objects.hosts import BaremetalNode, HardwareProfile, HostProfile
 from drydock.objects.networks import Network, NetworkLink, Route
 from drydock.objects.site import Bmc, Node, Site
 
 _Spec = TypeVar("_Spec", bound=Closed)
-_HARDWARE_REFERENCE = "hardwareprofile:"
+HARDWARE_REFERENCE = "hardwareprofile:"
 
 
-def assemble(documents: Sequence[Document]) -> tuple[Site, list[Finding]]:
-    """Return the site, and an error for each node that had to be left out of it."""
-    racks = _of_kind(documents, Rack)
-    networks = _with_domain_routes(_of_kind(documents, Network))
-    hardware = _of_kind(documents, HardwareProfile)
-    profiles = _Profiles(_of_kind(documents, HostProfile))
+def assemble(documents: Sequence[Document]) -> Site:
+    """Return the site. A node whose profiles cannot be resolved is left out, for the rules to report."""
+    racks = of_kind(documents, Rack)
+    networks = _with_domain_routes(of_kind(documents, Network))
+    hardware = of_kind(documents, HardwareProfile)
+    profiles = Profiles(of_kind(documents, HostProfile))
     nodes: dict[str, Node] = {}
-    findings = []
-    for name, spec in _of_kind(documents, BaremetalNode).items():
-        try:
-            nodes[name] = _node(
-                name, spec, inherit(profiles.resolve(spec.host_profile), spec), hardware, networks, racks
-            )
-        except DrydockError as error:
-            identity = DocumentId("BaremetalNode", name)
-            findings.append(Finding("DD000", Level.ERROR, f"{identity}: {error}", (identity,)))
-    regions = list(_of_kind(documents, Region).values())
-    site = Site(
+    for name, spec in of_kind(documents, BaremetalNode).items():
+        if (profile := profiles.resolve(spec.host_profile)) is None:
+            continue
+        host = inherit(profile, spec)
+        if host.hardware_profile in hardware:
+            nodes[name] = _node(name, spec, host, hardware[host.hardware_profile], networks, racks)
+    regions = list(of_kind(documents, Region).values())
+    return Site(
         region=regions[-1] if regions else Region(),
         racks=racks,
-        links=_of_kind(documents, NetworkLink),
+        links=of_kind(documents, NetworkLink),
         networks=networks,
-        boot_actions=_of_kind(documents, BootAction),
+        boot_actions=of_kind(documents, BootAction),
         nodes=nodes,
     )
-    return site, findings
 
 
-def _of_kind(documents: Sequence[Document], kind: type[_Spec]) -> dict[str, _Spec]:
+def of_kind(documents: Sequence[Document], kind: type[_Spec]) -> dict[str, _Spec]:
     found: dict[str, _Spec] = {}
     for document in documents:
         if document.id.kind == kind.__name__ and isinstance(document.spec, kind):
@@ -53,25 +47,22 @@ def _of_kind(documents: Sequence[Document], kind: type[_Spec]) -> dict[str, _Spe
     return found
 
 
-class _Profiles:
-    """Resolves each profile once, and only if a node uses it."""
+class Profiles:
+    """Resolves each profile once, and only when asked."""
 
     def __init__(self, declared: Mapping[str, HostProfile]) -> None:
         self._declared = declared
-        self._resolved: dict[str | None, HostProfile] = {None: NO_PROFILE}
+        self._resolved: dict[str | None, HostProfile | None] = {None: NO_PROFILE}
 
-    def resolve(self, name: str | None) -> HostProfile:
-        chain: list[str] = []
-        while name is not None and name not in self._resolved:
-            if name in chain:
-                raise DrydockError(f"its host profiles form a cycle: {' -> '.join([*chain, name])}")
-            if name not in self._declared:
-                raise DrydockError(f"host_profile {name!r} does not exist")
-            chain.append(name)
-            name = self._declared[name].host_profile
-        profile = self._resolved[name]
+    def resolve(self, name: str | None) -> HostProfile | None:
+        """Return None if the chain of parents has a missing link or is a cycle."""
+        chain: dict[str, HostProfile] = {}
+        while name is not None and name in self._declared and name not in self._resolved and name not in chain:
+            chain[name] = self._declared[name]
+            name = chain[name].host_profile
+        profile = self._resolved.get(name)
         for link in reversed(chain):
-            profile = self._resolved[link] = inherit(profile, self._declared[link])
+            profile = self._resolved[link] = inherit(profile, chain[link]) if profile else None
         return profile
 
 
@@ -79,15 +70,10 @@ def _node(
     name: str,
     spec: BaremetalNode,
     host: HostProfile,
-    hardware_profiles: Mapping[str, HardwareProfile],
+    hardware: HardwareProfile,
     networks: Mapping[str, Network],
     racks: Mapping[str, Rack],
 ) -> Node:
-    if host.hardware_profile is None:
-        raise DrydockError("neither it nor its host profiles name a hardware_profile")
-    hardware = hardware_profiles.get(host.hardware_profile)
-    if hardware is None:
-        raise DrydockError(f"hardware_profile {host.hardware_profile!r} does not exist")
     primary = networks.get(host.primary_network or "")
     rack = racks.get(host.metadata.rack or "")
     oob = {key: value for key, value in host.oob.items() if value is not None}
@@ -120,9 +106,9 @@ def _kernel_value(value: str | bool | None, hardware: HardwareProfile) -> str | 
     """Resolve a reference to the hardware profile. One that resolves to nothing is left for validation to report."""
     if value is None:
         return True
-    if isinstance(value, bool) or not value.startswith(_HARDWARE_REFERENCE):
+    if isinstance(value, bool) or not value.startswith(HARDWARE_REFERENCE):
         return value
-    section, _, key = value.removeprefix(_HARDWARE_REFERENCE).partition(".")
+    section, _, key = value.removeprefix(HARDWARE_REFERENCE).partition(".")
     if section == "cpuset":
         return hardware.cpu_sets.get(key, value)
     name, _, attribute = key.rpartition(".")

@@ -1,7 +1,7 @@
 """The whole way from files to a checked design."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from drydock.design import rules
 from drydock.design.assembly import assemble
@@ -41,16 +41,10 @@ def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Desi
         documents, findings = parse(files_of_site(files, site))
     except DrydockError as error:
         documents, findings = [], [Finding("DD000", Level.ERROR, str(error))]
-    assembled, left_out = assemble(documents)
-    findings += left_out
-    is_whole = not errors_in(findings)
-    if is_whole:
-        findings += rules.check(assembled, documents)
-    sources = {document.id: document.source for document in documents}
-    located = [
-        replace(finding, source=sources.get(finding.documents[0]))
-        if finding.documents and not finding.source
-        else finding
-        for finding in findings
-    ]
-    return Design(documents, assembled, located, is_whole)
+    assembled = assemble(documents)
+    unreadable = {identity for finding in findings for identity in finding.documents}
+    declared = {document.id.name for document in documents if document.id.kind == "BaremetalNode"}
+    is_whole = not errors_in(findings) and len(assembled.nodes) == len(declared)
+    if documents:
+        findings += rules.check(assembled, documents, unreadable, is_whole)
+    return Design(documents, assembled, findings, is_whole)

@@ -16,6 +16,7 @@ from drydock.objects.errors import DrydockError, TransientError
 MAX_BYTES = 128 * 2**20
 _DESIGN_SUFFIXES = (".yaml", ".yml")
 _SERVICE_SCHEMES = ("deckhand+http", "deckhand+https", "promenade+http", "promenade+https")
+SCHEMES = ("file", "http", "https", *_SERVICE_SCHEMES)
 
 
 @dataclass(frozen=True, slots=True)

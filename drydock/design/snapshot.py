@@ -41,4 +41,4 @@ def thaw(snapshot: bytes) -> Site:
     for envelope in json.loads(snapshot):
         identity = DocumentId(envelope["schema"].split("/")[1], envelope["metadata"]["name"])
         documents.append(Document(identity, KINDS[identity.kind].model_validate(envelope["data"])))
-    return assemble(documents)[0]
+    return assemble(documents)

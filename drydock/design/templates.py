@@ -1,16 +1,11 @@
-"""The sandbox in which a design's templates run, and the variables that they see."""
+"""A design's templates, and the variables that they see."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 
-from jinja2 import Template
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
+from drydock.design import sandbox
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Node, Site
-
-_SANDBOX = ImmutableSandboxedEnvironment()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +41,10 @@ def node_variables(site: Site, node: Node) -> dict[str, object]:
     }
 
 
-def render_template(text: str, variables: Mapping[str, object]) -> str:
+def render_template(text: str, variables: Mapping[str, object]) -> tuple[str, list[str]]:
+    """Return the output, and the undefined names that were rendered as nothing."""
     try:
-        return _compiled(text).render(variables)
-    except Exception as error:  # A template is a program: it can raise anything.
-        raise DrydockError(f"its template failed: {error}") from error
-
-
-@lru_cache(maxsize=256)
-def _compiled(text: str) -> Template:
-    return _SANDBOX.from_string(text)
+        output, undefined = sandbox.run("render", text=text, variables=variables)
+    except DrydockError as error:
+        raise type(error)(f"its template failed: {error}") from error
+    return output, undefined

@@ -1,7 +1,7 @@
 """The kinds of design document, and the envelope that names one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import Field
@@ -61,6 +61,10 @@ KINDS: Mapping[str, type[Closed]] = {
 }
 
 
+FieldPath = tuple[str | int, ...]
+"""The way to a value inside a document. In a list, text picks the item that has that name or is that text."""
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     file: str
@@ -84,7 +88,17 @@ class DocumentId:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a value was written. With layering that may be another document, even another service's."""
+
+    document: str
+    source: Source
+
+
+@dataclass(frozen=True, slots=True)
 class Document:
     id: DocumentId
     spec: Closed
     source: Source | None = None
+    trace: Callable[[FieldPath], Origin] | None = field(default=None, compare=False, repr=False)
+    """Absent from a document that came out of a snapshot."""

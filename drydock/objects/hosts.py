@@ -7,6 +7,22 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
+OOB_KEYS = {
+    "type": "The driver: `ipmi`, `redfish`, `libvirt`, `manual` or a plugin's name.",
+    "network": "The Network on which the node's address is its BMC's.",
+    "port": "The BMC's port, if it is not the protocol's usual one.",
+    "account": "The user name on the BMC.",
+    "credential": "The password.",
+    "credential_env": "In place of `credential`: a variable of the service that starts with `DRYDOCK_SECRET_`.",
+    "credential_file": "In place of `credential`: a file under `[design] secrets_dir`.",
+    "system_id": "Redfish: the Id or the path of the system, if the BMC has several.",
+    "use_ssl": "Redfish: `false` for plain HTTP.",
+    "verify": "Redfish: `false` accepts any certificate.",
+    "ca_file": "Redfish: the CA certificates that vouch for the BMC.",
+    "fingerprint": "Redfish: the fingerprint of the BMC's certificate.",
+    "libvirt_uri": "libvirt: a `qemu+ssh://` URI.",
+}
+"""What the built-in drivers read from `oob`. The map is open, since a plugin may read more."""
 
 
 class DeviceAlias(Open):
