@@ -1,0 +1,97 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from drydock.agent.disks import locate
+from drydock.agent.hardware import list_disks
+from drydock.agent.session import OrderError
+from drydock.agent.storage import fstab, partition_table
+
+
+def disk(name, serial=None, size=100, slot=None):
+    return {"name": name, "size": size, "serial": serial, "wwn": None, "bus_addresses": [slot or name]}
+
+
+def test_a_disk_is_followed_when_the_kernel_renames_it():
+    assert locate([disk("sda", "A")], [disk("sda", "B"), disk("sdb", "A")]) == ["sdb"]
+
+
+def test_disks_that_share_a_serial_are_told_apart_by_their_place():
+    twins = [disk("sda", "0000"), disk("sdb", "0000")]
+    assert locate(twins, twins) == ["sda", "sdb"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "seen"),
+    [
+        ([disk("sda", "A")], [disk("sda", "B")]),
+        ([disk("sda", "A")], [disk("sda", "A", size=200)]),
+        ([disk("sda")], [disk("sdb")]),
+        ([disk("sda", slot="one")], [disk("sda", slot="two")]),
+        ([disk("sda", "0000"), disk("sdb", "0000")], [disk("sda", "0000")]),
+    ],
+    ids=["replaced", "resized", "nameless and renamed", "nameless and moved", "a twin is gone"],
+)
+def test_any_doubt_stops_the_write(wanted, seen):
+    with pytest.raises(OrderError, match=r"cannot tell which disk .* now has: sd"):
+        locate(wanted, seen)
+
+
+def test_the_inventory_has_fixed_disks_with_addresses_as_aliases_give_them(tmp_path):
+    plain = {
+        "type": "disk",
+        "size": 1,
+        "ro": False,
+        "rm": False,
+        "rota": False,
+        "serial": None,
+        "wwn": None,
+        "model": None,
+        "tran": None,
+    }
+    devices = [
+        plain | {"name": "sda", "hctl": "0:2:1:0", "rm": True, "tran": "sata", "serial": " S1\x00 "},
+        plain | {"name": "sdb", "hctl": "9:0:0:0", "rm": True, "tran": "usb"},
+        plain | {"name": "sr0", "hctl": "1:0:0:0", "type": "rom"},
+        plain | {"name": "nvme0n1", "hctl": None},
+    ]
+    nvme = tmp_path / "devices/pci0000:00/0000:00:01.0/0000:3b:00.0/nvme/nvme0/nvme0n1"
+    nvme.mkdir(parents=True)
+    (tmp_path / "block").mkdir()
+    (tmp_path / "block/nvme0n1").symlink_to(nvme)
+
+    class Lsblk:
+        def run(self, *command):
+            return json.dumps({"blockdevices": devices})
+
+    found = [(entry["name"], entry["serial"], entry["bus_addresses"]) for entry in list_disks(Lsblk(), tmp_path)]
+    assert found == [("sda", "S1", ["scsi@0:2.1.0"]), ("nvme0n1", None, ["pci@0000:3b:00.0"])]
+
+
+@pytest.mark.skipif(not shutil.which("sfdisk"), reason="needs sfdisk")
+def test_sfdisk_makes_the_table_that_was_planned(tmp_path):
+    path = tmp_path / "disk"
+    path.write_bytes(bytes(5 << 20))
+    planned = [
+        {"number": 128, "name": "bios_boot", "start": 1 << 20, "size": 1 << 20, "role": "bios_boot", "uuid": None},
+        {"number": 1, "name": "my root", "start": 2 << 20, "size": 2 << 20, "role": "linux", "uuid": None},
+    ]
+    subprocess.run(["sfdisk", "-q", path], input=partition_table(str(path), planned, 512), text=True, check=True)
+    made = json.loads(subprocess.check_output(["sfdisk", "--json", path]))["partitiontable"]["partitions"]
+    assert [(p["node"], p["name"], p["start"], p["size"]) for p in made] == [
+        (f"{path}1", "my root", 4096, 4096),
+        (f"{path}128", "bios_boot", 2048, 2048),
+    ]
+
+
+def test_fstab_mounts_parents_first():
+    wanted = [("/var/log", "xfs"), (None, "swap"), ("/var", "ext4"), (None, "vfat"), ("/", "ext4")]
+    text = fstab([{"uuid": "U", "mountpoint": place, "type": kind, "options": "defaults"} for place, kind in wanted])
+    assert text.splitlines() == [
+        "UUID=U / ext4 defaults 0 1",
+        "UUID=U /var ext4 defaults 0 2",
+        "UUID=U /var/log xfs defaults 0 0",
+        "UUID=U none swap defaults 0 0",
+    ]

@@ -1,0 +1,53 @@
+import hashlib
+import io
+import tarfile
+import urllib.error
+
+import pytest
+
+from drydock.agent.image import fetch, unpack
+from drydock.agent.session import OrderError
+from drydock.agent.shell import Shell
+
+IMAGE = {"path": "/images/root/x", "size": 5, "sha256": hashlib.sha256(b"whole").hexdigest()}
+
+
+class Service:
+    def __init__(self, *replies):
+        self.replies = list(replies)
+
+    def download(self, path):
+        if isinstance(reply := self.replies.pop(0), Exception):
+            raise reply
+        return io.BytesIO(reply)
+
+    def pause(self, seconds):
+        pass
+
+    def report(self, kind, message):
+        pass
+
+
+def test_a_download_that_breaks_off_starts_again(tmp_path):
+    fetch(Service(b"who", ConnectionRefusedError(), b"whole"), IMAGE, tmp_path / "image")
+    assert (tmp_path / "image").read_bytes() == b"whole"
+
+
+@pytest.mark.parametrize(
+    ("replies", "cause"),
+    [
+        ([b"wrong"], "SHA-256"),
+        ([urllib.error.HTTPError("", 404, "", {}, io.BytesIO())], "HTTP 404"),
+        ([b"w"] * 5, "ended after 1 of 5 bytes"),
+    ],
+)
+def test_a_bad_image_is_refused(replies, cause, tmp_path):
+    with pytest.raises(OrderError, match=cause):
+        fetch(Service(*replies), IMAGE, tmp_path / "image")
+
+
+def test_a_failed_unpack_quotes_the_command(tmp_path):
+    with tarfile.open(tmp_path / "image", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("file"))
+    with pytest.raises(OrderError, match=r"`tar --extract .*` ended with status 2: .*missing"):
+        unpack(Shell(), tmp_path / "image", "tar", tmp_path / "missing")

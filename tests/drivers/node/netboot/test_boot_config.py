@@ -1,0 +1,61 @@
+import shutil
+import subprocess
+
+import pytest
+
+from drydock.drivers.node.netboot.boot_config import ramdisk_script, write_boot_config
+from drydock.objects.errors import DrydockError
+from tests.support.hardware import site_with
+
+URL = "http://192.0.2.1:9001"
+
+
+def site(start="192.0.2.100", **more):
+    routes = [{"subnet": "0.0.0.0/0", "gateway": "192.0.2.1"}, {"subnet": "203.0.113.0/24", "gateway": "192.0.2.2"}]
+    ranges = [{"type": "dhcp", "start": start, "end": "192.0.2.200"}]
+    return site_with(networks={"oam": {"cidr": "192.0.2.0/24", "ranges": ranges, "routes": routes, **more}})[0]
+
+
+def lines(directory):
+    return (directory / "dnsmasq.conf").read_text().splitlines()
+
+
+def test_a_dhcp_range_is_served_with_its_router_and_chains_to_the_service(tmp_path):
+    write_boot_config(site(), tmp_path, URL + "/")
+    assert "dhcp-range=set:net0,192.0.2.100,192.0.2.200,255.255.255.0,1h" in lines(tmp_path)
+    assert "dhcp-option=tag:net0,option:router,192.0.2.1" in lines(tmp_path)
+    assert f" {URL}/boot/ipxe?mac=" in (tmp_path / "tftp/boot.ipxe").read_text()
+
+
+def test_a_proxy_gives_out_no_address(tmp_path):
+    write_boot_config(site(), tmp_path, URL, proxy=True)
+    assert [line for line in lines(tmp_path) if "range" in line] == ["dhcp-range=192.0.2.0,proxy,255.255.255.0"]
+
+
+def test_a_network_that_is_not_ours_gets_no_dhcp(tmp_path):
+    notes = write_boot_config(site(labels={"noconfig": "yes"}), tmp_path, URL)
+    assert "no network has a range of type dhcp, so dnsmasq will answer no machine" in notes
+    assert not [line for line in lines(tmp_path) if "range" in line]
+
+
+def test_neither_a_repeat_nor_a_fault_replaces_the_file(tmp_path):
+    write_boot_config(site(), tmp_path, URL)
+    before = (tmp_path / "dnsmasq.conf").stat()
+    write_boot_config(site(), tmp_path, URL)
+    for faulty in (site("203.0.113.1"), site(dns={"servers": "192.0.2.2\ndhcp-script=/bin/sh"})):
+        with pytest.raises(DrydockError, match="network oam"):
+            write_boot_config(faulty, tmp_path, URL)
+    after = (tmp_path / "dnsmasq.conf").stat()
+    assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+
+
+@pytest.mark.skipif(not shutil.which("dnsmasq"), reason="needs dnsmasq")
+@pytest.mark.parametrize("proxy", [False, True])
+def test_dnsmasq_accepts_the_syntax(proxy, tmp_path):
+    write_boot_config(site(), tmp_path / "a #b", URL, proxy)
+    assert subprocess.run(["dnsmasq", "--test", f"--conf-file={tmp_path}/a #b/dnsmasq.conf"]).returncode == 0
+
+
+def test_what_a_machine_calls_its_mac_cannot_add_to_its_script():
+    assert "drydock.mac=52:54:00:aa:bb:cc " in ramdisk_script(URL, "52-54-00-AA-BB-CC")
+    assert "shell" not in ramdisk_script(URL, "x\nshell")

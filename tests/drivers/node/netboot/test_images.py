@@ -1,0 +1,58 @@
+import hashlib
+
+import pytest
+
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.objects.errors import DrydockError
+
+
+@pytest.fixture
+def store(tmp_path):
+    return ImageStore(tmp_path / "images")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def holding(content):
+        (tmp_path / content).write_text(content)
+        return tmp_path / content
+
+    return holding
+
+
+def test_an_added_image_is_found_and_served(store, file):
+    image = store.add("ubuntu-24.04", file("one"))
+    assert (image.sha256, image.size) == (hashlib.sha256(b"one").hexdigest(), 3)
+    assert store.all() == [store.find("ubuntu-24.04")] == [image]
+    assert store.served_file(image.url_path.removeprefix("/images/")).read_text() == "one"
+
+
+def test_replacing_or_removing_an_image_leaves_its_namesakes_alone(store, file):
+    other = store.add("debian.12", file("other"))
+    old, new = store.add("debian", file("old")), store.add("debian", file("new"))
+    assert (old.path.exists(), store.find("debian")) == (False, new)
+    store.remove("debian")
+    assert (new.path.exists(), store.all()) == (False, [other])
+
+
+def test_a_wrong_checksum_keeps_the_old_image(store, file):
+    old = store.add("debian", file("old"))
+    with pytest.raises(DrydockError, match="SHA-256"):
+        store.add("debian", file("new"), sha256=old.sha256)
+    assert store.find("debian") == old
+
+
+def test_half_a_ramdisk_replaces_nothing(store, file, tmp_path):
+    assert not store.has_ramdisk()
+    store.add_ramdisk(file("kernel"), file("initrd"))
+    with pytest.raises(DrydockError, match="cannot read"):
+        store.add_ramdisk(file("newer"), tmp_path / "missing")
+    assert store.served_file("ramdisk/kernel").read_text() == "kernel"
+
+
+@pytest.mark.parametrize("relative", ["../secret", "ramdisk/../../secret", "root", "root/debian.json", "", "a\0"])
+def test_nothing_else_is_served(relative, store, file):
+    store.add("debian", file("secret"))
+    store.add_ramdisk(file("kernel"), file("initrd"))
+    assert store.served_file(relative) is None
+    assert store.find(relative) is None
