@@ -8,6 +8,8 @@ import click
 from drydock.objects.errors import DrydockError
 
 _COMMANDS = {
+    "serve": ("serve", "Run the API and the orchestrator."),
+    "rehearse": ("rehearse", "Take a design through its whole life on a simulated rack."),
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
     "image": ("image", "Build and manage the images that nodes are installed from."),

@@ -1,13 +1,12 @@
 """The command that runs a simulated rack."""
 
-import signal
-import threading
 from collections import defaultdict
 from pathlib import Path
 
 import click
 
 from drydock.cli.design import load_design, site_option
+from drydock.cli.stopping import stop_requests
 from drydock.sim.faults import Fault
 from drydock.sim.rack import Rack
 
@@ -53,10 +52,7 @@ def sim(
 ) -> None:
     """Run a simulated rack that fits DESIGN, until interrupted."""
     rack = Rack(load_design(design, site), directory, api_url, install_seconds, faults)
-    interrupted = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: interrupted.set())
-    with rack:
+    with stop_requests() as interrupted, rack:
         click.echo(f"Simulating {len(rack.machines)} machine(s). No real hardware is touched.")
         click.echo(f"Start the service with: drydock serve --config-file {rack.config_path}")
         click.echo(f"Use this design_ref:    {rack.design_path.as_uri()}")

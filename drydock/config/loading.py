@@ -12,12 +12,12 @@ from drydock.objects.errors import ConfigurationError
 DEFAULT_FILE = Path("/etc/drydock/drydock.conf")
 
 
-def load_config(files: Sequence[str | Path] = ()) -> cfg.ConfigOpts:
+def load_config(files: Sequence[str | Path] = (), *, use_env: bool = True) -> cfg.ConfigOpts:
     """A later file overrides an earlier one. With none, the default file is read if it exists."""
     paths = [str(Path(file).absolute()) for file in files or [DEFAULT_FILE] * DEFAULT_FILE.is_file()]
     conf = cfg.ConfigOpts()
     try:
-        conf([], project="drydock", default_config_files=paths, default_config_dirs=[])
+        conf([], project="drydock", default_config_files=paths, default_config_dirs=[], use_env=use_env)
     except (cfg.ConfigFilesNotFoundError, cfg.ConfigFilesPermissionDeniedError) as error:
         raise ConfigurationError(str(error)) from error
     except cfg.ConfigFileParseError as error:
@@ -32,7 +32,7 @@ def load_config(files: Sequence[str | Path] = ()) -> cfg.ConfigOpts:
 
 def register(conf: cfg.ConfigOpts, options: Mapping[str, Sequence[cfg.Opt]]) -> None:
     for section, members in options.items():
-        conf.register_opts(members, group=section)
+        conf.register_opts(members, group=None if section == "DEFAULT" else section)
     for section, members in options.items():
         for option in members:
             _check(conf, section, option)
@@ -42,6 +42,10 @@ def state_dir_of(conf: cfg.ConfigOpts) -> Path:
     if conf.state_dir:
         return Path(conf.state_dir).expanduser().absolute()
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "drydock"
+
+
+def admin_token_file(conf: cfg.ConfigOpts) -> Path:
+    return state_dir_of(conf) / "admin.token"
 
 
 def _check(conf: cfg.ConfigOpts, section: str, option: cfg.Opt) -> None:

@@ -58,6 +58,11 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
         cfg.StrOpt("tls_key_file", help="Its private key, if that is not in the same file."),
     ),
     "netboot": (
+        cfg.StrOpt(
+            "url",
+            help="The service's root URL as booting machines reach it, such as http://192.0.2.1:9001. "
+            "By default it is made from [netboot] bind, or else from [api] bind.",
+        ),
         cfg.StrOpt("bind", help="HOST:PORT of a second listener, with only the routes that booting machines need."),
         cfg.IntOpt("threads", default=32, min=1, help="Requests that the second listener serves at once."),
     ),
@@ -84,7 +89,7 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
     "design": (
         cfg.ListOpt(
             "file_roots",
-            help="Directories that file:// references may read. The default is the working directory, unless that is /.",
+            help="Directories that file:// references may read. By default the working directory, unless that is /.",
         ),
         cfg.ListOpt(
             "trusted_hosts",

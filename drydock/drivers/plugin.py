@@ -16,7 +16,9 @@ class Environment:
     threads: int
     """How many threads may call the driver at once."""
     machine_url: str = "http://127.0.0.1:9000"
-    """Where this service listens for booting machines."""
+    """The service's root URL, as booting machines reach it."""
+    report_url: str = "http://127.0.0.1:9000/api/v1.0/bootactions/"
+    """Where nodes report on their boot actions."""
 
 
 class Plugin(Protocol):

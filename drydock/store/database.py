@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConfigurationError, TransientError
+from drydock.store.private_files import create_once
 
 WAKE_CHANNEL = "drydock_work"
 _WRITE_LOCK = 0x647279646F636B  # "drydock"
@@ -25,7 +27,8 @@ class DatabaseUnavailableError(TransientError):
 
 @dataclass(frozen=True, slots=True)
 class DatabaseSettings:
-    url: str = field(repr=False)
+    location: str | Path = field(repr=False)
+    """A URL, or the path of a SQLite file."""
     pool_size: int = 15
     pool_overflow: int = 10
     pool_timeout: float = 30
@@ -45,7 +48,7 @@ class Transaction:
 
 class Database:
     def __init__(self, settings: DatabaseSettings) -> None:
-        self.url = _parse(settings.url)
+        self.url = _parse(settings.location)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url, settings)
         self._on_work: list[Callable[[], None]] = []
@@ -114,9 +117,11 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
         yield items[start : start + _BATCH]
 
 
-def _parse(text: str) -> sa.URL:
+def _parse(location: str | Path) -> sa.URL:
+    if isinstance(location, Path):
+        return sa.URL.create("sqlite", database=str(location))
     try:
-        url = sa.make_url(text)
+        url = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
         # The original error quotes the URL, password and all.
         raise ConfigurationError("[database] database_connect_string is not a database URL") from None
@@ -128,6 +133,10 @@ def _parse(text: str) -> sa.URL:
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    try:
+        create_once(Path(url.database or ""), b"")
+    except OSError as error:
+        raise ConfigurationError(f"cannot create the database {url.database}: {error.strerror}") from error
     # With no isolation level the driver begins no transaction by itself, and ours can be IMMEDIATE.
     arguments = {"isolation_level": None, "check_same_thread": False, "timeout": 30}
     engine = sa.create_engine(url, connect_args=arguments, pool_size=8, max_overflow=-1, hide_parameters=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from drydock.objects.errors import NotFoundError
-from drydock.objects.tasks import Message, ResultStatus, SubtaskSummary, TaskReport, TaskStatus
+from drydock.objects.tasks import Message, ResultStatus, SubtaskSummary, Task, TaskReport, TaskStatus
 from drydock.store.admission import UNFINISHED
 from drydock.store.database import Database
 from drydock.store.rows import Row, task_from
@@ -52,6 +52,11 @@ class Reports:
             if len(rows) < size:
                 return
             after, left = rows[-1].seq, None if left is None else left - size
+
+    def latest_of_node(self, name: str, limit: int) -> list[Task]:
+        with self._database.read() as connection:
+            found = sa.select(tasks).where(tasks.c.node_name == name).order_by(tasks.c.seq.desc()).limit(limit)
+            return [task_from(row) for row in connection.execute(found)]
 
     def events(self, after: int, limit: int) -> list[Message]:
         with self._database.read() as connection:

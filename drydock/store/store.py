@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from drydock.objects.errors import ConfigurationError
 from drydock.store.cipher import cipher_for
 from drydock.store.claims import Claims
@@ -29,6 +31,9 @@ class Store:
             with self.database.write() as transaction:
                 migrate(transaction)
                 cipher = cipher_for(transaction, key_file)
+        except sa.exc.DatabaseError as error:
+            self.database.close()
+            raise ConfigurationError(f"cannot open the database: {error.orig}") from error
         except BaseException:
             self.database.close()
             raise

@@ -11,11 +11,6 @@ from drydock.drivers.plugin import Environment
 
 SECTION = "netboot"
 OPTIONS = (
-    cfg.StrOpt(
-        "url",
-        help="The service's root URL as booting machines reach it, such as http://192.0.2.1:9001. "
-        "By default it is made from [netboot] bind, or else from [api] bind.",
-    ),
     cfg.StrOpt("image_dir", sample_default="<state_dir>/images", help="Where the ramdisk and the root images are."),
     cfg.StrOpt(
         "boot_dir",
@@ -48,10 +43,9 @@ class Settings:
     @classmethod
     def of(cls, environment: Environment) -> "Settings":
         section = environment.conf[SECTION]
-        url = checked_url(section.url or environment.machine_url)
         return cls(
-            url=url,
-            report_url=environment.conf.bootactions.report_url or f"{url}/api/v1.0/bootactions/",
+            url=checked_url(environment.machine_url),
+            report_url=environment.report_url,
             image_dir=Path(section.image_dir or environment.state_dir / "images").expanduser(),
             boot_dir=Path(section.boot_dir or environment.state_dir / "netboot").expanduser(),
             proxy_dhcp=section.proxy_dhcp,

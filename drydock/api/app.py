@@ -1,0 +1,82 @@
+"""The routes, and the two WSGI apps that serve them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import falcon
+
+from drydock.api import boot_actions, designs, nodes, status, tasks
+from drydock.api.access import Access, RequestId
+from drydock.api.authentication import Authenticator
+from drydock.api.errors import answer_error
+from drydock.api.policy import Policy
+from drydock.api.views import PREFIX
+from drydock.drivers.node.interface import NodeDriver
+from drydock.metrics import Metrics
+from drydock.orchestrator.library import DesignLibrary
+from drydock.store.store import Store
+
+App = falcon.App[falcon.Request, falcon.Response]
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    store: Store
+    library: DesignLibrary
+    node_driver: NodeDriver
+    metrics: Metrics
+    fetch: Callable[[str], bytes]
+    report_url: str
+
+
+def operator_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> App:
+    for_machines = machine_routes(parts)
+    access = Access(authenticator, policy, self_guarding=list(for_machines.values()))
+    return _app({**operator_routes(parts), **for_machines}, access)
+
+
+def machine_app(parts: Parts) -> App:
+    return _app(machine_routes(parts))
+
+
+def operator_routes(parts: Parts) -> dict[str, object]:
+    store, library = parts.store, parts.library
+    return {
+        "/versions": status.Versions(),
+        "/metrics": status.MetricsPage(store, parts.metrics),
+        f"{PREFIX}/health": status.Health(store),
+        f"{PREFIX}/health/extended": status.ExtendedHealth(store),
+        f"{PREFIX}/tasks": tasks.Tasks(store),
+        f"{PREFIX}/tasks/{{task_id}}": tasks.OneTask(store),
+        f"{PREFIX}/tasks/{{task_id}}/builddata": tasks.TaskBuildData(store),
+        f"{PREFIX}/tasks/{{task_id}}/cancel": tasks.Cancel(store),
+        f"{PREFIX}/tasks/{{task_id}}/retry": tasks.Retry(store),
+        f"{PREFIX}/events": tasks.Events(store),
+        f"{PREFIX}/nodes": nodes.Nodes(store, parts.node_driver),
+        f"{PREFIX}/nodes/{{name}}": nodes.OneNode(store),
+        f"{PREFIX}/nodes/{{name}}/builddata": nodes.NodeBuildData(store),
+        f"{PREFIX}/discovered": nodes.Discovered(store),
+        f"{PREFIX}/nodefilter": designs.Selection(library),
+        f"{PREFIX}/validatedesign": designs.Validation(library, parts.node_driver),
+        f"{PREFIX}/designs": designs.Uploads(library),
+    }
+
+
+def machine_routes(parts: Parts) -> dict[str, object]:
+    """Each of these checks its own callers."""
+    shared = (parts.store.signals, parts.library, parts.fetch, parts.report_url)
+    return {
+        f"{PREFIX}/bootactions/nodes/{{name}}/files": boot_actions.Archive("file", *shared),
+        f"{PREFIX}/bootactions/nodes/{{name}}/units": boot_actions.Archive("unit", *shared),
+        f"{PREFIX}/bootactions/{{action_id}}": boot_actions.Report(parts.store.signals),
+        **parts.node_driver.machine_routes(),
+    }
+
+
+def _app(routes: Mapping[str, object], access: Access | None = None) -> App:
+    app = falcon.App(middleware=[RequestId(), access] if access else [RequestId()])
+    app.req_options.strip_url_path_trailing_slash = True
+    app.add_error_handler(Exception, answer_error)
+    for template, resource in routes.items():
+        app.add_route(template, resource)
+    return app

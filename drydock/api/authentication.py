@@ -1,0 +1,46 @@
+"""Who is calling."""
+
+import hmac
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import falcon
+
+from drydock.objects.errors import ConfigurationError
+from drydock.store.private_files import create_once
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    name: str
+    roles: tuple[str, ...]
+    attributes: Mapping[str, object] = field(default_factory=dict)
+    """Whatever else a policy rule may ask about, such as `project_id`."""
+
+
+class Authenticator(Protocol):
+    def principal_of(self, request: falcon.Request) -> Principal | None:
+        """Return None if the request proves nothing."""
+
+
+class NoAuthentication:
+    def principal_of(self, request: falcon.Request) -> Principal | None:
+        return Principal("noauth", ("admin",))
+
+
+class LocalTokens:
+    def __init__(self, admin_token_file: Path) -> None:
+        try:
+            create_once(admin_token_file, secrets.token_hex(32).encode() + b"\n")
+            self._admin_token = admin_token_file.read_bytes().strip()
+        except OSError as error:
+            raise ConfigurationError(f"cannot use {admin_token_file}: {error.strerror}") from error
+        if not self._admin_token:
+            raise ConfigurationError(f"{admin_token_file} is empty: remove it, and the next start makes a new token")
+
+    def principal_of(self, request: falcon.Request) -> Principal | None:
+        token = (request.get_header("X-Auth-Token") or "").encode()
+        return Principal("admin", ("admin",)) if hmac.compare_digest(token, self._admin_token) else None

@@ -1,0 +1,64 @@
+"""/validatedesign, /nodefilter and /designs."""
+
+import falcon
+
+from drydock.api.access import needs
+from drydock.api.params import MAX_BODY_BYTES
+from drydock.api.task_requests import filter_in, reference_in
+from drydock.design.compiler import compile_design
+from drydock.design.references import MAX_BYTES, DesignFile
+from drydock.design.views import validation_view
+from drydock.drivers.node.interface import NodeDriver
+from drydock.net.bodies import read_bytes, read_object
+from drydock.objects.errors import BadRequestError, DrydockError
+from drydock.objects.findings import Finding, Level
+from drydock.orchestrator.library import DesignLibrary
+from drydock.store.database import DatabaseUnavailableError
+
+
+class Validation:
+    def __init__(self, library: DesignLibrary, driver: NodeDriver) -> None:
+        self._library = library
+        self._driver = driver
+
+    @needs("validate_site_design")
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        body = read_object(request, MAX_BODY_BYTES, if_empty="Request body must not be empty for validation.")
+        if not body.get("href"):
+            raise BadRequestError('The "href" key must be provided in the request body.')
+        reference = reference_in(body, "href")
+        try:
+            design = self._library.load(reference).design
+            findings = [*design.findings, *(self._driver.check_design(design.site) if design.is_whole else ())]
+        except DatabaseUnavailableError:
+            raise
+        except DrydockError as error:
+            findings = [Finding("DD000", Level.ERROR, str(error))]
+        view = validation_view(findings)
+        response.status, response.media = view["code"], view
+
+
+class Selection:
+    def __init__(self, library: DesignLibrary) -> None:
+        self._library = library
+
+    @needs("read_data")
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        body = read_object(request, MAX_BODY_BYTES)
+        reference, node_filter = reference_in(body, "design_ref"), filter_in(body)
+        design = self._library.load(reference).design
+        if not design.is_whole:
+            raise design.invalid()
+        response.media = [node.name for node in design.site.select(node_filter)]
+
+
+class Uploads:
+    def __init__(self, library: DesignLibrary) -> None:
+        self._library = library
+
+    @needs("ingest_data")
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        design = compile_design([DesignFile("upload", read_bytes(request, MAX_BYTES))], request.get_param("site"))
+        if design.errors:
+            raise design.invalid()
+        response.status, response.media = 201, {"design_ref": self._library.upload(design)}

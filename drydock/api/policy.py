@@ -1,0 +1,46 @@
+"""Who may do what, by oslo.policy."""
+
+from oslo_config import cfg
+from oslo_policy import policy
+
+from drydock.api.authentication import Principal
+from drydock.objects.errors import ConfigurationError
+from drydock.objects.tasks import Action
+
+_PREFIX = "physical_provisioner:"
+_DESCRIPTIONS = {
+    "read_task": "Read tasks and the event feed.",
+    "create_task": "Post or retry a task. The rule named like its action must pass too.",
+    "cancel_task": "Cancel a task.",
+    "delete_tasks": "Purge old tasks.",
+    "read_build_data": "Read inventories and install logs.",
+    "read_data": "List nodes, and apply a node filter to a design.",
+    "ingest_data": "Upload a design.",
+    "validate_site_design": "Validate a design.",
+    "forget_node": "Unbind a node's name from its machine.",
+    "health_data": "Read detailed health and metrics.",
+    **{action.value: f"Run {action}." for action in Action},
+}
+RULES = (
+    policy.RuleDefault("admin_required", "role:admin or is_admin:1", "For other rules to refer to."),
+    *(policy.RuleDefault(_PREFIX + name, "role:admin", description) for name, description in _DESCRIPTIONS.items()),
+)
+
+
+class Policy:
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self._enforcer = policy.Enforcer(conf, fallback_to_json_file=False)
+        self._enforcer.register_defaults(RULES)
+        # oslo.policy would fall back on the built-in rules without a word.
+        named = conf.oslo_policy.policy_file
+        source = conf.get_location("policy_file", "oslo_policy")
+        if source and source.location.is_user_controlled and not conf.find_file(named):
+            raise ConfigurationError(f"[oslo_policy] policy_file: {named} does not exist")
+        try:
+            self._enforcer.load_rules()
+        except (ValueError, AttributeError, cfg.Error) as error:
+            raise ConfigurationError(f"{conf.find_file(named)} is not a map of policy rules: {error}") from error
+
+    def allows(self, principal: Principal, rule: str) -> bool:
+        credentials = {**principal.attributes, "roles": list(principal.roles), "user_name": principal.name}
+        return bool(self._enforcer.authorize(_PREFIX + rule, dict(principal.attributes), credentials))

@@ -1,0 +1,155 @@
+"""/tasks and /events."""
+
+import itertools
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import falcon
+
+from drydock.api import params
+from drydock.api.access import caller_of, needs, require
+from drydock.api.task_requests import action_in, task_request
+from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view, timestamp
+from drydock.logs import about_task
+from drydock.net.bodies import read_object
+from drydock.objects.errors import BadRequestError, ConflictError
+from drydock.objects.tasks import ResultStatus, TaskReport, TaskRequest, TaskStatus
+from drydock.store.reports import TaskQuery
+from drydock.store.store import Store
+
+LOG = logging.getLogger(__name__)
+_DAY = 86_400
+_EVENTS_PER_PAGE = 1000
+
+
+class _Resource:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def _create(self, request: falcon.Request, response: falcon.Response, wanted: TaskRequest) -> None:
+        key = request.get_header("Idempotency-Key") or None
+        task = self._store.tasks.create(wanted, caller_of(request), key)
+        with about_task(task):
+            LOG.info("%s posted by %s for %s", task.action, task.caller.user, task.caller.end_user)
+        view = task_view(self._store.reports.one(task.id) if key else TaskReport(task), request.prefix)
+        response.status = 201
+        response.location = f"{PREFIX}/tasks/{task.id}"
+        response.media = view | {"created": timestamp(task.created, "+00:00")}
+
+
+class Tasks(_Resource):
+    @needs("read_task")
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        pages = self._store.reports.pages(_query(request))
+        # The first page is read here, so that a fault can still set the status.
+        response.stream = _json_array(itertools.chain([next(pages)], pages), request.prefix)
+
+    @needs("create_task")
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        body = read_object(request, params.MAX_BODY_BYTES)
+        require(request, action_in(body))
+        self._create(request, response, task_request(body))
+
+    @needs("delete_tasks")
+    def on_delete(self, request: falcon.Request, response: falcon.Response) -> None:
+        days = params.number_or(request, "days", 90)
+        if days < 0:
+            raise BadRequestError("The option days must not be negative")
+        self._store.tasks.purge(float(days) * _DAY)
+        response.text = "Tables purged successfully."
+
+
+class OneTask(_Resource):
+    @needs("read_task")
+    def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
+        layers = params.number_or(request, "layers", 0)
+        with_errors, with_data = params.flag(request, "subtaskerrors"), params.flag(request, "builddata")
+        if with_data:
+            require(request, "read_build_data")
+        with_subtasks, task_id = layers not in (0, 1), task_id.lower()
+        reports = self._store.reports
+        tree = reports.tree(task_id) if with_subtasks or with_errors else [reports.one(task_id)]
+        views = {report.task.id: task_view(report, request.prefix) for report in (tree if with_subtasks else tree[:1])}
+        if with_data:
+            self._add_build_data(views)
+        body = {"init_task_id": task_id, **views} if layers else views[task_id]
+        if with_errors:
+            body["subtask_errors"] = {
+                report.task.id: result_view(report, request.prefix) | {"task_id": report.task.id}
+                for report in tree[1:]
+                if any(message.error for message in report.messages)
+            }
+        response.media = body
+
+    def _add_build_data(self, views: dict[str, dict[str, Any]]) -> None:
+        by_task = defaultdict(list)
+        for data in self._store.nodes.build_data_of_tasks(list(views)):
+            by_task[data.task_id].append(build_data_view(data))
+        for task_id, view in views.items():
+            view["build_data"] = by_task[task_id]
+
+
+class TaskBuildData(_Resource):
+    @needs("read_build_data")
+    def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
+        if found := self._store.nodes.build_data_of_tasks([task_id.lower()]):
+            response.media = [build_data_view(data) for data in found]
+        else:
+            response.status = 404
+
+
+class Cancel(_Resource):
+    @needs("cancel_task")
+    def on_post(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
+        self._store.tasks.cancel(task_id.lower(), caller_of(request).user)
+        response.media = task_view(self._store.reports.one(task_id.lower()), request.prefix)
+
+
+class Retry(_Resource):
+    @needs("create_task")
+    def on_post(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
+        wanted, report = self._store.tasks.request_of(task_id.lower()), self._store.reports.one(task_id.lower())
+        require(request, wanted.action)
+        if not report.task.status.is_final:
+            raise ConflictError(f"Task {task_id} has not ended")
+        if report.task.result is ResultStatus.SUCCESS:
+            raise ConflictError(f"Task {task_id} succeeded, so there is nothing to retry")
+        if failed := report.nodes_with(ResultStatus.FAILURE):
+            only_failed = {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": failed}]}
+            wanted = replace(wanted, node_filter=only_failed)
+        self._create(request, response, wanted)
+
+
+class Events(_Resource):
+    @needs("read_task")
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        limit = min(params.number(request, "limit", least=1) or _EVENTS_PER_PAGE, _EVENTS_PER_PAGE)
+        events = self._store.reports.events(params.number(request, "after") or 0, limit)
+        response.media = [{"id": event.sequence, "task_id": event.task_id, **message_view(event)} for event in events]
+
+
+def _query(request: falcon.Request) -> TaskQuery:
+    status = request.get_param("status")
+    if status and status not in list(TaskStatus):
+        raise BadRequestError(f"The option status must be one of {', '.join(TaskStatus)}")
+    return TaskQuery(
+        status=TaskStatus(status) if status else None,
+        action=request.get_param("action"),
+        node=request.get_param("node"),
+        roots_only=params.flag(request, "roots"),
+        limit=params.number(request, "limit", least=1),
+        marker=request.get_param("marker"),
+    )
+
+
+def _json_array(pages: Iterator[list[TaskReport]], root_url: str) -> Iterator[bytes]:
+    opening = "["
+    for page in pages:
+        if page:
+            yield (opening + json.dumps([task_view(report, root_url) for report in page])[1:-1]).encode()
+            opening = ","
+    yield b"[]" if opening == "[" else b"]"

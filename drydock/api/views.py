@@ -1,0 +1,107 @@
+"""The JSON forms of tasks and build data."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from drydock.objects.tasks import BuildData, Message, ResultStatus, Run, Task, TaskReport, TaskStatus
+
+PREFIX = "/api/v1.0"
+_WITH_LOGS = ("prepare_node", "deploy_node", "redeploy_node", "destroy_node")
+
+
+def timestamp(seconds: float | None, zone: str = "") -> str | None:
+    """UTC with a space, as Airship Drydock writes it. Some of its fields end in a `zone`, and most do not."""
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None).isoformat(" ", "microseconds") + zone
+
+
+def task_view(report: TaskReport, root_url: str) -> dict[str, Any]:
+    task = report.task
+    return {
+        "kind": "Task",
+        "apiVersion": "v1",
+        "task_id": task.id,
+        "action": task.action,
+        "parent_task_id": task.parent_id,
+        "design_ref": task.design_ref,
+        "status": task.status,
+        "node_filter": _filter_of(task),
+        "subtask_id_list": [subtask.id for subtask in report.subtasks],
+        "created": timestamp(task.created),
+        "created_by": task.caller.user,
+        "updated": timestamp(task.updated),
+        "terminated": timestamp(task.updated) if task.status is TaskStatus.TERMINATED else None,
+        "terminated_by": task.cancelled_by,
+        "terminate": task.cancelled is not None,
+        "retry": 0,
+        "result": result_view(report, root_url),
+        "node": task.node_name,
+        "steps": _steps_view(task.run),
+    }
+
+
+def result_view(report: TaskReport, root_url: str) -> dict[str, Any]:
+    task = report.task
+    logs = {"rel": "detail_logs", "href": f"{root_url}{PREFIX}/tasks/{task.id}/builddata"}
+    return {
+        "kind": "Status",
+        "apiVersion": "v1.0",
+        "metadata": {},
+        "message": None,
+        "reason": None,
+        "status": task.result,
+        "successes": report.nodes_with(ResultStatus.SUCCESS),
+        "failures": report.nodes_with(ResultStatus.FAILURE),
+        "links": [logs] if task.action in _WITH_LOGS and _has_inspected(task.run) else [],
+        "details": {
+            "errorCount": sum(message.error for message in report.messages),
+            "messageList": [message_view(message) for message in report.messages],
+        },
+    }
+
+
+def message_view(message: Message) -> dict[str, Any]:
+    return {
+        "message": message.text,
+        "error": message.error,
+        "context_type": message.context_type,
+        "context": message.context,
+        "ts": timestamp(message.time),
+        "extra": "{}",
+    }
+
+
+def build_data_view(data: BuildData) -> dict[str, Any]:
+    return {
+        "node_name": data.node_name,
+        "task_id": data.task_id,
+        "collected_date": timestamp(data.collected, "+00:00"),
+        "generator": data.generator,
+        "data_format": data.data_format,
+        "data_element": data.content,
+    }
+
+
+def _steps_view(run: Run) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": step.name,
+            "status": step.status,
+            "started": timestamp(step.started),
+            "finished": timestamp(step.finished),
+            "waiting_for": run.waiting_for if step.finished is None else None,
+        }
+        for step in run.history
+    ]
+
+
+def _has_inspected(run: Run) -> bool:
+    """Before that there is no build data, and a link would lead to a 404."""
+    return any(step.name == "identify_node" and step.status is ResultStatus.SUCCESS for step in run.history)
+
+
+def _filter_of(task: Task) -> object:
+    if task.node_name is None:
+        return task.node_filter
+    return {"filter_set_type": "intersection", "filter_set": [{"node_names": [task.node_name], "filter_type": "union"}]}

@@ -1,0 +1,34 @@
+"""`drydock serve`."""
+
+import logging
+
+import click
+
+from drydock.cli.options import config_option
+from drydock.cli.stopping import stop_requests
+from drydock.config import load_config
+from drydock.config.loading import admin_token_file
+from drydock.logs import set_up_logging
+from drydock.server import ROLES, running
+
+LOG = logging.getLogger(__name__)
+
+
+@click.command()
+@config_option
+@click.option("--role", type=click.Choice(ROLES), help="Run only this part. [default: both]")
+@click.option("--debug", "-d", is_flag=True, help="Log every step.")
+def serve(config_files: tuple[str, ...], role: str | None, debug: bool) -> None:
+    """Run the API and the orchestrator. It needs no configuration, and migrates the database by itself."""
+    conf = load_config(config_files)
+    set_up_logging("DEBUG" if debug else conf.logging.log_level)
+    roles = [role] if role else ROLES
+    with stop_requests() as stop, running(conf, roles) as service:
+        if "api" in roles:
+            LOG.info("The API is at %s/api/v1.0", service.listeners.api_url)
+            if service.listeners.auth == "token":
+                LOG.info("The admin token is in %s", admin_token_file(conf))
+        if "orchestrator" in roles:
+            LOG.info("The orchestrator is running")
+        stop.wait()
+        LOG.info("Stopping")

@@ -1,0 +1,67 @@
+"""Runs a service: its listeners and its orchestrator."""
+
+import logging
+import ssl
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+from cheroot import wsgi
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+from oslo_config import cfg
+
+from drydock.api.app import App
+from drydock.config.listeners import Address
+from drydock.objects.errors import ConfigurationError
+from drydock.service import Service
+
+LOG = logging.getLogger(__name__)
+ROLES = ("api", "orchestrator")
+
+
+class _Server(wsgi.Server):
+    max_request_header_size = 64 * 2**10
+    keep_alive_conn_limit = 200
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        LOG.log(level, "%s", msg, exc_info=traceback)
+
+
+@contextmanager
+def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Service]:
+    with ExitStack() as stack:
+        service = stack.enter_context(closing(Service(conf)))
+        listeners = service.listeners
+        # Everything that can fail comes before the orchestrator, so that a start that fails has touched no machine.
+        servers = []
+        if "api" in roles:
+            servers.append(_bound(stack, service.operator_app(), listeners.api, conf.api.threads, _tls(conf)))
+            if listeners.machines:
+                servers.append(_bound(stack, service.machine_app(), listeners.machines, conf.netboot.threads, None))
+        if "orchestrator" in roles:
+            stack.enter_context(service.orchestrating())
+        for server in servers:
+            threading.Thread(target=server.serve, name="listener", daemon=True).start()
+        yield service
+
+
+def _bound(stack: ExitStack, app: App, address: Address, threads: int, tls: Any) -> _Server:
+    server = _Server((address.host, address.port), app, threads, "drydock", request_queue_size=1024, timeout=30)
+    server.shutdown_timeout = 2
+    server.ssl_adapter = tls
+    try:
+        server.prepare()
+    except OSError as error:
+        raise ConfigurationError(f"cannot listen on {address}: {error}") from error
+    stack.callback(server.stop)
+    return server
+
+
+def _tls(conf: cfg.ConfigOpts) -> BuiltinSSLAdapter | None:
+    if not conf.api.tls_cert_file:
+        return None
+    try:
+        return BuiltinSSLAdapter(conf.api.tls_cert_file, conf.api.tls_key_file or conf.api.tls_cert_file)
+    except (OSError, ssl.SSLError) as error:
+        raise ConfigurationError(f"[api] tls_cert_file or tls_key_file cannot be used: {error}") from error

@@ -1,0 +1,155 @@
+"""Reads the configuration and wires the parts together. Nothing else knows how they are chosen."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from oslo_config import cfg
+
+from drydock.api.app import App, Parts, machine_app, operator_app
+from drydock.api.authentication import Authenticator, LocalTokens, NoAuthentication
+from drydock.api.policy import Policy
+from drydock.api.views import PREFIX
+from drydock.config.files import unread_options
+from drydock.config.listeners import Listeners
+from drydock.config.loading import admin_token_file, register, state_dir_of
+from drydock.config.plugins import DriverClasses
+from drydock.design.references import FileAccess, Resolver
+from drydock.design.secrets import SecretSource
+from drydock.drivers.node.interface import NodeServices
+from drydock.drivers.oob.router import OobRouter
+from drydock.drivers.plugin import Environment
+from drydock.drivers.steps import Pool
+from drydock.metrics import Metrics
+from drydock.net.keystone import ServiceAccount
+from drydock.objects.errors import ConfigurationError
+from drydock.orchestrator.cookbook import Cookbook
+from drydock.orchestrator.dispatcher import Dispatcher, Pace
+from drydock.orchestrator.library import DesignLibrary
+from drydock.orchestrator.node_steps import common_recipes
+from drydock.orchestrator.root_steps import RootSteps
+from drydock.store.database import DatabaseSettings
+from drydock.store.store import Store
+
+LOG = logging.getLogger(__name__)
+_THREADS = {Pool.ENGINE: 4, Pool.DESIGN: 16, Pool.NODE: 16}
+
+
+class Service:
+    """Building one checks the whole configuration and migrates the database. It starts no thread."""
+
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self._conf = conf
+        self.listeners = Listeners.of(conf)
+        classes = DriverClasses.of(conf)
+        register(conf, ServiceAccount.OPTIONS)
+        for driver in (classes.node, classes.kubernetes, *classes.oob.values()):
+            register(conf, driver.options)
+        self._policy = Policy(conf)
+        state_dir = _made(state_dir_of(conf))
+        key_file = Path(conf.database.key_file or state_dir / "encryption.key").expanduser()
+        machine_url = (conf.netboot.url or self.listeners.machine_url).rstrip("/")
+        report_url = conf.bootactions.report_url or f"{machine_url}{PREFIX}/bootactions/"
+        environment = Environment(conf, state_dir, conf.driver_threads, machine_url, report_url)
+        secrets = SecretSource(Path(conf.design.secrets_dir) if conf.design.secrets_dir else None, os.environ)
+        with ExitStack() as stack:
+            oobs = {name: stack.enter_context(closing(driver(environment))) for name, driver in classes.oob.items()}
+            oob = OobRouter(oobs, secrets.resolve)
+            kubernetes = stack.enter_context(closing(classes.kubernetes(environment)))
+            self.store = Store(_database_settings(conf, state_dir), key_file, conf.max_concurrent_installs)
+            stack.callback(self.store.close)
+            resolver = self._resolver(stack, state_dir, key_file)
+            services = NodeServices(oob, resolver.read, self.store.mailboxes)
+            node_driver = stack.enter_context(closing(classes.node(environment, services)))
+            library = DesignLibrary(resolver, self.store.designs)
+            self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url)
+            self._cookbook = Cookbook(
+                RootSteps(library, node_driver.check_design, conf.network.http_client_retries),
+                node_driver.site_steps(),
+                {**common_recipes(oob, self.store.nodes.bound_to, kubernetes), **node_driver.node_recipes()},
+                list(oobs),
+                {name: minutes * 60 for name, minutes in conf.timeouts.items()},
+            )
+            self._opened = stack.pop_all()
+        for option in unread_options(conf):
+            # keystonemiddleware reads its section by itself.
+            if not option.startswith("[keystone_authtoken]"):
+                LOG.warning("%s is ignored", option)
+
+    def operator_app(self) -> App:
+        return operator_app(self.parts, self._authenticator(), self._policy)
+
+    def machine_app(self) -> App:
+        return machine_app(self.parts)
+
+    @contextmanager
+    def orchestrating(self) -> Iterator[None]:
+        conf = self._conf
+        threads = {pool.value: _THREADS.get(pool, conf.driver_threads) for pool in Pool}
+        pace = Pace(threads, conf.lease_seconds, conf.poll_interval)
+        dispatcher = Dispatcher(self.store, self._cookbook, self.parts.library.site, pace, self.parts.metrics)
+        with self.store.as_orchestrator():
+            dispatcher.start()
+            try:
+                yield
+            finally:
+                dispatcher.stop()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _authenticator(self) -> Authenticator:
+        if self.listeners.auth == "keystone":
+            from drydock.api.keystone import KeystoneTokens  # Slow to import, and most sites do without.
+
+            return KeystoneTokens(self._conf.config_file)
+        return LocalTokens(admin_token_file(self._conf)) if self.listeners.auth == "token" else NoAuthentication()
+
+    def _resolver(self, stack: ExitStack, state_dir: Path, key_file: Path) -> Resolver:
+        conf, database = self._conf, self.store.database
+        roots = conf.design.file_roots
+        if roots is None:
+            roots = [] if Path.cwd() == Path("/") else [Path.cwd()]
+        private = [state_dir, key_file, *conf.config_file, conf.design.secrets_dir, conf.api.tls_key_file]
+        private += [conf.api.tls_cert_file, "/proc"]
+        private += [f"{database.url.database}{suffix}" for suffix in ("", "-wal") if database.is_sqlite]
+        files = FileAccess(
+            [Path(root).expanduser().absolute() for root in roots], list(map(Path, filter(None, private)))
+        )
+        account = ServiceAccount.from_config(conf)
+        token = _Token(stack.enter_context(closing(account)), conf.design.trusted_hosts) if account else None
+        return Resolver(files, token, conf.network.http_client_read_timeout)
+
+
+@dataclass(frozen=True, slots=True)
+class _Token:
+    account: ServiceAccount
+    trusted_hosts: list[str]
+
+    def token_for(self, url: str, rejected: str | None = None) -> str | None:
+        return self.account.token_for(url, self.trusted_hosts, rejected)
+
+
+def _database_settings(conf: cfg.ConfigOpts, state_dir: Path) -> DatabaseSettings:
+    section = conf.database
+    return DatabaseSettings(
+        section.database_connect_string or state_dir / "drydock.db",
+        section.pool_size,
+        section.pool_overflow,
+        section.pool_timeout,
+        section.pool_pre_ping,
+        section.connection_recycle,
+        stall_seconds=max(conf.lease_seconds / 2, 3),
+    )
+
+
+def _made(state_dir: Path) -> Path:
+    try:
+        # Others may pass through, since dnsmasq gives up root before it reads its TFTP root in here.
+        state_dir.mkdir(mode=0o711, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigurationError(f"cannot make [DEFAULT] state_dir {state_dir}: {error.strerror}") from error
+    return state_dir
