@@ -41,7 +41,7 @@ def missing_packages(target: Target, order: Order) -> list[str]:
         (True, "/usr/bin/python3", "python3"),
         (True, "/usr/sbin/sshd", "openssh-server"),
         (order["volume_groups"], "/sbin/lvm", "lvm2"),
-        (order.get("raid_arrays"), "/sbin/mdadm", "mdadm"),
+        (order["raid_arrays"], "/sbin/mdadm", "mdadm"),
         ("xfs" in kinds, "/sbin/fsck.xfs", "xfsprogs"),
     ]
     missing = [package for is_needed, path, package in needs if is_needed and not target.has(path)]

@@ -48,7 +48,7 @@ class Storage:
     def build(self) -> None:
         for disk in self._order["disks"]:
             self._partition(disk)
-        for array in self._order.get("raid_arrays", ()):
+        for array in self._order["raid_arrays"]:
             self._create_array(array)
         for group in self._order["volume_groups"]:
             self._create_group(group)

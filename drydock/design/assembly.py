@@ -89,6 +89,7 @@ def _node(
         addressing=spec.addressing,
         interfaces={key: value for key, value in host.interfaces.items() if value is not None},
         physical_devices={key: value for key, value in host.storage.physical_devices.items() if value is not None},
+        raid_arrays={key: value for key, value in host.storage.raid_arrays.items() if value is not None},
         volume_groups={key: value for key, value in host.storage.volume_groups.items() if value is not None},
         image=host.platform.image,
         kernel=host.platform.kernel,

@@ -5,15 +5,20 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from drydock.objects.errors import DrydockError
-from drydock.objects.hosts import DeviceAlias
+from drydock.objects.hosts import DeviceAlias, DiskMatch
 from drydock.objects.machines import Disk, Nic
 from drydock.objects.site import Node
+from drydock.objects.sizes import Size
 
 _Device = TypeVar("_Device", Disk, Nic)
 
 
 def find_disk(node: Node, name: str, disks: Sequence[Disk]) -> Disk:
-    return _find("disk", node, name, disks)
+    match = node.physical_devices[name].match
+    if match is None:
+        return _find("disk", node, name, disks)
+    wanted = ", ".join(f"{key} {value}" for key, value in match if value)
+    return _only("disk", f"{name} ({wanted})", [disk for disk in disks if _fits(match, disk)], disks)
 
 
 def find_nic(node: Node, name: str, nics: Sequence[Nic]) -> Nic:
@@ -45,6 +50,22 @@ def _only(kind: str, wanted: str, matches: Sequence[_Device], seen: Sequence[_De
         return matches[0]
     problem = f"{len(matches)} {kind}s match" if matches else f"no {kind} matches"
     raise DrydockError(f"{problem} {wanted}. The machine has: {'; '.join(map(describe, matches or seen)) or 'none'}")
+
+
+def _fits(match: DiskMatch, disk: Disk) -> bool:
+    kinds = {"hdd"} if disk.rotational else {"ssd", "nvme"} if disk.name.startswith("nvme") else {"ssd"}
+    return (
+        (not match.serial or match.serial == disk.serial)
+        and (not match.wwn or _bare_wwn(match.wwn) == _bare_wwn(disk.wwn or ""))
+        and (not match.min_size or disk.size >= Size.parse(match.min_size).amount)
+        and (not match.max_size or disk.size <= Size.parse(match.max_size).amount)
+        and (not match.kind or match.kind in kinds)
+    )
+
+
+def _bare_wwn(text: str) -> str:
+    """A disk's label, lsblk and a BMC each write it their own way."""
+    return re.sub(r"^(0x|naa\.|eui\.)|[:-]", "", text.lower())
 
 
 def _is_at(alias: DeviceAlias, bus_addresses: Sequence[str]) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from drydock.design.devices import describe, find_disk
+from drydock.design.storage_faults import storage_faults
 from drydock.objects.errors import DrydockError
-from drydock.objects.hosts import Filesystem, Partition, PhysicalDevice, VolumeGroup
+from drydock.objects.hosts import Filesystem, Partition, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.machines import BootMode, Disk, Inventory
 from drydock.objects.site import Node
 from drydock.objects.sizes import MIB, Size
@@ -15,6 +16,7 @@ from drydock.objects.sizes import MIB, Size
 _ESP_MOUNTPOINT = "/boot/efi"
 _EXTENT = 4 * MIB
 _LVM_HEADER = MIB
+_RAID_HEADER = 16 * MIB
 # The loader's partition comes first on the disk and last in the table, so the design's own are numbered from 1.
 _LOADER_NUMBER = 128
 _LOADER_SIZES = {"bios": MIB, "uefi": 256 * MIB}
@@ -42,6 +44,17 @@ class PlacedDisk:
     disk: Disk
     boots: bool
     partitions: tuple[PlacedPartition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedArray:
+    id: str
+    name: str
+    level: int
+    members: tuple[str, ...]
+    data_offset: int
+    member_size: int
+    """Both are fixed here, not left to mdadm, so that the array's size is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +86,15 @@ class DiskLayout:
     """Each list is built from those above it."""
 
     disks: list[PlacedDisk] = field(default_factory=list)
+    arrays: list[PlacedArray] = field(default_factory=list)
     groups: list[PlacedGroup] = field(default_factory=list)
     filesystems: list[PlacedFilesystem] = field(default_factory=list)
 
 
 def choose_disks(node: Node, inventory: Inventory) -> dict[str, Disk]:
     """Return the disks that an install overwrites, by their names in the design."""
+    for path, detail in storage_faults(node):
+        raise DrydockError(f"{'.'.join(map(str, path))}: {detail}")
     chosen: dict[str, Disk] = {}
     for name in node.physical_devices:
         disk = find_disk(node, name, inventory.disks)
@@ -86,6 +102,11 @@ def choose_disks(node: Node, inventory: Inventory) -> dict[str, Disk]:
             raise DrydockError(f"{other} and {name} are the same disk: {describe(disk)}")
         chosen[name] = disk
     return {name: disk for name, disk in chosen.items() if _partitions_of(node.physical_devices[name])}
+
+
+def kept_disks(node: Node, inventory: Inventory) -> list[Disk]:
+    """A kept disk that cannot be found is an error: it could be any of the others."""
+    return [find_disk(node, name, inventory.disks) for name, device in node.physical_devices.items() if device.keep]
 
 
 def lay_out_disks(node: Node, inventory: Inventory) -> DiskLayout:
@@ -98,15 +119,17 @@ def lay_out_disks(node: Node, inventory: Inventory) -> DiskLayout:
     boot_disks = _boot_disks(node)
     for name, disk in choose_disks(node, inventory).items():
         builder.add_disk(name, disk, _partitions_of(node.physical_devices[name]), boots=name in boot_disks)
+    for name, array in node.raid_arrays.items():
+        builder.add_array(name, array)
     for name, group in node.volume_groups.items():
         builder.add_group(name, group)
     return builder.finish()
 
 
 def _partitions_of(device: PhysicalDevice) -> tuple[Partition, ...]:
-    if device.volume_group:
+    if owner := device.volume_group or device.raid_array:
         # Given a partition table, the disk can hold a boot loader, and no other tool takes it for empty.
-        return (Partition(name=device.volume_group[:36], size=">1m", volume_group=device.volume_group),)
+        return (Partition(name=owner[:36], size=">1m", volume_group=device.volume_group, raid_array=device.raid_array),)
     return device.partitions
 
 
@@ -124,9 +147,10 @@ def _boot_disks(node: Node) -> set[str]:
 
 
 def _filesystems_on(node: Node, partition: Partition) -> Iterator[Filesystem]:
-    if partition.filesystem:
-        yield partition.filesystem
-    if group := node.volume_groups.get(partition.volume_group or ""):
+    holder = node.raid_arrays.get(partition.raid_array or "", partition)
+    if holder.filesystem:
+        yield holder.filesystem
+    if group := node.volume_groups.get(holder.volume_group or ""):
         yield from (volume.filesystem for volume in group.logical_volumes if volume.filesystem)
 
 
@@ -135,6 +159,7 @@ class _Builder:
         self._boot_mode = boot_mode
         self._layout = DiskLayout()
         self._group_members: dict[str, dict[str, int]] = {}
+        self._array_members: dict[str, dict[str, int]] = {}
         self._added_esps: list[str] = []
 
     def add_disk(self, name: str, disk: Disk, wanted: Sequence[Partition], boots: bool) -> None:
@@ -148,7 +173,9 @@ class _Builder:
             start += placed[0].size
         for number, partition in enumerate(wanted, start=1):
             what = f"partition {partition.name} of disk {name} ({disk.name})"
-            _check(what, "name", partition.name, r"[A-Za-z0-9_+. -]{1,36}", "at most 36 letters, digits and _+.-")
+            _check(
+                what, "name", partition.name, r'(?:(?!["\\])[ -~]){1,36}', "at most 36 ASCII characters, with no quote"
+            )
             _check(what, "part_uuid", partition.part_uuid, _UUID, "a UUID")
             size = _allocate(what, partition.size, total=disk.size, left=end - start, unit=MIB)
             device = f"disk {name}, partition {number}"
@@ -158,6 +185,19 @@ class _Builder:
             self._use(what, device, size, partition)
             start += size
         self._layout.disks.append(PlacedDisk(disk, boots, tuple(placed)))
+
+    def add_array(self, name: str, array: RaidArray) -> None:
+        what = f"RAID array {name}"
+        _check(what, "name", name, r"[A-Za-z_][A-Za-z0-9_-]{0,25}", "at most 26 letters, digits, _ and -")
+        if array.filesystem and _mountpoint(array.filesystem) == _ESP_MOUNTPOINT:
+            raise DrydockError(f"firmware cannot read {what}. Leave {_ESP_MOUNTPOINT} out: each boot disk gets its own")
+        members = self._array_members[name]
+        count, each = len(members), min(members.values()) - _RAID_HEADER
+        if each < _RAID_HEADER:
+            raise DrydockError(f"{what} needs members of at least {2 * _RAID_HEADER // MIB} MiB")
+        size = {0: each * count, 1: each, 5: each * (count - 1), 6: each * (count - 2), 10: each * count // 2}
+        self._layout.arrays.append(PlacedArray(what, name, array.level, tuple(members), _RAID_HEADER, each))
+        self._use(what, what, size[array.level], array)
 
     def add_group(self, name: str, group: VolumeGroup) -> None:
         _check(f"volume group {name}", "name", name, _LVM_NAME, "a name that LVM accepts")
@@ -201,10 +241,10 @@ class _Builder:
             self._added_esps.append(device)
         return PlacedPartition(device, _LOADER_NUMBER, role, start, _LOADER_SIZES[self._boot_mode], role)
 
-    def _use(self, what: str, device: str, size: int, use: Partition) -> None:
-        if use.volume_group and use.filesystem:
-            raise DrydockError(f"{what} has both a filesystem and a volume group")
-        if use.volume_group:
+    def _use(self, what: str, device: str, size: int, use: Partition | RaidArray) -> None:
+        if isinstance(use, Partition) and use.raid_array:
+            self._array_members.setdefault(use.raid_array, {})[device] = size
+        elif use.volume_group:
             self._group_members.setdefault(use.volume_group, {})[device] = size
         elif use.filesystem:
             self._layout.filesystems.append(_place_filesystem(what, device, use.filesystem))
@@ -233,6 +273,8 @@ def _allocate(what: str, text: str | None, total: int, left: int, unit: int) -> 
 
 
 def _role(partition: Partition) -> str:
+    if partition.raid_array:
+        return "raid"
     if partition.volume_group:
         return "lvm"
     if partition.filesystem and _mountpoint(partition.filesystem) == _ESP_MOUNTPOINT:

@@ -13,6 +13,7 @@ from drydock.objects.hosts import (
     Partition,
     PhysicalDevice,
     Platform,
+    RaidArray,
     Storage,
     VolumeGroup,
 )
@@ -60,6 +61,7 @@ def _storage(parent: Storage, child: Storage) -> Storage:
         return parent
     return Storage.model_construct(
         physical_devices=_by_key(parent.physical_devices, child.physical_devices, PhysicalDevice(), _device),
+        raid_arrays=_by_key(parent.raid_arrays, child.raid_arrays, RaidArray(), _raid_array),
         volume_groups=_by_key(parent.volume_groups, child.volume_groups, VolumeGroup(), _volume_group),
     )
 
@@ -70,6 +72,12 @@ def _device(parent: PhysicalDevice, child: PhysicalDevice) -> PhysicalDevice:
     return _fields(
         parent, child, labels=_overlay(parent.labels, child.labels), partitions=_volumes(parent.partitions, partitions)
     )
+
+
+def _raid_array(parent: RaidArray, child: RaidArray) -> RaidArray:
+    if parent.filesystem and child.filesystem:
+        return _fields(parent, child, filesystem=_fields(parent.filesystem, child.filesystem))
+    return _fields(parent, child)
 
 
 def _volume_group(parent: VolumeGroup, child: VolumeGroup) -> VolumeGroup:

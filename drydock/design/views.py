@@ -81,6 +81,7 @@ def _node_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
         "storage": {
             "physical_devices": {name: _device_view(device) for name, device in node.physical_devices.items()},
             "volume_groups": {name: _group_view(group) for name, group in node.volume_groups.items()},
+            **_given(raid_arrays={name: array.model_dump() for name, array in node.raid_arrays.items()}),
         },
         "image": node.image,
         "kernel": node.kernel,
@@ -104,15 +105,22 @@ def _masked(key: str, value: str) -> str:
     return value if key in _PUBLIC_OOB_KEYS else MASK
 
 
+def _given(**fields: object) -> dict[str, object]:
+    """Fields that Airship Drydock lacks are shown only where a design uses them."""
+    return {name: value for name, value in fields.items() if value}
+
+
 def _device_view(device: PhysicalDevice) -> dict[str, Any]:
     return {
         "labels": device.labels,
         "volume_group": device.volume_group,
+        **_given(match=device.match and device.match.model_dump(), keep=device.keep, raid_array=device.raid_array),
         "partitions": [
             {
                 "name": p.name,
                 "size": p.size,
                 "volume_group": p.volume_group,
+                **_given(raid_array=p.raid_array),
                 "filesystem": _filesystem_view(p.filesystem),
             }
             for p in device.partitions

@@ -76,12 +76,26 @@ class Partition(Closed):
     part_uuid: str | None = None
     labels: dict[str, str] = Field(default_factory=dict)
     volume_group: str | None = None
+    raid_array: str | None = None
     filesystem: Filesystem | None = None
+
+
+class DiskMatch(Closed):
+    """Exactly one disk of the machine must fit all that is given."""
+
+    serial: str | None = None
+    wwn: str | None = None
+    min_size: str | None = None
+    max_size: str | None = None
+    kind: Literal["hdd", "ssd", "nvme"] | None = None
 
 
 class PhysicalDevice(Open):
     labels: dict[str, str] = Field(default_factory=dict)
+    match: DiskMatch | None = None
+    keep: bool = False
     volume_group: str | None = None
+    raid_array: str | None = None
     partitions: tuple[Partition, ...] = ()
 
 
@@ -97,8 +111,15 @@ class VolumeGroup(Open):
     logical_volumes: tuple[LogicalVolume, ...] = ()
 
 
+class RaidArray(Closed):
+    level: int = 1
+    volume_group: str | None = None
+    filesystem: Filesystem | None = None
+
+
 class Storage(Open):
     physical_devices: dict[str, PhysicalDevice | None] = Field(default_factory=dict)
+    raid_arrays: dict[str, RaidArray | None] = Field(default_factory=dict)
     volume_groups: dict[str, VolumeGroup | None] = Field(default_factory=dict)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from drydock.objects.boot_actions import BootAction
 from drydock.objects.documents import Rack, Region
 from drydock.objects.filters import NodeFilter
-from drydock.objects.hosts import Address, HardwareProfile, Interface, PhysicalDevice, VolumeGroup
+from drydock.objects.hosts import Address, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.networks import Network, NetworkLink
 
 
@@ -43,6 +43,7 @@ class Node:
     rack_labels: Mapping[str, str]
     boot_mac: str | None
     protected: bool
+    raid_arrays: Mapping[str, RaidArray] = field(default_factory=dict)
 
     @property
     def fqdn(self) -> str:

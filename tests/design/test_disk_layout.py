@@ -105,3 +105,75 @@ def test_a_layout_needs_a_root():
 def test_a_machine_in_the_wrong_boot_mode_is_not_installed():
     with pytest.raises(DrydockError, match="booted in bios mode"):
         lay_out_disks(site_with({"boot_mode": "uefi"})[1], inventory())
+
+
+MIXED = [
+    disk("sda", 4000 * GB, rotational=True, wwn="0x5000c500a1b2c3d4"),
+    disk("sdb", 480 * GB),
+    disk("nvme0n1", 1920 * GB),
+]
+
+
+@pytest.mark.parametrize(
+    ("match", "name"),
+    [
+        ({"serial": "S-sdb"}, "sdb"),
+        ({"wwn": "5000C500A1B2C3D4"}, "sda"),
+        ({"kind": "hdd"}, "sda"),
+        ({"kind": "nvme"}, "nvme0n1"),
+        ({"kind": "ssd", "max_size": "480g"}, "sdb"),
+        ({"min_size": "1t", "max_size": "2t"}, "nvme0n1"),
+    ],
+)
+def test_a_disk_is_chosen_by_what_it_is(match, name):
+    node = node_with({"sda": {"match": match, "partitions": [ROOT]}})
+    assert choose_disks(node, inventory(MIXED))["sda"].name == name
+
+
+@pytest.mark.parametrize(
+    ("match", "cause"),
+    [
+        ({"kind": "ssd"}, r"2 disks match system \(kind ssd\).*sdb.*nvme0n1"),
+        ({"serial": "other"}, "no disk matches system .*sda.*sdb.*nvme0n1"),
+        ({"serial": ""}, "it needs a serial"),
+        ({"min_size": "5%"}, "not a plain size"),
+    ],
+)
+def test_a_match_never_falls_back_to_some_disk(match, cause):
+    with pytest.raises(DrydockError, match=cause):
+        choose_disks(node_with({"system": {"match": match, "partitions": [ROOT]}}), inventory(MIXED))
+
+
+def test_a_kept_disk_is_not_written_under_any_name():
+    node = node_with({"sdb": {"partitions": [ROOT]}, "data": {"match": {"serial": "D"}, "keep": True}})
+    assert list(choose_disks(node, inventory([disk("sda", serial="D"), disk("sdb")]))) == ["sdb"]
+    with pytest.raises(DrydockError, match="sdb and data are the same disk"):
+        choose_disks(node, inventory([disk("sda"), disk("sdb", serial="D")]))
+
+
+@pytest.mark.parametrize(("level", "disks_of_data"), [(0, 4), (1, 1), (5, 3), (6, 2), (10, 2)])
+def test_root_on_lvm_on_an_array_boots_from_every_member(level, disks_of_data):
+    names = ["sda", "sdb", "sdc", "sdd"]
+    node = node_with(
+        {name: {"raid_array": "md"} for name in names},
+        raid_arrays={"md": {"level": level, "volume_group": "vg"}},
+        volume_groups={"vg": {"logical_volumes": [{**ROOT, "size": ">1g"}]}},
+    )
+    layout = lay_out_disks(node, inventory([disk(name, 30 * GIB) for name in names], boot_mode="uefi"))
+    assert [[partition.role for partition in placed.partitions] for placed in layout.disks] == [["esp", "raid"]] * 4
+    assert layout.groups[0].volumes[0].size / (30 * GIB) == pytest.approx(disks_of_data, rel=0.01)
+    assert [filesystem.mountpoint for filesystem in layout.filesystems] == ["/", "/boot/efi", None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("devices", "array", "cause"),
+    [
+        ({"sda": {"raid_array": "md"}}, {"level": 1}, "RAID 1 needs 2 disks or partitions, and the array has 1"),
+        ({"sda": {"raid_array": "md"}}, {"level": 2}, "the level must be one of 0, 1, 5, 6, 10"),
+        ({"sda": {"raid_array": "typo"}}, {"level": 1}, "there is no RAID array 'typo'"),
+        ({"sda": {"keep": True, "partitions": [ROOT]}}, {"level": 1}, "both partitions and keep: true"),
+    ],
+)
+def test_contradictions_are_named(devices, array, cause):
+    with pytest.raises(DrydockError, match=cause):
+        lay_out_disks(node_with(devices, raid_arrays={"md": array}), inventory())

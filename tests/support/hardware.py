@@ -51,6 +51,6 @@ def site_with(hardware=None, links=None, networks=None, region=None, **node):
         sort_keys=False,
     )
     documents, findings = parse([DesignFile("site.yaml", text.encode())])
-    site, left_out = assemble(documents)
-    assert "n1" in site.nodes, [*findings, *left_out]
+    site = assemble(documents)
+    assert "n1" in site.nodes, findings
     return site, site.nodes["n1"]

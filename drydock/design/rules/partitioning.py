@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from drydock.design.paths import quoted
 from drydock.design.rules.rule import Fault, Rule, error_if, node_id
 from drydock.design.rules.volumes import pools
+from drydock.design.storage_faults import storage_faults
 from drydock.design.suggestions import did_you_mean
 from drydock.objects.documents import FieldPath
 from drydock.objects.findings import Level
@@ -17,14 +18,13 @@ def _faults(node: Node) -> Iterator[Fault]:
     members: list[tuple[FieldPath, str | None]] = []
     for name, device in node.physical_devices.items():
         field: FieldPath = ("storage", "physical_devices", name)
-        if bool(device.partitions) == bool(device.volume_group):
-            both = "both partitions and" if device.partitions else "neither partitions nor"
-            yield Fault(identity, field, f"the disk has {both} a volume_group")
+        if not (device.partitions or device.volume_group or device.raid_array or device.keep):
+            yield Fault(identity, field, "the disk has neither partitions nor a volume_group")
         members.append((field, device.volume_group))
         for partition in device.partitions:
             members.append(((*field, "partitions", partition.name), partition.volume_group))
-            if partition.filesystem and partition.volume_group:
-                yield Fault(identity, members[-1][0], "the partition has both a filesystem and a volume_group")
+    members += [(("storage", "raid_arrays", name), array.volume_group) for name, array in node.raid_arrays.items()]
+    yield from (Fault(identity, field, detail) for field, detail in storage_faults(node))
     yield from _group_faults(node, members)
     for field, volumes in pools(node):
         for name, count in Counter(volume.name for volume in volumes).items():

@@ -23,6 +23,9 @@ def volumes(node: Node) -> Iterator[tuple[FieldPath, Volume]]:
     for field, members in pools(node):
         for volume in members:
             yield (*field, volume.name), volume
+    for name, array in node.raid_arrays.items():
+        # To the rules an array is a volume with no size of its own.
+        yield ("storage", "raid_arrays", name), LogicalVolume(name=name, filesystem=array.filesystem)
 
 
 def mountpoint(volume: Volume) -> str | None:

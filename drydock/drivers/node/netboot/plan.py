@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from drydock.design.disk_layout import choose_disks, lay_out_disks
+from drydock.design.disk_layout import choose_disks, kept_disks, lay_out_disks
 from drydock.design.network_layout import lay_out_network
 from drydock.drivers.node.netboot.images import Image
 from drydock.drivers.node.netboot.system_settings import PlatformSettings, system_settings
@@ -15,13 +15,26 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory
 from drydock.objects.site import Node, Site
 
-__all__ = ["PlatformSettings", "check_network", "check_storage", "disks_to_write", "erase_order", "install_order"]
+__all__ = [
+    "PlatformSettings",
+    "check_network",
+    "check_storage",
+    "disks_to_erase",
+    "disks_to_write",
+    "erase_order",
+    "install_order",
+]
 
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*(:[a-z0-9-]+)?(=[A-Za-z0-9.+:~*-]+)?")
 
 
 def disks_to_write(node: Node, inventory: Inventory) -> tuple[Disk, ...]:
     return tuple(choose_disks(node, inventory).values())
+
+
+def disks_to_erase(node: Node, inventory: Inventory) -> tuple[Disk, ...]:
+    kept = kept_disks(node, inventory)
+    return tuple(disk for disk in inventory.disks if disk not in kept)
 
 
 def check_storage(node: Node, inventory: Inventory) -> None:
@@ -46,6 +59,7 @@ def install_order(
             {**_identity(placed.disk), "boots": placed.boots, "partitions": list(map(asdict, placed.partitions))}
             for placed in layout.disks
         ],
+        "raid_arrays": [{**asdict(array), "members": list(array.members)} for array in layout.arrays],
         "volume_groups": [
             {"name": group.name, "members": list(group.members), "volumes": list(map(asdict, group.volumes))}
             for group in layout.groups
