@@ -12,6 +12,7 @@ _COMMANDS = {
     "rehearse": ("rehearse", "Take a design through its whole life on a simulated rack."),
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
+    "schema": ("design", "Print the JSON Schema of design documents, for an editor."),
     "image": ("image", "Build and manage the images that nodes are installed from."),
     "dnsmasq": ("image", "Run DHCP and TFTP for booting machines."),
     "sim": ("sim", "Run a simulated rack that fits a design."),

@@ -7,14 +7,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 
+from drydock.design.limits import MAX_ASSET_BYTES
 from drydock.design.paths import quoted
 from drydock.design.templates import ActionVariables, node_variables, render_template
 from drydock.design.yaml_reader import read_documents
 from drydock.objects.boot_actions import Asset, PipelineStep, RenderedAssets, RenderedFile
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.site import Node, Site
-
-MAX_ASSET_BYTES = 16 * 2**20
 
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9][\w.+:=/~-]*", re.ASCII)
 _PACKAGE_VERSION = re.compile(r"([0-9]+:)?[A-Za-z0-9][\w.+~*-]*(?<!-)", re.ASCII)

@@ -1,15 +1,16 @@
 """The whole way from files to a checked design."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from drydock.design import rules
 from drydock.design.assembly import assemble
-from drydock.design.parsing import parse
+from drydock.design.masking import masked
+from drydock.design.parsing import Parsed, parse
 from drydock.design.references import DesignFile
 from drydock.design.repository import files_of_site
 from drydock.objects.documents import Document
-from drydock.objects.errors import DrydockError
+from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.site import Site
 
@@ -23,6 +24,8 @@ class Design:
     findings: Sequence[Finding]
     is_whole: bool
     """Whether every document and node is in `site`. A whole design may still break rules."""
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    """What `masking.masked` must hide when the site is shown."""
 
     @property
     def errors(self) -> list[Finding]:
@@ -36,15 +39,22 @@ class Design:
 
 
 def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Design:
-    """Compile `files`, or those of one `site` if they are a repository. Faults come back as findings."""
+    """Compile `files`, or those of one `site` if they are a repository.
+
+    The design's faults come back as findings. A TransientError means that the template sandbox could not run.
+    """
     try:
-        documents, findings = parse(files_of_site(files, site))
+        parsed = parse(files_of_site(files, site))
+    except TransientError:
+        raise
     except DrydockError as error:
-        documents, findings = [], [Finding("DD000", Level.ERROR, str(error))]
+        parsed = Parsed([], [], [Finding("DD000", Level.ERROR, str(error))], set())
+    documents, findings = parsed.documents, parsed.findings
     assembled = assemble(documents)
-    unreadable = {identity for finding in findings for identity in finding.documents}
     declared = {document.id.name for document in documents if document.id.kind == "BaremetalNode"}
     is_whole = not errors_in(findings) and len(assembled.nodes) == len(declared)
     if documents:
-        findings += rules.check(assembled, documents, unreadable, is_whole)
-    return Design(documents, assembled, findings, is_whole)
+        findings += rules.check(assembled, documents, parsed.unreadable, is_whole)
+    if parsed.secrets:
+        findings = [replace(finding, message=masked(finding.message, parsed.secrets)) for finding in findings]
+    return Design(documents, assembled, findings, is_whole, frozenset(parsed.secrets))

@@ -1,65 +1,83 @@
-"""From files to typed documents, in either envelope."""
+"""From files to typed documents."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from drydock.design.envelopes import Envelope, read_envelopes
+from drydock.design.layering.rendered import Rendered
+from drydock.design.layering.renderer import Renderer
+from drydock.design.model_errors import complaints
+from drydock.design.paths import quoted, spelled
 from drydock.design.references import DesignFile
-from drydock.design.yaml_reader import YamlDocument, YamlError, read_documents
-from drydock.objects.documents import KINDS, Document, DocumentId, Source
-from drydock.objects.findings import Finding, Level
+from drydock.design.suggestions import did_you_mean
+from drydock.objects.documents import KINDS, Document, DocumentId
+from drydock.objects.findings import Finding, Level, errors_in
 
 
-def parse(files: Iterable[DesignFile]) -> tuple[list[Document], list[Finding]]:
-    """Return the Drydock documents that are well formed, and a finding for each fault in the others."""
-    documents: list[Document] = []
-    findings: list[Finding] = []
-    for file in files:
-        try:
-            for raw in read_documents(file.content):
-                for item in _parse_document(raw, file.name):
-                    if isinstance(item, Document):
-                        documents.append(item)
-                    else:
-                        findings.append(item)
-        except YamlError as error:
-            findings.append(Finding("DD000", Level.ERROR, str(error), source=Source(file.name, error.line)))
-    if not documents and not findings:
-        findings.append(Finding("DD000", Level.ERROR, "the design holds no Drydock document"))
-    return documents, findings
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    documents: list[Document]
+    """The Drydock documents that are well formed."""
+    unreadable: list[DocumentId]
+    """The others."""
+    findings: list[Finding]
+    secrets: set[str]
+    """Secrets that substitutions put in fields other than a BMC's credential."""
 
 
-def _parse_document(raw: YamlDocument, file: str) -> Iterator[Document | Finding]:
-    envelope = raw.value
-    if not isinstance(envelope, dict) or (declared := _declared_kind(envelope)) is None:
-        return
-    kind, version, body_key = declared
-    source = Source(file, raw.line_of())
-    metadata = envelope.get("metadata")
-    name = metadata.get("name") if isinstance(metadata, dict) else None
-    if kind not in KINDS or version != "v1":
-        known = ", ".join(KINDS)
-        yield Finding("DD000", Level.ERROR, f"unknown kind {kind}/{version}; v1 has {known}", source=source)
-        return
-    if not isinstance(name, str) or not name:
-        yield Finding("DD000", Level.ERROR, f"a {kind} has no metadata.name", source=source)
-        return
-    identity = DocumentId(kind, str(name))
+def parse(files: Sequence[DesignFile]) -> Parsed:
+    envelopes, findings = read_envelopes(files)
+    parsed = Parsed([], [], findings, set())
+    renderer = Renderer(envelopes)
+    for envelope in envelopes:
+        # A broken document is reported even if abstract: the break may have swallowed the next one.
+        if (identity := envelope.id) is None or not (renderer.is_output(envelope) or envelope.yaml.faults):
+            continue
+        document = None
+        if not envelope.yaml.faults and (fault := _heading_fault(envelope, identity)):
+            findings.append(fault)
+        elif rendered := renderer.render(envelope):
+            parsed.secrets.update(rendered.secrets)
+            document = _typed(rendered, identity, findings)
+        if document:
+            parsed.documents.append(document)
+        else:
+            parsed.unreadable.append(identity)
+    findings[:] = dict.fromkeys([*renderer.findings, *findings])
+    if not parsed.documents and not errors_in(findings):
+        findings.append(Finding("DD000", Level.ERROR, _nothing_found(files, envelopes)))
+    return parsed
+
+
+def _heading_fault(envelope: Envelope, identity: DocumentId) -> Finding | None:
+    if identity.kind not in KINDS:
+        hint = did_you_mean(identity.kind, KINDS) or f"; the kinds are {', '.join(KINDS)}"
+        return envelope.finding(f"unknown kind {quoted(identity.kind)}{hint}")
+    if envelope.schema != identity.schema:
+        return envelope.finding(f"unknown version {quoted(envelope.schema.rpartition('/')[2])}; there is only v1")
+    return None if identity.name else envelope.finding("the document has no metadata.name")
+
+
+def _typed(rendered: Rendered, identity: DocumentId, findings: list[Finding]) -> Document | None:
+    model, data = KINDS[identity.kind], {} if rendered.data is None else rendered.data
     try:
-        yield Document(identity, KINDS[kind].model_validate(envelope.get(body_key) or {}), source)
+        return Document(identity, model.model_validate(data), rendered.envelope.source(), rendered.trace)
     except ValidationError as error:
-        for fault in error.errors(include_input=False):
-            path = (body_key, *fault["loc"])
-            message = f"{identity}: {'.'.join(map(str, path))}: {fault['msg']}"
-            yield Finding("DD001", Level.ERROR, message, (identity,), Source(file, raw.line_of(path)))
+        for complaint in complaints(error, model, data):
+            field = spelled(complaint.field) or rendered.envelope.body_key
+            message = f"{rendered.envelope}: {field}: {complaint.problem}"
+            findings.append(
+                Finding(complaint.code, Level.ERROR, message, (identity,), rendered.trace(complaint.field).source)
+            )
+        return None
 
 
-def _declared_kind(envelope: dict[str, object]) -> tuple[str, str, str] | None:
-    """Return the kind, the version and the key of the body, or None for another service's document."""
-    schema = str(envelope.get("schema")).split("/")
-    if len(schema) == 3 and schema[0] == "drydock":
-        return schema[1], schema[2], "data"
-    namespace, _, version = str(envelope.get("apiVersion")).partition("/")
-    if namespace == "drydock":
-        return str(envelope.get("kind")), version, "spec"
-    return None
+def _nothing_found(files: Sequence[DesignFile], envelopes: Iterable[Envelope]) -> str:
+    subject = files[0].name if len(files) == 1 else "the design"
+    if any(envelope.id for envelope in envelopes):
+        return f"{subject} holds no Drydock document that is not abstract"
+    if all(file.is_empty for file in files):
+        return f"{subject} is empty: it holds no Drydock document"
+    return f"{subject} holds no Drydock document, one with `schema: drydock/KIND/v1` or `apiVersion: drydock/v1`"

@@ -9,12 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 
+from drydock.design.limits import MAX_BYTES, MAX_FILES, Budget
 from drydock.net.http import LimitedAdapter, limited_session, root_cause, without_password
 from drydock.net.limits import OutOfTimeError, time_limit
 from drydock.objects.errors import DrydockError, TransientError
 
-MAX_BYTES = 128 * 2**20
-_DESIGN_SUFFIXES = (".yaml", ".yml")
+_DESIGN_SUFFIXES = (".yaml", ".yml", ".json")
 _SERVICE_SCHEMES = ("deckhand+http", "deckhand+https", "promenade+http", "promenade+https")
 SCHEMES = ("file", "http", "https", *_SERVICE_SCHEMES)
 
@@ -23,6 +23,11 @@ SCHEMES = ("file", "http", "https", *_SERVICE_SCHEMES)
 class DesignFile:
     name: str
     content: bytes = field(repr=False)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds no more than white space and a byte order mark."""
+        return not self.content.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe")
 
 
 class ServiceToken(Protocol):
@@ -40,9 +45,12 @@ class FileAccess:
     roots: Sequence[Path]
     private: Sequence[Path] = ()
 
+    def is_private(self, real: Path) -> bool:
+        return any(real.is_relative_to(hidden.resolve()) for hidden in self.private)
+
     def check(self, path: Path) -> Path:
         real = Path(os.path.realpath(path))
-        if any(real.is_relative_to(hidden.resolve()) for hidden in self.private):
+        if self.is_private(real):
             raise DrydockError(f"{path} belongs to the service's own state or configuration, and cannot be read")
         if not any(real.is_relative_to(root.resolve()) for root in self.roots):
             raise DrydockError(f"{path} is outside [design] file_roots")
@@ -66,16 +74,36 @@ class Resolver:
             return [DesignFile(_shown(reference), self._download(reference))]
         if not self._files.check(path).is_dir():
             return [DesignFile(str(path), self._read_file(path))]
-        found = sorted(
-            member
-            for member in path.rglob("*")
-            if member.suffix.lower() in _DESIGN_SUFFIXES
-            and not any(part.startswith(".") for part in member.relative_to(path).parts)
-            and not member.is_dir()
-        )
-        if not found:
-            raise DrydockError(f"{path} holds no .yaml or .yml file")
-        return [DesignFile(str(member), self._read_file(member)) for member in found]
+        files, budget = [], Budget()
+        for member in self._members(path):
+            file = DesignFile(str(member), self._read_file(member))
+            # A repository keeps JSON for many other purposes.
+            if member.suffix.lower() != ".json" or b"drydock/" in file.content.replace(b"\0", b""):
+                budget.spend(characters=len(file.content))
+                files.append(file)
+        if not files:
+            raise DrydockError(f"{path} holds no .yaml or .yml file, and no Drydock document in a .json file")
+        return files
+
+    def _members(self, directory: Path) -> list[Path]:
+        """List the design's files. A folder that is passed over in silence would read as nodes that were removed."""
+        found, seen = [], 0
+        folders: list[tuple[Path, tuple[Path, ...]]] = [(directory, ())]
+        while folders:
+            folder, above = folders.pop()
+            # The service's own state may lie below a root, and is no part of a design there.
+            if (real := Path(os.path.realpath(folder))) in above or self._files.is_private(real):
+                continue
+            self._files.check(folder)
+            try:
+                members = [member for member in folder.iterdir() if not member.name.startswith(".")]
+                folders += [(member, (*above, real)) for member in members if member.is_dir()]
+                found += [m for m in members if m.suffix.lower() in _DESIGN_SUFFIXES and not m.is_dir()]
+            except OSError as error:
+                raise DrydockError(f"cannot read {folder}: {error.strerror}") from error
+            if (seen := seen + len(members)) > MAX_FILES:
+                raise DrydockError(f"{directory} holds more than the limit of {MAX_FILES:,} files")
+        return sorted(found)
 
     def read(self, reference: str) -> bytes:
         path = _local_path(reference)

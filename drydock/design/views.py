@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from drydock.design.assets import location_of, template_variables
+from drydock.design.masking import MASK
 from drydock.design.templates import ActionVariables, node_variables
 from drydock.net.http import without_password
 from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.hosts import Filesystem, PhysicalDevice, VolumeGroup
 from drydock.objects.site import Node, Site
 
-MASK = "***"
 _PUBLIC_OOB_KEYS = {"type", "network", "account", "port", "system_id", "verify", "ca_file", "fingerprint", "use_ssl"}
 
 
@@ -65,7 +65,7 @@ def _node_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
         "primary_network": node.primary_network,
         "tags": list(node.tags),
         "labels": dict(node.labels),
-        "oob": {key: _masked(key, value) for key, value in node.bmc.settings.items()},
+        "oob": {key: masked_setting(key, value) for key, value in node.bmc.settings.items()},
         "addressing": [
             {
                 "network": a.network,
@@ -98,7 +98,7 @@ def _node_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
     }
 
 
-def _masked(key: str, value: str) -> str:
+def masked_setting(key: str, value: str) -> str:
     """`oob` is an open map, so any key that is not known to be harmless may hold a secret."""
     if key == "libvirt_uri":
         return without_password(value) if ":" in value.partition("//")[2].rpartition("@")[0] else value

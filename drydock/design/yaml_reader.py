@@ -2,17 +2,36 @@
 
 YAML 1.1 turns `22.10` into 22.1, `no` into False and some MAC addresses into base-60 integers. Here every scalar
 keeps its spelling, and the document's model converts the fields that are numbers or booleans.
+
+Values are built from libyaml's events, because its composer recurses in C without a limit. Each document is read
+by itself, so that a broken one does not hide those after it. No error quotes a value, which may be a password.
 """
 
-from collections.abc import Iterator, Sequence
+import codecs
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import yaml
 
+from drydock.design.limits import MAX_DEPTH, MAX_VALUES_PER_DOCUMENT, Budget
+from drydock.design.paths import quoted
+from drydock.objects.documents import FieldPath
 from drydock.objects.errors import DrydockError
 from drydock.objects.fields import BareBoolean
 
 _TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {_TAG + name for name in ("str", "int", "float", "bool", "null", "timestamp", "map", "seq")}
+_BARE: dict[str, object] = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {
+    spelling: BareBoolean(spelling)
+    for word in ("true", "false", "yes", "no", "on", "off")
+    for spelling in (word, word.title(), word.upper())
+}
+_DOCUMENT_START = re.compile(r"^(?:%.*\n){0,8}---(?=\s|\Z)", re.MULTILINE)
+_ODD_INDENT = re.compile("[ -]*([\t\u00a0])")
+_MOST_FAULTS = 20
 
 
 class YamlError(DrydockError):
@@ -21,61 +40,223 @@ class YamlError(DrydockError):
         self.line = line
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class YamlDocument:
     value: object
-    _root: yaml.Node
+    """As much as could be read, if there are faults."""
+    faults: tuple[YamlError, ...]
+    text: str
+    first_line: int
 
-    def line_of(self, path: Sequence[str | int] = ()) -> int:
+    def line_of(self, path: FieldPath = ()) -> int:
         """Return the line of the deepest part of `path` that the document has."""
-        node, line = self._root, self._root.start_mark.line
-        for part in path:
-            if isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == part]):
-                line, node = pairs[0][0].start_mark.line, pairs[0][1]
-            elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
-                node = node.value[part]
+        node, line = (self._root if path else None), self._first_content
+        for step in path:
+            if isinstance(node, yaml.MappingNode) and (pair := _pair(node, step)):
+                line, node = pair[0].start_mark.line, pair[1]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
                 line = node.start_mark.line
-        return line + 1
+            else:
+                break
+        return self.first_line + line
+
+    @property
+    def _first_content(self) -> int:
+        content = re.search(r"^(?!%|---\s*(#|$)) *[^\s#]", self.text, re.MULTILINE)
+        return self.text.count("\n", 0, content.start()) if content else 0
+
+    @cached_property
+    def _root(self) -> yaml.Node | None:
+        """Positions are wanted only for a finding, so the text is read again then."""
+        try:
+            root: yaml.Node | None = None if self.faults else yaml.compose(self.text, Loader=yaml.CSafeLoader)
+        except yaml.composer.ComposerError:  # An anchor that is defined twice, which YAML allows.
+            return None
+        return root
+
+
+def _pair(node: yaml.MappingNode, key: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+    maps = [node]
+    while maps:
+        for name, value in maps.pop().value:
+            if name.value == key:
+                return name, value
+            if name.tag == _TAG + "merge":
+                maps += reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]
+    return None
 
 
 def read_documents(content: bytes) -> Iterator[YamlDocument]:
-    """Yield each document of a stream. Errors quote no content, since a broken line may hold a password."""
+    """Yield each document of a stream, or raise at the first fault."""
+    for document in read_stream(content, Budget()):
+        if document.faults:
+            raise document.faults[0]
+        yield document
+
+
+def read_stream(content: bytes, budget: Budget) -> Iterator[YamlDocument]:
+    """Yield each document of a stream that is not empty, with its faults."""
+    budget.spend(characters=len(content))
+    line = 1
+    for text in _split(_decode(content)):
+        budget.spend(documents=1)
+        builder = _Builder(text, line, budget)
+        builder.read()
+        if builder.root[0] is not None or builder.faults:
+            yield YamlDocument(builder.root[0], tuple(builder.faults[:_MOST_FAULTS]), text, line)
+        line += text.count("\n")
+
+
+def _decode(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    else:
+        # With no mark, the zero byte of the first character tells, as the YAML specification has it.
+        encoding = "utf-16-be" if content[:1] == b"\0" else "utf-16-le" if content[1:2] == b"\0" else "utf-8"
     try:
-        for root in yaml.compose_all(content, Loader=yaml.CSafeLoader):
-            yield YamlDocument(_value_of(root), root)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        raise YamlError(f"invalid YAML: {error.problem}", mark.line + 1 if mark else 1) from error
-    except yaml.reader.ReaderError as error:
-        raise YamlError(f"invalid text: {error.reason}", content.count(b"\n", 0, error.position) + 1) from error
-    except RecursionError as error:
-        raise YamlError("the YAML nests too deeply, or an alias contains itself", 1) from error
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise YamlError(f"the text is not valid {encoding.upper()}: save the file as UTF-8", line) from None
+    # Files that were joined into one keep their marks, and some DOS tools end a file with Ctrl-Z.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").strip("\ufeff\x1a")
 
 
-def _value_of(node: yaml.Node) -> object:
-    if isinstance(node, yaml.MappingNode):
-        return _mapping_of(node)
-    if isinstance(node, yaml.SequenceNode):
-        return [_value_of(item) for item in node.value]
-    if node.tag == _TAG + "null":
-        return None
-    return BareBoolean(node.value) if node.tag == _TAG + "bool" else node.value
+def _split(text: str) -> Iterator[str]:
+    """YAML lets nothing hide a `---` at the start of a line, not even quotes."""
+    start = 0
+    for marker in _DOCUMENT_START.finditer(text):
+        if marker.start() > start:
+            yield text[start : marker.start()]
+        start = marker.start()
+    yield text[start:]
 
 
-def _mapping_of(node: yaml.MappingNode) -> dict[str, object]:
-    own: dict[str, object] = {}
-    merged: dict[str, object] = {}
-    for key, value in node.value:
-        line = key.start_mark.line + 1
-        if not isinstance(key, yaml.ScalarNode):
-            raise YamlError("a key must be text", line)
-        if key.tag == _TAG + "merge":
-            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                if not isinstance(source, yaml.MappingNode):
-                    raise YamlError("'<<' merges maps only", line)
-                merged = _mapping_of(source) | merged
-        elif key.value in own:
-            raise YamlError(f"the key {key.value!r} is repeated", line)
+class _Builder:
+    def __init__(self, text: str, first_line: int, budget: Budget) -> None:
+        self.root: list[object] = [None]
+        self.faults: list[YamlError] = []
+        self._text = text
+        self._first_line = first_line
+        self._budget = budget
+        self._next: Callable[[], Any]
+        self._anchors: dict[str, tuple[object, int]] = {}
+        self._values = 0
+        self._aliased = 0
+
+    def read(self) -> None:
+        try:
+            self._next = yaml.CBaseLoader(self._text).get_event
+            while not isinstance(event := self._next(), yaml.StreamEndEvent):
+                if isinstance(event, yaml.NodeEvent):
+                    self._fill(self.root, 0, event, 0)
+        except YamlError as error:
+            self.faults.append(error)
+        except yaml.MarkedYAMLError as error:
+            self.faults.append(self._syntax_error(error))
+        except yaml.reader.ReaderError as error:
+            line = self._first_line + self._text.encode().count(b"\n", 0, error.position)
+            self.faults.append(YamlError(f"invalid text: {error.reason}", line))
+        self._budget.spend(values=self._values)
+
+    def _fill(self, parent: Any, slot: str | int, event: Any, depth: int) -> None:
+        """Read one value into its place. A map or list is put there first, so that a fault leaves what was read."""
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            parent[slot] = self._alias(event)
+            return
+        before = self._values + self._aliased
+        self._values += 1
+        if self._values > self._budget.values_left:
+            self._budget.spend(values=self._values)
+        if event.tag and event.tag not in _PLAIN_TAGS:
+            self._note(event, "YAML tags are not supported: put quotes around text that starts with '!'")
+        if kind is yaml.ScalarEvent:
+            is_bare = event.implicit[0] or event.tag in (_TAG + "bool", _TAG + "null")
+            parent[slot] = _BARE.get(event.value, event.value) if is_bare else event.value
+        elif depth >= MAX_DEPTH:
+            raise self._fault(event, f"the document nests deeper than the limit of {MAX_DEPTH} levels")
+        elif kind is yaml.MappingStartEvent:
+            parent[slot] = {}
+            self._fill_map(parent[slot], depth + 1)
         else:
-            own[key.value] = _value_of(value)
-    return merged | own if merged else own
+            items: list[object] = []
+            parent[slot] = items
+            while type(item := self._next()) is not yaml.SequenceEndEvent:
+                items.append(None)
+                self._fill(items, -1, item, depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = parent[slot], self._values + self._aliased - before
+
+    def _fill_map(self, own: dict[str, object], depth: int) -> None:
+        merged: dict[str, object] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key = event.value if type(event) is yaml.ScalarEvent and not (event.tag or event.anchor) else None
+            if key is None:
+                key = self._unusual_key(event, depth)
+            self._values += 1
+            if key == "<<" and not getattr(event, "style", None):
+                merged = self._merge_sources(event, depth) | merged
+            elif key in own:
+                hint = "; is a '---' missing above it?" if depth == 1 else ""
+                self._note(event, f"the key {quoted(key)} is repeated{hint}")
+                self._one(self._next(), depth)
+            else:
+                self._fill(own, key, self._next(), depth)
+        if merged:
+            merged |= own
+            own.clear()
+            own |= merged
+
+    def _one(self, event: Any, depth: int) -> object:
+        holder = [None]
+        self._fill(holder, 0, event, depth)
+        return holder[0]
+
+    def _unusual_key(self, event: Any, depth: int) -> str:
+        key = self._one(event, depth)
+        if not isinstance(key, str | None):
+            raise self._fault(event, "a key must be text; if this is a template, put quotes around '{{ ... }}'")
+        return str(key or "")
+
+    def _merge_sources(self, event: Any, depth: int) -> dict[str, object]:
+        given = self._one(self._next(), depth)
+        merged: dict[str, object] = {}
+        for source in reversed(given) if isinstance(given, list) else [given]:
+            if not isinstance(source, dict):
+                raise self._fault(event, "'<<' merges maps only")
+            merged |= source
+            self._values += len(source)
+        return merged
+
+    def _alias(self, event: Any) -> object:
+        if event.anchor not in self._anchors:
+            problem = "the alias has no complete anchor before it; put quotes around text that starts with '*'"
+            raise self._fault(event, problem)
+        value, weight = self._anchors[event.anchor]
+        self._values += 1
+        self._aliased += weight
+        if self._aliased > MAX_VALUES_PER_DOCUMENT:
+            raise self._fault(event, f"aliases expand to more than the limit of {MAX_VALUES_PER_DOCUMENT:,} values")
+        return value
+
+    def _note(self, event: Any, problem: str) -> None:
+        if len(self.faults) < _MOST_FAULTS:
+            self.faults.append(self._fault(event, problem))
+
+    def _fault(self, event: Any, problem: str) -> YamlError:
+        return YamlError(problem, self._first_line + event.start_mark.line)
+
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> YamlError:
+        at = error.problem_mark.line if error.problem_mark else 0
+        began = error.context_mark.line if error.context_mark else at
+        lines = self._text.split("\n", at + 1)
+        for line in (at, began):
+            if line < len(lines) and (odd := _ODD_INDENT.match(lines[line])):
+                what = "a tab" if odd[1] == "\t" else "a no-break space"
+                return YamlError(f"the line is indented with {what}, and YAML needs spaces", self._first_line + line)
+        context = f" ({error.context} that starts on line {self._first_line + began})" if began != at else ""
+        return YamlError(f"invalid YAML: {error.problem}{context}", self._first_line + at)

@@ -4,8 +4,9 @@ import pytest
 
 from drydock.design import snapshot
 from drydock.design.compiler import compile_design
+from drydock.design.masking import MASK
 from drydock.design.references import DesignFile
-from drydock.design.views import MASK, site_view
+from drydock.design.views import site_view
 from tests.support.data import DATA, needs_data
 
 pytestmark = [needs_data, pytest.mark.parametrize("name", ["seaworthy", "seaworthy-virt", "airsloop", "aiab"])]

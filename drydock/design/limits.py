@@ -1,0 +1,58 @@
+"""How large a design may be. Each limit is far above real use, and keeps one design from exhausting the service."""
+
+from drydock.objects.errors import DrydockError
+
+MAX_BYTES = 64 * 2**20
+MAX_FILES = 50_000
+MAX_DOCUMENTS = 100_000
+MAX_DEPTH = 64
+MAX_VALUES = 4_000_000
+MAX_VALUES_PER_DOCUMENT = 200_000
+MAX_CHAIN = 50
+"""Documents in one chain of layering parents and substitution sources."""
+MAX_ASSET_BYTES = 16 * 2**20
+
+
+class TooLargeError(DrydockError):
+    """The design as a whole is past a limit, so reading it stops."""
+
+
+class Budget:
+    """What one design has used so far, in one pass over it."""
+
+    def __init__(self) -> None:
+        self.values_left = MAX_VALUES
+        self._characters_left = MAX_BYTES
+        self._documents_left = MAX_DOCUMENTS
+
+    def spend(self, *, values: int = 0, characters: int = 0, documents: int = 0) -> None:
+        self.values_left -= values
+        self._characters_left -= characters
+        self._documents_left -= documents
+        if self.values_left < 0:
+            raise TooLargeError(f"the design has more than the limit of {MAX_VALUES:,} values")
+        if self._characters_left < 0:
+            raise TooLargeError(f"the design is larger than the limit of {MAX_BYTES // 2**20} MiB")
+        if self._documents_left < 0:
+            raise TooLargeError(f"the design has more than the limit of {MAX_DOCUMENTS:,} documents")
+
+    def weigh(self, data: object) -> None:
+        """Spend what `data` comes to once written out. Aliases and substitutions share values, which hides that."""
+        level, values, characters = [data], 0, 0
+        for _ in range(MAX_DEPTH):
+            below: list[object] = []
+            for value in level:
+                if isinstance(value, str):
+                    characters += len(value)
+                elif isinstance(value, dict | list):
+                    below += value
+                    below += value.values() if isinstance(value, dict) else ()
+                    if values + len(below) > MAX_VALUES_PER_DOCUMENT:
+                        self.spend(values=values + len(below))
+                        raise DrydockError(f"it has more than the limit of {MAX_VALUES_PER_DOCUMENT:,} values")
+            values += len(below)
+            if not (level := below):
+                self.spend(values=values, characters=characters)
+                return
+        self.spend(values=values)
+        raise DrydockError(f"it nests deeper than the limit of {MAX_DEPTH} levels")
