@@ -55,6 +55,10 @@ def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Desi
     is_whole = not errors_in(findings) and len(assembled.nodes) == len(declared)
     if documents:
         findings += rules.check(assembled, documents, parsed.unreadable, is_whole)
-    if parsed.secrets:
-        findings = [replace(finding, message=masked(finding.message, parsed.secrets)) for finding in findings]
+    findings = [replace(finding, message=_one_line(masked(finding.message, parsed.secrets))) for finding in findings]
     return Design(documents, assembled, findings, is_whole, frozenset(parsed.secrets))
+
+
+def _one_line(message: str) -> str:
+    """Messages hold names from the design, and go to terminals and logs."""
+    return message if message.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)

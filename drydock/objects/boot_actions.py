@@ -1,10 +1,11 @@
 """The BootAction document, and what it becomes for one node."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from drydock.objects.fields import Closed
 from drydock.objects.filters import NodeFilter
@@ -12,10 +13,16 @@ from drydock.objects.filters import NodeFilter
 PipelineStep = Literal["base64_decode", "base64_encode", "utf8_decode", "utf8_encode", "template"]
 
 
+def _octal(text: str) -> str:
+    if not re.fullmatch("0?[0-7]{1,4}", text):
+        raise ValueError("must be octal digits, such as 644")
+    return text
+
+
 class Asset(Closed):
     type: Literal["file", "unit", "pkg_list"]
     path: str | None = None
-    permissions: str = Field(default="600", pattern=r"^0?[0-7]{1,4}$")
+    permissions: Annotated[str, AfterValidator(_octal)] = "600"
     data: str | dict[str, str | None] | None = Field(default=None, repr=False)
     location: str | None = Field(default=None, repr=False)
     location_pipeline: tuple[Literal["template"], ...] = ()

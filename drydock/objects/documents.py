@@ -84,7 +84,7 @@ class DocumentId:
         return f"drydock/{self.kind}/v1"
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
+        return f"{self.kind} {self.name if self.name.isprintable() else repr(self.name)}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,8 +2,7 @@
 
 import yaml
 
-from drydock.design.assembly import assemble
-from drydock.design.parsing import parse
+from drydock.design.compiler import compile_design
 from drydock.design.references import DesignFile
 from drydock.objects.machines import Disk, Inventory, Nic
 
@@ -26,7 +25,7 @@ def inventory(disks=None, nics=None, boot_mode="bios"):
 
 
 def site_with(hardware=None, links=None, networks=None, region=None, **node):
-    """Return a site and its one node. Design rules are not run, so that the layouts' own checks are reached."""
+    """Return a site and its one node. Broken design rules are ignored, so that the layouts' own checks are reached."""
     node = {
         "hardware_profile": "hw",
         "primary_network": "oam",
@@ -50,7 +49,6 @@ def site_with(hardware=None, links=None, networks=None, region=None, **node):
         ),
         sort_keys=False,
     )
-    documents, findings = parse([DesignFile("site.yaml", text.encode())])
-    site = assemble(documents)
-    assert "n1" in site.nodes, findings
-    return site, site.nodes["n1"]
+    design = compile_design([DesignFile("site.yaml", text.encode())])
+    assert "n1" in design.site.nodes, design.errors
+    return design.site, design.site.nodes["n1"]
