@@ -21,11 +21,11 @@ def main() -> None:
     mac, address = uplink.connect(settings)
     print(f"drydock: {mac} has {address}. Calling {settings['url']}")
     try:
-        run_session(RealMachine(mac, address), Link(settings["url"]))
+        run_session(RealMachine(mac, address, float(settings.get("lldp", 0))), Link(settings["url"]))
     except DismissedError as error:
         print(f"drydock: the service has no more use for this boot: {error}")
     else:
-        print("drydock: finished. The service will restart this machine")
+        print("drydock: the order has ended. The service decides what happens next")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from drydock.agent import apt, boot_loader, disks, hardware, image, system
+from drydock.agent import apt, boot_loader, disks, hardware, image, lldp, system
 from drydock.agent.link import Link
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
@@ -19,19 +19,23 @@ Order = Mapping[str, Any]
 
 
 class RealMachine:
-    def __init__(self, boot_mac: str, boot_ip: str) -> None:
+    def __init__(self, boot_mac: str, boot_ip: str, lldp_seconds: float) -> None:
         self._uplink = {"boot_mac": boot_mac, "boot_ip": boot_ip}
+        self._lldp_seconds = lldp_seconds
         self._shell = Shell()
 
     def inventory(self) -> Mapping[str, Any]:
         shell = Shell()
         shell.run("udevadm", "settle", check=False)
         found = [{**disk, "blank": hardware.is_blank(shell, disk["name"])} for disk in hardware.list_disks(shell)]
-        return {**hardware.describe_system(), **self._uplink, "disks": found, "nics": hardware.list_nics()}
+        nics = hardware.list_nics()
+        heard = lldp.listen([nic["name"] for nic in nics], self._lldp_seconds)
+        nics = [{**nic, "neighbour": heard.get(nic["name"])} for nic in nics]
+        return {**hardware.describe_system(), **self._uplink, "disks": found, "nics": nics}
 
     def install(self, order: Order, link: Link) -> str:
         shell, target = self._shell, Target(self._shell, _ROOT)
-        with self._working(link) as progress:
+        with self._working(order, link) as progress:
             storage = Storage(shell, order)
             storage.check_group_names(disks.locate(order["disks"], hardware.list_disks(shell)))
             progress("Fetching the image")
@@ -59,7 +63,7 @@ class RealMachine:
 
     def erase(self, order: Order, link: Link) -> str:
         shell = self._shell
-        with self._working(link) as progress:
+        with self._working(order, link) as progress:
             disks.locate(order["disks"], hardware.list_disks(shell))
             for disk in order["disks"]:
                 progress(f"Erasing {disk['name']}")
@@ -70,7 +74,7 @@ class RealMachine:
         return shell.log
 
     @contextmanager
-    def _working(self, link: Link) -> Iterator[Callable[[str], None]]:
+    def _working(self, order: Order, link: Link) -> Iterator[Callable[[str], None]]:
         """Each report of progress also asks whether the task still wants this: if not, it raises DismissedError."""
 
         def progress(message: str) -> None:
@@ -82,7 +86,15 @@ class RealMachine:
             yield progress
         except (OrderError, OSError) as error:
             print(f"drydock: {error}")
+            if keys := order.get("rescue_keys"):
+                _admit_rescuers(self._shell, keys)
             raise OrderError(str(error), self._shell.log) from error
+
+
+def _admit_rescuers(shell: Shell, keys: list[str]) -> None:
+    Path("/root/.ssh").mkdir(mode=0o700, exist_ok=True)
+    Path("/root/.ssh/authorized_keys").write_text("".join(f"{key}\n" for key in keys))
+    shell.run("sh", "-c", "mkdir -p /etc/dropbear && dropbear -R -s >/dev/null 2>&1", check=False)
 
 
 def _lend_kernel_filesystems(target: Target) -> None:

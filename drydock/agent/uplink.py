@@ -1,12 +1,17 @@
 """Puts the ramdisk on the network, as the kernel's command line says."""
 
 import json
+import socket
 import time
 from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from drydock.agent.hardware import list_nics
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
+
+_VLAN_DEVICE = "uplink"
 
 
 def connect(settings: Mapping[str, str]) -> tuple[str, str]:
@@ -20,13 +25,28 @@ def connect(settings: Mapping[str, str]) -> tuple[str, str]:
             if settings.get("mac") in (None, nic["mac"]):
                 try:
                     return nic["mac"], _configure(shell, nic["name"], settings)
-                except OrderError as error:
-                    print(f"drydock: no network on {nic['name']}: {error}")
-        print(f"drydock: waiting for a network on {settings.get('mac', 'any NIC')}. The NICs are {nics}")
+                except (OrderError, OSError) as error:
+                    print(f"drydock: no way to the service through {nic['name']}: {error}")
+                    shell.run("ip", "link", "delete", _VLAN_DEVICE, check=False)
+                    shell.run("ip", "address", "flush", "dev", nic["name"], "scope", "global", check=False)
+        seen = ", ".join(f"{nic['name']} {nic['mac']}" for nic in nics) or "none"
+        print(f"drydock: waiting for a network on {settings.get('mac', 'any NIC')}. The NICs are: {seen}")
         time.sleep(2)
 
 
-def _configure(shell: Shell, name: str, settings: Mapping[str, str]) -> str:
-    shell.run("busybox", "udhcpc", "-i", name, "-n", "-t", "5", "-T", "2", "-O", "staticroutes", "-s", "/etc/udhcpc.sh")
-    [device] = json.loads(shell.run("ip", "-json", "address", "show", "dev", name, "scope", "global"))
-    return str(next(entry["local"] for entry in device["addr_info"] if entry))
+def _configure(shell: Shell, device: str, settings: Mapping[str, str]) -> str:
+    if "vlan" in settings:
+        shell.run("ip", "link", "add", _VLAN_DEVICE, "link", device, "up", "type", "vlan", "id", settings["vlan"])
+        device = _VLAN_DEVICE
+    if "ip" in settings:
+        shell.run("ip", "address", "add", settings["ip"], "dev", device)
+        if "gateway" in settings:
+            shell.run("ip", "route", "replace", "default", "via", settings["gateway"], "dev", device)
+        Path("/etc/resolv.conf").write_text(f"nameserver {settings['dns']}\n" if "dns" in settings else "")
+    else:
+        patience = ("-n", "-t", "5", "-T", "2")
+        shell.run("busybox", "udhcpc", "-i", device, *patience, "-O", "staticroutes", "-s", "/etc/udhcpc.sh")
+    service = urlsplit(settings["url"])
+    socket.create_connection((service.hostname, service.port or (443 if service.scheme == "https" else 80)), 10).close()
+    [shown] = json.loads(shell.run("ip", "-json", "address", "show", "dev", device, "scope", "global"))
+    return str(next(entry["local"] for entry in shown["addr_info"] if entry))

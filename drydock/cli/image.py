@@ -1,21 +1,31 @@
 """Commands for the host that machines boot from: its images and its dnsmasq."""
 
 import json
-import signal
 import tempfile
-import threading
 from pathlib import Path
 
 import click
 
 from drydock.cli.design import json_option
+from drydock.cli.options import config_option
+from drydock.cli.stopping import stop_requests
+from drydock.config.loading import load_config, register, state_dir_of
 from drydock.drivers.node.netboot import dnsmasq as supervisor
 from drydock.drivers.node.netboot.image_build import Recipe, build_ramdisk, build_root
 from drydock.drivers.node.netboot.image_sources import download, format_of
 from drydock.drivers.node.netboot.images import ImageStore, check_name
+from drydock.drivers.node.netboot.options import OPTIONS, SECTION, directories_of
 
-_DIRECTORY = click.Path(file_okay=False, path_type=Path)
-store_option = click.option("--image-dir", type=_DIRECTORY, required=True, help="The service's image directory.")
+
+def directories(config_files: tuple[str, ...]) -> tuple[Path, Path]:
+    """Return the service's image and boot directories."""
+    conf = load_config(config_files)
+    register(conf, {SECTION: OPTIONS})
+    return directories_of(conf, state_dir_of(conf))
+
+
+def store_of(config_files: tuple[str, ...]) -> ImageStore:
+    return ImageStore(directories(config_files)[0])
 
 
 @click.group()
@@ -24,7 +34,7 @@ def image() -> None:
 
 
 @image.command()
-@store_option
+@config_option
 @click.option("--name", default="debian", show_default=True, help="What designs give as platform.image.")
 @click.option("--only", type=click.Choice(["ramdisk", "root"]), help="Build just this one.")
 @click.option("--suite", default="bookworm", show_default=True, help="The Debian release.")
@@ -32,7 +42,7 @@ def image() -> None:
 @click.option("--firmware", is_flag=True, help="Include non-free firmware for NICs.")
 @click.option("--package", "packages", multiple=True, help="Add this package to the root image. May be repeated.")
 def build(
-    image_dir: Path,
+    config_files: tuple[str, ...],
     name: str,
     only: str | None,
     suite: str,
@@ -42,7 +52,7 @@ def build(
 ) -> None:
     """Build the installer ramdisk and a Debian root image."""
     check_name(name)
-    store, recipe = ImageStore(image_dir), Recipe(suite, mirrors, firmware, packages)
+    store, recipe = store_of(config_files), Recipe(suite, mirrors, firmware, packages)
     if only != "root":
         build_ramdisk(store, recipe)
         click.echo(f"Built the ramdisk in {store.directory}.")
@@ -51,11 +61,11 @@ def build(
 
 
 @image.command()
-@store_option
+@config_option
 @click.argument("name")
 @click.argument("source")
 @click.option("--sha256", metavar="HEX", help="The checksum that SOURCE must have. Required for a URL.")
-def add(image_dir: Path, name: str, source: str, sha256: str | None) -> None:
+def add(config_files: tuple[str, ...], name: str, source: str, sha256: str | None) -> None:
     """Add SOURCE, a file or URL, as NAME: a root tarball, a squashfs or an ext4 image."""
     check_name(name)
     with tempfile.TemporaryDirectory() as scratch:
@@ -65,16 +75,16 @@ def add(image_dir: Path, name: str, source: str, sha256: str | None) -> None:
                 raise click.UsageError("a URL needs --sha256: take it from the publisher's SHA256SUMS")
             path = Path(scratch, "the download")
             download(source, path)
-        added = ImageStore(image_dir).add(name, path, format_of(path), sha256)
+        added = store_of(config_files).add(name, path, format_of(path), sha256)
     click.echo(f"Added {name} ({added.format}), SHA-256 {added.sha256}.")
 
 
 @image.command("list")
-@store_option
+@config_option
 @json_option
-def list_images(image_dir: Path, as_json: bool) -> None:
+def list_images(config_files: tuple[str, ...], as_json: bool) -> None:
     """Show the images, and whether there is a ramdisk."""
-    store = ImageStore(image_dir)
+    store = store_of(config_files)
     images = store.all()
     if as_json:
         rows = [{"name": i.name, "format": i.format, "size": i.size, "sha256": i.sha256} for i in images]
@@ -89,20 +99,19 @@ def list_images(image_dir: Path, as_json: bool) -> None:
 
 
 @image.command()
-@store_option
+@config_option
 @click.argument("name")
-def remove(image_dir: Path, name: str) -> None:
+def remove(config_files: tuple[str, ...], name: str) -> None:
     """Remove the image NAME. Installed nodes do not need it."""
-    ImageStore(image_dir).remove(name)
+    store_of(config_files).remove(name)
 
 
 @click.command()
-@click.option("--boot-dir", type=_DIRECTORY, required=True, help="Where prepare_site writes.")
+@config_option
 @click.argument("options", nargs=-1)
-def dnsmasq(boot_dir: Path, options: tuple[str, ...]) -> None:
+def dnsmasq(config_files: tuple[str, ...], options: tuple[str, ...]) -> None:
     """Run dnsmasq on what prepare_site wrote, and restart it when that changes. OPTIONS after -- go to dnsmasq."""
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    _, boot_dir = directories(config_files)
     click.echo(f"Watching {boot_dir}. dnsmasq starts once prepare_site has written to it.", err=True)
-    supervisor.supervise(boot_dir, stop, options)
+    with stop_requests() as stop:
+        supervisor.supervise(boot_dir, stop, options)

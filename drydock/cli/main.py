@@ -15,6 +15,7 @@ _COMMANDS = {
     "schema": ("design", "Print the JSON Schema of design documents, for an editor."),
     "image": ("image", "Build and manage the images that nodes are installed from."),
     "dnsmasq": ("image", "Run DHCP and TFTP for booting machines."),
+    "lab": ("lab", "Try real installs on QEMU guests."),
     "sim": ("sim", "Run a simulated rack that fits a design."),
 }
 

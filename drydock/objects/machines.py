@@ -43,10 +43,19 @@ class Disk(_Observed):
     """In the form of a device alias: `scsi@0:2.0.0`, `pci@0000:01:00.0`."""
 
 
+class Neighbour(_Observed):
+    """The switch at the other end of a cable, as it announces itself through LLDP."""
+
+    chassis: ShortText | None = None
+    port: ShortText | None = None
+    name: ShortText | None = None
+
+
 class Nic(_Observed):
     name: ShortText
     mac: Mac
     bus_addresses: tuple[ShortText, ...] = ()
+    neighbour: Neighbour | None = None
 
 
 class Inventory(_Observed):
@@ -54,10 +63,13 @@ class Inventory(_Observed):
 
     uuid: ShortText | None = None
     serial: ShortText | None = None
+    vendor: ShortText | None = None
+    product: ShortText | None = None
     boot_mode: BootMode
     boot_mac: Mac | None = None
     boot_ip: ShortText | None = None
     cpu_count: int = Field(ge=0)
+    cpu_model: ShortText | None = None
     memory_mib: int = Field(ge=0)
     disks: tuple[Disk, ...] = Field(max_length=1024)
     """Fixed, writable disks: no optical, removable or virtual media."""

@@ -11,7 +11,8 @@ from drydock.cli.main import main
 
 @pytest.fixture
 def image(tmp_path):
-    return lambda *words: CliRunner().invoke(main, ["image", *map(str, words), "--image-dir", str(tmp_path / "store")])
+    (conf := tmp_path / "drydock.conf").write_text(f"[DEFAULT]\nstate_dir = {tmp_path / 'state'}\n")
+    return lambda *words: CliRunner().invoke(main, ["image", *map(str, words), "--config-file", str(conf)])
 
 
 def tarball(directory, compression=""):

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from drydock.drivers.node.netboot.files import write_if_changed
@@ -20,6 +21,19 @@ _SERVICE_URL = re.compile(r"https?://[A-Za-z0-9._:\[\]-]+(/[A-Za-z0-9._~%/-]*)?"
 
 # A BIOS tries its next device after any exit. UEFI firmware does so only after a failure, and else opens its menu.
 _LEAVE_IPXE = "iseq ${platform} efi && exit 1 || exit 0\n"
+
+_BOOT = (
+    "dhcp-match=set:uefi,option:client-arch,7",
+    "dhcp-match=set:uefi,option:client-arch,9",
+    f"dhcp-boot=tag:!ipxe,tag:!uefi,{_BIOS_LOADER}",
+    f"dhcp-boot=tag:!ipxe,tag:uefi,{_UEFI_LOADER}",
+    "dhcp-boot=tag:ipxe,boot.ipxe",
+)
+_PROXY_BOOT = tuple(
+    f'pxe-service=tag:{tag},{firmware},"Drydock",{file}'
+    for firmware, loader in (("x86PC", _BIOS_LOADER), ("X86-64_EFI", _UEFI_LOADER), ("BC_EFI", _UEFI_LOADER))
+    for tag, file in (("!ipxe", loader), ("ipxe", "boot.ipxe"))
+)
 
 
 def write_boot_config(site: Site, directory: Path, service_url: str, proxy: bool = False) -> list[str]:
@@ -54,19 +68,17 @@ def write_boot_config(site: Site, directory: Path, service_url: str, proxy: bool
     return notes
 
 
-def ramdisk_script(service_url: str, mac: str) -> str:
-    """Boot the agent, which configures the NIC that has `mac`."""
-    url = checked_url(service_url)
-    try:
-        boot_nic = f" drydock.mac={normalise_mac(mac)}"
-    except ValueError:
-        boot_nic = ""  # The agent then tries every NIC.
-    return (
-        "#!ipxe\n"
-        f"kernel {url}/images/{KERNEL} initrd=initrd drydock.url={url}{boot_nic} {RAMDISK_ARGUMENTS}\n"
-        f"initrd {url}/images/{INITRD}\n"
-        "boot\n"
-    )
+def ramdisk_script(service_url: str, mac: str, lldp_seconds: int = 0) -> str:
+    url, arguments = checked_url(service_url), " ".join(kernel_arguments(service_url, mac, lldp_seconds))
+    return f"#!ipxe\nkernel {url}/images/{KERNEL} initrd=initrd {arguments}\ninitrd {url}/images/{INITRD}\nboot\n"
+
+
+def kernel_arguments(service_url: str, mac: str | None, lldp_seconds: int) -> list[str]:
+    """The agent configures the NIC that has `mac`. Without a valid one it tries them all."""
+    arguments = [f"drydock.url={checked_url(service_url)}", f"drydock.lldp={lldp_seconds}"]
+    with suppress(ValueError):
+        arguments.append(f"drydock.mac={normalise_mac(mac or '')}")
+    return [*arguments, "console=tty0", "console=ttyS0,115200", "quiet"]
 
 
 def local_disk_script() -> str:
@@ -77,22 +89,6 @@ def checked_url(service_url: str) -> str:
     if not _SERVICE_URL.fullmatch(service_url):
         raise DrydockError("[netboot] url must be of the form http://HOST:PORT, with no user name or query")
     return service_url.rstrip("/")
-
-
-RAMDISK_ARGUMENTS = "console=tty0 console=ttyS0,115200 quiet"
-
-_BOOT = (
-    "dhcp-match=set:uefi,option:client-arch,7",
-    "dhcp-match=set:uefi,option:client-arch,9",
-    f"dhcp-boot=tag:!ipxe,tag:!uefi,{_BIOS_LOADER}",
-    f"dhcp-boot=tag:!ipxe,tag:uefi,{_UEFI_LOADER}",
-    "dhcp-boot=tag:ipxe,boot.ipxe",
-)
-_PROXY_BOOT = tuple(
-    f'pxe-service=tag:{tag},{firmware},"Drydock",{file}'
-    for firmware, loader in (("x86PC", _BIOS_LOADER), ("X86-64_EFI", _UEFI_LOADER), ("BC_EFI", _UEFI_LOADER))
-    for tag, file in (("!ipxe", loader), ("ipxe", "boot.ipxe"))
-)
 
 
 def _first_script(service_url: str) -> str:

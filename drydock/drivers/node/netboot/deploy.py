@@ -18,6 +18,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     await_agent,
     inventory_of,
     record_of,
+    rescue_keys,
     update,
 )
 from drydock.drivers.power import power_step
@@ -65,6 +66,7 @@ class Deployment:
         order = plan.install_order(site, node, inventory, image_of(node, self._images), assets, self._settings.platform)
         awaited = [{"id": one.action_id, "name": one.name} for one in signals if one.status is SignalStatus.INCOMPLETE]
         order["signals"] = {"url": report_url, "key": key, "actions": awaited}
+        order["rescue_keys"] = rescue_keys(context, self._settings)
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
         return Done(

@@ -66,7 +66,7 @@ class NetbootDriver:
     def machine_routes(self) -> Mapping[str, object]:
         mailroom = self._services.mailroom
         return {
-            "/boot/ipxe": routes.BootScript(mailroom, self._settings.url),
+            "/boot/ipxe": routes.BootScript(mailroom, self._settings.url, self._settings.lldp_seconds),
             "/agent/hello": routes.Hello(mailroom),
             "/agent/order": routes.Order(mailroom),
             "/agent/report": routes.Report(mailroom),

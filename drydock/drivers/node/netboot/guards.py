@@ -74,7 +74,12 @@ class Guards:
         insists = context.wipe_is_approved or context.task.options.full_erase
         if record.state is NodeState.ERASED and record.power is PowerState.OFF and not insists:
             return Finished(effects=[Say("Already erased and off.")])
-        return self._take_over(context, record, record.state, _all_disks_are_ours(record))
+        return self._take_over(
+            context,
+            record,
+            record.state,
+            lambda inventory: refuse_foreign(plan.disks_to_erase(context.node, inventory), record),
+        )
 
     def _confirmed(self, context: StepContext) -> NodeRecord:
         """Return the node's record as it should now be stored, bound to the machine that its BMC controls."""

@@ -18,10 +18,11 @@ OPTIONS = (
         help="Where prepare_site writes dnsmasq's configuration and TFTP root.",
     ),
     cfg.BoolOpt("proxy_dhcp", default=False, help="Leave addresses to the site's own DHCP server."),
+    cfg.IntOpt("lldp_seconds", default=35, min=0, help="The longest that prepare_nodes listens for each NIC's switch."),
     cfg.BoolOpt(
         "keep_failed_ramdisk",
         default=False,
-        help="Leave a machine on when its agent reports a failure, so that it can be examined.",
+        help="Leave a machine on when its agent reports a failure, and let the Region's keys log in as root.",
     ),
     cfg.ListOpt("ntp_servers", default=[], help="Time servers for installed systems."),
     cfg.StrOpt("http_proxy", secret=True, help="The HTTP and HTTPS proxy for installed systems."),
@@ -30,12 +31,19 @@ OPTIONS = (
 )
 
 
+def directories_of(conf: cfg.ConfigOpts, state_dir: Path) -> tuple[Path, Path]:
+    """Return the image directory and the boot directory."""
+    image_dir, boot_dir = conf[SECTION].image_dir, conf[SECTION].boot_dir
+    return Path(image_dir or state_dir / "images").expanduser(), Path(boot_dir or state_dir / "netboot").expanduser()
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     url: str
     report_url: str
     image_dir: Path
     boot_dir: Path
+    lldp_seconds: int
     proxy_dhcp: bool
     keep_failed_ramdisk: bool
     platform: PlatformSettings
@@ -43,11 +51,13 @@ class Settings:
     @classmethod
     def of(cls, environment: Environment) -> "Settings":
         section = environment.conf[SECTION]
+        image_dir, boot_dir = directories_of(environment.conf, environment.state_dir)
         return cls(
             url=checked_url(environment.machine_url),
             report_url=environment.report_url,
-            image_dir=Path(section.image_dir or environment.state_dir / "images").expanduser(),
-            boot_dir=Path(section.boot_dir or environment.state_dir / "netboot").expanduser(),
+            image_dir=image_dir,
+            boot_dir=boot_dir,
+            lldp_seconds=section.lldp_seconds,
             proxy_dhcp=section.proxy_dhcp,
             keep_failed_ramdisk=section.keep_failed_ramdisk,
             platform=PlatformSettings(

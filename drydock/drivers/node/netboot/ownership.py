@@ -1,5 +1,6 @@
 """Tells what Drydock put on a machine from what somebody else did."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from drydock.objects.errors import DrydockError
@@ -34,6 +35,24 @@ def is_same_disk(one: Disk, other: Disk) -> bool:
     if one.bus_addresses or other.bus_addresses:
         return set(one.bus_addresses) == set(other.bus_addresses)
     return one.name == other.name
+
+
+def as_inspected(disks: Sequence[Disk], inspected: Sequence[Disk]) -> tuple[Disk, ...]:
+    """Give each disk its earlier name and address, so that `sda` in a design stays one disk however the kernel counts.
+
+    Only a serial or WWN can vouch for that. The agent finds the disk again by the same marks.
+    """
+
+    def marks(disk: Disk) -> tuple[object, ...]:
+        return disk.serial, disk.wwn, disk.size
+
+    now, then = Counter(map(marks, disks)), Counter(map(marks, inspected))
+    places = {
+        marks(disk): {"name": disk.name, "bus_addresses": disk.bus_addresses}
+        for disk in inspected
+        if (disk.serial or disk.wwn) and now[marks(disk)] == then[marks(disk)] == 1
+    }
+    return tuple(disk.model_copy(update=places.get(marks(disk))) for disk in disks)
 
 
 def describe(disks: Sequence[Disk]) -> str:

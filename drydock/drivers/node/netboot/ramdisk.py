@@ -3,6 +3,8 @@
 from typing import Any
 
 from drydock.drivers.node.netboot.guards import TAKEN_OVER
+from drydock.drivers.node.netboot.options import Settings
+from drydock.drivers.node.netboot.ownership import as_inspected
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
@@ -42,7 +44,9 @@ def cleanup_steps(oob: Oob, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
         if not context.progress.get(TAKEN_OVER) or context.progress.get(SYSTEM_IS_UP):
             return Done()
         if keep_failed_ramdisk and context.progress.get(_AGENT_GAVE_UP):
-            return Done(effects=[Say("The machine was left on, to be examined.")])
+            return Done(
+                effects=[Say(f"The machine was left on, to be examined: ssh root@{inventory_of(context).boot_ip}")]
+            )
         try:
             return reach_power(context, oob, PowerState.OFF)
         except DrydockError as error:
@@ -62,6 +66,11 @@ def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
     return Wait(LOOK_AGAIN_SECONDS, f"{what} ({latest['message']})" if latest else what)
 
 
+def rescue_keys(context: StepContext, settings: Settings) -> list[str]:
+    """The keys that the agent lets in if it fails."""
+    return list(context.site.region.authorized_keys) if settings.keep_failed_ramdisk else []
+
+
 def record_of(context: StepContext) -> NodeRecord:
     if context.record is None:
         raise DrydockError("the node's record has gone")
@@ -69,8 +78,11 @@ def record_of(context: StepContext) -> NodeRecord:
 
 
 def inventory_of(context: StepContext) -> Inventory:
-    """What the machine reported in this very boot."""
-    return Inventory.model_validate(context.inbox["hello"])
+    """What the machine reported in this very boot, with each disk named as it was at the inspection."""
+    inventory, record = Inventory.model_validate(context.inbox["hello"]), record_of(context)
+    if record.inventory is None or record.state is NodeState.COMMISSIONING:
+        return inventory
+    return inventory.model_copy(update={"disks": as_inspected(inventory.disks, record.inventory.disks)})
 
 
 def update(context: StepContext, **changes: Any) -> Effect:

@@ -9,7 +9,15 @@ from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign
-from drydock.drivers.node.netboot.ramdisk import await_agent, boot_steps, cleanup_steps, inventory_of, record_of, update
+from drydock.drivers.node.netboot.ramdisk import (
+    await_agent,
+    boot_steps,
+    cleanup_steps,
+    inventory_of,
+    record_of,
+    rescue_keys,
+    update,
+)
 from drydock.drivers.power import power_step
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import DropSignals, Say, SendOrder
@@ -35,7 +43,7 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
         Action.REDEPLOY_NODES: recipe(guards.before_redeploy, *install),
         Action.DESTROY_NODES: recipe(
             guards.before_destroy,
-            Step("order_erase", _order_erase),
+            Step("order_erase", lambda context: _order_erase(context, settings)),
             Step("destroy_node", lambda context: await_agent(context, "destroy:erase", "the disks to be erased")),
             power_down,
             Step("release_node", _mark_erased),
@@ -56,8 +64,10 @@ def _mark_ready(context: StepContext) -> Outcome:
     return Done(effects=[update(context, state=NodeState.READY), *said])
 
 
-def _order_erase(context: StepContext) -> Outcome:
-    disks = inventory_of(context).disks
+def _order_erase(context: StepContext, settings: Settings) -> Outcome:
+    inventory = inventory_of(context)
+    disks = plan.disks_to_erase(context.node, inventory)
+    kept = [disk for disk in inventory.disks if disk not in disks]
     if not disks:
         return Failed("the ramdisk sees no disk, so nothing could be erased")
     if not context.wipe_is_approved:
@@ -66,14 +76,19 @@ def _order_erase(context: StepContext) -> Outcome:
         effects=[
             update(context, state=NodeState.ERASING, owned_disks=disks, design_digest=None),
             DropSignals(),
-            SendOrder(plan.erase_order(disks, context.task.options.full_erase)),
+            SendOrder(
+                plan.erase_order(disks, context.task.options.full_erase)
+                | {"rescue_keys": rescue_keys(context, settings)}
+            ),
             Say(f"Erasing {describe(disks)}."),
+            *([Say(f"Not erasing {describe(kept)}: the design says to keep it.")] if kept else []),
         ]
     )
 
 
 def _mark_erased(context: StepContext) -> Outcome:
     inventory = inventory_of(context)
-    blank = tuple(disk.model_copy(update={"blank": True}) for disk in inventory.disks)
+    ordered = record_of(context).owned_disks
+    blank = tuple(disk.model_copy(update={"blank": disk.blank or disk in ordered}) for disk in inventory.disks)
     erased = inventory.model_copy(update={"disks": blank})
     return Done(effects=[update(context, state=NodeState.ERASED, owned_disks=(), inventory=erased)])

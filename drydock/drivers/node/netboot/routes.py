@@ -12,7 +12,7 @@ from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.net.bodies import read_model
 from drydock.objects.identity import Identity
-from drydock.objects.machines import Inventory, NodeRecord
+from drydock.objects.machines import Inventory, NodeRecord, NodeState
 from drydock.objects.mail import Admission
 
 _MAX_BODY_BYTES = 2**20
@@ -29,9 +29,10 @@ class _Report(BaseModel):
 
 
 class BootScript:
-    def __init__(self, mailroom: Mailroom, service_url: str) -> None:
+    def __init__(self, mailroom: Mailroom, service_url: str, lldp_seconds: int) -> None:
         self._mailroom = mailroom
         self._service_url = service_url
+        self._lldp_seconds = lldp_seconds
 
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         mac = request.get_param("mac") or ""
@@ -41,8 +42,9 @@ class BootScript:
             _list_unknown(self._mailroom, identity, request)
         # With several owners the ramdisk still boots: its hello is refused, with the whole story for the operator.
         is_expected = any(self._mailroom.is_expected(owner.name) for owner in owners)
+        lldp_seconds = self._lldp_seconds if any(owner.state is NodeState.COMMISSIONING for owner in owners) else 0
         response.content_type = falcon.MEDIA_TEXT
-        response.text = ramdisk_script(self._service_url, mac) if is_expected else local_disk_script()
+        response.text = ramdisk_script(self._service_url, mac, lldp_seconds) if is_expected else local_disk_script()
 
 
 class Hello:

@@ -1,0 +1,61 @@
+"""Real installs on QEMU guests. `make test-metal` runs test_install.py, and `make test-metal-all` every file."""
+
+import hashlib
+import os
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from drydock.drivers.node.netboot import image_build
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.lab.lab import open_lab
+from drydock.lab.prerequisites import check_host, missing_packages
+from drydock.objects.errors import DrydockError
+from tests.support.lab_operator import Operator
+
+
+@pytest.fixture(scope="session")
+def host():
+    if os.geteuid() == 0 and (packages := missing_packages()):
+        quietly = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run(["apt-get", "update"], check=False)
+        subprocess.run(["apt-get", "install", "--yes", "--no-install-recommends", *packages], env=quietly, check=True)
+    try:
+        check_host()
+    except DrydockError as error:
+        pytest.exit(str(error), returncode=1)
+
+
+@pytest.fixture(scope="session")
+def images(host, pytestconfig):
+    """Each image is kept between runs until something that goes into it changes."""
+    cache, recipe = pytestconfig.cache, image_build.Recipe()
+    store = ImageStore(cache.mkdir("metal-images"))
+    common = [Path(image_build.__file__), *sorted(image_build.SCRIPTS.glob("*.sh"))]
+    ramdisk, root = digest([*common, *sorted(image_build.AGENT.glob("*.py"))]), digest(common)
+    if cache.get("metal/ramdisk", None) != ramdisk or not store.has_ramdisk():
+        image_build.build_ramdisk(store, recipe)
+        cache.set("metal/ramdisk", ramdisk)
+    if cache.get("metal/root", None) != root or not store.find("debian"):
+        image_build.build_root(store, "debian", recipe)
+        cache.set("metal/root", root)
+    return store
+
+
+@pytest.fixture
+def start_lab(images, tmp_path):
+    with ExitStack() as stack:
+
+        def start(hardware, netboot="lldp_seconds = 0"):
+            lab = stack.enter_context(open_lab(tmp_path / "lab", [hardware], images.directory, netboot=netboot))
+            operator = Operator(lab)
+            stack.callback(operator.print_logs)
+            return operator
+
+        yield start
+
+
+def digest(paths):
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
