@@ -1,0 +1,63 @@
+"""A PostgreSQL server of the tests' own, on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg2
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def programs():
+    """Return the directory of PostgreSQL's server programs, or None."""
+    on_path = shutil.which("pg_ctl")
+    return Path(on_path).parent if on_path else max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+
+
+class Postgres:
+    def __init__(self, durable=False):
+        self.port = free_port()
+        self._durable = durable
+        self._directory = Path(tempfile.mkdtemp(prefix="drydock-postgres-"))
+        # PostgreSQL refuses to run as root.
+        self._user = "postgres" if os.geteuid() == 0 else None
+
+    def __enter__(self):
+        if self._user:
+            shutil.chown(self._directory, self._user)
+        self._run("initdb", "--username=drydock", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if (self._directory / "data" / "postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self._directory)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._directory} -N 200" + ("" if self._durable else " -F")
+        self._run("pg_ctl", "start", "--wait", "--log", self._directory / "log", "-o", options)
+
+    def stop(self):
+        """As abruptly as a crash."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def new_database(self):
+        name = f"test_{uuid4().hex}"
+        connection = psycopg2.connect(host="127.0.0.1", port=self.port, user="drydock", dbname="postgres")
+        connection.autocommit = True
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+        connection.close()
+        return f"postgresql://drydock@127.0.0.1:{self.port}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [programs() / program, *arguments, "-D", self._directory / "data"]
+        subprocess.run(command, user=self._user, cwd=self._directory, check=True, stdout=subprocess.DEVNULL)
