@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from drydock.net.limits import seconds_left
 from drydock.objects.errors import DrydockError, TransientError
 
 MAX_CPU_SECONDS = 2.0
@@ -89,6 +90,7 @@ os.register_at_fork(after_in_child=_helper.forget)
 
 def run(job: str, **arguments: object) -> Any:
     """Return the result of one of the jobs in sandbox_process.py."""
+    seconds_left()  # Raises once the caller's own time is up, so that many slow jobs cannot outlast it.
     request = {"job": job, "arguments": arguments, "seconds": MAX_CPU_SECONDS, "characters": MAX_OUTPUT_CHARACTERS}
     reply = json.loads(_helper.ask(json.dumps(request).encode()))
     match reply:

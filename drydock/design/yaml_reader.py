@@ -32,6 +32,7 @@ _BARE: dict[str, object] = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {
 _DOCUMENT_START = re.compile(r"^(?:%.*\n){0,8}---(?=\s|\Z)", re.MULTILINE)
 _ODD_INDENT = re.compile("[ -]*([\t\u00a0])")
 _MOST_FAULTS = 20
+_TOO_DEEP = f"the document nests deeper than the limit of {MAX_DEPTH} levels"
 
 
 class YamlError(DrydockError):
@@ -178,7 +179,7 @@ class _Builder:
             is_bare = event.implicit[0] or event.tag in (_TAG + "bool", _TAG + "null")
             parent[slot] = _BARE.get(event.value, event.value) if is_bare else event.value
         elif depth >= MAX_DEPTH:
-            raise self._fault(event, f"the document nests deeper than the limit of {MAX_DEPTH} levels")
+            raise self._fault(event, _TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             parent[slot] = {}
             self._fill_map(parent[slot], depth + 1)
@@ -253,6 +254,8 @@ class _Builder:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> YamlError:
         at = error.problem_mark.line if error.problem_mark else 0
         began = error.context_mark.line if error.context_mark else at
+        if "nesting depth" in str(error.problem):  # Newer releases of libyaml look ahead, and get there first.
+            return YamlError(_TOO_DEEP, self._first_line + at)
         lines = self._text.split("\n", at + 1)
         for line in (at, began):
             if line < len(lines) and (odd := _ODD_INDENT.match(lines[line])):
