@@ -1,6 +1,6 @@
 """The interface of an out-of-band driver. Its entry point's name is the `oob.type` that selects it."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from drydock.drivers.plugin import Environment, Plugin
 from drydock.objects.identity import Identity
@@ -25,3 +25,14 @@ class Oob(Protocol):
 
 class OobDriver(Oob, Plugin, Protocol):
     def __init__(self, environment: Environment) -> None: ...
+
+
+@runtime_checkable
+class VirtualMedia(Protocol):
+    """What a driver may offer as well, for sites with no DHCP."""
+
+    def boot_from_image(self, bmc: Bmc, url: str, mode: BootMode | None) -> None:
+        """Put the ISO at `url` in a virtual drive, in place of any other, and boot from it once. Leaves the power."""
+
+    def eject_image(self, bmc: Bmc) -> None:
+        """Empty the virtual CD drives. Succeeds if they are empty, or if there are none."""

@@ -9,10 +9,11 @@ from typing import ClassVar
 
 import sushy
 from oslo_config import cfg
-from sushy.exceptions import HTTPError, SushyError
+from sushy.exceptions import SushyError
 
+from drydock.drivers.oob.redfish import media
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
-from drydock.drivers.oob.redfish.replies import refusal_of
+from drydock.drivers.oob.redfish.replies import as_fault
 from drydock.drivers.oob.redfish.service import Service
 from drydock.drivers.oob.redfish.system import Host
 from drydock.drivers.plugin import Environment
@@ -59,6 +60,15 @@ class RedfishDriver:
         with self._host(bmc) as host:
             host.set_boot_source(sushy.BootSource.HDD if from_disk else sushy.BootSource.PXE, from_disk, mode)
 
+    def boot_from_image(self, bmc: Bmc, url: str, mode: BootMode | None) -> None:
+        with self._host(bmc) as host:
+            media.insert(host.service, host.document, url)
+            host.set_boot_source(sushy.BootSource.CD, False, mode)
+
+    def eject_image(self, bmc: Bmc) -> None:
+        with self._host(bmc) as host:
+            media.eject(host.service, host.document)
+
     def close(self) -> None:
         with self._lock:
             services, self._services = self._services, {}
@@ -76,21 +86,10 @@ class RedfishDriver:
             yield Host(service, *service.system(bmc.settings.get("system_id"), afresh))
         # sushy raises the built-in errors on a reply whose shape it does not expect.
         except (DrydockError, TransientError, SushyError, AttributeError, TypeError, ValueError) as error:
-            fault = _as_fault(error)
+            fault = as_fault(error)
             kind = TransientError if isinstance(fault, TransientError) else DrydockError
             # The BMC's words may quote the request, so the original error is left behind too.
             raise kind(f"the BMC at {endpoint.url}: {_without(endpoint.password, str(fault))}") from None
-
-
-def _as_fault(error: Exception) -> DrydockError | TransientError:
-    if isinstance(error, DrydockError | TransientError):
-        return error
-    if isinstance(error, HTTPError):
-        request = str(error).removeprefix("HTTP ").partition(" returned code")[0]
-        return refusal_of(request, error.status_code, error.body)
-    if isinstance(error, SushyError):
-        return DrydockError(str(error))
-    return DrydockError(f"its reply is not valid Redfish ({error})")
 
 
 def _without(password: str, message: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+from sushy.exceptions import HTTPError, SushyError
 
 from drydock.objects.errors import DrydockError, TransientError
 
@@ -22,11 +23,15 @@ _PASSING_MESSAGES = (
 )
 
 
-def body_of(response: requests.Response) -> Mapping[str, Any]:
+def json_of(response: requests.Response) -> object:
     try:
-        body = response.json()
+        return response.json()
     except ValueError:
-        body = None
+        return None
+
+
+def body_of(response: requests.Response) -> Mapping[str, Any]:
+    body = json_of(response)
     if not isinstance(body, dict):
         raise TransientError(f"its reply to {_request_line(response)} is not a JSON object")
     return body
@@ -53,15 +58,22 @@ def links(document: object, *keys: str) -> list[str]:
     return [path for entry in (entries if isinstance(entries, list) else ()) if (path := link(entry))]
 
 
+def as_fault(error: Exception) -> DrydockError | TransientError:
+    if isinstance(error, DrydockError | TransientError):
+        return error
+    if isinstance(error, HTTPError):
+        request = str(error).removeprefix("HTTP ").partition(" returned code")[0]
+        return _refusal(request, error.status_code, error.body)
+    if isinstance(error, SushyError):
+        return DrydockError(str(error))
+    return DrydockError(f"its reply is not valid Redfish ({error})")
+
+
 def refusal(response: requests.Response) -> DrydockError | TransientError:
-    try:
-        error = member(response.json(), "error")
-    except ValueError:
-        error = None
-    return refusal_of(_request_line(response), response.status_code, error)
+    return _refusal(_request_line(response), response.status_code, member(json_of(response), "error"))
 
 
-def refusal_of(request: str, status: int, error: object) -> DrydockError | TransientError:
+def _refusal(request: str, status: int, error: object) -> DrydockError | TransientError:
     """`error` is that member of the reply's body."""
     details = member(error, "@Message.ExtendedInfo")
     said = [

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from sushy.connector import Connector
 from sushy.exceptions import ResourceNotFoundError
+from sushy.resources.base import ResourceBase
 
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import body_of, links, text
@@ -34,6 +35,12 @@ class Service:
             return self.get(path) if path else None
         except ResourceNotFoundError:
             return None
+
+    def resource(self, kind: type[ResourceBase], path: str, document: Document) -> Any:
+        """Return sushy's object for a document that has been fetched. Its own constructor would fetch it again."""
+        resource = object.__new__(kind)
+        ResourceBase.__init__(resource, self.connector, path, json_doc=document)
+        return resource
 
     def members(self, path: str | None) -> list[str]:
         """Return the paths in a collection, which may come in pages."""

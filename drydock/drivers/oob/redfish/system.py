@@ -4,10 +4,9 @@ import re
 
 import sushy
 from sushy.exceptions import HTTPError
-from sushy.resources.base import ResourceBase
 from sushy.resources.system.system import System
 
-from drydock.drivers.oob.redfish.replies import link, member, refusal_of, text
+from drydock.drivers.oob.redfish.replies import as_fault, link, member, text
 from drydock.drivers.oob.redfish.service import Document, Service
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.identity import Identity
@@ -71,8 +70,7 @@ class Host:
                 raise
             # Either the machine got there first, or the BMC is still busy with the change before.
             if text(self.service.get(self.path), "PowerState") not in _THERE_OR_ON_THE_WAY[state]:
-                body = {"message": error.detail, "@Message.ExtendedInfo": error.extended_info}
-                raise TransientError(str(refusal_of(f"reset {reset_type}", error.status_code, body))) from error
+                raise TransientError(str(as_fault(error))) from error
 
     def set_boot_source(self, target: sushy.BootSource, lasting: bool, mode: BootMode | None) -> None:
         settings = self.service.get_if_present(link(self.document, "@Redfish.Settings", "SettingsObject"))
@@ -84,7 +82,7 @@ class Host:
         document = {**self.document}
         if settings is None:
             document.pop("@Redfish.Settings", None)  # sushy would fail on a link that leads nowhere.
-        system = _ReadSystem(self.service, self.path, document)
+        system = self.service.resource(System, self.path, document)
         system.set_system_boot_options(target, sushy.BootSourceOverrideEnabled(duration), self._new_mode(boot, mode))
 
     def _new_mode(self, boot: Document, mode: BootMode | None) -> sushy.BootSourceOverrideMode | None:
@@ -104,13 +102,6 @@ class Host:
         parameters = member(self.service.get_if_present(text(action, "@Redfish.ActionInfo")), "Parameters") or ()
         listed = (member(entry, "AllowableValues") for entry in parameters if text(entry, "Name") == "ResetType")
         return list(next(listed, None) or ())
-
-
-class _ReadSystem(System):  # type: ignore[misc]
-    """sushy's System over a document that has been fetched already."""
-
-    def __init__(self, service: Service, path: str, document: Document) -> None:
-        ResourceBase.__init__(self, service.connector, path, json_doc=document)
 
 
 def _leads_to_the_bmc(nic: Document) -> bool:

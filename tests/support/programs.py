@@ -1,0 +1,45 @@
+"""Starts other people's servers for a test, on loopback."""
+
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.support.plugins import eventually
+
+
+def program(name):
+    found = shutil.which(name) or shutil.which(name, path=f"{Path(sys.executable).parent}:/usr/sbin")
+    return found or pytest.skip(f"needs {name}")
+
+
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(socket.AF_INET, kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(command, directory, is_ready, **options):
+    log = directory / f"{Path(command[0]).name}.log"
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(
+            command, cwd=directory, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options
+        ) as process,
+    ):
+        try:
+            eventually(lambda: process.poll() is not None or is_ready(), 180)
+            assert process.poll() is None, log.read_text()
+            yield
+        finally:
+            process.kill()
