@@ -1,0 +1,97 @@
+from contextlib import closing
+from uuid import uuid4
+
+import pytest
+
+from drydock.drivers.kubernetes.direct import DirectDriver
+from drydock.objects.errors import DrydockError, TransientError
+from tests.support.kubernetes import real_kubernetes, write_kubeconfig
+from tests.support.plugins import build_driver, eventually
+
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
+
+
+@pytest.fixture(scope="module")
+def kubernetes(tmp_path_factory):
+    with real_kubernetes(tmp_path_factory.mktemp("kubernetes")) as started:
+        named = {"metadata": {"name": "drydock"}}
+        rule = {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "patch"]}
+        started.call("POST", f"{RBAC}/clusterroles", named | {"rules": [rule]}).raise_for_status()
+        binding = {
+            "roleRef": {"kind": "ClusterRole", "name": "drydock"},
+            "subjects": [{"kind": "User", "name": "drydock"}],
+        }
+        started.call("POST", f"{RBAC}/clusterrolebindings", named | binding).raise_for_status()
+        review = {"spec": {"user": "drydock", "resourceAttributes": {"verb": "patch", "resource": "nodes"}}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        eventually(lambda: started.call("POST", path, review).json()["status"]["allowed"])
+        yield started
+
+
+def driver_as(token, kubernetes, directory):
+    cluster = {"server": kubernetes.url, "certificate-authority": str(kubernetes.ca_file)}
+    path = write_kubeconfig(directory, cluster, {"token": token})
+    return closing(build_driver(DirectDriver, f"[kubernetes_driver]\nkubeconfig = {path}"))
+
+
+@pytest.fixture
+def driver(kubernetes, tmp_path):
+    """With only the rights that the manual asks for."""
+    with driver_as("drydock", kubernetes, tmp_path) as built:
+        yield built
+
+
+@pytest.fixture
+def node(kubernetes):
+    name = f"n-{uuid4()}"
+    kubernetes.call("POST", "/api/v1/nodes", {"metadata": {"name": name, "labels": {"theirs": "1"}}}).raise_for_status()
+    return name
+
+
+def metadata(kubernetes, node):
+    return kubernetes.call("GET", f"/api/v1/nodes/{node}").json()["metadata"]
+
+
+def test_only_labels_that_drydock_set_are_removed(kubernetes, driver, node):
+    driver.set_labels(node, {"a": "true", "node-role.kubernetes.io/worker": "", "theirs": "1"})
+    assert metadata(kubernetes, node)["labels"] == {"a": "true", "node-role.kubernetes.io/worker": "", "theirs": "1"}
+    driver.set_labels(node, {"b": "010"})
+    assert metadata(kubernetes, node)["labels"] == {"b": "010", "theirs": "1"}
+    driver.set_labels(node, {})
+    assert metadata(kubernetes, node)["labels"] == {"theirs": "1"}
+
+
+def test_the_design_wins_over_another_value(kubernetes, driver, node):
+    driver.set_labels(node, {"theirs": "2"})
+    assert metadata(kubernetes, node)["labels"] == {"theirs": "2"}
+
+
+def test_repeating_writes_nothing(kubernetes, driver, node):
+    driver.set_labels(node, {"a": "b"})
+    before = metadata(kubernetes, node)
+    driver.set_labels(node, {"a": "b"})
+    assert metadata(kubernetes, node) == before
+
+
+def test_a_node_is_never_created_even_with_the_right_to(kubernetes, node, tmp_path, monkeypatch):
+    with driver_as("admin", kubernetes, tmp_path) as driver:
+        call = driver._call
+
+        def deleted_meanwhile(method, *arguments):
+            if method == "PATCH":
+                kubernetes.call("DELETE", f"/api/v1/nodes/{node}").raise_for_status()
+            return call(method, *arguments)
+
+        monkeypatch.setattr(driver, "_call", deleted_meanwhile)
+        with pytest.raises(TransientError, match="409"):
+            driver.set_labels(node, {"a": "b"})
+        with pytest.raises(DrydockError, match="not found"):
+            driver.set_labels(node, {"a": "b"})
+    assert kubernetes.call("GET", f"/api/v1/nodes/{node}").status_code == 404
+
+
+def test_a_refusal_is_final_and_quoted(kubernetes, driver, node, tmp_path):
+    with pytest.raises(DrydockError, match="not valid!"):
+        driver.set_labels(node, {"a": "not valid!"})
+    with driver_as("unknown", kubernetes, tmp_path) as stranger, pytest.raises(DrydockError, match="401"):
+        stranger.set_labels(node, {"a": "b"})

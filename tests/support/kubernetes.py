@@ -1,0 +1,69 @@
+"""A real kube-apiserver on etcd, with no kubelet."""
+
+import subprocess
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import requests
+import yaml
+
+from tests.support.programs import accepts, free_port, program, running
+
+
+def write_kubeconfig(directory, cluster, user):
+    config = {
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": cluster}],
+        "users": [{"name": "u", "user": user}],
+    }
+    (directory / "kubeconfig").write_text(yaml.safe_dump(config))
+    return directory / "kubeconfig"
+
+
+@dataclass
+class Kubernetes:
+    """It knows the tokens `admin` and `drydock`. The second has no rights until a test gives it some."""
+
+    url: str
+    ca_file: Path
+
+    def call(self, method, path, body=None):
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": "Bearer admin", "Content-Type": content_type}
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.request(
+                method, self.url + path, json=body, headers=headers, verify=str(self.ca_file), timeout=30
+            )
+
+    def is_ready(self):
+        with suppress(OSError):
+            return self.call("GET", "/readyz").ok
+        return False
+
+
+@contextmanager
+def real_kubernetes(directory):
+    client_port, port = free_port(), free_port()
+    clients, peers = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{free_port()}"
+    subprocess.run(
+        [program("openssl"), "genrsa", "-out", directory / "sa.key", "2048"], check=True, capture_output=True
+    )
+    (directory / "tokens.csv").write_text("admin,admin,1,system:masters\ndrydock,drydock,2\n")
+    etcd = f"""--data-dir=etcd --listen-client-urls={clients} --advertise-client-urls={clients}
+        --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"""
+    server = f"""--etcd-servers={clients} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
+        --endpoint-reconciler-type=none --cert-dir=certs --token-auth-file=tokens.csv --authorization-mode=RBAC
+        --service-account-issuer=https://127.0.0.1:{port} --service-account-key-file=sa.key
+        --service-account-signing-key-file=sa.key --service-cluster-ip-range=10.96.0.0/24
+        --disable-admission-plugins=ServiceAccount"""
+    kubernetes = Kubernetes(f"https://127.0.0.1:{port}", directory / "certs" / "apiserver.crt")
+    with (
+        running([program("etcd"), *etcd.split()], directory, lambda: accepts(client_port)),
+        running(
+            [program("kube-apiserver"), *server.split()], directory, lambda: accepts(port) and kubernetes.is_ready()
+        ),
+    ):
+        yield kubernetes
