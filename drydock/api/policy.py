@@ -27,9 +27,14 @@ RULES = (
 )
 
 
+def list_rules() -> list[policy.RuleDefault]:
+    """For oslopolicy-sample-generator."""
+    return list(RULES)
+
+
 class Policy:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
-        self._enforcer = policy.Enforcer(conf, fallback_to_json_file=False)
+        self._enforcer = policy.Enforcer(conf)
         self._enforcer.register_defaults(RULES)
         # oslo.policy would fall back on the built-in rules without a word.
         named = conf.oslo_policy.policy_file

@@ -10,6 +10,7 @@ from drydock.objects.errors import DrydockError
 _COMMANDS = {
     "serve": ("serve", "Run the API and the orchestrator."),
     "rehearse": ("rehearse", "Take a design through its whole life on a simulated rack."),
+    "example": ("example", "Print an example design."),
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
     "schema": ("design", "Print the JSON Schema of design documents, for an editor."),

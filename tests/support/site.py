@@ -141,9 +141,9 @@ class Site:
     def await_start(process):
         def has_started():
             text = process.log.read_text()
-            if "The API is at" in text or "orchestrator is running" in text:
-                return True
-            assert process.poll() is None, text
+            started = "The API is at" in text or "orchestrator is running" in text
+            assert started or process.poll() is None, text
+            return started
 
         eventually(has_started, "the service to start")
 

@@ -1,0 +1,51 @@
+# Each target sets up what it needs in .venv. Only the metal tests need root.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest $(PYTEST_FLAGS)
+QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --dist=worksteal
+
+# Without bytecode, each of the many processes that the tests start takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-postgresql test-services test-metal lint etc bench
+
+demo: .venv/has-base
+	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
+
+test: .venv/has-test
+	$(PYTEST) $(QUICK)
+
+test-postgresql: .venv/has-test
+	$(PYTEST) $(QUICK) --database=postgresql
+
+test-services: .venv/has-test .venv/has-metal
+	$(PYTEST) tests/services
+
+test-metal: .venv/has-test .venv/has-metal
+	$(PYTEST) tests/metal/test_install.py
+
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+etc: .venv/has-base
+	$(BIN)/oslo-config-generator --namespace drydock --namespace oslo.policy --wrap-width 100 \
+		--output-file etc/drydock.conf.sample
+	$(BIN)/oslopolicy-sample-generator --namespace drydock --output-file etc/policy.yaml
+
+bench: .venv/has-test
+	$(BIN)/python -m benchmarks.engine
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-base: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
+	touch $@
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[$*]'
+	touch $@

@@ -1,0 +1,69 @@
+# For other rules to refer to.
+#"admin_required": "role:admin or is_admin:1"
+
+# Read tasks and the event feed.
+#"physical_provisioner:read_task": "role:admin"
+
+# Post or retry a task. The rule named like its action must pass too.
+#"physical_provisioner:create_task": "role:admin"
+
+# Cancel a task.
+#"physical_provisioner:cancel_task": "role:admin"
+
+# Purge old tasks.
+#"physical_provisioner:delete_tasks": "role:admin"
+
+# Read inventories and install logs.
+#"physical_provisioner:read_build_data": "role:admin"
+
+# List nodes, and apply a node filter to a design.
+#"physical_provisioner:read_data": "role:admin"
+
+# Upload a design.
+#"physical_provisioner:ingest_data": "role:admin"
+
+# Validate a design.
+#"physical_provisioner:validate_site_design": "role:admin"
+
+# Unbind a node's name from its machine.
+#"physical_provisioner:forget_node": "role:admin"
+
+# Read detailed health and metrics.
+#"physical_provisioner:health_data": "role:admin"
+
+# Run validate_design.
+#"physical_provisioner:validate_design": "role:admin"
+
+# Run verify_site.
+#"physical_provisioner:verify_site": "role:admin"
+
+# Run prepare_site.
+#"physical_provisioner:prepare_site": "role:admin"
+
+# Run verify_nodes.
+#"physical_provisioner:verify_nodes": "role:admin"
+
+# Run prepare_nodes.
+#"physical_provisioner:prepare_nodes": "role:admin"
+
+# Run deploy_nodes.
+#"physical_provisioner:deploy_nodes": "role:admin"
+
+# Run destroy_nodes.
+#"physical_provisioner:destroy_nodes": "role:admin"
+
+# Run relabel_nodes.
+#"physical_provisioner:relabel_nodes": "role:admin"
+
+# Run redeploy_nodes.
+#"physical_provisioner:redeploy_nodes": "role:admin"
+
+# Run power_on_nodes.
+#"physical_provisioner:power_on_nodes": "role:admin"
+
+# Run power_off_nodes.
+#"physical_provisioner:power_off_nodes": "role:admin"
+
+# Run reboot_nodes.
+#"physical_provisioner:reboot_nodes": "role:admin"
+
