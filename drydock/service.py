@@ -26,10 +26,10 @@ from drydock.drivers.steps import Pool
 from drydock.metrics import Metrics
 from drydock.net.keystone import ServiceAccount
 from drydock.objects.errors import ConfigurationError
+from drydock.orchestrator.actions import add_actions
 from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.dispatcher import Dispatcher, Pace
 from drydock.orchestrator.library import DesignLibrary
-from drydock.orchestrator.node_steps import common_recipes
 from drydock.orchestrator.root_steps import RootSteps
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
@@ -66,13 +66,9 @@ class Service:
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
             library = DesignLibrary(resolver, self.store.designs)
             self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url)
-            self._cookbook = Cookbook(
-                RootSteps(library, node_driver.check_design, conf.network.http_client_retries),
-                node_driver.site_steps(),
-                {**common_recipes(oob, self.store.nodes.bound_to, kubernetes), **node_driver.node_recipes()},
-                list(oobs),
-                {name: minutes * 60 for name, minutes in conf.timeouts.items()},
-            )
+            self._cookbook = Cookbook(list(oobs), {name: minutes * 60 for name, minutes in conf.timeouts.items()})
+            roots = RootSteps(library, node_driver.check_design, conf.network.http_client_retries)
+            add_actions(self._cookbook, roots, node_driver, oob, kubernetes, self.store.nodes.bound_to)
             self._opened = stack.pop_all()
         for option in unread_options(conf):
             # keystonemiddleware reads its section by itself.

@@ -53,6 +53,7 @@ def result_view(report: TaskReport, root_url: str) -> dict[str, Any]:
         "status": task.result,
         "successes": report.nodes_with(ResultStatus.SUCCESS),
         "failures": report.nodes_with(ResultStatus.FAILURE),
+        "untouched": report.untouched_nodes,
         "links": [logs] if task.action in _WITH_LOGS and _has_inspected(task.run) else [],
         "details": {
             "errorCount": sum(message.error for message in report.messages),

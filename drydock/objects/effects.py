@@ -73,6 +73,11 @@ class NewSubtask:
     """Whether it counts against the site-wide cap on installs and erasures."""
     refusal: str | None = None
     """If set, the subtask is born failed, for this reason."""
+    stages: tuple[str, ...] = ()
+    """Recipes to follow in a row under one lock, each named by its action. By default, that of `action`."""
+    progress: Mapping[str, Any] = field(default_factory=dict)
+    design_digest: str | None = None
+    """By default, the parent's design."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +85,22 @@ class QueueSubtasks:
     """Create the subtasks behind closed gates, and give each its place in its node's queue."""
 
     subtasks: tuple[NewSubtask, ...]
+    """Those of one node must be in the order of their gates."""
+    max_failures: int | None = None
+    """Once more than this many have failed, no further one starts."""
 
 
 @dataclass(frozen=True, slots=True)
 class OpenGate:
     gate: int
+
+
+@dataclass(frozen=True, slots=True)
+class DropSubtasks:
+    """Fail, as untouched, the subtasks that have not started: all of them, or those behind some gates."""
+
+    reason: str
+    gates: tuple[int, ...] | None = None
 
 
 Effect = (
@@ -98,4 +114,5 @@ Effect = (
     | PinDesign
     | QueueSubtasks
     | OpenGate
+    | DropSubtasks
 )

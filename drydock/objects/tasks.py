@@ -1,6 +1,6 @@
 """Tasks: what was asked, and how far it has come."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -101,6 +101,10 @@ class StepRecord:
     status: ResultStatus = ResultStatus.INCOMPLETE
 
 
+LASTING = "task."
+"""Progress under a key that starts with this outlasts a stage."""
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """A task's place in its recipe: all that another orchestrator needs to carry on."""
@@ -115,6 +119,8 @@ class Run:
     """Once set, only the recipe's clean-up steps run."""
     progress: Mapping[str, Any] = field(default_factory=dict)
     history: tuple[StepRecord, ...] = ()
+    stages: tuple[str, ...] = ()
+    """For a subtask that follows several recipes in a row: the present one, and those to come."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,17 +148,42 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
+class SubtaskSummary:
+    id: str
+    node_name: str | None
+    gate: int
+    status: TaskStatus
+    result: ResultStatus
+    untouched: bool
+    """It was dropped before its first step."""
+
+
+@dataclass(frozen=True, slots=True)
 class Family:
     """What a root task needs to know of other tasks."""
 
     ahead: str | None = None
     """An earlier task on the same design that has yet to join its nodes' queues."""
-    next_gate: int | None = None
-    """The lowest gate that is still closed."""
-    active: int = 0
-    """Subtasks that are released and unfinished."""
-    succeeded: int = 0
-    failed: int = 0
+    subtasks: tuple[SubtaskSummary, ...] = ()
+
+    @property
+    def is_busy(self) -> bool:
+        return any(not one.status.is_final and one.status is not TaskStatus.REQUESTED for one in self.subtasks)
+
+    @property
+    def next_gate(self) -> int | None:
+        """The lowest gate that is still closed."""
+        return min((one.gate for one in self.subtasks if one.status is TaskStatus.REQUESTED), default=None)
+
+
+def results_by_node(subtasks: Iterable["SubtaskSummary | Task"]) -> dict[str, ResultStatus]:
+    """A node with several subtasks has failed once any has, and succeeded once all have."""
+    order = (ResultStatus.FAILURE, ResultStatus.INCOMPLETE, ResultStatus.PARTIAL_SUCCESS, ResultStatus.SUCCESS)
+    results: dict[str, ResultStatus] = {}
+    for one in subtasks:
+        if one.node_name:
+            results[one.node_name] = min(one.result, results.get(one.node_name, one.result), key=order.index)
+    return results
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,21 +198,18 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
-class SubtaskSummary:
-    id: str
-    node_name: str | None
-    result: ResultStatus
-
-
-@dataclass(frozen=True, slots=True)
 class TaskReport:
     task: Task
     messages: tuple[Message, ...] = ()
     subtasks: tuple[SubtaskSummary, ...] = ()
 
     def nodes_with(self, result: ResultStatus) -> list[str]:
-        members: tuple[SubtaskSummary | Task, ...] = self.subtasks or (self.task,)
-        return [member.node_name for member in members if member.node_name and member.result is result]
+        return [name for name, own in results_by_node(self.subtasks or (self.task,)).items() if own is result]
+
+    @property
+    def untouched_nodes(self) -> list[str]:
+        touched = {one.node_name for one in self.subtasks if not one.untouched}
+        return [name for name in results_by_node(self.subtasks) if name not in touched]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from drydock.drivers.steps import Recipe, Step
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import DrydockError
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Retry, Wait
-from drydock.objects.tasks import ResultStatus, Run, StepRecord
+from drydock.objects.tasks import LASTING, ResultStatus, Run, StepRecord
 from drydock.objects.work import Continue, End, Transition
 
 _FIRST_PAUSE_SECONDS = 0.5
@@ -22,6 +22,8 @@ class Course:
     seconds_for: Callable[[Step], float]
     pool_for: Callable[[Step], str]
     announces_steps: bool = True
+    next_stage_pool: str | None = None
+    """Set if another recipe follows this one."""
 
     def step_of(self, run: Run) -> Step:
         steps = self._track(run)
@@ -49,7 +51,7 @@ class Course:
                 effects += [Say(f"{step.name} done")] if self.announces_steps else []
                 return self._go_to(self._following(run), _closed(run, ResultStatus.SUCCESS, now), effects, now)
             case Finished(result):
-                return End(_closed(run, result, now), effects, ResultStatus.FAILURE if run.failure else result)
+                return self._leave(_closed(run, result, now), effects, result, now)
             case Wait(seconds, reason):
                 if _is_overdue(run, now):
                     return self._fail(run, f"{self._timed_out(step)} waiting for {reason}", effects, now)
@@ -87,8 +89,16 @@ class Course:
 
     def _go_to(self, step: Step | None, run: Run, effects: list[Effect], now: float) -> Transition:
         if step is None:
-            return End(run, effects, ResultStatus.FAILURE if run.failure else ResultStatus.SUCCESS)
+            return self._leave(run, effects, ResultStatus.SUCCESS, now)
         return Continue(replace(run, step=step.name), effects, self.pool_for(step), now)
+
+    def _leave(self, run: Run, effects: list[Effect], result: ResultStatus, now: float) -> Transition:
+        if run.failure or result is not ResultStatus.SUCCESS or self.next_stage_pool is None:
+            return End(run, effects, ResultStatus.FAILURE if run.failure else result)
+        lasting = {key: value for key, value in run.progress.items() if key.startswith(LASTING)}
+        return Continue(
+            replace(run, step=None, progress=lasting, stages=run.stages[1:]), effects, self.next_stage_pool, now
+        )
 
     def _following(self, run: Run) -> Step | None:
         steps = self._track(run)

@@ -9,15 +9,13 @@ from drydock.objects.filters import NodeFilter
 from drydock.objects.findings import Finding, Level
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Wait
 from drydock.objects.site import Site
-from drydock.objects.tasks import Action, ResultStatus
+from drydock.objects.tasks import Action, Family, ResultStatus, results_by_node
+from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.library import DesignLibrary
 
 # A root is woken when there is something to do. This only bounds the harm of a wake-up that went astray.
 _LOOK_AGAIN_SECONDS = 60
 _MAX_FINDINGS = 500
-
-SubtaskMaker = Callable[[str | None], NewSubtask]
-"""Makes a node's subtask from its OOB type."""
 
 
 class RootSteps:
@@ -34,8 +32,8 @@ class RootSteps:
         in_turn = tuple(replace(subtask, gate=gate) for gate, subtask in enumerate(subtasks))
         return self._fanning_out(lambda context: Done(effects=[QueueSubtasks(in_turn), OpenGate(0)]))
 
-    def for_nodes(self, action: Action, make_subtask: SubtaskMaker) -> Recipe:
-        return self._fanning_out(lambda context: _queue_nodes(context, action, make_subtask))
+    def for_nodes(self, action: Action, cookbook: Cookbook) -> Recipe:
+        return self._fanning_out(lambda context: _queue_nodes(context, action, cookbook))
 
     def _fanning_out(self, queue: Callable[[StepContext], Outcome]) -> Recipe:
         def queue_unless_cancelled(context: StepContext) -> Outcome:
@@ -69,7 +67,7 @@ class RootSteps:
         return Done(effects=[*said, Say("The design is valid.")])
 
 
-def _queue_nodes(context: StepContext, action: Action, make_subtask: SubtaskMaker) -> Outcome:
+def _queue_nodes(context: StepContext, action: Action, cookbook: Cookbook) -> Outcome:
     # Without this, a destroy posted just after a deploy could overtake it while the design is being fetched.
     if context.family.ahead:
         return Wait(_LOOK_AGAIN_SECONDS, f"task {context.family.ahead}, which was posted earlier")
@@ -78,9 +76,13 @@ def _queue_nodes(context: StepContext, action: Action, make_subtask: SubtaskMake
     subtasks = []
     for node in site.select(node_filter):
         refusal = "refused: the node is protected (metadata.protected)" if node.protected and action.disrupts else None
-        subtasks.append(replace(make_subtask(node.bmc.type), node_name=node.name, refusal=refusal))
+        subtasks.append(
+            replace(cookbook.subtask(action.singular, node_name=node.name, oob_type=node.bmc.type), refusal=refusal)
+        )
     for name in sorted(node_filter.named_nodes - site.nodes.keys()) if node_filter else ():
-        subtasks.append(replace(make_subtask(None), node_name=name, refusal="the design has no such node"))
+        subtasks.append(
+            replace(cookbook.subtask(action.singular, node_name=name), refusal="the design has no such node")
+        )
     effects: list[Effect] = []
     if node_filter and node_filter.may_select_more_than_meant:
         effects.append(Say("Warning: node_labels selects nodes that have any of its pairs, even in an intersection."))
@@ -92,10 +94,15 @@ def _queue_nodes(context: StepContext, action: Action, make_subtask: SubtaskMake
 
 def _await_subtasks(context: StepContext) -> Outcome:
     family = context.family
-    if family.active:
+    if family.is_busy:
         return Wait(_LOOK_AGAIN_SECONDS, "its subtasks")
     if family.next_gate is not None:
         return Wait(0, "its subtasks", effects=[OpenGate(family.next_gate)])
-    if not family.failed:
-        return Finished(ResultStatus.SUCCESS)
-    return Finished(ResultStatus.PARTIAL_SUCCESS if family.succeeded else ResultStatus.FAILURE)
+    return Finished(overall_result(family))
+
+
+def overall_result(family: Family) -> ResultStatus:
+    if all(subtask.result is ResultStatus.SUCCESS for subtask in family.subtasks):
+        return ResultStatus.SUCCESS
+    parts = list(results_by_node(family.subtasks).values()) or [subtask.result for subtask in family.subtasks]
+    return ResultStatus.PARTIAL_SUCCESS if ResultStatus.SUCCESS in parts else ResultStatus.FAILURE

@@ -42,7 +42,9 @@ class Admission:
         self._journal = journal
         self._cap = cap
 
-    def queue_subtasks(self, parent_id: str, subtasks: Sequence[NewSubtask]) -> None:
+    def queue_subtasks(self, parent_id: str, subtasks: Sequence[NewSubtask], max_failures: int | None) -> None:
+        if max_failures is not None:
+            self._execute(tasks.update().where(tasks.c.id == parent_id).values(failures_left=max_failures))
         parent = self._execute(sa.select(tasks).where(tasks.c.id == parent_id)).one()
         rows = [self._new_row(parent, subtask, bulk=len(subtasks) >= _BULK_FROM) for subtask in subtasks]
         for batch in batches(rows):
@@ -95,7 +97,7 @@ class Admission:
             which & tasks.c.parent_id.is_not(None) & tasks.c.status.in_((TaskStatus.REQUESTED, TaskStatus.QUEUED))
         )
         ending = tasks.update().where(unstarted).returning(tasks.c.id, tasks.c.parent_id, tasks.c.node_name)
-        ended = FREED | {"status": TaskStatus.TERMINATED, "result": ResultStatus.FAILURE}
+        ended = FREED | {"status": TaskStatus.TERMINATED, "result": ResultStatus.FAILURE, "untouched": True}
         values = ended | {"run": run_json(Run(failure=reason)), "updated": self._transaction.now}
         dropped: list[Row] = list(self._execute(ending.values(values)))
         for row in dropped:
@@ -103,6 +105,13 @@ class Admission:
         if dropped:
             self.hand_over({row.node_name for row in dropped if row.node_name})
         return dropped
+
+    def spend_budget(self, parent_id: str, failures: int) -> None:
+        """Call this before the failed subtasks' slots are handed on, or one more node would start."""
+        spending = tasks.update().where(tasks.c.id == parent_id, tasks.c.failures_left.is_not(None))
+        spending = spending.values(failures_left=tasks.c.failures_left - failures).returning(tasks.c.failures_left)
+        if (self._execute(spending).scalar() or 0) < 0:
+            self.drop_unstarted(tasks.c.parent_id == parent_id, "left untouched: the failure budget is spent")
 
     def wake_idle_parents(self, parent_ids: Collection[str]) -> None:
         """Wake the roots that have no released subtask left to wait for."""
@@ -134,16 +143,17 @@ class Admission:
             "oob_type": subtask.oob_type,
             "design_ref": parent.design_ref,
             "secret_ref": parent.secret_ref,
-            "design_digest": parent.design_digest,
+            "design_digest": subtask.design_digest or parent.design_digest,
             "options": parent.options | {"approve_wipes": approved},
             "caller": asdict(Caller(**parent.caller | {"user": None})),
             "status": TaskStatus.COMPLETE if refused else TaskStatus.REQUESTED,
             "result": ResultStatus.FAILURE if refused else ResultStatus.INCOMPLETE,
-            "run": run_json(Run(failure=subtask.refusal)),
+            "run": run_json(Run(failure=subtask.refusal, progress=subtask.progress, stages=subtask.stages)),
             "created": self._transaction.now,
             "pool": subtask.pool,
             "bulk": bulk,
             "woken": False,
+            "untouched": refused,
             "gate": subtask.gate,
             "node_queue": None if refused else subtask.node_name,
             "slot": _SLOT_LATER if subtask.capped and not refused else None,

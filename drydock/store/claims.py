@@ -10,12 +10,11 @@ import sqlalchemy as sa
 
 from drydock.objects.boot_actions import Signal, SignalStatus
 from drydock.objects.machines import NodeRecord
-from drydock.objects.tasks import Family, ResultStatus, TaskStatus
+from drydock.objects.tasks import Family, TaskStatus
 from drydock.objects.work import Claim
-from drydock.store.admission import RELEASED
 from drydock.store.cipher import Cipher
 from drydock.store.database import Database, Transaction
-from drydock.store.rows import Row, task_from
+from drydock.store.rows import SUMMARIES, Row, summary_from, task_from
 from drydock.store.tables import mailboxes, nodes, orchestrators, signals, tasks
 
 _NAMES = sa.bindparam("names", expanding=True, type_=sa.Text)
@@ -152,15 +151,5 @@ def _family_of(transaction: Transaction, root: Row) -> Family:
     if root.unqueued_ref is not None:
         earlier = sa.select(tasks.c.id).where(tasks.c.unqueued_ref == root.unqueued_ref, tasks.c.seq < root.seq)
         return Family(ahead=transaction.execute(earlier.limit(1)).scalar())
-    tally = sa.select(
-        tasks.c.status, tasks.c.result, sa.func.count().label("size"), sa.func.min(tasks.c.gate).label("gate")
-    )
-    groups = transaction.execute(
-        tally.where(tasks.c.parent_id == root.id).group_by(tasks.c.status, tasks.c.result)
-    ).all()
-    return Family(
-        next_gate=next((group.gate for group in groups if group.status == TaskStatus.REQUESTED), None),
-        active=sum(group.size for group in groups if group.status in RELEASED),
-        succeeded=sum(group.size for group in groups if group.result == ResultStatus.SUCCESS),
-        failed=sum(group.size for group in groups if group.result == ResultStatus.FAILURE),
-    )
+    found = transaction.execute(SUMMARIES.where(tasks.c.parent_id == root.id))
+    return Family(subtasks=tuple(map(summary_from, found)))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from drydock.objects.errors import NotFoundError
-from drydock.objects.tasks import Message, ResultStatus, SubtaskSummary, Task, TaskReport, TaskStatus
+from drydock.objects.tasks import Message, SubtaskSummary, Task, TaskReport, TaskStatus
 from drydock.store.admission import UNFINISHED
 from drydock.store.database import Database
-from drydock.store.rows import Row, task_from
+from drydock.store.rows import SUMMARIES, Row, summary_from, task_from
 from drydock.store.tables import messages, tasks
 
 _PAGE = 500
@@ -99,10 +99,9 @@ def _reports(connection: sa.Connection, rows: Sequence[Row], ids: Sequence[str] 
     for row in connection.execute(sa.select(messages).where(messages.c.task_id.in_(ids)).order_by(messages.c.seq)):
         said[row.task_id].append(_message_from(row))
     children: dict[str, list[SubtaskSummary]] = defaultdict(list)
-    summaries = sa.select(*tasks.c["parent_id", "id", "node_name", "result"]).order_by(tasks.c.seq)
     roots = [row.id for row in rows if row.parent_id is None]
-    for child in connection.execute(summaries.where(tasks.c.parent_id.in_(roots))):
-        children[child.parent_id].append(SubtaskSummary(child.id, child.node_name, ResultStatus(child.result)))
+    for child in connection.execute(SUMMARIES.where(tasks.c.parent_id.in_(roots))):
+        children[child.parent_id].append(summary_from(child))
     return [TaskReport(task_from(row), tuple(said[row.id]), tuple(children[row.id])) for row in rows]
 
 

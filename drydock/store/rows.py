@@ -5,9 +5,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from drydock.objects.tasks import Caller, ResultStatus, Run, StepRecord, Task, TaskOptions, TaskStatus
+from drydock.objects.tasks import Caller, ResultStatus, Run, StepRecord, SubtaskSummary, Task, TaskOptions, TaskStatus
+from drydock.store.tables import tasks
 
 Row = sa.Row[*tuple[Any, ...]]
+SUMMARIES = sa.select(*tasks.c["parent_id", "id", "node_name", "gate", "status", "result", "untouched"]).order_by(
+    tasks.c.seq
+)
 
 
 def task_from(row: Row, design_ref: str | None = None) -> Task:
@@ -33,6 +37,12 @@ def task_from(row: Row, design_ref: str | None = None) -> Task:
     )
 
 
+def summary_from(row: Row) -> SubtaskSummary:
+    """`row` comes from SUMMARIES."""
+    _, task_id, node_name, gate, status, result, untouched = row
+    return SubtaskSummary(task_id, node_name, gate, TaskStatus(status), ResultStatus(result), untouched)
+
+
 def run_json(run: Run) -> dict[str, Any]:
     return {
         "step": run.step,
@@ -42,6 +52,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "failure": run.failure,
         "progress": dict(run.progress),
         "history": [[step.name, step.started, step.finished, step.status] for step in run.history],
+        "stages": run.stages,
     }
 
 
@@ -49,7 +60,7 @@ def _run_from(stored: Mapping[str, Any]) -> Run:
     history = tuple(
         StepRecord(name, start, end, ResultStatus(status)) for name, start, end, status in stored["history"]
     )
-    return Run(**{**stored, "history": history})
+    return Run(**{**stored, "history": history, "stages": tuple(stored["stages"])})
 
 
 def _options_from(stored: Mapping[str, Any]) -> TaskOptions:

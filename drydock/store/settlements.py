@@ -1,6 +1,7 @@
 """Stores what steps decided: each one's progress and effects together, and only under its lease."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, assert_never
 
@@ -64,6 +65,7 @@ class _Batch:
         self._continued: list[dict[str, Any]] = []
         self._ended: list[dict[str, Any]] = []
         self._ended_tasks: list[tuple[Task, Row]] = []
+        self._failures: Counter[str] = Counter()
         self._closed_mailboxes: list[dict[str, str]] = []
 
     def add(self, settlement: Settlement, row: Row) -> None:
@@ -76,7 +78,9 @@ class _Batch:
         for effect in transition.effects:
             self._apply(task, effect)
         newly_failed = transition.run.failure is not None and task.run.failure is None
-        if task.node_name and (newly_failed or isinstance(transition, End)):
+        if newly_failed and task.parent_id:
+            self._failures[task.parent_id] += 1
+        if task.node_name and (newly_failed or isinstance(transition, End) or transition.run.stages != task.run.stages):
             self._closed_mailboxes.append({"name": task.node_name})
         values = {"sequence": row.seq, "run": run_json(transition.run), "updated": self._transaction.now}
         if isinstance(transition, End):
@@ -95,6 +99,8 @@ class _Batch:
         ):
             if rows:
                 self._execute(statement, rows)
+        for parent_id, failures in self._failures.items():
+            self._admission.spend_budget(parent_id, failures)
         for task, row in self._ended_tasks:
             if task.parent_id is None:
                 self._admission.drop_unstarted(tasks.c.parent_id == task.id, "not started: its parent task ended")
@@ -117,7 +123,7 @@ class _Batch:
         saved = (effect.record for effect in transition.effects if isinstance(effect, effects.SaveNode))
         return next(filter(None, (binding_conflict(self._transaction, record) for record in saved)), None)
 
-    def _apply(self, task: Task, effect: effects.Effect) -> None:
+    def _apply(self, task: Task, effect: effects.Effect) -> None:  # noqa: C901 - one flat case per effect.
         own = {"node_name": task.node_name, "task_id": task.id}
         match effect:
             case effects.Say(text, error):
@@ -145,8 +151,11 @@ class _Batch:
             case effects.PinDesign(digest, snapshot):
                 save_design(self._transaction, self._cipher, digest, snapshot)
                 self._execute(tasks.update().where(tasks.c.id == task.id).values(design_digest=digest))
-            case effects.QueueSubtasks(subtasks):
-                self._admission.queue_subtasks(task.id, subtasks)
+            case effects.QueueSubtasks(subtasks, max_failures):
+                self._admission.queue_subtasks(task.id, subtasks, max_failures)
+            case effects.DropSubtasks(reason, gates):
+                behind = sa.true() if gates is None else tasks.c.gate.in_(gates)
+                self._admission.drop_unstarted((tasks.c.parent_id == task.id) & behind, reason)
             case effects.OpenGate(gate):
                 self._admission.open_gate(task.id, gate)
             case _:

@@ -68,6 +68,8 @@ tasks = sa.Table(
     sa.Column("node_queue", Text),  # The node's name until the subtask ends.
     sa.Column("node_lock", Text, unique=True),  # One task at a time per node.
     sa.Column("slot", Text),
+    _required("untouched", sa.Boolean),  # It ended before its first step.
+    sa.Column("failures_left", sa.Integer),  # How many more of a root's subtasks may fail before the rest are dropped.
     sa.Column("unqueued_ref", Text),  # A hash of `design_ref` until a root has queued for its nodes.
     sa.Index("drydock_tasks_children", "parent_id", "status"),
     sa.Index("drydock_tasks_of_node", "node_name", "seq"),

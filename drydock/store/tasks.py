@@ -117,6 +117,7 @@ class Tasks:
             "bulk": False,
             "due_at": now,
             "woken": False,
+            "untouched": False,
             "unqueued_ref": fingerprint(shown) if request.action.acts_on_nodes else None,
         }
 

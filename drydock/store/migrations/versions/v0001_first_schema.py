@@ -127,6 +127,8 @@ def upgrade() -> None:
         sa.Column("node_queue", sa.Text()),
         sa.Column("node_lock", sa.Text()),
         sa.Column("slot", sa.Text()),
+        sa.Column("untouched", sa.Boolean(), nullable=False),
+        sa.Column("failures_left", sa.Integer()),
         sa.Column("unqueued_ref", sa.Text()),
         sa.PrimaryKeyConstraint("seq", name="drydock_tasks_pk"),
         sa.UniqueConstraint("id", name="drydock_tasks_id_unique"),
