@@ -8,7 +8,7 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --d
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-postgresql test-services test-metal lint etc bench
+.PHONY: demo test test-postgresql test-services test-metal test-metal-all lint etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -24,6 +24,9 @@ test-services: .venv/has-test .venv/has-metal
 
 test-metal: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_install.py
+
+test-metal-all: .venv/has-test .venv/has-metal
+	$(PYTEST) tests/metal
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .

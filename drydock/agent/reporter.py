@@ -11,6 +11,7 @@ import urllib.error
 import urllib.request
 
 _PATIENCE_SECONDS = 1800
+_RETRY_SECONDS = 2
 
 
 def send(url: str, key: str, succeeded: bool, message: str) -> None:
@@ -26,7 +27,7 @@ def send(url: str, key: str, succeeded: bool, message: str) -> None:
             is_refusal = isinstance(error, urllib.error.HTTPError) and error.code < 500
             if is_refusal or time.monotonic() > deadline:
                 sys.exit(f"drydock-signal: {error}")
-            time.sleep(2)
+            time.sleep(_RETRY_SECONDS)
         else:
             return
 

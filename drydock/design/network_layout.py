@@ -49,7 +49,7 @@ class _Builder:
         if not link.is_managed:
             return
         networks = self._managed_networks(interface)
-        tags = {name: _vlan_id(name, network, link) for name, network in networks.items()}
+        tags = {name: vlan_id(name, network, link) for name, network in networks.items()}
         # A link that carries VLANs needs its whole MTU, whatever its untagged network asks for.
         mtu = link.mtu if any(tags.values()) else min([link.mtu, *(n.mtu for n in networks.values() if n.mtu)])
         parent_name, parent = self._add_link(name, interface, link.bonding, mtu)
@@ -125,7 +125,7 @@ class _Builder:
             nameservers["search"] = list(dict.fromkeys([*nameservers["search"], network.dns.domain]))
 
 
-def _vlan_id(name: str, network: Network, link: NetworkLink) -> int:
+def vlan_id(name: str, network: Network, link: NetworkLink) -> int:
     """Return 0 for a network that the link carries untagged."""
     if network.vlan is None or name == link.trunking.default_network:
         return 0

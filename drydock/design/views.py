@@ -12,7 +12,18 @@ from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.hosts import Filesystem, PhysicalDevice, VolumeGroup
 from drydock.objects.site import Node, Site
 
-_PUBLIC_OOB_KEYS = {"type", "network", "account", "port", "system_id", "verify", "ca_file", "fingerprint", "use_ssl"}
+_PUBLIC_OOB_KEYS = {
+    "type",
+    "network",
+    "account",
+    "port",
+    "system_id",
+    "verify",
+    "ca_file",
+    "fingerprint",
+    "use_ssl",
+    "virtual_media",
+}
 
 
 def validation_view(findings: Sequence[Finding]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from drydock.lab.guests import FirstDevice, Guest
 from drydock.lab.processes import Program
@@ -116,8 +117,7 @@ def _ipmi_sim(guest: Guest) -> list[str | Path]:
     control = directory / "chassis.sh"
     control.write_text(f'#!/bin/sh\nIFS=/\nexec curl --silent --fail --noproxy "*" "{url}/$*"\n')
     control.chmod(0o755)
-    # IPMI sends a UUID with its last byte first.
-    guid = bytes.fromhex(hardware.uuid.replace("-", ""))[::-1].hex()
+    guid = UUID(hardware.uuid).bytes_le.hex()
     (directory / "bmc.conf").write_text(
         f'name "{hardware.name}"\n'
         "set_working_mc 0x20\n"

@@ -59,6 +59,7 @@ def open_lab(
     conf.write_text(
         f"[DEFAULT]\nstate_dir = {directory / 'state'}\n"
         f"[design]\nfile_roots = {directory}\n"
+        "[ipmi_driver]\ncipher_suite = 3\n"
         "[netboot]\nbind = {}:{}\n".format(*MACHINE_LISTENER)
         + f"image_dir = {image_dir.absolute()}\n{netboot}\n"
     )

@@ -20,6 +20,7 @@ OOB_KEYS = {
     "verify": "Redfish: `false` accepts any certificate.",
     "ca_file": "Redfish: the CA certificates that vouch for the BMC.",
     "fingerprint": "Redfish: the fingerprint of the BMC's certificate.",
+    "virtual_media": "Redfish: `true` boots the installer from a virtual CD, with no DHCP or PXE.",
     "libvirt_uri": "libvirt: a `qemu+ssh://` URI.",
 }
 """What the built-in drivers read from `oob`. The map is open, since a plugin may read more."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -46,10 +47,11 @@ def images(host, pytestconfig):
 
 @pytest.fixture
 def start_lab(images, tmp_path):
+    own_images = shutil.copytree(images.directory, tmp_path / "images")
     with ExitStack() as stack:
 
         def start(hardware, netboot="lldp_seconds = 0"):
-            lab = stack.enter_context(open_lab(tmp_path / "lab", [hardware], images.directory, netboot=netboot))
+            lab = stack.enter_context(open_lab(tmp_path / "lab", [hardware], own_images, netboot=netboot))
             operator = Operator(lab)
             stack.callback(operator.print_logs)
             return operator
@@ -59,3 +61,12 @@ def start_lab(images, tmp_path):
 
 def digest(paths):
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+@pytest.fixture
+def root_tree(images, tmp_path):
+    """The built image unpacked, from which to make one of another kind."""
+    (tree := tmp_path / "tree").mkdir()
+    subprocess.run(["tar", "-x", "--zstd", "--numeric-owner", "-f", images.find("debian").path, "-C", tree], check=True)
+    yield tree
+    shutil.rmtree(tree)

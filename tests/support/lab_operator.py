@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -23,7 +24,7 @@ class Operator:
         [self.guest] = lab.guests.values()
         self._http = requests.Session()
         self._http.trust_env = False
-        self._http.headers |= {"X-Auth-Token": lab.token, "Connection": "close"}
+        self._http.headers.update({"X-Auth-Token": lab.token, "Connection": "close"})
 
     @contextmanager
     def editing(self):
@@ -60,6 +61,10 @@ class Operator:
             began = time.monotonic()
             self.finish(self.post(action, **options))
             print(f"{action} took {time.monotonic() - began:.0f} s")
+
+    def add_image(self, name, path):
+        conf = self.lab.directory / "drydock.conf"
+        subprocess.run([sys.executable, "-m", "drydock", "image", "add", "--config-file", conf, name, path], check=True)
 
     def try_ssh(self, command, host="node1"):
         options = ["-F", self.lab.ssh_config, "-oBatchMode=yes", "-oConnectTimeout=60"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from drydock.drivers.oob.interface import Oob
+from drydock.drivers.oob.interface import Oob, VirtualMedia
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
@@ -25,6 +25,18 @@ class OobRouter:
 
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
         self._driver(bmc).set_boot_device(self._with_credential(bmc), device, mode)
+
+    def boot_from_image(self, bmc: Bmc, url: str, mode: BootMode | None) -> None:
+        self._drive(bmc).boot_from_image(self._with_credential(bmc), url, mode)
+
+    def eject_image(self, bmc: Bmc) -> None:
+        self._drive(bmc).eject_image(self._with_credential(bmc))
+
+    def _drive(self, bmc: Bmc) -> VirtualMedia:
+        driver = self._driver(bmc)
+        if not isinstance(driver, VirtualMedia):
+            raise DrydockError(f"oob.type {bmc.type} has no virtual media")
+        return driver
 
     def _driver(self, bmc: Bmc) -> Oob:
         if bmc.type is None or bmc.type not in self._drivers:

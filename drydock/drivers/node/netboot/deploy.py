@@ -10,6 +10,7 @@ from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import plan
 from drydock.drivers.node.netboot.guards import image_of
 from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign
 from drydock.drivers.node.netboot.ramdisk import (
@@ -19,6 +20,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     inventory_of,
     record_of,
     rescue_keys,
+    stop_step,
     update,
 )
 from drydock.drivers.power import power_step
@@ -35,14 +37,14 @@ class Deployment:
         self._images = images
         self._settings = settings
 
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self, media: Media) -> tuple[Step, ...]:
         oob = self._services.oob
         return (
             Step("apply_node_networking", _check_network),
             Step("apply_node_storage", _check_storage),
             Step("apply_node_platform", self._send_order),
             Step("deploy_node", lambda context: await_agent(context, "deploy:install", "the install to finish")),
-            power_step("stop_installer", oob, PowerState.OFF),
+            stop_step("stop_installer", oob, media),
             Step("set_disk_boot", self._set_disk_boot, Pool.OOB, tries=None),
             power_step("boot_system", oob, PowerState.ON),
             Step("first_boot", _await_first_boot, timeout="deploy_node"),

@@ -9,6 +9,7 @@ from drydock.drivers.binding import WrongMachineError, confirm_machine, location
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import plan
 from drydock.drivers.node.netboot.images import Image, ImageStore
+from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ownership import is_accounted_for, refuse_foreign
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import SaveNode, Say
@@ -25,10 +26,11 @@ _UNINSPECTED = (NodeState.NEW, NodeState.COMMISSIONING, NodeState.FAILED_COMMISS
 
 
 class Guards:
-    def __init__(self, services: NodeServices, images: ImageStore) -> None:
+    def __init__(self, services: NodeServices, images: ImageStore, media: Media) -> None:
         self._oob = services.oob
         self._owners = services.mailroom.nodes_with
         self._images = images
+        self._media = media
 
     def before_prepare(self, context: StepContext) -> Outcome:
         if context.record and context.record.state in (NodeState.READY, *_INSTALLED):
@@ -111,6 +113,7 @@ class Guards:
                     f"rebooted. To take it over, name {record.name} in the task's approve_wipes"
                 )
             check_disks(record.inventory)
+        self._media.check(context.site, context.node)
         return Done(progress={TAKEN_OVER: True}, effects=[SaveNode(record.model_copy(update={"state": state}))])
 
     def _nothing_to_do(self, context: StepContext, why: str) -> Outcome:

@@ -16,7 +16,7 @@ KERNEL = "ramdisk/kernel"
 INITRD = "ramdisk/initrd"
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
-_SERVED = re.compile(rf"{KERNEL}|{INITRD}|root/{_NAME}\.[0-9a-f]{{64}}")
+_SERVED = re.compile(rf"{KERNEL}|{INITRD}|root/{_NAME}\.[0-9a-f]{{64}}|media/[0-9a-f]{{64}}\.iso")
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from drydock.drivers.node.netboot.guards import TAKEN_OVER
+from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected
 from drydock.drivers.oob.interface import Oob
@@ -24,11 +25,15 @@ _FAILED_STATES = {
 }
 
 
-def boot_steps(oob: Oob) -> tuple[Step, ...]:
+def boot_steps(oob: Oob, media: Media, settings: Settings) -> tuple[Step, ...]:
     """The power goes off first, since some BMCs refuse a boot setting while the machine is starting."""
 
     def set_node_boot(context: StepContext) -> Outcome:
-        oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, context.node.hardware.boot_mode)
+        if uses_virtual_media(context.node):
+            is_inspection = record_of(context).state is NodeState.COMMISSIONING
+            media.insert(context.site, context.node, settings.lldp_seconds if is_inspection else 0)
+        else:
+            oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, context.node.hardware.boot_mode)
         return Done(effects=[OpenMailbox()])
 
     return (
@@ -39,7 +44,18 @@ def boot_steps(oob: Oob) -> tuple[Step, ...]:
     )
 
 
-def cleanup_steps(oob: Oob, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
+def stop_step(name: str, oob: Oob, media: Media) -> Step:
+    return Step(name, lambda context: _stop_ramdisk(context, oob, media), Pool.OOB, tries=None)
+
+
+def _stop_ramdisk(context: StepContext, oob: Oob, media: Media) -> Outcome:
+    outcome = reach_power(context, oob, PowerState.OFF)
+    if isinstance(outcome, Done):
+        media.eject(context.node)
+    return outcome
+
+
+def cleanup_steps(oob: Oob, media: Media, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
     def stop_machine(context: StepContext) -> Outcome:
         if not context.progress.get(TAKEN_OVER) or context.progress.get(SYSTEM_IS_UP):
             return Done()
@@ -48,7 +64,7 @@ def cleanup_steps(oob: Oob, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
                 effects=[Say(f"The machine was left on, to be examined: ssh root@{inventory_of(context).boot_ip}")]
             )
         try:
-            return reach_power(context, oob, PowerState.OFF)
+            return _stop_ramdisk(context, oob, media)
         except DrydockError as error:
             raise type(error)(f"the machine may still be running the installer: {error}") from error
 

@@ -7,6 +7,7 @@ from drydock.drivers.node.netboot import plan
 from drydock.drivers.node.netboot.deploy import Deployment
 from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign
 from drydock.drivers.node.netboot.ramdisk import (
@@ -16,25 +17,26 @@ from drydock.drivers.node.netboot.ramdisk import (
     inventory_of,
     record_of,
     rescue_keys,
+    stop_step,
     update,
 )
-from drydock.drivers.power import power_step
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import DropSignals, Say, SendOrder
-from drydock.objects.machines import NodeState, PowerState
+from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.tasks import Action
 
 
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
-    guards = Guards(services, images)
-    install = Deployment(services, images, settings).steps()
-    power_down = power_step("stop_ramdisk", services.oob, PowerState.OFF)
+    media = Media(services.oob, images, settings.url)
+    guards = Guards(services, images, media)
+    install = Deployment(services, images, settings).steps(media)
+    power_down = stop_step("stop_ramdisk", services.oob, media)
 
     def recipe(guard: Callable[[StepContext], Outcome], *in_ramdisk: Step) -> Recipe:
         return Recipe(
-            (Step("interrogate_oob", guard, Pool.OOB), *boot_steps(services.oob), *in_ramdisk),
-            cleanup_steps(services.oob, settings.keep_failed_ramdisk),
+            (Step("interrogate_oob", guard, Pool.OOB), *boot_steps(services.oob, media, settings), *in_ramdisk),
+            cleanup_steps(services.oob, media, settings.keep_failed_ramdisk),
         )
 
     return {

@@ -1,7 +1,8 @@
 """The routes that booting machines call. Callers are untrusted, and get something only while a task expects them."""
 
-import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 import falcon
@@ -16,6 +17,7 @@ from drydock.objects.machines import Inventory, NodeRecord, NodeState
 from drydock.objects.mail import Admission
 
 _MAX_BODY_BYTES = 2**20
+_BLOCK_BYTES = 2**18
 
 
 class _Hello(BaseModel):
@@ -97,12 +99,29 @@ class Images:
         self._images = images
 
     def on_get(self, request: falcon.Request, response: falcon.Response, relative: str) -> None:
+        """A BMC reads a virtual CD piece by piece, so this answers range requests."""
         path = self._images.served_file(relative)
         if path is None:
             raise falcon.HTTPNotFound()
-        stream = path.open("rb")
-        response.content_type = "application/octet-stream"
-        response.set_stream(stream, os.fstat(stream.fileno()).st_size)
+        size = path.stat().st_size
+        first, last = request.range or (0, -1)
+        first, last = max(size + first, 0) if first < 0 else first, size - 1 if last < 0 else min(last, size - 1)
+        if request.range:
+            if first > last:
+                raise falcon.HTTPRangeNotSatisfiable(size)
+            response.status, response.content_range = falcon.HTTP_206, (first, last, size)
+        response.accept_ranges, response.content_type = "bytes", "application/octet-stream"
+        response.content_length = last - first + 1
+        response.stream = _blocks(path, first, last + 1)
+
+    on_head = on_get
+
+
+def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        stream.seek(start)
+        while block := stream.read(min(_BLOCK_BYTES, end - stream.tell())):
+            yield block
 
 
 def _doubt(booted: Identity, owners: list[NodeRecord]) -> str | None:

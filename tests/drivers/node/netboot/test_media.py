@@ -1,0 +1,48 @@
+import falcon
+import pytest
+from falcon.testing import TestClient
+
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.media import uplink_arguments
+from drydock.drivers.node.netboot.routes import Images
+from tests.support.hardware import site_with
+
+
+@pytest.mark.parametrize(
+    ("service", "expected"),
+    [
+        ("http://203.0.113.1:9001", ["drydock.ip=203.0.113.10/24"]),
+        ("http://far.example", ["drydock.vlan=21", "drydock.ip=192.0.2.10/24", "drydock.gateway=192.0.2.1"]),
+    ],
+)
+def test_the_cd_uses_the_services_network_or_else_the_primary_one(service, expected):
+    oam = {"cidr": "192.0.2.0/24", "vlan": "21", "routes": [{"subnet": "0.0.0.0/0", "gateway": "192.0.2.1"}]}
+    site, node = site_with(
+        networks={"oam": oam, "pxe": {"cidr": "203.0.113.0/24"}},
+        interfaces={"eth": {"device_link": "link", "networks": ["oam", "pxe"]}},
+        addressing=[{"network": "oam", "address": "192.0.2.10"}, {"network": "pxe", "address": "203.0.113.10"}],
+    )
+    assert uplink_arguments(site, node, service) == expected
+
+
+@pytest.mark.parametrize(
+    ("method", "wanted", "status", "length", "content"),
+    [
+        ("GET", None, 200, "10", "0123456789"),
+        ("HEAD", None, 200, "10", ""),
+        ("GET", "2-4", 206, "3", "234"),
+        ("GET", "8-99", 206, "2", "89"),
+        ("GET", "7-", 206, "3", "789"),
+        ("GET", "-2", 206, "2", "89"),
+        ("GET", "10-", 416, "0", ""),
+    ],
+)
+def test_a_bmc_can_read_an_image_in_pieces(method, wanted, status, length, content, tmp_path):
+    (tmp_path / "file").write_text("0123456789")
+    store = ImageStore(tmp_path)
+    app = falcon.App()
+    app.set_error_serializer(lambda *_: None)
+    app.add_route("/images/{relative:path}", Images(store))
+    headers = {"Range": f"bytes={wanted}"} if wanted else {}
+    reply = TestClient(app).simulate_request(method, store.add("a", tmp_path / "file").url_path, headers=headers)
+    assert (reply.status_code, reply.headers["Content-Length"], reply.text) == (status, length, content)
