@@ -5,32 +5,41 @@ import itertools
 import re
 import string
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from drydock.objects.hosts import LogicalVolume, Partition
+from drydock.design.devices import find_disk
+from drydock.design.disk_layout import lay_out_disks
+from drydock.objects.errors import DrydockError
+from drydock.objects.hosts import DiskMatch
 from drydock.objects.machines import Disk, Inventory, Nic
 from drydock.objects.site import Node, Site
-from drydock.objects.sizes import GIB, Size
+from drydock.objects.sizes import Size
 
-_DISK_SIZES = [960 * 10**9 * 2**doublings for doublings in range(16)]
-_OVERHEAD = 2 * GIB
-"""Room for a partition table, boot partitions and LVM's own data."""
+_GB = 10**9
+_DISK_SIZES = [960 * _GB * 2**doublings for doublings in range(16)]
 
 
 def make_up(site: Site, node: Node) -> Inventory:
     nics = _nics(site, node)
-    return Inventory(
+    usual = Inventory(
         uuid=str(uuid.UUID(bytes=_digest(node, "uuid")[:16], version=4)),
         serial=f"SIM{_digest(node, 'serial')[:6].hex().upper()}",
         boot_mode=node.hardware.boot_mode or "uefi",
         boot_mac=nics[0].mac,
         cpu_count=64,
         memory_mib=256 * 1024,
-        disks=_disks(node),
+        disks=_disks(node, _DISK_SIZES[0]),
         nics=nics,
     )
+    larger = (usual.model_copy(update={"disks": _disks(node, size)}) for size in _DISK_SIZES[1:])
+    for inventory in itertools.chain([usual], larger):
+        with suppress(DrydockError):
+            lay_out_disks(node, inventory)
+            return inventory
+    # No size is enough, so the design is at fault. The service is left to say how.
+    return usual
 
 
 def _digest(node: Node, part: str) -> bytes:
@@ -51,23 +60,56 @@ def _nics(site: Site, node: Node) -> tuple[Nic, ...]:
     return tuple(Nic(name=name, mac=mac, bus_addresses=devices[name]) for name, mac in zip(devices, macs, strict=True))
 
 
-def _disks(node: Node) -> tuple[Disk, ...]:
+def _disks(node: Node, size: int) -> tuple[Disk, ...]:
     letters = (itertools.product(string.ascii_lowercase, repeat=length) for length in itertools.count(1))
     names = ("sd" + "".join(suffix) for suffix in itertools.chain.from_iterable(letters))
-    # When no size is enough the design is at fault, and the service is left to say so.
-    size = next((size for size in _DISK_SIZES if _fits(node, size)), _DISK_SIZES[0])
-    return tuple(
-        Disk(
-            name=name,
-            size=size,
-            blank=True,
-            serial=f"SIMD{_digest(node, f'disk {name}')[:6].hex().upper()}",
-            wwn=f"0x5{_digest(node, f'WWN {name}').hex()[:15]}",
-            model="Simulated disk",
-            bus_addresses=addresses,
-        )
-        for name, addresses in _devices(node, list(node.physical_devices) or ["sda"], names).items()
+    matches = {name: device.match for name, device in node.physical_devices.items() if device.match}
+    named = [name for name in node.physical_devices or ["sda"] if name not in matches]
+    devices = _devices(node, named, names)
+    disks = [_fitted(node, _disk(node, name, size, addresses), None, matches) for name, addresses in devices.items()]
+    for name, match in matches.items():
+        disk = _disk(node, next(unused for unused in names if unused not in devices), size, ())
+        disk = disk.model_copy(update={"serial": match.serial or disk.serial, "wwn": match.wwn or disk.wwn})
+        if match.kind == "nvme":
+            taken = {*devices, *(other.name for other in disks)}
+            nvme_names = (f"nvme{number}n1" for number in itertools.count())
+            disk = disk.model_copy(update={"name": next(unused for unused in nvme_names if unused not in taken)})
+        disks.append(_fitted(node, disk, name, matches))
+    return tuple(disks)
+
+
+def _disk(node: Node, name: str, size: int, bus_addresses: tuple[str, ...]) -> Disk:
+    return Disk(
+        name=name,
+        size=size,
+        blank=True,
+        serial=f"SIMD{_digest(node, f'disk {name}')[:6].hex().upper()}",
+        wwn=f"0x5{_digest(node, f'WWN {name}').hex()[:15]}",
+        model="Simulated disk",
+        bus_addresses=bus_addresses,
     )
+
+
+def _fitted(node: Node, disk: Disk, own: str | None, matches: Mapping[str, DiskMatch]) -> Disk:
+    """Change the disk's size and kind until it fits the match named `own`, and no other."""
+    bounds = [
+        Size.parse(text).amount for match in matches.values() for text in (match.min_size, match.max_size) if text
+    ]
+    sizes = {disk.size, *(bound + step for bound in bounds for step in (-_GB, 0, _GB) if bound + step > 0)}
+    # Growing comes before shrinking, since the layout has to fit too.
+    for size in sorted(sizes, key=lambda size: (size < disk.size, abs(size - disk.size))):
+        for rotational in (False, True):
+            candidate = disk.model_copy(update={"size": size, "rotational": rotational})
+            if all(_is_found_as(node, name, candidate) == (name == own) for name in matches):
+                return candidate
+    return disk
+
+
+def _is_found_as(node: Node, name: str, disk: Disk) -> bool:
+    try:
+        return find_disk(node, name, [disk]) is disk
+    except DrydockError:
+        return False
 
 
 def _devices(node: Node, wanted: list[str], kernel_names: Iterator[str]) -> dict[str, tuple[str, ...]]:
@@ -95,27 +137,3 @@ def _bus_address(address: str) -> str:
         return next(filter(re.compile(address.removeprefix("regexp:")).match, candidates), "unmatched")
     except re.error:
         return "unmatched"
-
-
-def _fits(node: Node, disk_size: int) -> bool:
-    groups = dict.fromkeys(node.volume_groups, 0)
-    for device in node.physical_devices.values():
-        spare = disk_size - _OVERHEAD - sum(size.least_bytes(disk_size) for size in _sizes(device.partitions))
-        if spare < 0:
-            return False
-        if device.volume_group in groups:
-            groups[device.volume_group] += spare
-        for partition in device.partitions:
-            if partition.volume_group in groups:
-                for size in _sizes([partition]):
-                    groups[partition.volume_group] += size.least_bytes(disk_size) + spare * size.takes_the_rest
-    return all(
-        sum(size.least_bytes(room) for size in _sizes(node.volume_groups[name].logical_volumes)) <= room * 0.995
-        for name, room in groups.items()
-    )
-
-
-def _sizes(volumes: Iterable[Partition | LogicalVolume]) -> Iterator[Size]:
-    for volume in volumes:
-        with suppress(ValueError):
-            yield Size.parse(volume.size or "")

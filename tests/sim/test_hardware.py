@@ -1,6 +1,19 @@
 from dataclasses import replace
 
-from drydock.objects.hosts import DeviceAlias, Interface, LogicalVolume, Partition, PhysicalDevice, VolumeGroup
+import pytest
+
+from drydock.design.disk_layout import kept_disks, lay_out_disks
+from drydock.objects.hosts import (
+    DeviceAlias,
+    DiskMatch,
+    Filesystem,
+    Interface,
+    LogicalVolume,
+    Partition,
+    PhysicalDevice,
+    RaidArray,
+    VolumeGroup,
+)
 from drydock.sim.hardware import make_up
 
 
@@ -36,9 +49,31 @@ def test_a_pattern_gets_an_address_that_it_matches(example):
 
 
 def test_disks_grow_until_the_layout_fits(example):
+    member = PhysicalDevice(partitions=(Partition(name="md", size="10%", raid_array="mirror"),))
+    root = LogicalVolume(name="root", size="3t", filesystem=Filesystem(mountpoint="/"))
     hardware = made_up(
         example,
-        physical_devices={"sda": PhysicalDevice(partitions=(Partition(name="pv", size="10%", volume_group="vg"),))},
-        volume_groups={"vg": VolumeGroup(logical_volumes=(LogicalVolume(name="big", size="3t"),))},
+        physical_devices={"sda": member, "sdb": member},
+        raid_arrays={"mirror": RaidArray(volume_group="vg")},
+        volume_groups={"vg": VolumeGroup(logical_volumes=(root,))},
     )
-    assert 30e12 < hardware.disks[0].size < 61e12
+    assert [30e12 < disk.size < 61e12 for disk in hardware.disks] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "matches",
+    [
+        [{"serial": "S1"}, {"wwn": "naa.5000C500"}],
+        [{"kind": "nvme"}, {"kind": "hdd"}],
+        [{"kind": "ssd"}],
+        [{"max_size": "500g"}, {"min_size": "4t", "kind": "hdd"}],
+        [{"min_size": "500g"}],
+    ],
+)
+def test_each_match_finds_a_disk_of_its_own(example, matches):
+    node = example.site.nodes["r1n3"]
+    kept = {f"kept{n}": PhysicalDevice(match=DiskMatch(**match), keep=True) for n, match in enumerate(matches)}
+    node = replace(node, physical_devices={**node.physical_devices, **kept})
+    hardware = make_up(example.site, node)
+    found = [*kept_disks(node, hardware), *(placed.disk for placed in lay_out_disks(node, hardware).disks)]
+    assert len({disk.name for disk in found}) == len(matches) + 2
