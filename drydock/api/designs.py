@@ -6,7 +6,8 @@ from drydock.api.access import needs
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.task_requests import filter_in, reference_in
 from drydock.design.compiler import compile_design
-from drydock.design.references import MAX_BYTES, DesignFile
+from drydock.design.limits import MAX_BYTES
+from drydock.design.references import DesignFile
 from drydock.design.views import validation_view
 from drydock.drivers.node.interface import NodeDriver
 from drydock.net.bodies import read_bytes, read_object
