@@ -102,7 +102,9 @@ class Service:
             from drydock.api.keystone import KeystoneTokens  # Slow to import, and most sites do without.
 
             return KeystoneTokens(self._conf.config_file)
-        return LocalTokens(admin_token_file(self._conf)) if self.listeners.auth == "token" else NoAuthentication()
+        if self.listeners.auth == "token":
+            return LocalTokens(admin_token_file(self._conf), self.store.tokens)
+        return NoAuthentication()
 
     def _resolver(self, stack: ExitStack, state_dir: Path, key_file: Path) -> Resolver:
         conf, database = self._conf, self.store.database

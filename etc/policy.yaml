@@ -28,6 +28,9 @@
 # Unbind a node's name from its machine.
 #"physical_provisioner:forget_node": "role:admin"
 
+# Create, list and revoke local tokens, with any role.
+#"physical_provisioner:manage_tokens": "role:admin"
+
 # Read detailed health and metrics.
 #"physical_provisioner:health_data": "role:admin"
 

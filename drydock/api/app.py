@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import falcon
 
-from drydock.api import boot_actions, designs, nodes, status, tasks
+from drydock.api import boot_actions, designs, nodes, status, tasks, tokens
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
 from drydock.api.errors import answer_error
@@ -59,6 +59,8 @@ def operator_routes(parts: Parts) -> dict[str, object]:
         f"{PREFIX}/nodefilter": designs.Selection(library),
         f"{PREFIX}/validatedesign": designs.Validation(library, parts.node_driver),
         f"{PREFIX}/designs": designs.Uploads(library),
+        f"{PREFIX}/tokens": tokens.AllTokens(store.tokens),
+        f"{PREFIX}/tokens/{{name}}": tokens.OneToken(store.tokens),
     }
 
 

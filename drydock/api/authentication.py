@@ -11,6 +11,7 @@ import falcon
 
 from drydock.objects.errors import ConfigurationError
 from drydock.store.private_files import create_once
+from drydock.store.tokens import Tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,10 @@ class Principal:
     roles: tuple[str, ...]
     attributes: Mapping[str, object] = field(default_factory=dict)
     """Whatever else a policy rule may ask about, such as `project_id`."""
+    has_local_token: bool = False
+
+
+ADMIN = Principal("admin", ("admin",), has_local_token=True)
 
 
 class Authenticator(Protocol):
@@ -32,7 +37,8 @@ class NoAuthentication:
 
 
 class LocalTokens:
-    def __init__(self, admin_token_file: Path) -> None:
+    def __init__(self, admin_token_file: Path, tokens: Tokens) -> None:
+        self._tokens = tokens
         try:
             create_once(admin_token_file, secrets.token_hex(32).encode() + b"\n")
             self._admin_token = admin_token_file.read_bytes().strip()
@@ -42,5 +48,8 @@ class LocalTokens:
             raise ConfigurationError(f"{admin_token_file} is empty: remove it, and the next start makes a new token")
 
     def principal_of(self, request: falcon.Request) -> Principal | None:
-        token = (request.get_header("X-Auth-Token") or "").encode()
-        return Principal("admin", ("admin",)) if hmac.compare_digest(token, self._admin_token) else None
+        token = request.get_header("X-Auth-Token") or ""
+        if hmac.compare_digest(token.encode(), self._admin_token):
+            return ADMIN
+        record = self._tokens.find(token) if token else None
+        return None if record is None else Principal(record.name, tuple(record.roles), has_local_token=True)

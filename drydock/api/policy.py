@@ -18,6 +18,7 @@ _DESCRIPTIONS = {
     "ingest_data": "Upload a design.",
     "validate_site_design": "Validate a design.",
     "forget_node": "Unbind a node's name from its machine.",
+    "manage_tokens": "Create, list and revoke local tokens, with any role.",
     "health_data": "Read detailed health and metrics.",
     **{action.value: f"Run {action}." for action in Action},
 }

@@ -9,6 +9,7 @@ from typing import Any
 import click
 import yaml
 
+from drydock.cli.options import json_option, site_option
 from drydock.design.compiler import Design, compile_design
 from drydock.design.explanation import explain
 from drydock.design.json_schema import json_schema
@@ -20,9 +21,6 @@ from drydock.design.views import site_view, validation_view
 from drydock.objects.documents import KINDS
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Finding, Level, errors_in
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
-site_option = click.option("--site", metavar="NAME", help="The site to take from a layered repository.")
 
 
 def load_design(design: str, site: str | None = None) -> Design:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from drydock.cli.design import json_option
-from drydock.cli.options import config_option
+from drydock.cli.options import config_option, json_option
 from drydock.cli.stopping import stop_requests
 from drydock.config.loading import load_config, register, state_dir_of
 from drydock.drivers.node.netboot import dnsmasq as supervisor

@@ -1,6 +1,7 @@
 """The command's entry point. Each subcommand is imported only when it runs, so that `--help` is quick."""
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -14,6 +15,9 @@ _COMMANDS = {
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
     "schema": ("design", "Print the JSON Schema of design documents, for an editor."),
+    "task": ("task", "Post tasks, and follow them."),
+    "node": ("node", "Look at nodes, and act on single ones."),
+    "token": ("token", "Manage the tokens of a service that runs without Keystone."),
     "image": ("image", "Build and manage the images that nodes are installed from."),
     "dnsmasq": ("image", "Run DHCP and TFTP for booting machines."),
     "lab": ("lab", "Try real installs on QEMU guests."),
@@ -42,9 +46,31 @@ class _LazyGroup(click.Group):
             raise click.ClickException(str(error)) from error
 
 
+def _login_option(name: str, explanation: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Airship Drydock spells these with underscores, and OpenStack's commands with hyphens."""
+    flags = (f"--os_{name}", f"--os-{name.replace('_', '-')}")
+    return click.option(*flags, f"os_{name}", envvar=f"OS_{name.upper()}", show_envvar=True, help=explanation)
+
+
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="drydock-metal")
-def main() -> None:
+@click.option(
+    "--url",
+    "-u",
+    envvar="DD_URL",
+    show_envvar=True,
+    help="The service. By default the one in the Keystone catalog, or else the one configured on this host.",
+)
+@_login_option("token", "A local or Keystone token. By default this host's admin token.")
+@_login_option("auth_url", "Keystone's URL.")
+@_login_option("username", "The Keystone user.")
+@_login_option("password", "The user's password.")
+@_login_option("project_name", "The project to log in to.")
+@_login_option("user_domain_name", "The user's domain.")
+@_login_option("project_domain_name", "The project's domain.")
+@_login_option("cacert", "A CA file to verify the service and Keystone with.")
+@click.option("--debug/--no-debug", help="Log each request to the service.")
+def main(**_flags: object) -> None:
     """Turn a site design into running machines.
 
     DESIGN is a file, a directory or a URL. Exit status: 0 success, 1 the design or task failed, 2 wrong usage.

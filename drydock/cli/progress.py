@@ -33,6 +33,7 @@ class Progress:
         for event in events:
             if event["context_type"] == "node" and event["task_id"] != task["task_id"]:
                 self._latest[event["context"]] = printable(event["message"])
+                self._states.setdefault(event["context"], "busy")
         for state, names in (("done", task["result"]["successes"]), ("failed", task["result"]["failures"])):
             for name in names:
                 if self._states.get(name) != state and not self._console.is_terminal:

@@ -11,7 +11,8 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from drydock.cli.design import json_option, load_design, site_option
+from drydock.cli.design import load_design
+from drydock.cli.options import json_option, site_option
 from drydock.cli.progress import Progress, printable
 from drydock.cli.sim import fault_option, install_seconds_option
 from drydock.cli.stopping import stop_requests

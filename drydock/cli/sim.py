@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from drydock.cli.design import load_design, site_option
+from drydock.cli.design import load_design
+from drydock.cli.options import site_option
 from drydock.cli.stopping import stop_requests
 from drydock.sim.faults import Fault
 from drydock.sim.rack import Rack

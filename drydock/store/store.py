@@ -21,6 +21,7 @@ from drydock.store.schema import migrate
 from drydock.store.settlements import Settlements
 from drydock.store.signals import Signals
 from drydock.store.tasks import Tasks
+from drydock.store.tokens import Tokens
 
 
 class Store:
@@ -44,6 +45,7 @@ class Store:
         self.designs = Designs(self.database, cipher)
         self.nodes = Nodes(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
+        self.tokens = Tokens(self.database)
         self.signals = Signals(self.database, cipher)
 
     @contextmanager

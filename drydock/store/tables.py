@@ -170,6 +170,16 @@ orchestrators = sa.Table(
     _required("alive_until", sa.Double),
 )
 
+tokens = sa.Table(
+    "drydock_tokens",
+    metadata,
+    sa.Column("name", Text, primary_key=True),
+    _required("token_hash", Text, unique=True),
+    _required("roles", _Json),
+    _required("created", sa.Double),
+    sa.Column("created_by", Text),
+)
+
 key_check = sa.Table(
     "drydock_key_check",
     metadata,

@@ -166,3 +166,13 @@ def upgrade() -> None:
         sqlite_where=sa.text("unqueued_ref IS NOT NULL"),
         postgresql_where=sa.text("unqueued_ref IS NOT NULL"),
     )
+    op.create_table(
+        "drydock_tokens",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("roles", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("created_by", sa.Text()),
+        sa.PrimaryKeyConstraint("name", name="drydock_tokens_pk"),
+        sa.UniqueConstraint("token_hash", name="drydock_tokens_token_hash_unique"),
+    )

@@ -1,0 +1,169 @@
+"""`drydock node`."""
+
+import click
+import yaml
+
+from drydock.cli.connection import design_ref_of, with_client
+from drydock.cli.options import json_option, site_option
+from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
+from drydock.cli.progress import printable
+from drydock.cli.task_display import Following, follow, following_options
+from drydock.client import DrydockClient, select_nodes
+from drydock.client.shapes import Json
+from drydock.objects.tasks import Action
+
+_COLUMNS = {
+    "Node Name": "hostname",
+    "Status": "status_name",
+    "CPUs": "cpu_count",
+    "Memory": "memory",
+    "PXE MAC": "boot_mac",
+    "Mgmt IP": "boot_ip",
+    "IPMI IP": "power_address",
+    "Power State": "power_state",
+}
+_POWER_ACTIONS = {"on": Action.POWER_ON_NODES, "off": Action.POWER_OFF_NODES, "reboot": Action.REBOOT_NODES}
+_HISTORY_SHOWN = 10
+
+_design_option = click.option("--design-ref", "-d", "design", required=True, metavar="DESIGN", help="The design.")
+
+
+@click.group()
+def node() -> None:
+    """Look at nodes, and act on single ones."""
+
+
+@node.command("list")
+@click.option("--output", "-o", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@json_option
+@with_client
+def list_nodes(client: DrydockClient, output: str, as_json: bool) -> None:
+    """List the machines that the provisioner knows."""
+    nodes = client.get_nodes()
+    if as_json or output == "json":
+        print_json(nodes)
+    else:
+        print_table(list(_COLUMNS), ([one.get(key) for key in _COLUMNS.values()] for one in nodes))
+
+
+@node.command()
+@click.argument("name")
+@json_option
+@with_client
+def show(client: DrydockClient, name: str, as_json: bool) -> None:
+    """Show a node's state, hardware and latest tasks."""
+    record = client.get_node(name)
+    if as_json or not is_terminal():
+        print_json(record)
+        return
+    identity, inventory = record["identity"], record["inventory"]
+    fields = [("Node", name), ("State", record["state"]), ("Power", record["power"]), ("BMC", record["bmc"])]
+    fields += [("UUID", identity["uuid"]), ("Serial", identity["serial"])]
+    print_fields([*fields, *(_hardware_of(inventory) if inventory else ())])
+    click.echo()
+    print_table(
+        ("Started (UTC)", "Action", "State", "Task", "Failure"),
+        (
+            (to_the_second(one["created"]), one["action"], _state_of(one), one["parent_task_id"], one["failure"])
+            for one in record["history"][:_HISTORY_SHOWN]
+        ),
+    )
+
+
+@node.command()
+@click.argument("name")
+@click.option("--latest/--no-latest", default=True, show_default=True, help="Only the newest record of each kind.")
+@click.option("--output", "-o", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True)
+@with_client
+def builddata(client: DrydockClient, name: str, latest: bool, output: str) -> None:
+    """Show a node's inventories and logs."""
+    print_data(client.get_node_build_data(name, latest), output)
+
+
+@node.command()
+@click.argument("change", type=click.Choice(list(_POWER_ACTIONS)))
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@_design_option
+@site_option
+@following_options(block=True)
+@with_client
+def power(
+    client: DrydockClient, change: str, names: tuple[str, ...], design: str, site: str | None, following: Following
+) -> None:
+    """Power nodes on or off, or reboot them."""
+    posted = client.create_task(design_ref_of(client, design, site), _POWER_ACTIONS[change], select_nodes(names))
+    follow(client, posted, following)
+
+
+@node.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@_design_option
+@site_option
+@following_options(block=True)
+@with_client
+def adopt(client: DrydockClient, names: tuple[str, ...], design: str, site: str | None, following: Following) -> None:
+    """Record running machines as deployed, without touching them."""
+    design_ref = design_ref_of(client, design, site)
+    follow(client, client.create_task(design_ref, Action.PREPARE_NODES, select_nodes(names), adopt=True), following)
+
+
+@node.command()
+@click.argument("name")
+@with_client
+def forget(client: DrydockClient, name: str) -> None:
+    """Unbind a name from its machine, after a rename or a repair. The machine is not touched."""
+    client.forget_node(name)
+    click.echo(f"Forgot {name}. The next prepare_nodes binds the name anew.")
+
+
+@node.command()
+@click.option("--yaml", "as_yaml", is_flag=True, help="Print a BaremetalNode document for each, to start from.")
+@json_option
+@with_client
+def discovered(client: DrydockClient, as_yaml: bool, as_json: bool) -> None:
+    """List the machines that booted from the network and belong to no node."""
+    if as_yaml and as_json:
+        raise click.UsageError("Give either --yaml or --json.")
+    machines = client.get_discovered()
+    if as_yaml:
+        click.echo("".join(_document_for(machine, number) for number, machine in enumerate(machines, 1)), nl=False)
+    elif as_json or not is_terminal():
+        print_json(machines)
+    else:
+        print_table(
+            ("MACs", "Serial", "UUID", "Address", "Last seen (UTC)"),
+            (
+                (" ".join(one["macs"]), one["serial"], one["uuid"], one["address"], to_the_second(one["last_seen"]))
+                for one in machines
+            ),
+        )
+
+
+def _state_of(entry: Json) -> str:
+    return str(entry["result" if entry["status"] == "complete" else "status"])
+
+
+def _hardware_of(inventory: Json) -> list[tuple[str, str]]:
+    fields = [("Hardware", f"{inventory['cpu_count']} CPUs, {inventory['memory_mib']} MiB, {inventory['boot_mode']}")]
+    for disk in inventory["disks"]:
+        parts = (disk["name"], f"{disk['size'] / 10**9:.0f} GB", disk["model"], disk["serial"], *disk["bus_addresses"])
+        fields.append(("Disk", "  ".join(filter(None, parts))))
+    return fields + [("NIC", "  ".join((nic["name"], nic["mac"], *nic["bus_addresses"]))) for nic in inventory["nics"]]
+
+
+def _document_for(machine: Json, number: int) -> str:
+    """The machine's own words stay in comments, but for its MAC. Of several MACs, none is known to be the boot one."""
+    macs = sorted(machine["macs"])
+    told = {key: machine[key] for key in ("serial", "uuid", "address", "last_seen")} | {"macs": " ".join(macs)}
+    document = {
+        "apiVersion": "drydock/v1",
+        "kind": "BaremetalNode",
+        "metadata": {"name": f"discovered-{number}"},
+        "spec": {
+            "host_profile": "CHOOSE-A-PROFILE",
+            "metadata": {"rack": "CHOOSE-A-RACK", **({"boot_mac": macs[0]} if len(macs) == 1 else {})},
+            "addressing": [{"network": "CHOOSE-A-NETWORK", "address": "dhcp"}],
+        },
+    }
+    comments = "".join(f"# {key}: {printable(str(value))}\n" for key, value in told.items() if value)
+    return f"---\n{comments}{yaml.safe_dump(document, sort_keys=False)}"

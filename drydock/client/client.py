@@ -1,0 +1,215 @@
+"""One method for each call of the API."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, cast
+from urllib.parse import quote
+
+import requests
+
+from drydock.client.errors import ClientError, ClientForbiddenError, ClientUnauthorizedError, WaitTimeoutError
+from drydock.client.session import DrydockSession
+from drydock.client.shapes import Json, Task, has_ended
+
+_ERRORS = {401: ClientUnauthorizedError, 403: ClientForbiddenError}
+_FIRST_PAUSE = 0.05
+# The service fetches and compiles a design before it answers.
+_DESIGN_SECONDS = 300
+
+
+def select_nodes(names: Iterable[str] = (), racks: Iterable[str] = (), tags: Iterable[str] = ()) -> Json:
+    """Return a filter for the nodes that match any of these. With none at all, it selects no node."""
+    criteria = {"node_names": names, "rack_names": racks, "node_tags": tags}
+    lists = {key: [values] if isinstance(values, str) else list(values) for key, values in criteria.items()}
+    return {"filter_set_type": "intersection", "filter_set": [{"filter_type": "union", **lists}]}
+
+
+class DrydockClient:
+    """Methods return the reply's JSON, and raise `ClientError` for any status but 2xx."""
+
+    def __init__(self, session: DrydockSession) -> None:
+        self.session = session
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.session.close()
+
+    def create_task(
+        self,
+        design_ref: str | None,
+        task_action: str,
+        node_filter: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> Task:
+        """`options` are further keys of the body, such as `approve_wipes`."""
+        body = {**options, "action": task_action, "design_ref": design_ref, "node_filter": node_filter}
+        return cast(Task, _json(self.session.post("v1.0/tasks", data=body, headers=_once(idempotency_key))))
+
+    def get_task(
+        self, task_id: str, builddata: bool | None = None, subtaskerrors: bool | None = None, layers: int | None = None
+    ) -> Any:
+        """Return a `Task`, or with `layers` a map of tasks by id."""
+        query = {"builddata": _flag(builddata), "subtaskerrors": _flag(subtaskerrors), "layers": layers or None}
+        return _json(self.session.get(_path("tasks", task_id), query))
+
+    def get_task_tree(self, task_id: str) -> tuple[Task, list[Task]]:
+        """Return the task and its subtasks, as of one moment."""
+        tasks = self.get_task(task_id, layers=2)
+        root = tasks[tasks["init_task_id"]]
+        return root, [tasks[subtask_id] for subtask_id in root["subtask_id_list"]]
+
+    def get_tasks(
+        self,
+        *,
+        status: str | None = None,
+        action: str | None = None,
+        node: str | None = None,
+        roots: bool = False,
+        limit: int | None = None,
+        marker: str | None = None,
+    ) -> list[Task]:
+        """Oldest first. `marker` is the id of the last task of the page before."""
+        query = {"status": status, "action": action, "node": node, "roots": _flag(roots), "limit": limit}
+        return cast(list[Task], _json(self.session.get("v1.0/tasks", query | {"marker": marker})))
+
+    def delete_tasks(self, days: int | None = None) -> str:
+        return _checked(self.session.delete("v1.0/tasks", {"days": days})).text
+
+    def get_task_build_data(self, task_id: str) -> list[Json]:
+        return self._list(_path("tasks", task_id, "builddata"))
+
+    def cancel(self, task_id: str) -> Task:
+        """Ask the task to stop. It has stopped once `wait` returns."""
+        return cast(Task, _json(self.session.post(_path("tasks", task_id, "cancel"))))
+
+    def retry(self, task_id: str, *, idempotency_key: str | None = None) -> Task:
+        """Return a new task for the nodes that failed."""
+        return cast(Task, _json(self.session.post(_path("tasks", task_id, "retry"), headers=_once(idempotency_key))))
+
+    def wait(
+        self,
+        task_id: str,
+        timeout: float | None = None,
+        poll_interval: float = 5,
+        *,
+        outage_seconds: float = 300,
+        on_progress: Callable[[Task, list[Task]], None] | None = None,
+    ) -> Task:
+        """Return the task once it has ended, however it ended. Polls quickly at first, then every `poll_interval`.
+
+        Once the service has answered, it may be away for `outage_seconds`: tasks outlive a restart.
+        `on_progress` is given the task and its subtasks after each poll.
+        """
+        answered = time.monotonic()
+        deadline = float("inf") if timeout is None else answered + timeout
+        task: Task | None = None
+        pause = _FIRST_PAUSE
+        while True:
+            try:
+                seen, subtasks = self.get_task_tree(task_id) if on_progress else (self.get_task(task_id), [])
+            except ClientError as error:
+                if task is None or not error.may_pass or time.monotonic() - answered > outage_seconds:
+                    raise
+            else:
+                task, answered = seen, time.monotonic()
+                if on_progress:
+                    on_progress(task, subtasks)
+                if has_ended(task):
+                    return task
+            if (left := deadline - time.monotonic()) <= 0:
+                raise WaitTimeoutError(task)
+            pause = min(pause * 1.3, poll_interval)
+            time.sleep(min(pause, left))
+
+    def get_events(self, after: int = 0, limit: int | None = None) -> list[Json]:
+        return self._list("v1.0/events", after=after, limit=limit)
+
+    def get_nodes(self) -> list[Json]:
+        return self._list("v1.0/nodes")
+
+    def get_node(self, nodename: str) -> Json:
+        return cast(Json, _json(self.session.get(_path("nodes", nodename))))
+
+    def forget_node(self, nodename: str) -> None:
+        """Unbind the name from its machine, which is left as it is."""
+        _checked(self.session.delete(_path("nodes", nodename)))
+
+    def get_node_build_data(self, nodename: str, latest: bool = True) -> list[Json]:
+        return self._list(_path("nodes", nodename, "builddata"), latest=_flag(latest))
+
+    def get_discovered(self) -> list[Json]:
+        """Machines that booted from the network and belong to no node."""
+        return self._list("v1.0/discovered")
+
+    def get_nodes_for_filter(self, design_ref: str, node_filter: Mapping[str, Any] | None = None) -> list[str]:
+        body = {"design_ref": design_ref, "node_filter": node_filter}
+        return cast(list[str], self._post_about_design("v1.0/nodefilter", data=body))
+
+    def validate_design(self, href: str) -> Json:
+        """An invalid design raises, with the report as the error's `body`."""
+        body = {"rel": "design", "href": href, "type": "application/x-yaml"}
+        return cast(Json, self._post_about_design("v1.0/validatedesign", data=body))
+
+    def upload_design(self, content: str | bytes) -> str:
+        """Store a design's YAML in the service, and return its `design_ref`."""
+        reply = self._post_about_design("v1.0/designs", body=content, headers={"Content-Type": "application/yaml"})
+        return str(reply["design_ref"])
+
+    def create_token(self, name: str, roles: Iterable[str]) -> Json:
+        """The reply's `token` cannot be read again."""
+        return cast(Json, _json(self.session.post("v1.0/tokens", data={"name": name, "roles": list(roles)})))
+
+    def get_tokens(self) -> list[Json]:
+        return self._list("v1.0/tokens")
+
+    def revoke_token(self, name: str) -> None:
+        _checked(self.session.delete(_path("tokens", name)))
+
+    def _list(self, endpoint: str, **query: Any) -> list[Json]:
+        return cast(list[Json], _json(self.session.get(endpoint, query)))
+
+    def _post_about_design(self, endpoint: str, **content: Any) -> Any:
+        seconds = max(self.session.default_timeout[1], _DESIGN_SECONDS)
+        return _json(self.session.post(endpoint, timeout=seconds, **content))
+
+
+def _path(collection: str, name: str, *rest: str) -> str:
+    # These would address the collection, or something else entirely.
+    if str(name) in ("", ".", "..") or "/" in str(name):
+        raise ClientError(f"{name!r} names nothing under /{collection}", 404)
+    return "/".join(("v1.0", collection, quote(str(name), safe="", errors="replace"), *rest))
+
+
+def _flag(value: bool | None) -> str | None:
+    return "true" if value else None
+
+
+def _once(idempotency_key: str | None) -> dict[str, str]:
+    return {"Idempotency-Key": idempotency_key} if idempotency_key else {}
+
+
+def _json(response: requests.Response) -> Any:
+    try:
+        return _checked(response).json()
+    except ValueError:
+        raise ClientError(f"{response.url} did not answer with JSON. Is that a Drydock service?", 502) from None
+
+
+def _checked(response: requests.Response) -> requests.Response:
+    if response.status_code < 300:
+        return response
+    try:
+        body = response.json()
+    except ValueError:
+        body = None
+    said = body if isinstance(body, dict) else {}
+    cause = str(said.get("message") or said.get("description") or response.reason)
+    # The text may quote a design or a machine, and is likely to end up on a terminal.
+    cause = "".join(character if character.isprintable() else " " for character in cause)
+    raise _ERRORS.get(response.status_code, ClientError)(
+        f"{cause} (HTTP {response.status_code})", response.status_code, body
+    )
