@@ -85,7 +85,7 @@ def _node(
         hardware_profile=host.hardware_profile,
         hardware=hardware,
         primary_network=host.primary_network,
-        bmc=Bmc(oob.get("type"), bmc_address, oob),
+        bmc=Bmc(oob.get("type"), bmc_address, oob, name),
         addressing=spec.addressing,
         interfaces={key: value for key, value in host.interfaces.items() if value is not None},
         physical_devices={key: value for key, value in host.storage.physical_devices.items() if value is not None},

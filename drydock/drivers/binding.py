@@ -13,6 +13,8 @@ from drydock.objects.site import Bmc
 Owners = Callable[[Collection[str]], Sequence[NodeRecord]]
 """Finds the nodes that are bound to any of some `Identity.keys`."""
 
+_FOUND_BY_NAME = ("libvirt", "manual")
+
 
 class WrongMachineError(DrydockError):
     pass
@@ -23,7 +25,7 @@ def location_of(bmc: Bmc) -> str:
     location = bmc.address or without_password(bmc.settings.get("libvirt_uri", "")) or f"({bmc.type})"
     if port := bmc.settings.get("port"):
         location += f" port {port}"
-    if system := bmc.settings.get("system_id"):
+    if system := bmc.machine_name if bmc.type in _FOUND_BY_NAME else bmc.settings.get("system_id"):
         location += f" system {system}"
     return location
 

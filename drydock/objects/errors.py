@@ -9,6 +9,10 @@ class TransientError(DrydockError):
     """A fault that may pass. Raised from a step, it makes the step run again later."""
 
 
+class PersonNeededError(TransientError):
+    """Its text tells a person what to do. Raised from a step, it makes the step wait, up to its deadline."""
+
+
 class ConfigurationError(DrydockError):
     """The service cannot start as configured."""
 

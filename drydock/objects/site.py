@@ -19,6 +19,12 @@ class Bmc:
     """The node's static address on `oob.network`."""
     settings: Mapping[str, str] = field(repr=False)
     """The node's whole `oob` map, credential included."""
+    node_name: str | None = None
+
+    @property
+    def machine_name(self) -> str | None:
+        """What the machine is called where it has no address of its own, as on a hypervisor."""
+        return self.settings.get("system_id") or self.node_name
 
 
 @dataclass(frozen=True, slots=True)

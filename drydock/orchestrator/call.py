@@ -11,8 +11,8 @@ from drydock.logs import about_task
 from drydock.metrics import Metrics
 from drydock.net.limits import time_limit
 from drydock.objects.effects import Say
-from drydock.objects.errors import DrydockError, TransientError
-from drydock.objects.outcomes import Failed, Outcome, Retry
+from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
+from drydock.objects.outcomes import Failed, Outcome, Retry, Wait
 from drydock.objects.site import Site
 from drydock.objects.tasks import ResultStatus, Task
 from drydock.objects.work import Claim, End, Settlement, Transition
@@ -22,6 +22,7 @@ LOG = logging.getLogger(__name__)
 # A step is called once more at its deadline, and what it awaits may just have happened.
 _LAST_LOOK_SECONDS = 2.0
 _SUPERVISION_SECONDS = 300.0
+_LOOK_FOR_PERSON_SECONDS = 1.0
 
 
 class Permission(threading.Event):
@@ -95,6 +96,10 @@ class Call:
         try:
             with time_limit(seconds, self.stop):
                 return step.run(context)
+        except PersonNeededError as error:
+            reason = f"a person: {error}"
+            is_news = task.run.waiting_for != reason
+            return Wait(_LOOK_FOR_PERSON_SECONDS, reason, effects=[Say(f"Waiting for {reason}")] if is_news else [])
         except TransientError as error:
             return Retry(str(error))
         except DrydockError as error:

@@ -31,6 +31,15 @@ class SimulatedBmc:
         self.requests = 0
         self.sessions: dict[str, str] = {}
         """The path of each open session, by token."""
+        self.resets: list[str] = []
+        """The type of each reset that it accepted."""
+        self.server_errors = 0
+        """How many more requests for the System get a 500."""
+        self.boot_refusals = 0
+        """How many more boot changes are refused, as during a self-test."""
+        self.lags = False
+        """Whether, after a reset, the power reads as it was and then as changing, before the change is made."""
+        self._lagging: list[str] = []
         self._machine = machine
         self._password = password
         self._basic = f"Basic {base64.b64encode(f'{ACCOUNT}:{password}'.encode()).decode()}"
@@ -56,6 +65,9 @@ class SimulatedBmc:
         elif method == "DELETE" and path == self.sessions.get(token):
             self.sessions.pop(token, None)
             exchange.reply(204)
+        elif path == _SYSTEM and self.server_errors:
+            self.server_errors -= 1
+            _refuse(exchange, 500, "InternalError")
         elif (method, path) == ("POST", _RESET):
             self._reset(exchange)
         elif (method, path) == ("PATCH", _SYSTEM):
@@ -76,13 +88,31 @@ class SimulatedBmc:
         reset_type = _member(exchange.json(), "ResetType")
         if reset_type not in _RESET_TYPES:
             return _refuse(exchange, 400, "ActionParameterValueNotInList")
+        self.resets.append(reset_type)
+        if self.lags:
+            self._lagging = ["Off", "PoweringOn"] if reset_type == "On" else ["On", "PoweringOff"]
+        else:
+            self._switch(reset_type)
+        return exchange.reply(204)
+
+    def _switch(self, reset_type: str) -> None:
         if reset_type != "On":
             self._machine.power_off()
         if reset_type in ("On", "ForceRestart"):
             self._machine.power_on()
-        return exchange.reply(204)
+
+    def _power_state(self) -> str:
+        if not self._lagging:
+            return "On" if self._machine.power is PowerState.ON else "Off"
+        state = self._lagging.pop(0)
+        if not self._lagging:
+            self._switch(self.resets[-1])
+        return state
 
     def _set_boot(self, exchange: Exchange) -> None:
+        if self.boot_refusals:
+            self.boot_refusals -= 1
+            return _refuse(exchange, 400, "UnableToModifyDuringSystemPOST", registry="iLO.2.14")
         boot = _member(exchange.json(), "Boot")
         if not isinstance(boot, dict) or any(value not in _BOOT_VALUES.get(key, ()) for key, value in boot.items()):
             return _refuse(exchange, 400, "PropertyValueNotInList")
@@ -98,7 +128,7 @@ class SimulatedBmc:
                 Manufacturer="Drydock simulator",
                 UUID=machine.hardware.uuid,
                 SerialNumber=machine.hardware.serial,
-                PowerState="On" if machine.power is PowerState.ON else "Off",
+                PowerState=self._power_state(),
                 Boot=machine.boot_override | allowed,
                 EthernetInterfaces=_link(_NICS),
                 Actions={
@@ -126,5 +156,5 @@ def _resource(path: str, **members: object) -> dict[str, object]:
     return {"@odata.id": path, "Id": name, "Name": name, **members}
 
 
-def _refuse(exchange: Exchange, status: int, message_id: str) -> None:
-    exchange.reply(status, {"error": {"code": f"Base.1.8.{message_id}", "message": "The request was refused."}})
+def _refuse(exchange: Exchange, status: int, message_id: str, registry: str = "Base.1.8") -> None:
+    exchange.reply(status, {"error": {"code": f"{registry}.{message_id}", "message": "The request was refused."}})

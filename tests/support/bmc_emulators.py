@@ -198,7 +198,7 @@ def libvirtd(_):
             devices = ElementTree.fromstring(virsh("dumpxml", "--inactive", "n1")).find("devices")
             return {"interface": "network", "disk": "disk"}[devices.find("*/boot[@order='1']/..").tag]
 
-        bmc = Bmc("libvirt", None, {"libvirt_uri": uri, "system_id": "n1"})
+        bmc = Bmc("libvirt", None, {"libvirt_uri": uri}, "n1")
         with running([program("libvirtd")], directory, (directory / "libvirt" / "libvirt-sock").exists, **options):
             virsh("define", directory / "domain.xml")
             try:

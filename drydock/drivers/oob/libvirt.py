@@ -9,7 +9,7 @@ from xml.parsers.expat import ExpatError
 
 from oslo_config import cfg
 
-from drydock.drivers.oob.settings import required
+from drydock.drivers.oob.settings import machine_name_of, required
 from drydock.drivers.plugin import Environment
 from drydock.net.limits import OutOfTimeError
 from drydock.net.programs import run_program
@@ -102,10 +102,10 @@ class LibvirtDriver:
 
 
 def _domain_of(bmc: Bmc) -> str:
-    name = required(bmc, "system_id")
+    name = machine_name_of(bmc)
     if re.fullmatch(r"\s*[+-]?\d+\s*", name):
         # virsh would take it for the number of whichever domain happens to be running under it.
-        raise DrydockError(f"oob.system_id {name!r} is a number: give the domain's UUID instead")
+        raise DrydockError(f"the domain's name {name!r} is a number: give its UUID as oob.system_id")
     return name
 
 

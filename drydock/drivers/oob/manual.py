@@ -1,6 +1,6 @@
 """The `manual` driver: a person presses the button, and says so by writing `on` or `off` to a file.
 
-Until then each call raises a passing fault that holds the instruction, so the task shows it and keeps waiting.
+Until then each call raises the instruction, which the task shows while it waits.
 """
 
 import shlex
@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from oslo_config import cfg
 
-from drydock.drivers.oob.settings import required
+from drydock.drivers.oob.settings import machine_name_of
 from drydock.drivers.plugin import Environment
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import DrydockError, PersonNeededError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -32,8 +32,8 @@ class ManualDriver:
     def power_state(self, bmc: Bmc) -> PowerState:
         said = self._read(bmc, "power")
         if said not in (PowerState.ON, PowerState.OFF):
-            raise TransientError(
-                f"say whether {required(bmc, 'system_id')} is powered on: "
+            raise PersonNeededError(
+                f"say whether {machine_name_of(bmc)} is powered on: "
                 f"run `{self._confirmation(bmc, PowerState.OFF)}`, or the same with `on`"
             )
         return PowerState(said)
@@ -42,8 +42,8 @@ class ManualDriver:
         if self._read(bmc, "power") == state:
             return
         boot = self._read(bmc, "boot") if state is PowerState.ON else None
-        raise TransientError(
-            f"power {required(bmc, 'system_id')} {state} by hand{f' and boot it from {boot}' if boot else ''}, "
+        raise PersonNeededError(
+            f"power {machine_name_of(bmc)} {state} by hand{f' and boot it from {boot}' if boot else ''}, "
             f"then run `{self._confirmation(bmc, state)}`"
         )
 
@@ -75,4 +75,4 @@ class ManualDriver:
             self._directory.mkdir(exist_ok=True)
         except OSError as error:
             raise DrydockError(f"cannot create {self._directory}: {error.strerror}") from error
-        return self._directory.absolute() / f"{quote(required(bmc, 'system_id'), safe='')}.{kind}"
+        return self._directory.absolute() / f"{quote(machine_name_of(bmc), safe='')}.{kind}"

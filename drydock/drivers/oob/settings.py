@@ -26,6 +26,10 @@ def required(bmc: Bmc, key: str) -> str:
     return value
 
 
+def machine_name_of(bmc: Bmc) -> str:
+    return bmc.machine_name or required(bmc, "system_id")
+
+
 def number(bmc: Bmc, key: str, default: int, allowed: range) -> int:
     text = bmc.settings.get(key)
     if text is None:
