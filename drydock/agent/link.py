@@ -43,9 +43,16 @@ class Link:
         self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:]})
 
     def download(self, path: str) -> http.client.HTTPResponse:
-        """Open an image on the service. Unlike the other calls, this is tried once."""
-        response: http.client.HTTPResponse = self._opener.open(self._request(path), timeout=_CALL_SECONDS)
-        return response
+        """Open an image on the service. This waits for its turn, but unlike the other calls gives up at a fault."""
+        while True:
+            try:
+                response: http.client.HTTPResponse = self._opener.open(self._request(path), timeout=_CALL_SECONDS)
+                return response
+            except urllib.error.HTTPError as error:
+                if error.code != http.HTTPStatus.SERVICE_UNAVAILABLE:
+                    raise
+                error.close()
+            self.pause(_RETRY_SECONDS)
 
     def pause(self, seconds: float) -> None:
         if self._stop.wait(seconds):

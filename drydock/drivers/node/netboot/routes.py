@@ -1,6 +1,7 @@
 """The routes that booting machines call. Callers are untrusted, and get something only while a task expects them."""
 
 import re
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -18,6 +19,8 @@ from drydock.objects.mail import Admission
 
 _MAX_BODY_BYTES = 2**20
 _BLOCK_BYTES = 2**18
+# A download holds a thread. The other agents wait their turn, so that threads remain for every other request.
+_ROOT_IMAGES_AT_ONCE = 8
 
 
 class _Hello(BaseModel):
@@ -97,6 +100,7 @@ class Report:
 class Images:
     def __init__(self, images: ImageStore) -> None:
         self._images = images
+        self._slots = threading.Semaphore(_ROOT_IMAGES_AT_ONCE)
 
     def on_get(self, request: falcon.Request, response: falcon.Response, relative: str) -> None:
         """A BMC reads a virtual CD piece by piece, so this answers range requests."""
@@ -111,10 +115,25 @@ class Images:
                 raise falcon.HTTPRangeNotSatisfiable(size)
             response.status, response.content_range = falcon.HTTP_206, (first, last, size)
         response.accept_ranges, response.content_type = "bytes", "application/octet-stream"
+        if request.method == "GET":
+            blocks = _blocks(path, first, last + 1)
+            if relative.startswith("root/") and size > _BLOCK_BYTES:
+                blocks = self._in_a_slot(blocks)
+                next(blocks)
+            response.stream = blocks
         response.content_length = last - first + 1
-        response.stream = _blocks(path, first, last + 1)
 
     on_head = on_get
+
+    def _in_a_slot(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Take the slot at the first `next`. From then on it comes free however the reply ends."""
+        if not self._slots.acquire(blocking=False):
+            raise falcon.HTTPServiceUnavailable(description="Other machines are fetching images", retry_after=2)
+        try:
+            yield b""
+            yield from blocks
+        finally:
+            self._slots.release()
 
 
 def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:

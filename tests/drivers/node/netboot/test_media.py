@@ -1,6 +1,6 @@
 import falcon
 import pytest
-from falcon.testing import TestClient
+from falcon.testing import TestClient, create_req
 
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import uplink_arguments
@@ -46,3 +46,19 @@ def test_a_bmc_can_read_an_image_in_pieces(method, wanted, status, length, conte
     headers = {"Range": f"bytes={wanted}"} if wanted else {}
     reply = TestClient(app).simulate_request(method, store.add("a", tmp_path / "file").url_path, headers=headers)
     assert (reply.status_code, reply.headers["Content-Length"], reply.text) == (status, length, content)
+
+
+def test_a_ninth_download_waits_until_one_is_dropped(tmp_path):
+    (tmp_path / "file").write_bytes(bytes(2**20))
+    store = ImageStore(tmp_path)
+    route, relative = Images(store), store.add("a", tmp_path / "file").url_path.removeprefix("/images/")
+
+    def download():
+        route.on_get(create_req(), response := falcon.Response(), relative)
+        return response.stream
+
+    under_way = [download() for _ in range(8)]
+    with pytest.raises(falcon.HTTPServiceUnavailable):
+        download()
+    under_way[0].close()
+    assert sum(map(len, download())) == 2**20
