@@ -53,6 +53,7 @@ class Operator:
         """Return the task's messages."""
         wait_until(lambda: self.get(f"tasks/{task_id}")["status"] in ("complete", "terminated"), "the task to end")
         result = self.get(f"tasks/{task_id}")["result"]
+        assert "Traceback" not in (self.lab.directory / "service.log").read_text()
         assert result["status"] == expected, json.dumps(result, indent=2)
         return "\n".join(message["message"] for message in result["details"]["messageList"])
 

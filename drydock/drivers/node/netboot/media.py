@@ -68,7 +68,8 @@ class Media:
         with tempfile.TemporaryDirectory() as scratch:
             tree, iso = Path(scratch, "tree"), Path(scratch, "iso")
             (tree / "boot/grub").mkdir(parents=True)
-            (tree / "boot/grub/grub.cfg").write_text(f"linux /kernel {shlex.join(arguments)}\ninitrd /initrd\nboot\n")
+            script = f"insmod all_video\nlinux /kernel {shlex.join(arguments)}\ninitrd /initrd\nboot\n"
+            (tree / "boot/grub/grub.cfg").write_text(script)
             shutil.copyfile(self._images.directory / KERNEL, tree / "kernel")
             shutil.copyfile(self._images.directory / INITRD, tree / "initrd")
             command = ["grub-mkrescue", "--fonts=", "--locales=", "--themes=", f"--output={iso}", str(tree)]

@@ -60,9 +60,9 @@ def cleanup_steps(oob: Oob, media: Media, keep_failed_ramdisk: bool) -> tuple[St
         if not context.progress.get(TAKEN_OVER) or context.progress.get(SYSTEM_IS_UP):
             return Done()
         if keep_failed_ramdisk and context.progress.get(_AGENT_GAVE_UP):
-            return Done(
-                effects=[Say(f"The machine was left on, to be examined: ssh root@{inventory_of(context).boot_ip}")]
-            )
+            inventory = record_of(context).inventory  # The mailbox is closed by now.
+            how = f": ssh root@{inventory.boot_ip}" if inventory and inventory.boot_ip else "."
+            return Done(effects=[Say(f"The machine was left on, to be examined{how}")])
         try:
             return _stop_ramdisk(context, oob, media)
         except DrydockError as error:
