@@ -41,6 +41,7 @@ etc: .venv/has-base
 
 bench: .venv/has-test
 	$(BIN)/python -m benchmarks.engine
+	$(BIN)/python -m benchmarks.validation
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

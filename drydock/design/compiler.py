@@ -1,6 +1,8 @@
 """The whole way from files to a checked design."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from drydock.design import rules
@@ -38,6 +40,19 @@ class Design:
         return DrydockError(f"the design is invalid: {quoted}{more}")
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Nearly all that is allocated stays alive, and searching it for cycles takes a third of a large design's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Design:
     """Compile `files`, or those of one `site` if they are a repository.
 

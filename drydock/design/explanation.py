@@ -39,7 +39,11 @@ def _as_written(node: Node) -> dict[str, object]:
         "oob": {key: masked_setting(key, value) for key, value in node.bmc.settings.items()},
         "addressing": node.addressing,
         "interfaces": node.interfaces,
-        "storage": {"physical_devices": node.physical_devices, "volume_groups": node.volume_groups},
+        "storage": {
+            "physical_devices": node.physical_devices,
+            "raid_arrays": node.raid_arrays,
+            "volume_groups": node.volume_groups,
+        },
         "platform": {"image": node.image, "kernel": node.kernel, "kernel_params": node.kernel_params},
         "metadata": {
             "rack": node.rack,

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from drydock.design.models import every_model, field_descriptions
 from drydock.objects.documents import KINDS, DocumentId
 
 
@@ -36,6 +37,11 @@ def json_schema(kind: str | None = None) -> dict[str, Any]:
     """Return the schema of one kind's documents, or one that picks the kind and lets other services' documents pass."""
     kinds = [kind] if kind else list(KINDS)
     _, definitions = models_json_schema([(KINDS[name], "validation") for name in kinds], schema_generator=_AsWritten)
+    for name, model in every_model().items():
+        properties = definitions["$defs"].get(name, {}).get("properties", {})
+        for key, description in field_descriptions(model).items():
+            if key in properties:
+                properties[key]["description"] = description
     head = {"$schema": GenerateJsonSchema.schema_dialect, "title": f"Drydock {kind or 'document'}"}
     envelopes = [envelope for name in kinds for envelope in _envelopes(name)]
     checks: dict[str, Any] = {"allOf": [{"if": heading, "then": body} for heading, body in envelopes]}

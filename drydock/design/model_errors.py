@@ -8,6 +8,7 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from drydock.design.models import models_in
 from drydock.design.paths import follow
 from drydock.design.suggestions import did_you_mean
 from drydock.objects.documents import FieldPath
@@ -76,11 +77,3 @@ def _model_at(model: type[BaseModel], field: FieldPath) -> type[BaseModel]:
         is_map_key = get_args(annotation)[:1] == (str,)
         model = next(models_in(annotation), model)
     return model
-
-
-def models_in(annotation: object) -> Iterator[type[BaseModel]]:
-    """Yield the models that a field's type holds, as in `dict[str, Interface | None]`."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from models_in(argument)

@@ -9,21 +9,10 @@ from drydock.design.masking import MASK
 from drydock.design.templates import ActionVariables, node_variables
 from drydock.net.http import without_password
 from drydock.objects.findings import Finding, Level, errors_in
-from drydock.objects.hosts import Filesystem, PhysicalDevice, VolumeGroup
+from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS, Filesystem, PhysicalDevice, VolumeGroup
 from drydock.objects.site import Node, Site
 
-_PUBLIC_OOB_KEYS = {
-    "type",
-    "network",
-    "account",
-    "port",
-    "system_id",
-    "verify",
-    "ca_file",
-    "fingerprint",
-    "use_ssl",
-    "virtual_media",
-}
+_PUBLIC_OOB_KEYS = OOB_KEYS.keys() - CREDENTIAL_KEYS
 
 
 def validation_view(findings: Sequence[Finding]) -> dict[str, Any]:

@@ -21,17 +21,27 @@ def _octal(text: str) -> str:
 
 class Asset(Closed):
     type: Literal["file", "unit", "pkg_list"]
+    """A `unit` is a systemd unit, which is also enabled."""
     path: str | None = None
+    """An absolute path on the node."""
     permissions: Annotated[str, AfterValidator(_octal)] = "600"
+    """Octal digits."""
     data: str | dict[str, str | None] | None = Field(default=None, repr=False)
+    """The content. For a `pkg_list`, a map of package to version or null."""
     location: str | None = Field(default=None, repr=False)
+    """A reference to fetch the content from. Wins over `data`."""
     location_pipeline: tuple[Literal["template"], ...] = ()
     data_pipeline: tuple[PipelineStep, ...] = ()
+    """Steps that the content passes through, in order."""
 
 
 class BootAction(Closed):
+    """Files, units and packages that a node receives when it is deployed."""
+
     signaling: bool = True
+    """The deployment waits for the node to report on this action."""
     node_filter: NodeFilter | None = None
+    """Absent for all nodes."""
     assets: tuple[Asset, ...]
 
 

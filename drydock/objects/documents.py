@@ -13,18 +13,26 @@ from drydock.objects.networks import Network, NetworkLink
 
 
 class TagDefinition(Closed):
+    """Accepted for existing designs, and not used."""
+
     tag: str | None = None
     definition_type: Literal["lshw_xpath"] | None = None
     definition: str | None = None
 
 
 class Repository(Open):
+    """A package repository for deployed nodes."""
+
     repo_type: Literal["apt", "rpm"] = "apt"
     url: str | None = None
     gpgkey: str | None = None
+    """The public key that signs it."""
     distributions: tuple[str, ...] = ()
+    """Such as `jammy`."""
     components: tuple[str, ...] = ()
+    """Such as `main`."""
     subrepos: tuple[str, ...] = ()
+    """Such as `security` or `updates`."""
     arches: tuple[str, ...] = ("amd64",)
     options: dict[str, str] = Field(default_factory=dict)
 
@@ -34,25 +42,36 @@ class Repositories(Open):
 
     __pydantic_extra__: dict[str, Repository] = Field(init=False)
     remove_unlisted: bool = False
+    """Remove the provisioner's other repositories."""
 
 
 class Region(Closed):
+    """Settings for the whole site."""
+
     authorized_keys: tuple[str, ...] = ()
+    """SSH public keys for deployed nodes."""
     tag_definitions: tuple[TagDefinition, ...] = ()
     repositories: Repositories = Field(default_factory=Repositories)
 
 
 class TorSwitch(Open):
+    """A top-of-rack switch, for information."""
+
     mgmt_ip: str | None = None
     sdn_api_url: str | None = None
     sdn_api_uri: str | None = None
 
 
 class Rack(Closed):
+    """A rack. A node may name one that has no document."""
+
     tor_switches: dict[str, TorSwitch] = Field(default_factory=dict)
     location: dict[str, str] = Field(default_factory=dict)
+    """For information."""
     local_networks: tuple[str, ...] = ()
+    """Names of Networks."""
     labels: dict[str, str] = Field(default_factory=dict)
+    """What a node filter's `rack_labels` selects by."""
 
 
 KINDS: Mapping[str, type[Closed]] = {

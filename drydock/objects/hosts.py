@@ -15,7 +15,8 @@ OOB_KEYS = {
     "credential": "The password.",
     "credential_env": "In place of `credential`: a variable of the service that starts with `DRYDOCK_SECRET_`.",
     "credential_file": "In place of `credential`: a file under `[design] secrets_dir`.",
-    "system_id": "Redfish: the Id or the path of the system, if the BMC has several.",
+    "system_id": "Redfish: the Id or the path of the system, if the BMC has several. libvirt: the domain's name.",
+    "cipher_suite": "IPMI: the cipher suite's number.",
     "use_ssl": "Redfish: `false` for plain HTTP.",
     "verify": "Redfish: `false` accepts any certificate.",
     "ca_file": "Redfish: the CA certificates that vouch for the BMC.",
@@ -27,43 +28,62 @@ OOB_KEYS = {
 
 
 class DeviceAlias(Open):
+    """A name for the disk or NIC at a bus address."""
+
     address: str
+    """Such as `0000:01:00.0` or `0:2.0.0`. For a NIC also `regexp:PATTERN`."""
     bus_type: str
+    """Such as `pci` or `scsi`."""
     dev_type: str | None = None
+    """For information."""
 
 
 class Hugepages(Open):
+    """For kernel parameters, as `hardwareprofile:hugepages.NAME.size` and `.count`."""
+
     size: str
+    """Such as `1G`."""
     count: int = Field(ge=0)
 
 
 class HardwareProfile(Closed):
+    """A model of server."""
+
     vendor: str | None = None
     generation: str | None = None
     hw_version: str | None = None
     bios_version: str | None = None
     boot_mode: Literal["bios", "uefi"] | None = None
+    """The netboot driver refuses a machine that boots the other way."""
     bootstrap_protocol: Literal["pxe", "usb", "hdd"] | None = None
     pxe_interface: int | None = None
     device_aliases: dict[str, DeviceAlias] = Field(default_factory=dict)
     cpu_sets: dict[str, str] = Field(default_factory=dict)
+    """Such as `2-3`. For kernel parameters, as `hardwareprofile:cpuset.NAME`."""
     hugepages: dict[str, Hugepages] = Field(default_factory=dict)
 
 
 class Sriov(Open):
+    """Passed to templates."""
+
     vf_count: int = 0
     trustedmode: bool = Field(default=False, validation_alias=AliasChoices("trustedmode", "trustmode"))
+    """Also spelt `trustmode`."""
 
 
 class Interface(Open):
     device_link: str | None = None
+    """The name of a NetworkLink."""
     slaves: tuple[str, ...] = ()
+    """Device aliases or NIC names."""
     networks: tuple[str, ...] = ()
+    """Networks that the link allows."""
     sriov: Sriov | None = None
 
 
 class Filesystem(Closed):
     mountpoint: str | None = None
+    """An absolute path. Absent, or `none`, for swap."""
     fstype: str = "ext4"
     mount_options: str = "defaults"
     fs_uuid: str | None = None
@@ -71,9 +91,13 @@ class Filesystem(Closed):
 
 
 class Partition(Closed):
+    """Holds a filesystem, or belongs to a volume group or a RAID array."""
+
     name: str
     size: str | None = None
+    """Such as `30g`, `512MiB`, `40%`, or `>10g` for all that is left."""
     bootable: bool = False
+    """Put a boot loader on this disk."""
     part_uuid: str | None = None
     labels: dict[str, str] = Field(default_factory=dict)
     volume_group: str | None = None
@@ -92,9 +116,13 @@ class DiskMatch(Closed):
 
 
 class PhysicalDevice(Open):
+    """A disk: partitioned, given whole to a volume group or a RAID array, or kept."""
+
     labels: dict[str, str] = Field(default_factory=dict)
     match: DiskMatch | None = None
+    """Find the disk by these facts in place of its name."""
     keep: bool = False
+    """Never write to this disk."""
     volume_group: str | None = None
     raid_array: str | None = None
     partitions: tuple[Partition, ...] = ()
@@ -103,6 +131,7 @@ class PhysicalDevice(Open):
 class LogicalVolume(Open):
     name: str
     size: str | None = None
+    """As for a partition."""
     lv_uuid: str | None = None
     filesystem: Filesystem | None = None
 
@@ -113,6 +142,8 @@ class VolumeGroup(Open):
 
 
 class RaidArray(Closed):
+    """A software RAID array of the disks and partitions that name it."""
+
     level: int = 1
     volume_group: str | None = None
     filesystem: Filesystem | None = None
@@ -120,6 +151,7 @@ class RaidArray(Closed):
 
 class Storage(Open):
     physical_devices: dict[str, PhysicalDevice | None] = Field(default_factory=dict)
+    """By device alias or kernel name."""
     raid_arrays: dict[str, RaidArray | None] = Field(default_factory=dict)
     volume_groups: dict[str, VolumeGroup | None] = Field(default_factory=dict)
 
@@ -136,32 +168,44 @@ KernelValue = Annotated[str | bool | None, BeforeValidator(_flag_or_text)]
 
 class Platform(Closed):
     image: str | None = None
+    """The name of an operating system image."""
     kernel: str | None = None
     kernel_params: dict[str, KernelValue] = Field(default_factory=dict)
+    """`true` gives a bare flag, and anything else `key=value`."""
 
 
 class HostMetadata(Closed):
     tags: tuple[str, ...] = ()
     owner_data: dict[str, str | None] = Field(default_factory=dict)
+    """The node's labels."""
     rack: str | None = None
     boot_mac: Mac | None = None
+    """The MAC that the node boots from. Not inherited."""
     protected: bool = False
+    """Destructive actions refuse the node."""
 
 
 class HostProfile(Closed):
+    """What several nodes have in common."""
+
     host_profile: str | None = None
+    """The profile to inherit from."""
     hardware_profile: str | None = None
+    """The name of a HardwareProfile. Each node needs one."""
     primary_network: str | None = None
+    """The Network that gives the default route and the DNS domain."""
     oob: dict[str, str | None] = Field(default_factory=dict, repr=False)
+    """How to reach the BMC."""
     interfaces: dict[str, Interface | None] = Field(default_factory=dict)
-    storage: Storage = Storage()
-    platform: Platform = Platform()
-    metadata: HostMetadata = HostMetadata()
+    storage: Storage = Field(default_factory=Storage)
+    platform: Platform = Field(default_factory=Platform)
+    metadata: HostMetadata = Field(default_factory=HostMetadata)
 
 
 class Address(Open):
     network: str
     address: str
+    """An IP address, or `dhcp`."""
 
     @property
     def is_static(self) -> bool:
@@ -169,4 +213,7 @@ class Address(Open):
 
 
 class BaremetalNode(HostProfile):
+    """One machine. Its name is its host name."""
+
     addressing: tuple[Address, ...] = Field(min_length=1)
+    """Its addresses, that of its BMC among them. Not inherited."""

@@ -34,3 +34,9 @@ def test_a_snapshot_opens_as_the_same_site(name):
 def test_the_yaml_form_compiles_to_the_same_site(name):
     design = compiled(name)
     assert compile_design([DesignFile("again", snapshot.as_yaml(design.documents))]).site == design.site
+
+
+def test_draws_the_same_warnings_as_from_airship_drydock(name):
+    expected = json.loads((DATA / "sites" / f"{name}.expected.json").read_text())["validation"]["findings"]
+    found = [(finding.code, finding.level) for finding in compiled(name).findings if finding.level != "Info"]
+    assert found == [(finding["code"], finding["level"]) for finding in expected]

@@ -144,6 +144,7 @@ BROKEN = {
         (E, {**ONE_BMC, f"{N1} oob system_id": "1"}, "is also that of n1"),
         (E, {**ONE_BMC, f"{N1} oob system_id": "1", f"{N2} oob system_id": "/redfish/v1/Systems/1/"}, "that of n1"),
         (E, {**ONE_BMC, f"{P} oob type": "ipmi", f"{N1} oob system_id": "1", f"{N2} oob system_id": "2"}, "that of n1"),
+        (E, {**LIBVIRT, f"{N2} oob system_id": "n1"}, "the libvirt domain 'n1' is also that of n1"),
         (W, {"Region/other": {}}, "only the last counts"),
     ],
     "DD5002 References": [
@@ -214,6 +215,7 @@ BROKEN = {
         (E, {f"{P} oob type": "redfish", f"{P} oob credential": DROP}, "redfish needs oob.credential"),
         (E, {f"{P} oob network": "ob"}, "there is no Network 'ob'; did you mean 'oob'?"),
         (E, {f"{P} oob port": 65536}, "it must be a number from 1 to 65535"),
+        (E, {f"{P} oob type": "redfish", f"{P} oob verify": "never"}, "oob.verify: it must be true or false"),
         (W, {f"{P} oob systemid": "1"}, "did you mean 'system_id'?"),
         (W, {f"{P} oob credential": f"{PASSWORD}\n"}, "the value holds a line break"),
         (E, {f"{P} oob credential_file": "bmc"}, "give only one of credential and credential_file"),

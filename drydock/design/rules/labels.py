@@ -1,4 +1,4 @@
-"""Labels are ones that Kubernetes accepts. Only a warning, since a site need not run Kubernetes."""
+"""Labels are ones that Kubernetes accepts. A warning, as a site need not run it, except for a control character."""
 
 from collections.abc import Iterator
 

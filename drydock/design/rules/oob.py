@@ -15,6 +15,7 @@ from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS
 from drydock.objects.site import Node
 
 _BUILT_IN = ("ipmi", "redfish", "libvirt", "manual")
+_FLAGS = ("true", "yes", "on", "false", "no", "off")
 
 
 def check(scope: Scope) -> Iterator[Fault]:
@@ -38,6 +39,9 @@ def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
     port = settings.get("port")
     if port is not None and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
         yield Fault(identity, ("oob", "port"), "it must be a number from 1 to 65535")
+    for key in ("use_ssl", "verify", "virtual_media"):
+        if driver == "redfish" and settings.get(key, "true").lower() not in _FLAGS:
+            yield Fault(identity, ("oob", key), "it must be true or false")
     for key, value in settings.items():
         if key not in OOB_KEYS and driver in (*_BUILT_IN, None) and (hint := did_you_mean(key, OOB_KEYS)):
             yield Fault(identity, ("oob", key), f"no built-in driver reads this key{hint}", Level.WARNING)

@@ -15,6 +15,12 @@ def check(scope: Scope) -> Iterator[Fault]:
         if (mac := spec.metadata.boot_mac) and (first := first_with.setdefault(mac, name)) != name:
             detail = f"{mac} is also the boot_mac of {first}"
             yield Fault(node_id(name), ("metadata", "boot_mac"), detail, others=(node_id(first),))
+    for node in scope.site.nodes.values():
+        if node.bmc.type == "libvirt" and (uri := node.bmc.settings.get("libvirt_uri")):
+            domain = node.bmc.settings.get("system_id", node.name)
+            if (first := first_with.setdefault(f"{uri} {domain}", node.name)) != node.name:
+                detail = f"the libvirt domain {quoted(domain)} is also that of {first}"
+                yield Fault(node_id(node.name), ("oob", "system_id"), detail, others=(node_id(first),))
     for first, *later in sharing_a_bmc(scope):
         for name in later:
             address = quoted(scope.site.nodes[name].bmc.address)

@@ -1,0 +1,112 @@
+"""Writes docs/design-reference.md from the document models and the rules. Run: python -m tools.design_reference"""
+
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from drydock.design import limits, sandbox
+from drydock.design.models import every_model, field_descriptions
+from drydock.design.rules import RULES
+from drydock.objects.documents import KINDS
+from drydock.objects.hosts import OOB_KEYS
+
+PAGE = Path(__file__).parents[1] / "docs" / "design-reference.md"
+
+_INTRODUCTION = """\
+# Design reference
+
+<!-- Generated from the models by `python -m tools.design_reference`. -->
+
+The fields of each kind of document, the [rules](#rules) and the [limits](#limits). [Site designs](designs.md) explains
+how documents fit together. An unknown key is an error, except in the maps marked *open*, where it draws a warning.
+"""
+_SCALARS = {str: "text", int: "number", bool: "boolean", object: "anything"}
+_MIB = 2**20
+_LIMITS = {
+    "A design's files together, and its text once rendered": f"{limits.MAX_BYTES // _MIB} MiB",
+    "Files and folders under a directory": f"{limits.MAX_FILES:,}",
+    "Documents, other services' included": f"{limits.MAX_DOCUMENTS:,}",
+    "Keys and values in a design": f"{limits.MAX_VALUES:,}",
+    "Keys and values in one rendered document, or from one document's aliases": f"{limits.MAX_VALUES_PER_DOCUMENT:,}",
+    "Levels of nesting": limits.MAX_DEPTH,
+    "Documents in a chain of layering parents and substitution sources": limits.MAX_CHAIN,
+    "A file or unit asset, at each step of its pipeline": f"{limits.MAX_ASSET_BYTES // _MIB} MiB",
+    "Output of one template or substitution pattern": f"{sandbox.MAX_OUTPUT_CHARACTERS:,} characters",
+    "Processor time of one template or substitution pattern": f"{sandbox.MAX_CPU_SECONDS:g} s",
+    "Memory of the process that runs templates and patterns": f"{sandbox.MAX_MEMORY_BYTES // _MIB} MiB",
+}
+
+
+def page() -> str:
+    parts = [_INTRODUCTION]
+    for model in every_model().values():
+        parts += _section(model)
+    rules = [(rule.code, rule.title, inspect.getdoc(inspect.getmodule(rule.check))) for rule in RULES]
+    parts += [
+        "## Rules\n",
+        "DD000 also marks a document that cannot be read or rendered, and DD001 an unknown key or a value of the\n"
+        "wrong type. Codes below DD5000 are Airship Drydock's, which gave some to two rules.\n",
+        _table(("Code", "Title", "What holds"), rules),
+        "## Limits\n",
+        _table(("What", "At most"), list(_LIMITS.items())),
+    ]
+    return "\n".join(parts)
+
+
+def _section(model: type[BaseModel]) -> Iterator[str]:
+    name, descriptions = model.__name__, field_descriptions(model)
+    base = model.__bases__[0]
+    inherited = base.model_fields if base.__name__ in KINDS else {}
+    yield f"{'##' if name in KINDS else '###'} {name}\n"
+    notes = [model.__doc__, inherited and f"It has every field of {_type(base)}, and:"]
+    if model.model_config.get("extra") == "allow" and "__pydantic_extra__" not in model.__annotations__:
+        notes.append("*Open.*")
+    if any(notes):
+        yield " ".join(filter(None, notes)) + "\n"
+    rows = [
+        (f"`{key}`", _type(field.annotation), _default(field), descriptions.get(key, ""))
+        for key, field in model.model_fields.items()
+        if key not in inherited
+    ]
+    yield _table(("Field", "Type", "Default", "Meaning"), rows)
+    if name == "HostProfile":
+        yield _table(("Key of `oob`", "Meaning"), [(f"`{key}`", meaning) for key, meaning in OOB_KEYS.items()])
+
+
+def _type(annotation: object) -> str:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _type(arguments[0])
+    if origin is Literal:
+        return ", ".join(f"`{choice}`" for choice in arguments)
+    if origin in (Union, UnionType):
+        return " or ".join(_type(argument) for argument in arguments if argument is not NoneType)
+    if origin is dict:
+        return f"map of {_type(arguments[1])}"
+    if origin in (tuple, frozenset):
+        return f"list of {_type(arguments[0])}"
+    return _SCALARS.get(annotation) or f"[{annotation.__name__}](#{annotation.__name__.lower()})"
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    default = field.get_default(call_default_factory=True)
+    if isinstance(default, bool):
+        return f"`{str(default).lower()}`"
+    if isinstance(default, tuple) and default:
+        return f"`[{', '.join(default)}]`"
+    return f"`{default}`" if isinstance(default, str | int) and default != "" else ""
+
+
+def _table(heading: tuple[str, ...], rows: list[tuple[object, ...]]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (heading, ["---"] * len(heading), *rows))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
