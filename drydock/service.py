@@ -62,7 +62,7 @@ class Service:
             self.store = Store(_database_settings(conf, state_dir), key_file, conf.max_concurrent_installs)
             stack.callback(self.store.close)
             resolver = self._resolver(stack, state_dir, key_file)
-            services = NodeServices(oob, resolver.read, self.store.mailboxes)
+            services = NodeServices(oob, resolver.read, self.store.mailboxes, secrets.resolve)
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
             library = DesignLibrary(resolver, self.store.designs)
             self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url)

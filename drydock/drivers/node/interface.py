@@ -10,7 +10,7 @@ from drydock.drivers.steps import Recipe, Step
 from drydock.objects.findings import Finding
 from drydock.objects.machines import NodeRecord
 from drydock.objects.mail import Admission
-from drydock.objects.site import Site
+from drydock.objects.site import Bmc, Site
 from drydock.objects.tasks import Action
 
 NAMESPACE = "drydock.node_drivers"
@@ -48,6 +48,8 @@ class NodeServices:
     fetch: Callable[[str], bytes]
     """Reads an asset's `location`, within the service's limits on files and tokens."""
     mailroom: Mailroom
+    with_credential: Callable[[Bmc], Bmc]
+    """Fills in `credential`, for a provisioner that switches the power by itself."""
 
 
 class NodeDriver(Plugin, Protocol):

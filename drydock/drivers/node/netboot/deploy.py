@@ -2,10 +2,6 @@
 
 import secrets
 
-from ulid import ULID
-
-from drydock.design.assets import render_assets
-from drydock.design.templates import ActionVariables
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import plan
 from drydock.drivers.node.netboot.guards import image_of
@@ -18,14 +14,14 @@ from drydock.drivers.node.netboot.ramdisk import (
     SYSTEM_IS_UP,
     await_agent,
     inventory_of,
-    record_of,
     rescue_keys,
     stop_step,
-    update,
 )
+from drydock.drivers.node.records import record_of, update
+from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.power import power_step
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.boot_actions import Signal, SignalStatus
+from drydock.objects.boot_actions import SignalStatus
 from drydock.objects.effects import ExpectSignals, SaveBuildData, Say, SendOrder
 from drydock.objects.machines import BootDevice, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
@@ -48,7 +44,7 @@ class Deployment:
             Step("set_disk_boot", self._set_disk_boot, Pool.OOB, tries=None),
             power_step("boot_system", oob, PowerState.ON),
             Step("first_boot", _await_first_boot, timeout="deploy_node"),
-            Step("bootaction_report", _await_signals, timeout="bootaction_final_status"),
+            AWAIT_SIGNALS,
         )
 
     def _send_order(self, context: StepContext) -> Outcome:
@@ -56,15 +52,8 @@ class Deployment:
         site, node, record, inventory = context.site, context.node, record_of(context), inventory_of(context)
         targets = plan.disks_to_write(node, inventory)
         key, report_url = secrets.token_hex(32), self._settings.report_url
-        signals = tuple(
-            Signal(str(ULID()), name, SignalStatus.INCOMPLETE if action.signaling else SignalStatus.UNREPORTED)
-            for name, action in site.boot_actions_of(node).items()
-        )
-        variables = {
-            signal.name: ActionVariables(signal.action_id, key, report_url, context.task.design_ref)
-            for signal in signals
-        }
-        assets = render_assets(site, node, variables, self._services.fetch)
+        signals = new_signals(context)
+        assets = assets_for(context, signals, key, report_url, self._services.fetch)
         order = plan.install_order(site, node, inventory, image_of(node, self._images), assets, self._settings.platform)
         awaited = [{"id": one.action_id, "name": one.name} for one in signals if one.status is SignalStatus.INCOMPLETE]
         order["signals"] = {"url": report_url, "key": key, "actions": awaited}
@@ -104,11 +93,3 @@ def _await_first_boot(context: StepContext) -> Outcome:
     if "booted" in context.inbox:
         return Done(progress={SYSTEM_IS_UP: True})
     return Wait(LOOK_AGAIN_SECONDS, "the installed system to boot and report")
-
-
-def _await_signals(context: StepContext) -> Outcome:
-    if failed := [signal.name for signal in context.signals if signal.status is SignalStatus.FAILURE]:
-        return Failed(f"boot action {', '.join(failed)} reported a failure")
-    if silent := [signal.name for signal in context.signals if signal.status is SignalStatus.INCOMPLETE]:
-        return Wait(LOOK_AGAIN_SECONDS, f"boot action {', '.join(silent)} to report")
-    return Done(effects=[update(context, state=NodeState.DEPLOYED)])

@@ -1,17 +1,16 @@
 """Steps that every recipe shares: into the ramdisk, waiting on its agent, and out again after a failure."""
 
-from typing import Any
-
 from drydock.drivers.node.netboot.guards import TAKEN_OVER
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected
+from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.effects import Effect, OpenMailbox, SaveBuildData, SaveNode, Say
+from drydock.objects.effects import OpenMailbox, SaveBuildData, Say
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import BootDevice, Inventory, NodeRecord, NodeState, PowerState
+from drydock.objects.machines import BootDevice, Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
 # Every message from a machine wakes its task, so this is only a safety net.
@@ -87,22 +86,12 @@ def rescue_keys(context: StepContext, settings: Settings) -> list[str]:
     return list(context.site.region.authorized_keys) if settings.keep_failed_ramdisk else []
 
 
-def record_of(context: StepContext) -> NodeRecord:
-    if context.record is None:
-        raise DrydockError("the node's record has gone")
-    return context.record
-
-
 def inventory_of(context: StepContext) -> Inventory:
     """What the machine reported in this very boot, with each disk named as it was at the inspection."""
     inventory, record = Inventory.model_validate(context.inbox["hello"]), record_of(context)
     if record.inventory is None or record.state is NodeState.COMMISSIONING:
         return inventory
     return inventory.model_copy(update={"disks": as_inspected(inventory.disks, record.inventory.disks)})
-
-
-def update(context: StepContext, **changes: Any) -> Effect:
-    return SaveNode(record_of(context).model_copy(update=changes))
 
 
 def _identify(context: StepContext) -> Outcome:

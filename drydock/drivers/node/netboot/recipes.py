@@ -15,11 +15,10 @@ from drydock.drivers.node.netboot.ramdisk import (
     boot_steps,
     cleanup_steps,
     inventory_of,
-    record_of,
     rescue_keys,
     stop_step,
-    update,
 )
+from drydock.drivers.node.records import record_of, update
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import DropSignals, Say, SendOrder
 from drydock.objects.machines import NodeState
