@@ -1,0 +1,1 @@
+"""The `maas` node driver: Canonical's MAAS commissions and installs the machines."""

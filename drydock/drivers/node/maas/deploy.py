@@ -1,0 +1,150 @@
+"""From a commissioned machine to a running system whose boot actions have reported."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Sequence
+
+from drydock.drivers.node.maas.hardware import details_of, inventory_of, logs_of
+from drydock.drivers.node.maas.images import Images
+from drydock.drivers.node.maas.machine_steps import ATTEMPTS, SYSTEM_IS_UP, TAKEN_OVER, Maas, unexpected
+from drydock.drivers.node.maas.models import Machine, Status
+from drydock.drivers.node.maas.node_network import NodeNetwork
+from drydock.drivers.node.maas.node_storage import NodeStorage
+from drydock.drivers.node.maas.prepare import naming_step
+from drydock.drivers.node.maas.tags import apply_tags, set_key_tag
+from drydock.drivers.node.maas.user_data import user_data
+from drydock.drivers.node.records import update
+from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
+from drydock.drivers.steps import Step, StepContext
+from drydock.objects.boot_actions import Signal
+from drydock.objects.effects import DropSignals, ExpectSignals, Say
+from drydock.objects.machines import Inventory, NodeState
+from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+
+# MAAS answers 500 to any other key, and would read `op` as the name of the operation.
+_ANNOTATION_KEY = re.compile(r"(?!op$)[A-Za-z0-9_.-]+")
+_PHASE, _FAILURES, _KEY_DIGEST = "deploy.phase", "deploy.failures", "deploy.key_digest"
+_SENT, _FAILED = "sent", "failed"
+
+
+class Deployment:
+    def __init__(self, maas: Maas) -> None:
+        self._maas = maas
+        self._client = maas.client
+
+    def steps(self) -> tuple[Step, ...]:
+        step = self._maas.step
+        return (
+            step("check_design", self._check_design),
+            # MAAS takes a disk layout only for a machine that is Ready.
+            step("release_node", lambda context, machine: self._maas.release(context, machine, {}), "destroy_node"),
+            naming_step(self._maas),
+            step("apply_node_networking", self._apply_network),
+            step("apply_node_storage", self._apply_storage),
+            step("apply_node_platform", self._apply_platform),
+            step("deploy_node", self._deploy),
+            AWAIT_SIGNALS,
+        )
+
+    def _check_design(self, context: StepContext, machine: Machine) -> Outcome:
+        """A design that cannot be installed must not cost the node its running system."""
+        node, inventory = context.node, self._inventory(machine)
+        Images(self._client).series_for(node)
+        NodeNetwork(self._client, context.site, node, machine, inventory)
+        NodeStorage(self._client, node, machine, inventory)
+        if machine.status == Status.DEPLOYED:
+            self._user_data(context, new_signals(context))
+        if self._maas.settings.installer_hook and "." in node.name and context.site.boot_actions_of(node):
+            return Failed("the installer hook cannot fetch the boot actions of a node whose name has a dot")
+        deploying = update(context, state=NodeState.DEPLOYING, inventory=inventory, design_digest=None)
+        return Done(progress={TAKEN_OVER: True}, effects=[deploying, DropSignals()])
+
+    def _apply_network(self, context: StepContext, machine: Machine) -> Outcome:
+        if machine.status != Status.READY:
+            return unexpected(machine, "Ready")
+        NodeNetwork(self._client, context.site, context.node, machine, self._inventory(machine)).apply()
+        return Done()
+
+    def _apply_storage(self, context: StepContext, machine: Machine) -> Outcome:
+        if machine.status != Status.READY:
+            return unexpected(machine, "Ready")
+        NodeStorage(self._client, context.node, machine, self._inventory(machine)).apply()
+        return Done()
+
+    def _apply_platform(self, context: StepContext, machine: Machine) -> Outcome:
+        """The signals are stored here, a step before the install that will carry their key can start."""
+        if machine.status != Status.READY:
+            return unexpected(machine, "Ready")
+        apply_tags(self._client, context.node, machine)
+        key = self._key(context)
+        return Done(
+            progress={_KEY_DIGEST: _digest(key)},
+            effects=[
+                ExpectSignals(key, new_signals(context)),
+                update(context, design_digest=context.task.design_digest),
+            ],
+        )
+
+    def _deploy(self, context: StepContext, machine: Machine) -> Outcome:
+        """The machine's status says what is next, so a request whose answer was lost is not sent again."""
+        phase = context.progress.get(_PHASE)
+        if machine.status == Status.DEPLOYED:
+            set_key_tag(self._client, machine, None)
+            return Done(progress={SYSTEM_IS_UP: True}, effects=logs_of(self._client, machine, "deploy"))
+        if machine.status == Status.FAILED_DEPLOYMENT and phase == _FAILED:
+            self._client.post(machine.path, "release")
+            return self._maas.wait("MAAS to release the machine for another attempt")
+        if machine.status == Status.FAILED_DEPLOYMENT:
+            # Releasing discards the log, so that is stored first.
+            failures, logs = context.progress.get(_FAILURES, 0) + 1, logs_of(self._client, machine, "deploy")
+            if failures >= ATTEMPTS:
+                return Failed(f"after {failures} attempts, the machine is {machine.state}", effects=logs)
+            said = Say(f"Warning: the machine is {machine.state}. Trying again.")
+            return Wait(0, "another attempt", progress={_PHASE: _FAILED, _FAILURES: failures}, effects=[*logs, said])
+        if phase == _SENT or machine.status not in (Status.READY, Status.ALLOCATED):
+            # Somebody aborted or released it in MAAS, and would not thank us for starting again.
+            return unexpected(machine, "Deployed")
+        return self._start(context, machine)
+
+    def _start(self, context: StepContext, machine: Machine) -> Outcome:
+        client, node, key = self._client, context.node, self._key(context)
+        if _digest(key) != context.progress[_KEY_DIGEST]:
+            return Failed("the MAAS API key changed during the task, or differs between orchestrators")
+        series = Images(client).series_for(node)
+        form = {
+            "distro_series": series,
+            "hwe_kernel": node.kernel,
+            "user_data": self._user_data(context, context.signals),
+        }
+        if machine.status == Status.READY:
+            client.post("machines/", "allocate", {"system_id": machine.system_id})
+        annotations = {name: value for name, value in node.labels.items() if _ANNOTATION_KEY.fullmatch(name)}
+        if annotations:
+            # The older name of set_workload_annotations, which every version has.
+            client.post(machine.path, "set_owner_data", annotations)
+        set_key_tag(client, machine, key if self._maas.settings.installer_hook and context.signals else None)
+        client.post(machine.path, "deploy", form)
+        said = [Say(f"MAAS is installing {series or 'its default image'}.")]
+        if left_out := sorted(node.labels.keys() - annotations.keys()):
+            said.append(Say(f"MAAS cannot hold the annotations {', '.join(left_out)}. They remain node labels."))
+        return self._maas.wait("MAAS to install the machine", said, **{_PHASE: _SENT})
+
+    def _user_data(self, context: StepContext, signals: Sequence[Signal]) -> str | None:
+        settings = self._maas.settings
+        assets = assets_for(context, signals, self._key(context), settings.report_url, self._maas.services.fetch)
+        return user_data(assets, with_files=not settings.installer_hook)
+
+    def _key(self, context: StepContext) -> str:
+        """Derived and not drawn, since later steps need it again and only its hash is stored.
+
+        Whoever has the MAAS API key could read it from the machine in any case.
+        """
+        return hmac.new(self._maas.settings.api_key.encode(), context.task.id.encode(), "sha256").hexdigest()
+
+    def _inventory(self, machine: Machine) -> Inventory:
+        return inventory_of(machine, details_of(self._client, machine))
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()

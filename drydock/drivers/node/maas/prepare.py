@@ -1,0 +1,155 @@
+"""From a machine that MAAS may never have seen to one that is named and Ready."""
+
+import hashlib
+from dataclasses import replace
+
+from drydock.drivers.node.maas.client import Form
+from drydock.drivers.node.maas.guards import bound_record, seen_by_bmc
+from drydock.drivers.node.maas.hardware import as_build_data, details_of, inventory_of, logs_of
+from drydock.drivers.node.maas.machine_steps import ATTEMPTS, OWNER, SYSTEM_ID, TAKEN_OVER, Maas, unexpected
+from drydock.drivers.node.maas.models import Machine, Status
+from drydock.drivers.node.maas.names import host_and_domain
+from drydock.drivers.node.maas.search import search
+from drydock.drivers.node.maas.topology import ensure_domain
+from drydock.drivers.node.records import update
+from drydock.drivers.power import power_step
+from drydock.drivers.steps import Pool, Step, StepContext
+from drydock.objects.effects import DropSignals, SaveNode, Say
+from drydock.objects.errors import DrydockError
+from drydock.objects.machines import BootDevice, NodeState, PowerState
+from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.site import Node
+
+_ENLISTING = (Status.NEW, Status.COMMISSIONING, Status.TESTING, Status.FAILED_COMMISSIONING, Status.READY)
+
+
+class Preparation:
+    def __init__(self, maas: Maas) -> None:
+        self._maas = maas
+
+    def steps(self) -> tuple[Step, ...]:
+        oob = self._maas.services.oob
+        enlisting = (
+            power_step("power_off_node", oob, PowerState.OFF),
+            Step("set_node_boot", self._set_node_boot, Pool.OOB, tries=None),
+            power_step("power_on_node", oob, PowerState.ON),
+            Step("identify_node", self._await_enlistment, tries=None),
+        )
+        return (
+            *map(_while_unknown_to_maas, enlisting),
+            naming_step(self._maas),
+            self._maas.step("configure_hardware", self._commission),
+        )
+
+    def cleanup_steps(self) -> tuple[Step, ...]:
+        power_off = power_step("stop_enlistment", self._maas.services.oob, PowerState.OFF)
+        return (*self._maas.cleanup_steps(), _while_unknown_to_maas(power_off))
+
+    def _set_node_boot(self, context: StepContext) -> Outcome:
+        # The mode is left as it is: MAAS boots either.
+        self._maas.services.oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, None)
+        return Done()
+
+    def _await_enlistment(self, context: StepContext) -> Outcome:
+        maas = self._maas
+        # One list serves all the nodes that wait. Each searches only when something in it has changed.
+        listed = sorted(
+            (key, bmc.power_address) for key, bmc in maas.fleet.bmcs.get(maas.settings.poll_seconds).items()
+        )
+        digest = hashlib.sha256(repr(listed).encode()).hexdigest()
+        match = None
+        if digest != context.progress.get("searched"):
+            match = search(maas.client, maas.fleet, context, seen_by_bmc(context))
+        if match is None or not match.is_certain:
+            return maas.wait("the machine to boot from the network and enlist in MAAS", searched=digest)
+        machine = match.host
+        if not isinstance(machine, Machine) or machine.status not in _ENLISTING:
+            return Failed(f"the node turned out to be {machine}, which is already in use", progress={TAKEN_OVER: False})
+        return Done(
+            progress={SYSTEM_ID: machine.system_id, OWNER: machine.owner},
+            effects=[
+                SaveNode(bound_record(context, machine, NodeState.COMMISSIONING)),
+                Say(f"It enlisted in MAAS as {machine}."),
+            ],
+        )
+
+    def _commission(self, context: StepContext, machine: Machine) -> Outcome:
+        client, attempts = self._maas.client, context.progress.get("commissions", 0)
+        if machine.status == Status.READY:
+            return self._record_hardware(context, machine)
+        logs = logs_of(client, machine, "commission", "testing") if attempts else []
+        if machine.status == Status.FAILED_TESTING:
+            # MAAS commissions again only after an override, and that a fault does not matter is for a person to say.
+            cause = f"the machine is {machine.state}. Repair it and test it again in MAAS, or override the result there"
+            return Failed(cause, effects=logs or logs_of(client, machine, "testing"))
+        if machine.status not in (Status.NEW, Status.BROKEN, Status.FAILED_COMMISSIONING):
+            return unexpected(machine, "Ready")
+        if attempts >= (ATTEMPTS if machine.status == Status.FAILED_COMMISSIONING else 1):
+            return Failed(f"after {attempts} attempt(s) at commissioning, the machine is {machine.state}", effects=logs)
+        form = {"enable_ssh": False, "skip_bmc_config": self._maas.settings.skip_bmc_config}
+        client.post(machine.path, "commission", form)
+        said = [Say(f"Warning: the machine is {machine.state}. Trying again.")] if attempts else []
+        return self._maas.wait("MAAS to commission the machine", [*logs, *said], commissions=attempts + 1)
+
+    def _record_hardware(self, context: StepContext, machine: Machine) -> Outcome:
+        details = details_of(self._maas.client, machine)
+        found = inventory_of(machine, details)
+        return Done(
+            effects=[
+                update(context, state=NodeState.READY, inventory=found, design_digest=None),
+                DropSignals(),
+                *as_build_data(details),
+                *logs_of(self._maas.client, machine, "commission", "testing"),
+                Say(
+                    f"Found {found.cpu_count} CPUs, {found.memory_mib} MiB, {len(found.nics)} NICs "
+                    f"and {len(found.disks)} disks."
+                ),
+            ]
+        )
+
+
+def naming_step(maas: Maas) -> Step:
+    """Gives the machine the node's name, and its power settings where those are Drydock's to give."""
+
+    def name(context: StepContext, machine: Machine) -> Outcome:
+        if machine.fqdn != context.node.fqdn:
+            hostname, domain = host_and_domain(context.node)
+            ensure_domain(maas.client, domain)
+            maas.client.put(machine.path, {"hostname": hostname, "domain": domain})
+        if power := _power_settings(maas, context.node):
+            maas.client.put(machine.path, power)
+        return Done()
+
+    # A machine that has just enlisted is still busy.
+    return maas.step("name_machine", name, timeout="configure_hardware")
+
+
+def _power_settings(maas: Maas, node: Node) -> Form:
+    bmc = node.bmc
+    if bmc.type == "libvirt":
+        kind, fields = "virsh", {"power_address": bmc.settings.get("libvirt_uri"), "power_id": bmc.machine_name}
+    elif bmc.type in ("ipmi", "redfish") and maas.settings.use_node_oob_params:
+        if bmc.address is None:
+            raise DrydockError("the node has no address on its oob.network to give to MAAS")
+        settings, address = maas.services.with_credential(bmc).settings, bmc.address
+        kind, fields = bmc.type, {"power_user": settings.get("account"), "power_pass": settings.get("credential")}
+        if kind == "redfish":
+            address = f"[{address}]" if ":" in address else address
+            address += f":{settings['port']}" if settings.get("port") else ""
+            address = f"http://{address}" if settings.get("use_ssl", "").lower() == "false" else address
+            fields["node_id"] = settings.get("system_id", "").rstrip("/").rpartition("/")[2] or None
+        elif settings.get("port", "623") != "623":
+            raise DrydockError("MAAS cannot be given an IPMI port other than 623")
+        fields["power_address"] = address
+    else:
+        return {}
+    return {"power_type": kind, **{f"power_parameters_{name}": value for name, value in fields.items()}}
+
+
+def _while_unknown_to_maas(step: Step) -> Step:
+    """Once MAAS has the machine, only MAAS switches its power."""
+
+    def run(context: StepContext) -> Outcome:
+        return step.run(context) if context.progress.get(TAKEN_OVER) and SYSTEM_ID not in context.progress else Done()
+
+    return replace(step, run=run)
