@@ -26,9 +26,10 @@ from drydock.drivers.steps import Pool
 from drydock.metrics import Metrics
 from drydock.net.keystone import ServiceAccount
 from drydock.objects.errors import ConfigurationError
-from drydock.orchestrator.actions import add_actions
+from drydock.orchestrator.actions import add_actions, add_plans
 from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.dispatcher import Dispatcher, Pace
+from drydock.orchestrator.fan_out import FanOut
 from drydock.orchestrator.library import DesignLibrary
 from drydock.orchestrator.root_steps import RootSteps
 from drydock.store.database import DatabaseSettings
@@ -67,8 +68,11 @@ class Service:
             library = DesignLibrary(resolver, self.store.designs)
             self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url)
             self._cookbook = Cookbook(list(oobs), {name: minutes * 60 for name, minutes in conf.timeouts.items()})
-            roots = RootSteps(library, node_driver.check_design, conf.network.http_client_retries)
+            roots = RootSteps(
+                library, node_driver.check_design, conf.network.http_client_retries, FanOut(self.store.nodes.deployed)
+            )
             add_actions(self._cookbook, roots, node_driver, oob, kubernetes, self.store.nodes.bound_to)
+            add_plans(self._cookbook, roots, node_driver, self.store.plans.get, library.site)
             self._opened = stack.pop_all()
         for option in unread_options(conf):
             # keystonemiddleware reads its section by itself.

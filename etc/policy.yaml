@@ -25,6 +25,9 @@
 # Validate a design.
 #"physical_provisioner:validate_site_design": "role:admin"
 
+# Make a plan. Reading one needs read_data.
+#"physical_provisioner:create_plan": "role:admin"
+
 # Unbind a node's name from its machine.
 #"physical_provisioner:forget_node": "role:admin"
 
@@ -69,4 +72,7 @@
 
 # Run reboot_nodes.
 #"physical_provisioner:reboot_nodes": "role:admin"
+
+# Run apply_plan.
+#"physical_provisioner:apply_plan": "role:admin"
 

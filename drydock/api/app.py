@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import falcon
 
-from drydock.api import boot_actions, designs, nodes, status, tasks, tokens
+from drydock.api import boot_actions, designs, nodes, plans, status, tasks, tokens
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
 from drydock.api.errors import answer_error
@@ -13,6 +13,7 @@ from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
 from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
+from drydock.orchestrator.changes.planner import Planner
 from drydock.orchestrator.library import DesignLibrary
 from drydock.store.store import Store
 
@@ -41,16 +42,19 @@ def machine_app(parts: Parts) -> App:
 
 def operator_routes(parts: Parts) -> dict[str, object]:
     store, library = parts.store, parts.library
+    planner = Planner(library, store)
     return {
         "/versions": status.Versions(),
         "/metrics": status.MetricsPage(store, parts.metrics),
         f"{PREFIX}/health": status.Health(store),
         f"{PREFIX}/health/extended": status.ExtendedHealth(store),
-        f"{PREFIX}/tasks": tasks.Tasks(store),
+        f"{PREFIX}/tasks": tasks.Tasks(store, planner),
         f"{PREFIX}/tasks/{{task_id}}": tasks.OneTask(store),
         f"{PREFIX}/tasks/{{task_id}}/builddata": tasks.TaskBuildData(store),
         f"{PREFIX}/tasks/{{task_id}}/cancel": tasks.Cancel(store),
         f"{PREFIX}/tasks/{{task_id}}/retry": tasks.Retry(store),
+        f"{PREFIX}/plans": plans.Plans(planner, store),
+        f"{PREFIX}/plans/{{plan_id}}": plans.OnePlan(store),
         f"{PREFIX}/events": tasks.Events(store),
         f"{PREFIX}/nodes": nodes.Nodes(store, parts.node_driver),
         f"{PREFIX}/nodes/{{name}}": nodes.OneNode(store),

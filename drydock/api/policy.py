@@ -17,6 +17,7 @@ _DESCRIPTIONS = {
     "read_data": "List nodes, and apply a node filter to a design.",
     "ingest_data": "Upload a design.",
     "validate_site_design": "Validate a design.",
+    "create_plan": "Make a plan. Reading one needs read_data.",
     "forget_node": "Unbind a node's name from its machine.",
     "manage_tokens": "Create, list and revoke local tokens, with any role.",
     "health_data": "Read detailed health and metrics.",

@@ -1,19 +1,37 @@
 """Checks the body of POST /tasks."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any
 
-from pydantic import BaseModel, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from drydock.net.bodies import checked
-from drydock.objects.errors import BadRequestError
+from drydock.objects.errors import BadRequestError, ConflictError
 from drydock.objects.filters import NodeFilter
-from drydock.objects.tasks import Action, TaskOptions, TaskRequest
+from drydock.objects.plans import Plan
+from drydock.objects.tasks import Action, Rollout, TaskOptions, TaskRequest
 
 _MAX_REFERENCE = 4096
 
 
+_Count = Annotated[StrictInt, Field(ge=1, le=10**9)]
+
+
+class _Rollout(BaseModel):
+    """A misspelt limit must not mean no limit."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    strategy: str | None = None
+    canary: Annotated[StrictInt, Field(ge=0, le=10**9)] | None = None
+    batch_size: _Count | None = None
+    max_per_rack: _Count | None = None
+    max_failures: Annotated[StrictInt, Field(ge=0, le=10**9)] | None = None
+
+
 class _Options(BaseModel):
+    rollout: _Rollout | None = None
     all_nodes: StrictBool = False
     approve_wipes: tuple[str, ...] = ()
     force: StrictBool = False
@@ -33,8 +51,24 @@ def task_request(body: Mapping[str, Any]) -> TaskRequest:
     given = checked(_Options, {key: value for key, value in body.items() if value is not None})
     if filter_in(body) is None and action.needs_explicit_nodes and not given.all_nodes:
         raise BadRequestError(f'{action} needs a node_filter, or "all_nodes": true')
-    options = TaskOptions(given.approve_wipes, given.force, given.adopt, given.full_erase)
+    if given.rollout and not action.acts_on_nodes and action is not Action.APPLY_PLAN:
+        raise BadRequestError(f"{action} takes no rollout")
+    rollout = Rollout(**given.rollout.model_dump()) if given.rollout else None
+    options = TaskOptions(given.approve_wipes, given.force, given.adopt, given.full_erase, rollout)
     return TaskRequest(action, design_ref, body.get("node_filter"), options)
+
+
+def plan_request(body: Mapping[str, Any], plan_of: Callable[[str], Plan]) -> tuple[TaskRequest, Plan]:
+    plan_id = body.get("plan_id")
+    if not isinstance(plan_id, str):
+        raise BadRequestError("Missing input required value: plan_id")
+    if body.get("node_filter") is not None or body.get("adopt"):
+        raise BadRequestError("apply_plan takes no node_filter and no adopt: it does exactly what the plan says")
+    plan = plan_of(plan_id)
+    if body.get("design_ref") not in (None, plan.design_ref):
+        raise ConflictError(f"Plan {plan_id} was made from another design_ref")
+    wanted = task_request({**body, "design_ref": plan.design_ref})
+    return replace(wanted, node_filter=plan.node_filter, options=replace(wanted.options, plan_id=plan.id)), plan
 
 
 def reference_in(body: Mapping[str, Any], key: str) -> str:

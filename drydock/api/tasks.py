@@ -12,12 +12,13 @@ import falcon
 
 from drydock.api import params
 from drydock.api.access import caller_of, needs, require
-from drydock.api.task_requests import action_in, task_request
+from drydock.api.task_requests import action_in, plan_request, task_request
 from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view, timestamp
 from drydock.logs import about_task
 from drydock.net.bodies import read_object
 from drydock.objects.errors import BadRequestError, ConflictError
-from drydock.objects.tasks import ResultStatus, TaskReport, TaskRequest, TaskStatus
+from drydock.objects.tasks import Action, ResultStatus, TaskReport, TaskRequest, TaskStatus
+from drydock.orchestrator.changes.planner import Planner
 from drydock.store.reports import TaskQuery
 from drydock.store.store import Store
 
@@ -42,6 +43,10 @@ class _Resource:
 
 
 class Tasks(_Resource):
+    def __init__(self, store: Store, planner: Planner) -> None:
+        super().__init__(store)
+        self._planner = planner
+
     @needs("read_task")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         pages = self._store.reports.pages(_query(request))
@@ -52,7 +57,13 @@ class Tasks(_Resource):
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, params.MAX_BODY_BYTES)
         require(request, action_in(body))
-        self._create(request, response, task_request(body))
+        if action_in(body) is not Action.APPLY_PLAN:
+            return self._create(request, response, task_request(body))
+        wanted, plan = plan_request(body, self._store.plans.get)
+        # Otherwise this is a repeat, which gets the first task if it has that one's Idempotency-Key, and else a 409.
+        if plan.task_id is None:
+            self._planner.check(plan, wanted.options.approve_wipes)
+        return self._create(request, response, wanted)
 
     @needs("delete_tasks")
     def on_delete(self, request: falcon.Request, response: falcon.Response) -> None:
@@ -118,6 +129,8 @@ class Retry(_Resource):
             raise ConflictError(f"Task {task_id} has not ended")
         if report.task.result is ResultStatus.SUCCESS:
             raise ConflictError(f"Task {task_id} succeeded, so there is nothing to retry")
+        if wanted.action is Action.APPLY_PLAN:
+            raise ConflictError("A plan is applied once. Make a new one: it will hold what is left to do")
         if failed := report.nodes_with(ResultStatus.FAILURE):
             only_failed = {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": failed}]}
             wanted = replace(wanted, node_filter=only_failed)

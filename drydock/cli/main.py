@@ -15,6 +15,8 @@ _COMMANDS = {
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
     "schema": ("design", "Print the JSON Schema of design documents, for an editor."),
+    "plan": ("plan", "Show what it would take to bring the site to a design."),
+    "apply": ("plan", "Carry out a plan."),
     "task": ("task", "Post tasks, and follow them."),
     "node": ("node", "Look at nodes, and act on single ones."),
     "token": ("token", "Manage the tokens of a service that runs without Keystone."),

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
@@ -19,6 +20,24 @@ config_option = click.option(
 def names_option(*flags: str, **settings: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """An option that takes a comma list, and may be repeated."""
     return click.option(*flags, multiple=True, metavar="A,B", callback=_split, **settings)
+
+
+def rollout_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a `rollout` argument: the task body's key of that name, or None."""
+
+    @click.option("--strategy", metavar="NAME", help="Follow this DeploymentStrategy of the design.")
+    @click.option("--canary", type=click.IntRange(min=0), metavar="N", help="Go on only if the first N nodes succeed.")
+    @click.option("--batch-size", type=click.IntRange(min=1), metavar="N", help="Take N nodes at a time.")
+    @click.option("--max-per-rack", type=click.IntRange(min=1), metavar="N", help="Take at most N of a rack at a time.")
+    @click.option(
+        "--max-failures", type=click.IntRange(min=0), metavar="N", help="Start no further node once over N have failed."
+    )
+    @wraps(command)
+    def gathered(*given: Any, **rest: Any) -> None:
+        values = {key: rest.pop(key) for key in ("strategy", "canary", "batch_size", "max_per_rack", "max_failures")}
+        command(*given, rollout={key: value for key, value in values.items() if value is not None} or None, **rest)
+
+    return gathered
 
 
 def _split(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> list[str]:

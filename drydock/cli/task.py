@@ -8,7 +8,7 @@ import click
 
 from drydock.cli import task_display
 from drydock.cli.connection import design_ref_of, with_client
-from drydock.cli.options import json_option, names_option, site_option
+from drydock.cli.options import json_option, names_option, rollout_options, site_option
 from drydock.cli.output import is_terminal, print_data, print_json, print_table, to_the_second
 from drydock.cli.task_display import Following, follow, following_options, state_of, wait_for
 from drydock.client import DrydockClient, select_nodes
@@ -50,6 +50,7 @@ def task() -> None:
 @click.option("--adopt", is_flag=True, help="With prepare_nodes: record running machines as deployed, untouched.")
 @click.option("--full-erase", is_flag=True, help="Overwrite whole disks, and not only their signatures.")
 @click.option("--idempotency-key", metavar="KEY", help="A repeat with the same key gives the first task.")
+@rollout_options
 @following_options(block=False)
 @with_client
 def create(

@@ -159,6 +159,18 @@ class DrydockClient:
         reply = self._post_about_design("v1.0/designs", body=content, headers={"Content-Type": "application/yaml"})
         return str(reply["design_ref"])
 
+    def create_plan(self, design_ref: str, node_filter: Mapping[str, Any] | None = None) -> Json:
+        """Return what it would take to bring the nodes to the design. No node is touched."""
+        body = {"design_ref": design_ref, "node_filter": node_filter}
+        return cast(Json, self._post_about_design("v1.0/plans", data=body))
+
+    def get_plan(self, plan_id: str) -> Json:
+        return cast(Json, _json(self.session.get(_path("plans", plan_id))))
+
+    def apply_plan(self, plan_id: str, approve_wipes: Iterable[str] = (), **options: Any) -> Task:
+        """`approve_wipes` must name every node that the plan wipes. `options` are as for `create_task`."""
+        return self.create_task(None, "apply_plan", plan_id=plan_id, approve_wipes=list(approve_wipes), **options)
+
     def create_token(self, name: str, roles: Iterable[str]) -> Json:
         """The reply's `token` cannot be read again."""
         return cast(Json, _json(self.session.post("v1.0/tokens", data={"name": name, "roles": list(roles)})))

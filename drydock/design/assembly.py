@@ -10,6 +10,7 @@ from drydock.objects.fields import Closed
 from drydock.objects.hosts import BaremetalNode, HardwareProfile, HostProfile
 from drydock.objects.networks import Network, NetworkLink, Route
 from drydock.objects.site import Bmc, Node, Site
+from drydock.objects.strategies import DeploymentStrategy
 
 _Spec = TypeVar("_Spec", bound=Closed)
 HARDWARE_REFERENCE = "hardwareprofile:"
@@ -36,6 +37,7 @@ def assemble(documents: Sequence[Document]) -> Site:
         networks=networks,
         boot_actions=of_kind(documents, BootAction),
         nodes=nodes,
+        strategies=of_kind(documents, DeploymentStrategy),
     )
 
 

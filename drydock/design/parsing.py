@@ -11,6 +11,7 @@ from drydock.design.layering.renderer import Renderer
 from drydock.design.model_errors import complaints
 from drydock.design.paths import quoted, spelled
 from drydock.design.references import DesignFile
+from drydock.design.strategies import read_strategies
 from drydock.design.suggestions import did_you_mean
 from drydock.objects.documents import KINDS, Document, DocumentId
 from drydock.objects.findings import Finding, Level, errors_in
@@ -48,6 +49,9 @@ def parse(files: Sequence[DesignFile]) -> Parsed:
     findings[:] = dict.fromkeys([*renderer.findings, *findings])
     if not parsed.documents and not errors_in(findings):
         findings.append(Finding("DD000", Level.ERROR, _nothing_found(files, envelopes)))
+    strategies, warnings = read_strategies(envelopes)
+    parsed.documents.extend(strategies)
+    findings += warnings
     return parsed
 
 

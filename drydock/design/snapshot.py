@@ -1,4 +1,4 @@
-"""The stored form of a design: its Drydock documents alone, as JSON.
+"""The stored form of a design: its Drydock documents and deployment strategies, as JSON.
 
 Other services' documents, and the secrets in them, never reach the database. No rule runs when a snapshot is
 opened, so a stricter release still opens an older one.
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import yaml
 
 from drydock.design.assembly import assemble
-from drydock.objects.documents import KINDS, Document, DocumentId
+from drydock.objects.documents import STORED_KINDS, Document, DocumentId
 from drydock.objects.site import Site
 
 
@@ -40,5 +40,5 @@ def thaw(snapshot: bytes) -> Site:
     documents = []
     for envelope in json.loads(snapshot):
         identity = DocumentId(envelope["schema"].split("/")[1], envelope["metadata"]["name"])
-        documents.append(Document(identity, KINDS[identity.kind].model_validate(envelope["data"])))
+        documents.append(Document(identity, STORED_KINDS[identity.kind].model_validate(envelope["data"])))
     return assemble(documents)

@@ -10,6 +10,7 @@ from drydock.objects.boot_actions import BootAction
 from drydock.objects.fields import Closed, Open
 from drydock.objects.hosts import BaremetalNode, HardwareProfile, HostProfile
 from drydock.objects.networks import Network, NetworkLink
+from drydock.objects.strategies import STRATEGY_SCHEMA, DeploymentStrategy
 
 
 class TagDefinition(Closed):
@@ -78,6 +79,7 @@ KINDS: Mapping[str, type[Closed]] = {
     model.__name__: model
     for model in (Region, Rack, NetworkLink, Network, HardwareProfile, HostProfile, BaremetalNode, BootAction)
 }
+STORED_KINDS: Mapping[str, type[Closed]] = {**KINDS, DeploymentStrategy.__name__: DeploymentStrategy}
 
 
 FieldPath = tuple[str | int, ...]
@@ -100,7 +102,7 @@ class DocumentId:
 
     @property
     def schema(self) -> str:
-        return f"drydock/{self.kind}/v1"
+        return STRATEGY_SCHEMA if self.kind == DeploymentStrategy.__name__ else f"drydock/{self.kind}/v1"
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name if self.name.isprintable() else repr(self.name)}"

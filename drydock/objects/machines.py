@@ -96,6 +96,17 @@ class NodeState(StrEnum):
     ERASED = "Erased"
 
 
+class Labelling(BaseModel):
+    """The labels and rack that a relabel last gave a deployed node."""
+
+    model_config = ConfigDict(frozen=True)
+
+    over: str
+    """The digest of the design that the node was deployed from at the time."""
+    labels: dict[str, str]
+    rack: str | None
+
+
 class NodeRecord(BaseModel):
     """A node's name bound to one machine, and what was last done to it."""
 
@@ -114,6 +125,12 @@ class NodeRecord(BaseModel):
     """Disks that Drydock has ordered written, or that were blank when it did. Stored with the order."""
     design_digest: str | None = None
     """The design that the node was last deployed from."""
+    relabelled: Labelling | None = None
+
+    @property
+    def labelling(self) -> Labelling | None:
+        """`relabelled`, unless the node has since been deployed from another design."""
+        return self.relabelled if self.relabelled and self.relabelled.over == self.design_digest else None
 
     @property
     def identifiers(self) -> frozenset[str]:

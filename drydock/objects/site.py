@@ -8,6 +8,7 @@ from drydock.objects.documents import Rack, Region
 from drydock.objects.filters import NodeFilter
 from drydock.objects.hosts import Address, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.networks import Network, NetworkLink
+from drydock.objects.strategies import DeploymentStrategy
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,7 @@ class Site:
     boot_actions: Mapping[str, BootAction]
     nodes: Mapping[str, Node]
     """In document order."""
+    strategies: Mapping[str, DeploymentStrategy] = field(default_factory=dict)
 
     def select(self, node_filter: NodeFilter | None) -> list[Node]:
         return [node for node in self.nodes.values() if node_filter is None or node_filter.matches(node)]

@@ -19,6 +19,7 @@ class Action(StrEnum):
     POWER_ON_NODES = "power_on_nodes"
     POWER_OFF_NODES = "power_off_nodes"
     REBOOT_NODES = "reboot_nodes"
+    APPLY_PLAN = "apply_plan"
 
     @property
     def acts_on_nodes(self) -> bool:
@@ -66,6 +67,20 @@ class ResultStatus(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Rollout:
+    """How to take a task's nodes in stages. With nothing set, all start at once."""
+
+    strategy: str | None = None
+    """The name of a DeploymentStrategy document."""
+    canary: int | None = None
+    """This many nodes go first, and must all succeed."""
+    batch_size: int | None = None
+    max_per_rack: int | None = None
+    max_failures: int | None = None
+    """Once more than this many nodes have failed, no further one starts."""
+
+
+@dataclass(frozen=True, slots=True)
 class TaskOptions:
     approve_wipes: tuple[str, ...] = ()
     """Nodes that may be rebooted and overwritten although Drydock did not put their data there."""
@@ -75,6 +90,8 @@ class TaskOptions:
     """When preparing, record a running machine that Drydock does not know as deployed, and leave it alone."""
     full_erase: bool = False
     """When destroying, overwrite whole disks and not only their signatures."""
+    rollout: Rollout | None = None
+    plan_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,20 @@
 """Fills the cookbook: the engine's own recipes, and those that the drivers bring."""
 
+from collections.abc import Callable
+from functools import partial
+
 from drydock.drivers.binding import Owners
 from drydock.drivers.kubernetes.interface import KubernetesDriver
 from drydock.drivers.node.interface import NodeDriver
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Recipe
+from drydock.objects.plans import Plan
+from drydock.objects.site import Site
 from drydock.objects.tasks import Action
+from drydock.orchestrator.changes.apply import CHECK_PLAN, CHECK_RECIPE, PlannedWork
 from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.node_steps import common_recipes
-from drydock.orchestrator.root_steps import RootSteps
+from drydock.orchestrator.root_steps import RootSteps, selected_work
 
 
 def add_actions(
@@ -20,4 +26,16 @@ def add_actions(
         cookbook.of_roots[action] = roots.for_site([cookbook.subtask(step.name) for step in steps])
     for action, recipe in {**common_recipes(oob, owners, kubernetes), **nodes.node_recipes()}.items():
         cookbook.of_subtasks[action.singular] = recipe
-        cookbook.of_roots[action] = roots.for_nodes(action, cookbook)
+        cookbook.of_roots[action] = roots.for_nodes(partial(selected_work, action=action, cookbook=cookbook))
+
+
+def add_plans(
+    cookbook: Cookbook,
+    roots: RootSteps,
+    nodes: NodeDriver,
+    plan_of: Callable[[str], Plan],
+    site_of: Callable[[str], Site],
+) -> None:
+    preparation = [cookbook.subtask(step.name) for step in nodes.site_steps().get(Action.PREPARE_SITE, ())]
+    cookbook.of_subtasks[CHECK_PLAN] = CHECK_RECIPE
+    cookbook.of_roots[Action.APPLY_PLAN] = roots.for_nodes(PlannedWork(cookbook, plan_of, site_of, preparation))

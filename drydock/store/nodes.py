@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConflictError, NotFoundError
-from drydock.objects.machines import NodeRecord
+from drydock.objects.machines import NodeRecord, NodeState
 from drydock.objects.tasks import BuildData
 from drydock.store.database import Database, Transaction, batches
 from drydock.store.tables import build_data, identifiers, nodes, sightings, signals, tasks
@@ -27,6 +27,9 @@ class Nodes:
         with self._database.read() as connection:
             stored = connection.scalars(sa.select(nodes.c.record).order_by(nodes.c.name))
             return [NodeRecord.model_validate_json(record) for record in stored]
+
+    def deployed(self) -> set[str]:
+        return {record.name for record in self.all() if record.state is NodeState.DEPLOYED}
 
     def get(self, name: str) -> NodeRecord:
         with self._database.read() as connection:

@@ -5,7 +5,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from drydock.objects.tasks import Caller, ResultStatus, Run, StepRecord, SubtaskSummary, Task, TaskOptions, TaskStatus
+from drydock.objects.tasks import (
+    Caller,
+    ResultStatus,
+    Rollout,
+    Run,
+    StepRecord,
+    SubtaskSummary,
+    Task,
+    TaskOptions,
+    TaskStatus,
+)
 from drydock.store.tables import tasks
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -64,4 +74,5 @@ def _run_from(stored: Mapping[str, Any]) -> Run:
 
 
 def _options_from(stored: Mapping[str, Any]) -> TaskOptions:
-    return TaskOptions(**{**stored, "approve_wipes": tuple(stored["approve_wipes"])})
+    rollout = stored["rollout"] and Rollout(**stored["rollout"])
+    return TaskOptions(**{**stored, "approve_wipes": tuple(stored["approve_wipes"]), "rollout": rollout})

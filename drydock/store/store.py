@@ -16,6 +16,7 @@ from drydock.store.designs import Designs
 from drydock.store.listener import relay_announcements
 from drydock.store.mailboxes import Mailboxes
 from drydock.store.nodes import Nodes
+from drydock.store.plans import Plans
 from drydock.store.reports import Reports
 from drydock.store.schema import migrate
 from drydock.store.settlements import Settlements
@@ -43,6 +44,7 @@ class Store:
         self.claims = Claims(self.database, cipher)
         self.settlements = Settlements(self.database, cipher, cap)
         self.designs = Designs(self.database, cipher)
+        self.plans = Plans(self.database, cipher)
         self.nodes = Nodes(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
         self.tokens = Tokens(self.database)

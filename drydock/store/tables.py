@@ -102,6 +102,19 @@ designs = sa.Table(
     sa.Column("uploaded", sa.Double),  # Set if a caller holds a reference to it.
 )
 
+plans = sa.Table(
+    "drydock_plans",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    _required("secret_ref", sa.LargeBinary),
+    _required("design_digest", Text),
+    sa.Column("node_filter", _Json),
+    _required("changes", _Json),
+    _required("created", sa.Double),
+    sa.Column("created_by", Text),
+    sa.Column("task_id", Text),
+)
+
 nodes = sa.Table(
     "drydock_nodes",
     metadata,

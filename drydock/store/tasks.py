@@ -13,8 +13,9 @@ from drydock.store.admission import UNFINISHED, Admission, wake
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database
 from drydock.store.journal import Journal
+from drydock.store.plans import spend_plan
 from drydock.store.rows import Row, run_json, task_from
-from drydock.store.tables import designs, messages, nodes, signals, tasks
+from drydock.store.tables import designs, messages, nodes, plans, signals, tasks
 
 FIRST_POOL = "design"
 """Every root task begins by loading its design."""
@@ -30,12 +31,14 @@ class Tasks:
     def create(self, request: TaskRequest, caller: Caller, idempotency_key: str | None = None) -> Task:
         """A key that the same user has sent before returns the first task, if the request is the same too."""
         key = None if idempotency_key is None else fingerprint(f"{caller.user}\n{idempotency_key}")
-        with self._database.write(exclusive=key is not None) as transaction:
+        with self._database.write(exclusive=bool(key or request.options.plan_id)) as transaction:
             if key and (first := transaction.execute(sa.select(tasks).where(tasks.c.idempotency_key == key)).first()):
                 if self._request_in(first) != request:
                     raise ConflictError(f"This Idempotency-Key was used for a different request, task {first.id}")
                 return task_from(first)
             values = self._new_row(request, caller, transaction.now) | {"idempotency_key": key}
+            if request.options.plan_id:
+                values["design_digest"] = spend_plan(transaction, request.options.plan_id, str(values["id"]))
             transaction.made_work_due = True
             return task_from(transaction.execute(tasks.insert().returning(tasks), values).one())
 
@@ -67,12 +70,16 @@ class Tasks:
             journal.flush()
 
     def purge(self, older_than_seconds: float) -> None:
-        """Remove old finished tasks, and the designs that no task or deployed node needs."""
+        """Remove old finished tasks and plans, and the designs that no task or deployed node needs."""
         while self._purge_some(older_than_seconds):
             pass
         with self._database.write() as transaction:
+            is_in_use = sa.exists().where(tasks.c.id == plans.c.task_id)
+            transaction.execute(
+                plans.delete().where(plans.c.created < transaction.now - older_than_seconds, ~is_in_use)
+            )
             needed = sa.union(
-                *(sa.select(t.c.design_digest).where(t.c.design_digest.is_not(None)) for t in (tasks, nodes))
+                *(sa.select(t.c.design_digest).where(t.c.design_digest.is_not(None)) for t in (tasks, nodes, plans))
             )
             is_old = designs.c.uploaded.is_(None) | (designs.c.uploaded < transaction.now - older_than_seconds)
             about_to_load = sa.exists().where(
@@ -118,7 +125,7 @@ class Tasks:
             "due_at": now,
             "woken": False,
             "untouched": False,
-            "unqueued_ref": fingerprint(shown) if request.action.acts_on_nodes else None,
+            "unqueued_ref": fingerprint(shown) if request.action.acts_on_nodes or request.options.plan_id else None,
         }
 
 

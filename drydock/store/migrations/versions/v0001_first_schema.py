@@ -78,6 +78,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="drydock_orchestrators_pk"),
     )
     op.create_table(
+        "drydock_plans",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("secret_ref", sa.LargeBinary(), nullable=False),
+        sa.Column("design_digest", sa.Text(), nullable=False),
+        sa.Column("node_filter", sa.JSON(none_as_null=True)),
+        sa.Column("changes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("created_by", sa.Text()),
+        sa.Column("task_id", sa.Text()),
+        sa.PrimaryKeyConstraint("id", name="drydock_plans_pk"),
+    )
+    op.create_table(
         "drydock_sightings",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("details", sa.JSON(none_as_null=True), nullable=False),

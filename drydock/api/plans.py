@@ -1,0 +1,71 @@
+"""/plans."""
+
+from collections import Counter
+from typing import Any
+
+import falcon
+
+from drydock.api.access import caller_of, needs
+from drydock.api.params import MAX_BODY_BYTES
+from drydock.api.task_requests import filter_in, reference_in
+from drydock.api.views import PREFIX, timestamp
+from drydock.net.bodies import read_object
+from drydock.net.http import without_password
+from drydock.objects.plans import Change, Plan
+from drydock.orchestrator.changes.planner import Planner
+from drydock.store.store import Store
+
+_LISTED = 20
+
+
+class Plans:
+    def __init__(self, planner: Planner, store: Store) -> None:
+        self._planner = planner
+        self._store = store
+
+    @needs("create_plan")
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        body = read_object(request, MAX_BODY_BYTES)
+        reference, node_filter = reference_in(body, "design_ref"), body["node_filter"] if filter_in(body) else None
+        plan = self._planner.make(reference, node_filter, caller_of(request).user)
+        response.status, response.location, response.media = 201, f"{PREFIX}/plans/{plan.id}", _plan_view(plan)
+
+    @needs("read_data")
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        response.media = [_summary_view(plan) for plan in self._store.plans.latest(_LISTED)]
+
+
+class OnePlan:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @needs("read_data")
+    def on_get(self, request: falcon.Request, response: falcon.Response, plan_id: str) -> None:
+        response.media = _plan_view(self._store.plans.get(plan_id))
+
+
+def _summary_view(plan: Plan) -> dict[str, Any]:
+    return {
+        "plan_id": plan.id,
+        "design_ref": without_password(plan.design_ref),
+        "node_filter": plan.node_filter,
+        "created": timestamp(plan.created),
+        "created_by": plan.created_by,
+        "task_id": plan.task_id,
+        "counts": Counter(change.kind for change in plan.changes),
+    }
+
+
+def _plan_view(plan: Plan) -> dict[str, Any]:
+    return _summary_view(plan) | {"changes": [_change_view(change) for change in plan.changes]}
+
+
+def _change_view(change: Change) -> dict[str, Any]:
+    return {
+        "node": change.node,
+        "change": change.kind,
+        "wipes": change.wipes,
+        "reasons": [*change.notes, *map(str, change.fields)],
+        "fields": [field.model_dump() for field in change.fields],
+        "disks": change.disks,
+    }

@@ -1,0 +1,120 @@
+"""`drydock plan` and `drydock apply`."""
+
+import sys
+from typing import Any
+
+import click
+from rich.console import Console
+
+from drydock.cli.connection import design_ref_of, with_client
+from drydock.cli.options import json_option, names_option, rollout_options, site_option
+from drydock.cli.output import print_json, terminal
+from drydock.cli.progress import printable
+from drydock.cli.task_display import Following, follow, following_options
+from drydock.client import DrydockClient, select_nodes
+from drydock.client.shapes import Json
+from drydock.objects.errors import DrydockError
+
+_HAS_CHANGES = 3
+_MARKS = {"install": ("+", "green"), "reinstall": ("!", "red"), "remove": ("-", "red"), "relabel": ("~", "yellow")}
+
+_names = names_option("--node-names", "-n", "names", help="Only these nodes.")
+_racks = names_option("--rack-names", "-r", "racks", help="Only the nodes in these racks.")
+_tags = names_option("--node-tags", "-t", "tags", help="Only the nodes with any of these tags.")
+
+
+@click.command()
+@click.argument("design")
+@site_option
+@_names
+@_racks
+@_tags
+@click.option("--detailed-exit-code", is_flag=True, help=f"Exit with {_HAS_CHANGES} if there are changes.")
+@json_option
+@with_client
+def plan(
+    client: DrydockClient,
+    design: str,
+    site: str | None,
+    detailed_exit_code: bool,
+    as_json: bool,
+    **selectors: list[str],
+) -> None:
+    """Compare DESIGN with what each node was deployed from. No node is touched."""
+    made = _make(client, design, site, selectors)
+    if as_json:
+        print_json(made)
+    else:
+        _show(made, terminal())
+        if made["changes"]:
+            click.echo(f"To carry it out: drydock apply --plan {made['plan_id']}")
+    raise SystemExit(_HAS_CHANGES if detailed_exit_code and made["changes"] else 0)
+
+
+@click.command()
+@click.argument("design", required=False)
+@click.option("--plan", "plan_id", metavar="ID", help="A plan from `drydock plan`, instead of DESIGN.")
+@site_option
+@_names
+@_racks
+@_tags
+@names_option("--approve-wipes", help="The nodes that may be wiped. A terminal is asked for any that are missing.")
+@click.option("--force", is_flag=True, help="Wipe a node even if it is a member of a cluster.")
+@click.option("--full-erase", is_flag=True, help="Overwrite the whole disks of removed nodes.")
+@rollout_options
+@following_options(block=True)
+@with_client
+def apply(
+    client: DrydockClient,
+    design: str | None,
+    plan_id: str | None,
+    site: str | None,
+    approve_wipes: list[str],
+    following: Following,
+    **rest: Any,
+) -> None:
+    """Carry out a plan as one task. Given DESIGN, it makes the plan first and shows it.
+
+    Every node that the plan wipes must be approved by name.
+    """
+    selectors = {key: rest.pop(key) for key in ("names", "racks", "tags")}
+    if bool(design) == bool(plan_id):
+        raise click.UsageError("Give either DESIGN or --plan.")
+    if plan_id and (site or any(selectors.values())):
+        raise click.UsageError("--plan takes no --site and no selector: give those to `drydock plan`.")
+    made = _make(client, design, site, selectors) if design else client.get_plan(plan_id or "")
+    _show(made, terminal(stderr=True))
+    wiped = [change["node"] for change in made["changes"] if change["wipes"]]
+    if missing := [name for name in wiped if name not in approve_wipes]:
+        approve_wipes = [*approve_wipes, *_ask_for(missing)]
+    options = {name: value for name, value in rest.items() if value}
+    follow(client, client.apply_plan(made["plan_id"], approve_wipes, **options), following)
+
+
+def _make(client: DrydockClient, design: str, site: str | None, selectors: dict[str, list[str]]) -> Json:
+    node_filter = select_nodes(**selectors) if any(selectors.values()) else None
+    return client.create_plan(design_ref_of(client, design, site), node_filter)
+
+
+def _ask_for(missing: list[str]) -> list[str]:
+    typed: list[str] = []
+    if sys.stdin.isatty():
+        click.echo(f"\nThese nodes would be WIPED: {' '.join(missing)}", err=True)
+        typed = (
+            click.prompt("Type their names to approve", default="", show_default=False, err=True)
+            .replace(",", " ")
+            .split()
+        )
+    if unapproved := [name for name in missing if name not in typed]:
+        raise DrydockError(f"nothing was done. These wipes are not approved: --approve-wipes {','.join(unapproved)}")
+    return typed
+
+
+def _show(made: Json, console: Console) -> None:
+    for change in made["changes"]:
+        mark, colour = _MARKS[change["change"]]
+        console.print(printable(f"{mark} {change['node']}: {change['change']}"), style=f"bold {colour}")
+        for line in (*change["reasons"], *(f"wipes {disk}" for disk in change["disks"])):
+            console.print(printable(f"    {line}"), soft_wrap=True)
+    counts = ", ".join(f"{count} to {kind}" for kind, count in made["counts"].items())
+    console.print(f"Plan {made['plan_id']}: {counts}." if counts else "No changes.", soft_wrap=True)

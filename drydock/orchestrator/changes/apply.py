@@ -1,0 +1,72 @@
+"""`apply_plan`: carries out exactly what a stored plan says, from the design that it pinned."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.objects.effects import NewSubtask
+from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.plans import Change, ChangeKind, Plan
+from drydock.objects.site import Node, Site
+from drydock.objects.tasks import LASTING
+from drydock.orchestrator.changes.planner import digest_of
+from drydock.orchestrator.cookbook import Cookbook
+from drydock.orchestrator.fan_out import PROTECTED, Work
+from drydock.orchestrator.node_steps import MAY_STRIP_LABELS
+
+CHECK_PLAN = "check_plan"
+_PLANNED_FOR = f"{LASTING}planned_for"
+_STAGES = {
+    ChangeKind.INSTALL: ("prepare_node", "deploy_node"),
+    ChangeKind.REINSTALL: ("redeploy_node",),
+    ChangeKind.REMOVE: ("destroy_node",),
+    ChangeKind.RELABEL: ("relabel_node",),
+}
+
+
+def _check_plan(context: StepContext) -> Outcome:
+    """The API has checked this too, but an earlier task may have held the node since."""
+    if digest_of(context.record) != context.progress[_PLANNED_FOR]:
+        return Failed("the node has changed since the plan was made, and was left untouched: make a new plan")
+    return Done()
+
+
+CHECK_RECIPE = Recipe((Step(CHECK_PLAN, _check_plan, Pool.ENGINE),))
+
+
+class PlannedWork:
+    def __init__(
+        self,
+        cookbook: Cookbook,
+        plan_of: Callable[[str], Plan],
+        site_of: Callable[[str], Site],
+        site_preparation: Sequence[NewSubtask],
+    ) -> None:
+        self._cookbook = cookbook
+        self._plan_of = plan_of
+        self._site_of = site_of
+        self._site_preparation = site_preparation
+
+    def __call__(self, context: StepContext) -> Work:
+        plan = self._plan_of(context.task.options.plan_id or "")
+        changes = sorted(plan.changes, key=lambda change: list(ChangeKind).index(change.kind))
+        nodes = [self._node_of(change, context.site) for change in changes]
+        installs = any(change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL) for change in changes)
+        return Work(
+            [(node, self._subtask(change, node)) for change, node in zip(changes, nodes, strict=True)],
+            preparation=self._site_preparation if installs else (),
+        )
+
+    def _node_of(self, change: Change, site: Site) -> Node:
+        """Only the design that a removed node was deployed from still says where its BMC is."""
+        holder = self._site_of(change.baseline_digest or "") if change.kind is ChangeKind.REMOVE else site
+        return holder.nodes[change.node]
+
+    def _subtask(self, change: Change, node: Node) -> NewSubtask:
+        stages = _STAGES[change.kind]
+        return replace(
+            self._cookbook.subtask(stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type),
+            progress={_PLANNED_FOR: change.planned_for, MAY_STRIP_LABELS: change.had_labels},
+            design_digest=change.baseline_digest if change.kind is ChangeKind.REMOVE else None,
+            refusal=PROTECTED if change.wipes and node.protected else None,
+        )
