@@ -62,11 +62,14 @@ class Call:
             if isinstance(outcome, Retry | Failed):
                 if self.stop.is_set():
                     return None
-                LOG.warning("%s: %s", step.name, outcome.cause)
+                LOG.debug("%s: %s", step.name, outcome.cause)
                 metrics.driver_errors.labels(
                     self.claim.pool, "passing" if isinstance(outcome, Retry) else "final"
                 ).inc()
             settlement = self._settlement(outcome)
+            for effect in settlement.transition.effects:
+                if isinstance(effect, Say) and effect.error:
+                    LOG.warning("%s", effect.text)
             last = settlement.transition.run.history[-1]
             if last.finished is not None:
                 LOG.log(logging.DEBUG if self.claim.task.parent_id else logging.INFO, "%s: %s", last.name, last.status)

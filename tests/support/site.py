@@ -181,12 +181,12 @@ class Site:
         tree = self.get(f"/tasks/{task_id}", layers=2)
         return {tree[one]["node"] or tree[one]["action"]: tree[one] for one in tree[task_id]["subtask_id_list"]}
 
-    def wait(self, task_id):
+    def wait(self, task_id, seconds=PATIENCE_SECONDS):
         def finished():
             task = self.task(task_id)
             return task if task["status"] in ("complete", "terminated") else None
 
-        return eventually(finished, f"task {task_id} to end")
+        return eventually(finished, f"task {task_id} to end", seconds)
 
     def run(self, action, *nodes, **body):
         return self.wait(self.post(action, *nodes, **body))

@@ -1,0 +1,119 @@
+"""Leases, locks and the races between them, one transaction at a time."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+import sqlalchemy as sa
+
+from drydock.objects.effects import NewSubtask, OpenGate, OpenMailbox, QueueSubtasks, SaveNode, Say, SendOrder
+from drydock.objects.identity import Identity
+from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.tasks import Action, Caller, ResultStatus, TaskRequest
+from drydock.objects.work import Continue, End, Settlement
+from drydock.store.database import DatabaseSettings
+from drydock.store.store import Store
+from drydock.store.tables import tasks
+
+EXPIRED, LONG = -1, 600
+
+
+@pytest.fixture
+def store(new_database, tmp_path):
+    with closing(Store(DatabaseSettings(new_database()), tmp_path / "key", cap=1)) as opened:
+        yield opened
+
+
+def claim(store, pool, seconds=LONG, room=100):
+    return store.claims.claim({pool: room}, seconds)[0]
+
+
+def waiting(held, *effects):
+    transition = Continue(held.task.run, effects, held.pool, held.now + LONG)
+    return Settlement(held, transition, lambda why: End(replace(held.task.run, failure=why), (), ResultStatus.FAILURE))
+
+
+def fan_out(store, *names):
+    root = store.tasks.create(TaskRequest(Action.VERIFY_NODES, "file:///design"), Caller("ada"))
+    (held,) = claim(store, "design")
+    subtasks = tuple(NewSubtask("verify_node", "node", name) for name in names)
+    store.settlements.commit([waiting(held, QueueSubtasks(subtasks), OpenGate(0))])
+    return root
+
+
+def test_a_write_under_a_lost_lease_is_refused(store):
+    fan_out(store, "n1")
+    (frozen,) = claim(store, "node", EXPIRED)
+    (live,) = claim(store, "node")
+    assert claim(store, "node") == []
+
+    stale = waiting(frozen, Say("stale"))
+    assert store.settlements.commit([stale, waiting(live, Say("live"))]) == [stale]
+    assert store.claims.renew("frozen", [frozen], LONG) == {}
+    store.claims.release([frozen])
+    assert claim(store, "node") == []
+    assert [message.text for message in store.reports.one(live.task.id).messages] == ["live"]
+
+
+def test_a_message_that_arrives_while_the_step_runs_is_not_slept_through(store):
+    fan_out(store, "n1")
+    record = NodeRecord(name="n1", state=NodeState.NEW, identity=Identity(), bmc=None)
+    store.settlements.commit([waiting(*claim(store, "node"), SaveNode(record), OpenMailbox())])
+    assert claim(store, "node") == []
+    store.mailboxes.admit("n1", "token", "hello", {})
+    (running,) = claim(store, "node")
+
+    store.mailboxes.post("token", "done", {})
+    store.settlements.commit([waiting(running)])
+
+    assert [sorted(again.inbox) for again in claim(store, "node")] == [["done", "hello"]]
+
+
+def test_an_order_decided_before_a_cancel_is_never_sent(store):
+    root = fan_out(store, "n1")
+    store.settlements.commit([waiting(*claim(store, "node"), OpenMailbox())])
+    store.mailboxes.admit("n1", "token", "hello", {})
+    (running,) = claim(store, "node")
+
+    store.tasks.cancel(root.id, "ada")
+    store.settlements.commit([waiting(running, SendOrder({"kind": "erase"}))])
+
+    assert store.mailboxes.order_for("token") == {}
+    assert [again.task.cancelled_by for again in claim(store, "node")] == ["ada"]
+
+
+def test_of_two_nodes_that_bind_one_machine_at_once_one_fails(store):
+    fan_out(store, "n1", "n2")
+    identity = Identity.of(serial="CZ123")
+    store.settlements.commit(
+        [
+            waiting(held, SaveNode(NodeRecord(name=held.task.node_name, state="New", identity=identity, bmc=None)))
+            for held in claim(store, "node")
+        ]
+    )
+    (winner,) = store.nodes.all()
+    (loser,) = store.reports.latest_of_node({"n1": "n2", "n2": "n1"}[winner.name], 1)
+    assert f"is bound to node {winner.name}" in loser.run.failure
+
+
+def test_the_database_itself_refuses_two_holders_of_a_node(store):
+    fan_out(store, "n1")
+    fan_out(store, "n1")
+    assert len(claim(store, "node")) == 1
+    with pytest.raises(sa.exc.IntegrityError), store.database.write() as transaction:
+        transaction.execute(tasks.update().values(node_lock=tasks.c.node_queue))
+
+
+def test_a_small_task_goes_ahead_of_a_large_one_without_starving_it(store):
+    fan_out(store, *(f"many{number}" for number in range(200)))
+    fan_out(store, "one")
+    assert "one" in [held.task.node_name for held in claim(store, "node", room=4)]
+    fan_out(store, *(f"few{number}" for number in range(10)))
+    assert [held.task.node_name[:3] for held in claim(store, "node", room=4)] == ["few", "few", "man", "man"]
+
+
+def test_any_text_can_be_stored(store):
+    root = fan_out(store, "n1")
+    store.settlements.commit([waiting(*claim(store, "node"), Say("a\0b\ud800" + "c" * 10_000))])
+    (message,) = store.reports.tree(root.id)[1].messages
+    assert (message.text[:5], len(message.text)) == ("a\ufffdb?c", 4000)
