@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from drydock.design.inheritance import NO_PROFILE, inherit
 from drydock.objects.boot_actions import BootAction
+from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 from drydock.objects.documents import Document, Rack, Region
 from drydock.objects.fields import Closed
 from drydock.objects.hosts import BaremetalNode, HardwareProfile, HostProfile
@@ -38,6 +39,8 @@ def assemble(documents: Sequence[Document]) -> Site:
         boot_actions=of_kind(documents, BootAction),
         nodes=nodes,
         strategies=of_kind(documents, DeploymentStrategy),
+        cluster_templates=of_kind(documents, ClusterTemplate),
+        clusters=of_kind(documents, Cluster),
     )
 
 

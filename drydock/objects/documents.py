@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from drydock.objects.boot_actions import BootAction
+from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 from drydock.objects.fields import Closed, Open
 from drydock.objects.hosts import BaremetalNode, HardwareProfile, HostProfile
 from drydock.objects.networks import Network, NetworkLink
@@ -77,7 +78,18 @@ class Rack(Closed):
 
 KINDS: Mapping[str, type[Closed]] = {
     model.__name__: model
-    for model in (Region, Rack, NetworkLink, Network, HardwareProfile, HostProfile, BaremetalNode, BootAction)
+    for model in (
+        Region,
+        Rack,
+        NetworkLink,
+        Network,
+        HardwareProfile,
+        HostProfile,
+        BaremetalNode,
+        BootAction,
+        ClusterTemplate,
+        Cluster,
+    )
 }
 STORED_KINDS: Mapping[str, type[Closed]] = {**KINDS, DeploymentStrategy.__name__: DeploymentStrategy}
 

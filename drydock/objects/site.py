@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from drydock.objects.boot_actions import BootAction
+from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 from drydock.objects.documents import Rack, Region
 from drydock.objects.filters import NodeFilter
 from drydock.objects.hosts import Address, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
@@ -78,6 +79,8 @@ class Site:
     nodes: Mapping[str, Node]
     """In document order."""
     strategies: Mapping[str, DeploymentStrategy] = field(default_factory=dict)
+    cluster_templates: Mapping[str, ClusterTemplate] = field(default_factory=dict)
+    clusters: Mapping[str, Cluster] = field(default_factory=dict)
 
     def select(self, node_filter: NodeFilter | None) -> list[Node]:
         return [node for node in self.nodes.values() if node_filter is None or node_filter.matches(node)]

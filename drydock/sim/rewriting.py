@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from drydock.objects.boot_actions import Asset, BootAction
+from drydock.objects.cluster_documents import Addon, ClusterTemplate
 from drydock.objects.documents import Document, DocumentId
 from drydock.objects.errors import DrydockError
 from drydock.objects.fields import Closed
@@ -42,10 +43,16 @@ def rewrite(
             return spec.model_copy(update={"oob": {}})
         if isinstance(spec, BootAction):
             return spec.model_copy(update={"assets": tuple(_local(asset, stand_ins) for asset in spec.assets)})
+        if isinstance(spec, ClusterTemplate) and spec.addons:
+            return spec.model_copy(update={"addons": tuple(map(_inline, spec.addons))})
         return spec
 
     added = Document(DocumentId("Network", network), Network(cidr=str(_BMC_CIDR), labels={"noconfig": "enabled"}))
     return [*(replace(document, spec=rewritten(document.id.name, document.spec)) for document in documents), added]
+
+
+def _inline(addon: Addon) -> Addon:
+    return Addon(name=addon.name, manifest="{apiVersion: v1, kind: List, items: []}") if addon.location else addon
 
 
 def _local(asset: Asset, stand_ins: Iterator[Path]) -> Asset:

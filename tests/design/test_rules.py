@@ -2,6 +2,7 @@ import pytest
 
 from drydock.design.rules import RULES
 from drydock.objects.findings import Level
+from tests.support.cluster_documents import BROKEN_CLUSTERS
 from tests.support.site_documents import DROP, PASSWORD, compiled, design_with, line_of, said, site_text
 
 P, N1, N2, ACTION = "HostProfile/worker", "BaremetalNode/n1", "BaremetalNode/n2", "BootAction/hello"
@@ -239,6 +240,7 @@ BROKEN = {
         (W, {f"{P} interfaces pxe slave": ["eno1"]}, "pxe.slave: the key is ignored; did you mean 'slaves'?"),
         (W, {"Region/lab repositories main": {"gpg_key": "k"}}, "did you mean 'gpgkey'?"),
     ],
+    **BROKEN_CLUSTERS,
 }
 
 SOUND = {

@@ -11,6 +11,7 @@ from drydock.design.rules import (
     boot_action_targets,
     boot_storage,
     cidr,
+    cluster_groups,
     duplicate_addresses,
     hostnames,
     hugepages,
@@ -18,6 +19,7 @@ from drydock.design.rules import (
     ip_locality,
     ipmi,
     kernel_parameters,
+    kubernetes_clusters,
     labels,
     libvirt,
     mountpoints,
@@ -67,6 +69,8 @@ RULES: Sequence[Rule] = (
     oob.RULE,
     safe_text.RULE,
     unknown_keys.RULE,
+    cluster_groups.RULE,
+    kubernetes_clusters.RULE,
 )
 
 

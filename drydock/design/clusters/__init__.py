@@ -1,0 +1,1 @@
+"""What a Cluster document means for nodes: which are chosen, and what is installed on them."""
