@@ -15,7 +15,7 @@ from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
 from drydock.config.files import unread_options
 from drydock.config.listeners import Listeners
-from drydock.config.loading import admin_token_file, register, state_dir_of
+from drydock.config.loading import admin_token_file, register, reread, state_dir_of
 from drydock.config.plugins import DriverClasses
 from drydock.design.references import FileAccess, Resolver
 from drydock.design.secrets import SecretSource
@@ -50,6 +50,13 @@ class Service:
         for driver in (classes.node, classes.kubernetes, *classes.oob.values()):
             register(conf, driver.options)
         self._policy = Policy(conf)
+        self._keystone: Authenticator | None = None
+        readings = [conf]
+        if self.listeners.auth == "keystone":
+            from drydock.api.keystone import KeystoneTokens  # Slow to import, and most sites do without.
+
+            readings.append(reread(conf, KeystoneTokens.OPTIONS))
+            self._keystone = KeystoneTokens(readings[-1])
         state_dir = _made(state_dir_of(conf))
         key_file = Path(conf.database.key_file or state_dir / "encryption.key").expanduser()
         machine_url = (conf.netboot.url or self.listeners.machine_url).rstrip("/")
@@ -74,10 +81,8 @@ class Service:
             add_actions(self._cookbook, roots, node_driver, oob, kubernetes, self.store.nodes.bound_to)
             add_plans(self._cookbook, roots, node_driver, self.store.plans.get, library.site)
             self._opened = stack.pop_all()
-        for option in unread_options(conf):
-            # keystonemiddleware reads its section by itself.
-            if not option.startswith("[keystone_authtoken]"):
-                LOG.warning("%s is ignored", option)
+        for option in unread_options(*readings):
+            LOG.warning("%s is ignored", option)
 
     def operator_app(self) -> App:
         return operator_app(self.parts, self._authenticator(), self._policy)
@@ -102,10 +107,8 @@ class Service:
         self._opened.close()
 
     def _authenticator(self) -> Authenticator:
-        if self.listeners.auth == "keystone":
-            from drydock.api.keystone import KeystoneTokens  # Slow to import, and most sites do without.
-
-            return KeystoneTokens(self._conf.config_file)
+        if self._keystone:
+            return self._keystone
         if self.listeners.auth == "token":
             return LocalTokens(admin_token_file(self._conf), self.store.tokens)
         return NoAuthentication()

@@ -52,6 +52,8 @@ class Access:
             return
         principal = self._authenticator.principal_of(request)
         if principal is None:
+            if self._authenticator.challenge:
+                response.set_header("WWW-Authenticate", self._authenticator.challenge)
             raise ApiError(401, "Unauthenticated")
         request.context.principal, request.context.policy = principal, self._policy
         if rule is None:

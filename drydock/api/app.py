@@ -9,6 +9,7 @@ from drydock.api import boot_actions, designs, nodes, plans, status, tasks, toke
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
 from drydock.api.errors import answer_error
+from drydock.api.openapi import Description
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
 from drydock.drivers.node.interface import NodeDriver
@@ -33,7 +34,8 @@ class Parts:
 def operator_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> App:
     for_machines = machine_routes(parts)
     access = Access(authenticator, policy, self_guarding=list(for_machines.values()))
-    return _app({**operator_routes(parts), **for_machines}, access)
+    routes = {**operator_routes(parts), **for_machines}
+    return _app({**routes, "/openapi.json": Description(routes)}, access)
 
 
 def machine_app(parts: Parts) -> App:

@@ -27,16 +27,23 @@ ADMIN = Principal("admin", ("admin",), has_local_token=True)
 
 
 class Authenticator(Protocol):
+    challenge: str | None
+    """The WWW-Authenticate header of a 401."""
+
     def principal_of(self, request: falcon.Request) -> Principal | None:
         """Return None if the request proves nothing."""
 
 
 class NoAuthentication:
+    challenge: str | None = None
+
     def principal_of(self, request: falcon.Request) -> Principal | None:
         return Principal("noauth", ("admin",))
 
 
 class LocalTokens:
+    challenge: str | None = None
+
     def __init__(self, admin_token_file: Path, tokens: Tokens) -> None:
         self._tokens = tokens
         try:

@@ -59,7 +59,7 @@ class Uploads:
 
     @needs("ingest_data")
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
-        design = compile_design([DesignFile("upload", read_bytes(request, MAX_BYTES))], request.get_param("site"))
+        design = compile_design([DesignFile("upload", read_bytes(request, MAX_BYTES))])
         if design.errors:
             raise design.invalid()
         response.status, response.media = 201, {"design_ref": self._library.upload(design)}

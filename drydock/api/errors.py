@@ -21,7 +21,7 @@ class ApiError(Exception):
 def answer_error(request: falcon.Request, response: falcon.Response, error: Exception, params: dict[str, Any]) -> None:
     message, retry = str(error), isinstance(error, TransientError)
     if isinstance(error, ApiError):
-        status = error.status
+        status, retry = error.status, error.status == 503
     else:
         status = next((status for kind, status in _STATUS_OF if isinstance(error, kind)), 500)
     if status == 500:

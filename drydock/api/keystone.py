@@ -4,8 +4,11 @@ The middleware is not put in front of the app. It is handed a request of our own
 tokens. So no identity header from a caller can reach it, and open routes work while Keystone is down.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any, ClassVar
 
 import falcon
 import webob
@@ -14,36 +17,50 @@ from keystonemiddleware import auth_token
 from oslo_config import cfg
 
 from drydock.api.authentication import Principal
+from drydock.api.errors import ApiError
+from drydock.net.keystone import SECTION
 from drydock.objects.errors import ConfigurationError
 
+LOG = logging.getLogger(__name__)
 _CONNECT_SECONDS = 10
 _TOKEN_HEADERS = ("X-Auth-Token", "X-Service-Token")
+_TOKEN = re.compile(r"[!-~]{1,8000}")
 
 
 class KeystoneTokens:
-    def __init__(self, config_files: Sequence[str]) -> None:
-        # The middleware registers options that outgoing logins also have, so it gets a ConfigOpts of its own.
-        conf = cfg.ConfigOpts()
-        conf([], project="drydock", default_config_files=list(config_files), default_config_dirs=[])
+    OPTIONS: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = dict(auth_token.list_opts())
+    """Some clash with those of the service's own login, so they need a ConfigOpts of their own."""
+
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        section = conf[SECTION]
+        conf.set_default("http_connect_timeout", _CONNECT_SECONDS, SECTION)
+        if not (section.auth_type or section.auth_section):
+            raise ConfigurationError(f"[{SECTION}] needs an account to check tokens with: auth_url, username, password")
+        if section.memcached_servers and not find_spec("memcache"):
+            LOG.warning("[%s] memcached_servers is ignored: python-memcached is not installed", SECTION)
+            conf.set_override("memcached_servers", None, SECTION)
+        # Delaying the decision would make an outage look like a wrong token.
+        settings = {"oslo_config_config": conf, "delay_auth_decision": False, "include_service_catalog": False}
         try:
-            conf.register_opts(dict(auth_token.list_opts())["keystone_authtoken"], "keystone_authtoken")
-            conf.set_default("http_connect_timeout", _CONNECT_SECONDS, "keystone_authtoken")
-            # Delaying the decision would make an outage look like a wrong token.
-            settings = {"oslo_config_config": conf, "delay_auth_decision": False, "include_service_catalog": False}
             self._middleware = auth_token.AuthProtocol(_accept, settings)
+            self.challenge: str | None = f'Keystone uri="{self._middleware.www_authenticate_uri}"'
         except cfg.Error:
-            raise ConfigurationError("[keystone_authtoken] has a value that cannot be read. Write a $ as $$") from None
-        except exceptions.ClientException as error:
-            raise ConfigurationError(f"[keystone_authtoken]: {error}") from error
+            raise ConfigurationError(f"[{SECTION}] has a value that cannot be read. Write a $ as $$") from None
+        except (exceptions.ClientException, auth_token.ConfigurationError) as error:
+            raise ConfigurationError(f"[{SECTION}]: {error}") from error
 
     def principal_of(self, request: falcon.Request) -> Principal | None:
         tokens = {name: value for name in _TOKEN_HEADERS if (value := request.get_header(name))}
-        if "X-Auth-Token" not in tokens:
+        if "X-Auth-Token" not in tokens or not all(map(_TOKEN.fullmatch, tokens.values())):
             return None
         probe = webob.Request.blank("/", headers=tokens)
-        status = probe.get_response(self._middleware).status_code
+        try:
+            status = probe.get_response(self._middleware).status_code
+        except exceptions.ClientException as error:
+            LOG.error("Cannot check a token with Keystone: %s", error)
+            status = 503
         if status >= 500:
-            raise falcon.HTTPServiceUnavailable(description="Keystone is unavailable, or refuses the service's account")
+            raise ApiError(503, "Keystone is unavailable, or refuses the service's account")
         told = probe.headers
         if status != 204 or told.get("X-Identity-Status") != "Confirmed":
             return None

@@ -6,9 +6,10 @@ import falcon
 
 from drydock.api import params
 from drydock.api.access import caller_of, needs
+from drydock.api.errors import ApiError
 from drydock.api.views import build_data_view, timestamp
 from drydock.drivers.node.interface import NodeDriver
-from drydock.objects.errors import NotFoundError
+from drydock.objects.errors import DrydockError, NotFoundError
 from drydock.store.store import Store
 
 LOG = logging.getLogger(__name__)
@@ -22,7 +23,11 @@ class Nodes:
 
     @needs("read_data")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        response.media = self._driver.machines(self._store.nodes.all())
+        records = self._store.nodes.all()
+        try:
+            response.media = self._driver.machines(records)
+        except DrydockError as error:
+            raise ApiError(503, str(error)) from error
 
 
 class _Resource:

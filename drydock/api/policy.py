@@ -1,5 +1,8 @@
 """Who may do what, by oslo.policy."""
 
+import logging
+import threading
+
 from oslo_config import cfg
 from oslo_policy import policy
 
@@ -7,6 +10,8 @@ from drydock.api.authentication import Principal
 from drydock.objects.errors import ConfigurationError
 from drydock.objects.tasks import Action
 
+LOG = logging.getLogger(__name__)
+_UNREADABLE = (ValueError, TypeError, AttributeError, cfg.Error)
 _PREFIX = "physical_provisioner:"
 _DESCRIPTIONS = {
     "read_task": "Read tasks and the event feed.",
@@ -34,9 +39,14 @@ def list_rules() -> list[policy.RuleDefault]:
     return list(RULES)
 
 
+def rule_name(rule: str) -> str:
+    return _PREFIX + rule
+
+
 class Policy:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self._enforcer = policy.Enforcer(conf)
+        self._reloading = threading.Lock()
         self._enforcer.register_defaults(RULES)
         # oslo.policy would fall back on the built-in rules without a word.
         named = conf.oslo_policy.policy_file
@@ -45,9 +55,15 @@ class Policy:
             raise ConfigurationError(f"[oslo_policy] policy_file: {named} does not exist")
         try:
             self._enforcer.load_rules()
-        except (ValueError, AttributeError, cfg.Error) as error:
+        except _UNREADABLE as error:
             raise ConfigurationError(f"{conf.find_file(named)} is not a map of policy rules: {error}") from error
 
     def allows(self, principal: Principal, rule: str) -> bool:
         credentials = {**principal.attributes, "roles": list(principal.roles), "user_name": principal.name}
-        return bool(self._enforcer.authorize(_PREFIX + rule, dict(principal.attributes), credentials))
+        # oslo.policy reads its file again whenever that changes, and has no rules while it does.
+        with self._reloading:
+            try:
+                self._enforcer.load_rules()
+            except _UNREADABLE as error:
+                LOG.error("The policy file is no longer a map of rules, so the earlier ones hold: %s", error)
+            return bool(self._enforcer.authorize(rule_name(rule), dict(principal.attributes), credentials))

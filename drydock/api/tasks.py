@@ -13,7 +13,7 @@ import falcon
 from drydock.api import params
 from drydock.api.access import caller_of, needs, require
 from drydock.api.task_requests import action_in, plan_request, task_request
-from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view, timestamp
+from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view
 from drydock.logs import about_task
 from drydock.net.bodies import read_object
 from drydock.objects.errors import BadRequestError, ConflictError
@@ -39,7 +39,7 @@ class _Resource:
         view = task_view(self._store.reports.one(task.id) if key else TaskReport(task), request.prefix)
         response.status = 201
         response.location = f"{PREFIX}/tasks/{task.id}"
-        response.media = view | {"created": timestamp(task.created, "+00:00")}
+        response.media = view | {key: f"{view[key]}+00:00" for key in ("created", "updated")}
 
 
 class Tasks(_Resource):

@@ -30,7 +30,7 @@ def task_view(report: TaskReport, root_url: str) -> dict[str, Any]:
         "subtask_id_list": [subtask.id for subtask in report.subtasks],
         "created": timestamp(task.created),
         "created_by": task.caller.user,
-        "updated": timestamp(task.updated),
+        "updated": timestamp(task.updated or task.created),
         "terminated": timestamp(task.updated) if task.status is TaskStatus.TERMINATED else None,
         "terminated_by": task.cancelled_by,
         "terminate": task.cancelled is not None,

@@ -1,13 +1,12 @@
 """Where the service listens, and how it authenticates there."""
 
 import ipaddress
-import os
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from oslo_config import cfg
 
-from drydock.config.files import named_options
+from drydock.config.files import environment_of, named_options
 from drydock.objects.errors import ConfigurationError
 
 
@@ -52,7 +51,7 @@ class Listeners:
     @classmethod
     def of(cls, conf: cfg.ConfigOpts) -> "Listeners":
         auth = conf.api.auth or ("keystone" if _has_keystone(conf) else "token")
-        default = f"{'0.0.0.0' if auth == 'keystone' else '127.0.0.1'}:{os.environ.get('PORT') or 9000}"
+        default = f"{'0.0.0.0' if auth == 'keystone' else '127.0.0.1'}:{environment_of(conf).get('PORT') or 9000}"
         api = Address.parse(conf.api.bind or default, "[api] bind" if conf.api.bind else "The address made from $PORT")
         if auth == "none" and not api.is_loopback:
             raise ConfigurationError(f"[api] auth = none would let anybody erase disks: bind to loopback, not {api}")
@@ -71,5 +70,4 @@ class Listeners:
 
 
 def _has_keystone(conf: cfg.ConfigOpts) -> bool:
-    from_files = any(section == "keystone_authtoken" for section, _ in named_options(conf))
-    return from_files or any(name.startswith("OS_KEYSTONE_AUTHTOKEN__") for name in os.environ)
+    return any(section == "keystone_authtoken" for section, _ in named_options(conf))

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from oslo_config import cfg
 
+from drydock.config.airship import apply_implied_values, apply_variable
+from drydock.config.files import ConfigWithEnvironment
 from drydock.config.options import OPTIONS
 from drydock.objects.errors import ConfigurationError
 
@@ -15,7 +17,7 @@ DEFAULT_FILE = Path("/etc/drydock/drydock.conf")
 def load_config(files: Sequence[str | Path] = (), *, use_env: bool = True) -> cfg.ConfigOpts:
     """A later file overrides an earlier one. With none, the default file is read if it exists."""
     paths = [str(Path(file).absolute()) for file in files or [DEFAULT_FILE] * DEFAULT_FILE.is_file()]
-    conf = cfg.ConfigOpts()
+    conf = ConfigWithEnvironment() if use_env else cfg.ConfigOpts()
     try:
         conf([], project="drydock", default_config_files=paths, default_config_dirs=[], use_env=use_env)
     except (cfg.ConfigFilesNotFoundError, cfg.ConfigFilesPermissionDeniedError) as error:
@@ -28,6 +30,13 @@ def load_config(files: Sequence[str | Path] = (), *, use_env: bool = True) -> cf
         raise ConfigurationError(f"cannot read {', '.join(paths)} as UTF-8 text: {type(error).__name__}") from None
     register(conf, OPTIONS)
     return conf
+
+
+def reread(conf: cfg.ConfigOpts, options: Mapping[str, Sequence[cfg.Opt]]) -> cfg.ConfigOpts:
+    """Return a second reading of the same files, for `options` that clash with those of the first."""
+    second = load_config(conf.config_file, use_env=isinstance(conf, ConfigWithEnvironment))
+    register(second, options)
+    return second
 
 
 def register(conf: cfg.ConfigOpts, options: Mapping[str, Sequence[cfg.Opt]]) -> None:
@@ -51,6 +60,8 @@ def admin_token_file(conf: cfg.ConfigOpts) -> Path:
 def _check(conf: cfg.ConfigOpts, section: str, option: cfg.Opt) -> None:
     name = f"[{section}] {option.dest}"
     try:
+        apply_variable(conf, section, option.dest)
+        apply_implied_values(conf, section, option.dest)
         (conf if section == "DEFAULT" else conf[section])[option.dest]
     except (cfg.NoSuchOptError, cfg.NoSuchGroupError, cfg.TemplateSubstitutionError, RecursionError):
         # The original names what follows the `$`, which may be part of a password.

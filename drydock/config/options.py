@@ -8,7 +8,7 @@ _TIMEOUT_MINUTES = {
     "drydock_timeout": (5, "any step that has no option of its own, such as a power change"),
     "create_network_template": (2, "setting up the site's networks"),
     "configure_user_credentials": (2, "setting up the site's SSH keys"),
-    "identify_node": (10, "a machine to boot from the network and report"),
+    "identify_node": (10, "a machine to boot from the network and report; 0 stands for a day"),
     "configure_hardware": (30, "inspecting a machine"),
     "apply_node_networking": (5, "laying out a node's network"),
     "apply_node_storage": (5, "laying out a node's disks"),
@@ -53,7 +53,12 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             help="How callers prove who they are. The default is keystone if [keystone_authtoken] is filled in, "
             "and otherwise token. none is allowed on loopback only.",
         ),
-        cfg.IntOpt("threads", default=16, min=1, help="Requests that the API serves at once."),
+        cfg.IntOpt(
+            "threads",
+            default=16,
+            min=1,
+            help="Requests that the API serves at once. $DRYDOCK_API_THREADS sets the default.",
+        ),
         cfg.StrOpt("tls_cert_file", help="A certificate chain in PEM form, to serve HTTPS."),
         cfg.StrOpt("tls_key_file", help="Its private key, if that is not in the same file."),
     ),
@@ -71,7 +76,7 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             "database_connect_string",
             secret=True,
             sample_default="sqlite:///<state_dir>/drydock.db",
-            help="postgresql://USER:PASSWORD@HOST/NAME, or a SQLite file.",
+            help="postgresql://USER:PASSWORD@HOST/NAME, or a SQLite file. $DRYDOCK_DB_URL sets the default.",
         ),
         cfg.StrOpt(
             "key_file",
@@ -129,7 +134,9 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
         ),
     ),
     "timeouts": tuple(
-        cfg.FloatOpt(name, default=minutes, min=0.001, help=f"Minutes allowed for {what}.")
+        cfg.FloatOpt(
+            name, default=minutes, min=0 if name == "identify_node" else 0.001, help=f"Minutes allowed for {what}."
+        )
         for name, (minutes, what) in _TIMEOUT_MINUTES.items()
     ),
 }

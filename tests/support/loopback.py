@@ -70,3 +70,11 @@ def serving(service, certificate=None, port=0, client_ca=None):
         finally:
             closing.set()
             server.shutdown()
+
+
+def reply_with(exchange, content):
+    """Answer 200 with bytes that are not JSON."""
+    exchange.send_response_only(200)
+    exchange.send_header("Content-Length", str(len(content)))
+    exchange.end_headers()
+    exchange.wfile.write(content)

@@ -4,7 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -29,7 +29,8 @@ def accepts(port):
 
 
 @contextmanager
-def running(command, directory, is_ready, **options):
+def running(command, directory, is_ready, grace_seconds=0, **options):
+    """A server with worker processes needs `grace_seconds` to take them along."""
     log = directory / f"{Path(command[0]).name}.log"
     with (
         log.open("wb") as output,
@@ -42,4 +43,7 @@ def running(command, directory, is_ready, **options):
             assert process.poll() is None, log.read_text()
             yield
         finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(grace_seconds)
             process.kill()
