@@ -44,12 +44,13 @@ def machine_app(parts: Parts) -> App:
 
 def operator_routes(parts: Parts) -> dict[str, object]:
     store, library = parts.store, parts.library
+    checkup = status.Checkup(store, parts.node_driver)
     planner = Planner(library, store)
     return {
         "/versions": status.Versions(),
         "/metrics": status.MetricsPage(store, parts.metrics),
-        f"{PREFIX}/health": status.Health(store),
-        f"{PREFIX}/health/extended": status.ExtendedHealth(store),
+        f"{PREFIX}/health": status.Health(checkup),
+        f"{PREFIX}/health/extended": status.ExtendedHealth(checkup),
         f"{PREFIX}/tasks": tasks.Tasks(store, planner),
         f"{PREFIX}/tasks/{{task_id}}": tasks.OneTask(store),
         f"{PREFIX}/tasks/{{task_id}}/builddata": tasks.TaskBuildData(store),

@@ -28,7 +28,7 @@ class Description:
 
     @cached_property
     def _document(self) -> bytes:
-        document = yaml.load((resources.files("drydock.api") / "openapi.yaml").read_text(), yaml.CSafeLoader)
+        document = _read("openapi.yaml") | {"components": _read("openapi_components.yaml")}
         document["info"]["version"] = metadata.version("drydock-metal")
         for name, members in _ENUMS.items():
             document["components"]["schemas"][name] = {"type": "string", "enum": list(members)}
@@ -36,6 +36,10 @@ class Description:
             for method, operation in operations.items():
                 _complete(operation, path, rule_of(self._routes.get(path, self), method))
         return json.dumps(document).encode()
+
+
+def _read(name: str) -> Any:
+    return yaml.load((resources.files("drydock.api") / name).read_text(), yaml.CSafeLoader)
 
 
 def _complete(operation: dict[str, Any], path: str, rule: str | None) -> None:

@@ -1,4 +1,4 @@
-# openapi.py adds each operation's path parameters, policy rule and error reply, and the enumerations.
+# openapi.py adds each operation's path parameters, policy rule and error reply, and the components.
 openapi: 3.1.0
 info:
   title: Drydock
@@ -98,6 +98,29 @@ paths:
       summary: Post a task again, for the nodes that failed
       parameters: [*idempotency_key]
       responses: {'201': *a_task}
+  /api/v1.0/plans:
+    get:
+      summary: The latest plans, without their changes
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Plan'}}}}
+    post:
+      summary: Work out what would bring the nodes to a design. No node is touched
+      requestBody: &a_selection
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [design_ref]
+              properties: {design_ref: {type: string}, node_filter: {$ref: '#/components/schemas/NodeFilter'}}
+      responses:
+        '201': &a_plan {description: The plan, content: {application/json: {schema: {$ref: '#/components/schemas/Plan'}}}}
+  /api/v1.0/plans/{plan_id}:
+    get:
+      summary: Read a plan
+      responses: {'200': *a_plan}
   /api/v1.0/events:
     get:
       summary: The messages of all tasks, in order
@@ -151,14 +174,7 @@ paths:
   /api/v1.0/nodefilter:
     post:
       summary: The names of the nodes that a filter selects
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              type: object
-              required: [design_ref]
-              properties: {design_ref: {type: string}, node_filter: {$ref: '#/components/schemas/NodeFilter'}}
+      requestBody: *a_selection
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Names'}}}}
   /api/v1.0/validatedesign:
@@ -236,170 +252,3 @@ paths:
                     required: [message]
                     properties: {message: {type: string}, error: {type: boolean}}
       responses: {'200': *an_object}
-
-components:
-  securitySchemes:
-    token: {type: apiKey, in: header, name: X-Auth-Token}
-    node_key: {type: apiKey, in: header, name: X-Bootaction-Key}
-  schemas:
-    Names: {type: array, items: {type: string}}
-    Labels: {type: object, additionalProperties: {type: string}}
-    Text: {type: [string, 'null']}
-    Error:
-      anyOf:
-        - type: object
-          required: [type, message, retry]
-          properties: {type: {const: error}, message: {type: string}, retry: {type: boolean}}
-        - type: object
-          required: [title]
-          properties: {title: {type: string}, description: {type: string}}
-    NodeFilter:
-      description: Null selects every node.
-      type: [object, 'null']
-      required: [filter_set_type, filter_set]
-      additionalProperties: false
-      properties:
-        filter_set_type: {enum: [union, intersection]}
-        filter_set:
-          type: array
-          minItems: 1
-          items:
-            type: object
-            required: [filter_type]
-            additionalProperties: false
-            properties:
-              filter_type: {enum: [union, intersection]}
-              node_names: &names {$ref: '#/components/schemas/Names'}
-              node_tags: *names
-              rack_names: *names
-              node_labels: {$ref: '#/components/schemas/Labels'}
-              rack_labels: {$ref: '#/components/schemas/Labels'}
-    TaskRequest:
-      type: object
-      required: [action]
-      properties:
-        action: {$ref: '#/components/schemas/Action'}
-        design_ref: {type: string, maxLength: 4096}
-        node_filter: {$ref: '#/components/schemas/NodeFilter'}
-        all_nodes: {type: boolean, description: Lets destroy_nodes and redeploy_nodes go without a filter.}
-        approve_wipes: *names
-        force: {type: boolean, description: Relabel a node that the design gives no labels.}
-        adopt: {type: boolean, description: 'With prepare_nodes: record running machines as deployed.'}
-        full_erase: {type: boolean, description: Overwrite whole disks.}
-    Task:
-      type: object
-      required: [task_id, action, status, result, design_ref, parent_task_id, subtask_id_list, created, updated]
-      properties:
-        task_id: {type: string}
-        action: {type: string}
-        status: {$ref: '#/components/schemas/TaskStatus'}
-        result: {$ref: '#/components/schemas/Result'}
-        design_ref: {type: string}
-        node_filter: {type: [object, 'null']}
-        node: &text {$ref: '#/components/schemas/Text'}
-        parent_task_id: *text
-        subtask_id_list: *names
-        created: {type: string}
-        created_by: *text
-        updated: {type: string}
-        terminate: {type: boolean}
-        terminated: *text
-        terminated_by: *text
-        retry: {type: integer}
-        steps:
-          type: array
-          items:
-            type: object
-            properties:
-              name: {type: string}
-              status: {$ref: '#/components/schemas/ResultStatus'}
-              started: {type: string}
-              finished: *text
-              waiting_for: *text
-        build_data: {type: array, items: {$ref: '#/components/schemas/BuildData'}}
-        subtask_errors: {type: object, additionalProperties: {$ref: '#/components/schemas/Result'}}
-    Result:
-      type: object
-      required: [status, successes, failures, links, details]
-      properties:
-        status: {$ref: '#/components/schemas/ResultStatus'}
-        successes: *names
-        failures: *names
-        untouched: *names
-        links: {type: array, items: {type: object, properties: {rel: {type: string}, href: {type: string}}}}
-        details:
-          type: object
-          required: [errorCount, messageList]
-          properties:
-            errorCount: {type: integer}
-            messageList: {type: array, items: {$ref: '#/components/schemas/Message'}}
-    Message:
-      type: object
-      required: [message, error, context_type, context, ts]
-      properties:
-        message: {type: string}
-        error: {type: boolean}
-        context_type: {type: string}
-        context: {type: string}
-        ts: {type: string}
-    Status:
-      type: object
-      required: [status, code, details]
-      properties:
-        status: {enum: [Success, Failure]}
-        code: {type: integer}
-        message: *text
-        reason: *text
-        details:
-          type: object
-          properties:
-            errorCount: {type: integer}
-            messageList:
-              type: array
-              items:
-                type: object
-                required: [message, error]
-                properties:
-                  message: {type: string}
-                  error: {type: boolean}
-                  name: {type: string}
-                  level: {enum: [Info, Warning, Error]}
-                  diagnostic: *text
-                  documents: {type: array, items: {type: object}}
-    BuildData:
-      type: object
-      required: [node_name, task_id, collected_date, generator, data_format, data_element]
-      additionalProperties: {type: string}
-    Machine:
-      type: object
-      required: [hostname, status_name, power_state]
-      properties:
-        hostname: {type: string}
-        status_name: {type: string}
-        power_state: {type: string}
-        power_address: *text
-        boot_mac: *text
-        boot_ip: *text
-        cpu_count: {type: integer}
-        memory: {type: integer, description: MiB}
-    Identity: {type: object, properties: {uuid: *text, serial: *text, macs: *names}}
-    Node:
-      type: object
-      required: [name, state, identity, history]
-      properties:
-        name: {type: string}
-        state: {type: string}
-        identity: {$ref: '#/components/schemas/Identity'}
-        bmc: *text
-        power: *text
-        inventory: {type: [object, 'null']}
-        history: {type: array, items: {type: object}, description: Newest first.}
-    Token:
-      type: object
-      required: [name, roles, created]
-      properties:
-        name: {type: string}
-        roles: *names
-        created: {type: string}
-        created_by: *text
-        token: {type: string, description: Only in the reply that creates it.}

@@ -1,13 +1,22 @@
 """/versions, /health and /metrics. None of them stores anything."""
 
+import threading
+
 import falcon
+from cachetools import TTLCache, cached
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from drydock.api.access import OPEN, needs
 from drydock.api.views import PREFIX
+from drydock.design.assembly import assemble
+from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
+from drydock.net.limits import time_limit
+from drydock.objects.errors import DrydockError
 from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
+
+_PROVISIONER_SECONDS = 10
 
 
 class Versions:
@@ -16,22 +25,48 @@ class Versions:
         response.media = {"v1.0": {"path": PREFIX, "status": "stable"}}
 
 
-class Health:
-    def __init__(self, store: Store) -> None:
+class Checkup:
+    """What keeps tasks from running."""
+
+    def __init__(self, store: Store, driver: NodeDriver) -> None:
         self._store = store
+        self._driver = driver
+        # Anybody may ask for health, and must not be able to load the provisioner that way.
+        recent: TTLCache[object, list[str]] = TTLCache(1, _PROVISIONER_SECONDS)
+        self._of_provisioner = cached(recent, condition=threading.Condition())(self._ask_provisioner)
+
+    def faults(self) -> list[str]:
+        try:
+            own = [] if self._store.claims.live_orchestrators() else ["no orchestrator is running"]
+        except DatabaseUnavailableError as error:
+            own = [str(error)]
+        return own + self._of_provisioner()
+
+    def _ask_provisioner(self) -> list[str]:
+        """An empty design asks for nothing, so any finding about it is about the provisioner."""
+        try:
+            with time_limit(_PROVISIONER_SECONDS):
+                return [finding.message for finding in self._driver.check_design(assemble(()))]
+        except DrydockError as error:
+            return [str(error)]
+
+
+class Health:
+    def __init__(self, checkup: Checkup) -> None:
+        self._checkup = checkup
 
     @needs(OPEN)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        response.status = 503 if _faults(self._store) else 204
+        response.status = 503 if self._checkup.faults() else 204
 
 
 class ExtendedHealth:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, checkup: Checkup) -> None:
+        self._checkup = checkup
 
     @needs("health_data")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        faults = [{"message": fault, "error": True, "kind": "SimpleMessage"} for fault in _faults(self._store)]
+        faults = [{"message": fault, "error": True, "kind": "SimpleMessage"} for fault in self._checkup.faults()]
         response.status = 503 if faults else 200
         response.media = {
             "kind": "Status",
@@ -57,10 +92,3 @@ class MetricsPage:
         self._metrics.orchestrators.set(self._store.claims.live_orchestrators())
         response.content_type = CONTENT_TYPE_LATEST
         response.data = generate_latest(self._metrics.registry)
-
-
-def _faults(store: Store) -> list[str]:
-    try:
-        return [] if store.claims.live_orchestrators() else ["no orchestrator is running"]
-    except DatabaseUnavailableError as error:
-        return [str(error)]

@@ -6,7 +6,7 @@ from drydock.api.params import MAX_BODY_BYTES
 from tests.support.loopback import serving
 from tests.support.site import errors_of
 
-JSON_ROUTES = ("/tasks", "/nodefilter", "/validatedesign", "/tokens")
+JSON_ROUTES = ("/tasks", "/nodefilter", "/validatedesign", "/plans", "/tokens")
 BAD_BODIES = [
     b"",
     b"{",

@@ -32,6 +32,7 @@ DIFFERENT = {
     34: (200, "upstream bug: without authentication, a token is refused"),
     63: (200, "deliberate: rack_labels works"),
     66: (200, "upstream bug: validate_design always fails"),
+    68: (200, "upstream bug: a root lists its nodes only at the very end"),
     74: (403, CRASH),
     87: (200, "deliberate: a number is a usable password"),
     88: (400, "upstream bug: a load error has a shape of its own"),
@@ -97,9 +98,18 @@ class Replay:
                 self._stands_for(66, site.run("validate_design")["task_id"])
             case 67:
                 site.machines["n3"].faults.add(Fault.NEVER_BOOTS)
-                self._stands_for(67, site.post("prepare_nodes", "n3", "absent"))
+                self._stands_for(67, site.post("prepare_nodes", "n3"))
                 eventually(lambda: site.machines["n3"].boots)
+            case 68:
+                # With n1 the root runs on, while n3 fails.
+                site.request("POST", f"/tasks/{self.names[self._task_in(67)]}/cancel")
+                site.machines["n1"].faults.add(Fault.NEVER_BOOTS)
+                task_id = site.post("prepare_nodes", "n1", "n3")
+                self._stands_for(67, task_id)
+                site.request("POST", f"/tasks/{eventually(lambda: site.subtasks(task_id))['n3']['task_id']}/cancel")
+                eventually(lambda: site.task(task_id)["result"]["failures"])
             case 69:
+                site.machines["n1"].faults.clear()
                 site.request("POST", f"/tasks/{self.names[self._task_in(67)]}/cancel")
                 self._stands_for(70, site.succeed("prepare_nodes", "n1")["subtask_id_list"][0])
             case 72:
