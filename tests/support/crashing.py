@@ -34,8 +34,14 @@ def commit_and_die(self, settlements):
 
 
 Settlements.commit = commit_and_die
+# SIGTERM is taken only here, so that it always goes to a child that exists.
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGCHLD})
 while child := os.fork():
-    signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGTERM))
-    if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != -signal.SIGKILL:
+    if signal.sigwait({signal.SIGTERM, signal.SIGCHLD}) == signal.SIGTERM:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
         raise SystemExit
+    if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != -signal.SIGKILL:
+        raise SystemExit("the service ended by itself")
+signal.pthread_sigmask(signal.SIG_SETMASK, ())
 main()
