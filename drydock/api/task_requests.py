@@ -37,6 +37,7 @@ class _Options(BaseModel):
     force: StrictBool = False
     adopt: StrictBool = False
     full_erase: StrictBool = False
+    skip_drain: StrictBool = False
 
 
 def action_in(body: Mapping[str, Any]) -> Action:
@@ -54,7 +55,9 @@ def task_request(body: Mapping[str, Any]) -> TaskRequest:
     if given.rollout and not action.acts_on_nodes and action is not Action.APPLY_PLAN:
         raise BadRequestError(f"{action} takes no rollout")
     rollout = Rollout(**given.rollout.model_dump()) if given.rollout else None
-    options = TaskOptions(given.approve_wipes, given.force, given.adopt, given.full_erase, rollout)
+    options = TaskOptions(
+        given.approve_wipes, given.force, given.adopt, given.full_erase, rollout, skip_drain=given.skip_drain
+    )
     return TaskRequest(action, design_ref, body.get("node_filter"), options)
 
 

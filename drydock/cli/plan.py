@@ -61,6 +61,7 @@ def plan(
 @names_option("--approve-wipes", help="The nodes that may be wiped. A terminal is asked for any that are missing.")
 @click.option("--force", is_flag=True, help="Wipe a node even if it is a member of a cluster.")
 @click.option("--full-erase", is_flag=True, help="Overwrite the whole disks of removed nodes.")
+@click.option("--skip-drain", is_flag=True, help="Do not drain, await or uncordon nodes in Kubernetes.")
 @rollout_options
 @following_options(block=True)
 @with_client

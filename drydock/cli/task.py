@@ -49,6 +49,7 @@ def task() -> None:
 @click.option("--force", is_flag=True, help="Relabel a node even if the design gives it no labels.")
 @click.option("--adopt", is_flag=True, help="With prepare_nodes: record running machines as deployed, untouched.")
 @click.option("--full-erase", is_flag=True, help="Overwrite whole disks, and not only their signatures.")
+@click.option("--skip-drain", is_flag=True, help="Do not drain, await or uncordon nodes in Kubernetes.")
 @click.option("--idempotency-key", metavar="KEY", help="A repeat with the same key gives the first task.")
 @rollout_options
 @following_options(block=False)

@@ -17,6 +17,8 @@ _TIMEOUT_MINUTES = {
     "bootaction_final_status": (15, "a node's boot actions to report"),
     "destroy_node": (30, "erasing a node's disks"),
     "relabel_node": (5, "setting a node's labels"),
+    "drain_node": (15, "a node's pods to leave it, with the direct Kubernetes driver"),
+    "await_ready": (15, "a drained node to be Ready again"),
 }
 
 OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
@@ -122,7 +124,11 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
     "plugins": (
         cfg.StrOpt("node_driver", help="By default maas if [maasdriver] maas_api_url is set, and otherwise netboot."),
         cfg.MultiStrOpt("oob_driver", help="The OOB drivers to load. By default, every one that is installed."),
-        cfg.StrOpt("kubernetes_driver", default="promenade", help="The driver that sets node labels."),
+        cfg.StrOpt(
+            "kubernetes_driver",
+            default="promenade",
+            help="The driver that sets node labels: promenade, or direct, which also drains nodes.",
+        ),
     ),
     "logging": (
         cfg.StrOpt(

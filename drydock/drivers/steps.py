@@ -72,6 +72,11 @@ class Step:
     """How many passing faults in a row fail the step. None leaves it to the deadline."""
     supervises: bool = False
     """Whether it only waits for other tasks. They have the deadlines, so it has none, and a cancel does not end it."""
+    is_guard: bool = False
+    """Whether it decides that its recipe may go ahead. Neither it nor a step before it changes anything outside.
+
+    Where nodes are drained, these steps run before the drain as a trial, and again after it.
+    """
 
 
 @dataclass(frozen=True, slots=True)

@@ -92,6 +92,8 @@ class TaskOptions:
     """When destroying, overwrite whole disks and not only their signatures."""
     rollout: Rollout | None = None
     plan_id: str | None = None
+    skip_drain: bool = False
+    """Take a node down, or bring it up, without a word to Kubernetes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from drydock.drivers.binding import Owners
-from drydock.drivers.kubernetes.interface import KubernetesDriver
+from drydock.drivers.kubernetes.interface import Drainer, KubernetesDriver
 from drydock.drivers.node.interface import NodeDriver
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Recipe
@@ -13,6 +13,7 @@ from drydock.objects.site import Site
 from drydock.objects.tasks import Action
 from drydock.orchestrator.changes.apply import CHECK_PLAN, CHECK_RECIPE, PlannedWork
 from drydock.orchestrator.cookbook import Cookbook
+from drydock.orchestrator.draining import Draining
 from drydock.orchestrator.node_steps import common_recipes
 from drydock.orchestrator.root_steps import RootSteps, selected_work
 
@@ -25,7 +26,9 @@ def add_actions(
         cookbook.of_subtasks |= {step.name: Recipe((step,)) for step in steps}
         cookbook.of_roots[action] = roots.for_site([cookbook.subtask(step.name) for step in steps])
     for action, recipe in {**common_recipes(oob, owners, kubernetes), **nodes.node_recipes()}.items():
-        cookbook.of_subtasks[action.singular] = recipe
+        cookbook.of_subtasks[action.singular] = (
+            Draining(kubernetes).around(action, recipe) if isinstance(kubernetes, Drainer) else recipe
+        )
         cookbook.of_roots[action] = roots.for_nodes(partial(selected_work, action=action, cookbook=cookbook))
 
 

@@ -21,7 +21,7 @@ def common_recipes(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Ma
         identity = confirm_machine(context, oob, owners)
         return Done(effects=[Say(f"The BMC reports {identity}; the power is {oob.power_state(context.node.bmc)}.")])
 
-    confirm = Step("interrogate_oob", interrogate, Pool.OOB)
+    confirm = Step("interrogate_oob", interrogate, Pool.OOB, is_guard=True)
     off, on = power_step("power_off_node", oob, PowerState.OFF), power_step("power_on_node", oob, PowerState.ON)
     relabel = Step("relabel_node", lambda context: _relabel(context, kubernetes), Pool.KUBERNETES, tries=4)
     return {

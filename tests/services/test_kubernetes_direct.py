@@ -5,33 +5,19 @@ import pytest
 
 from drydock.drivers.kubernetes.direct import DirectDriver
 from drydock.objects.errors import DrydockError, TransientError
-from tests.support.kubernetes import real_kubernetes, write_kubeconfig
-from tests.support.plugins import build_driver, eventually
-
-RBAC = "/apis/rbac.authorization.k8s.io/v1"
+from tests.support.kubernetes import LABELLING, real_kubernetes
+from tests.support.plugins import build_driver
 
 
 @pytest.fixture(scope="module")
 def kubernetes(tmp_path_factory):
     with real_kubernetes(tmp_path_factory.mktemp("kubernetes")) as started:
-        named = {"metadata": {"name": "drydock"}}
-        rule = {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "patch"]}
-        started.call("POST", f"{RBAC}/clusterroles", named | {"rules": [rule]}).raise_for_status()
-        binding = {
-            "roleRef": {"kind": "ClusterRole", "name": "drydock"},
-            "subjects": [{"kind": "User", "name": "drydock"}],
-        }
-        started.call("POST", f"{RBAC}/clusterrolebindings", named | binding).raise_for_status()
-        review = {"spec": {"user": "drydock", "resourceAttributes": {"verb": "patch", "resource": "nodes"}}}
-        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        eventually(lambda: started.call("POST", path, review).json()["status"]["allowed"])
+        started.grant(LABELLING)
         yield started
 
 
 def driver_as(token, kubernetes, directory):
-    cluster = {"server": kubernetes.url, "certificate-authority": str(kubernetes.ca_file)}
-    path = write_kubeconfig(directory, cluster, {"token": token})
-    return closing(build_driver(DirectDriver, f"[kubernetes_driver]\nkubeconfig = {path}"))
+    return closing(build_driver(DirectDriver, kubernetes.config(directory, token)))
 
 
 @pytest.fixture

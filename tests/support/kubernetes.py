@@ -8,7 +8,17 @@ from pathlib import Path
 import requests
 import yaml
 
+from tests.support.plugins import eventually
 from tests.support.programs import accepts, free_port, program, running
+
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
+# The rights that docs/kubernetes.md asks for.
+LABELLING = [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "patch"]}]
+DRAINING = [
+    *LABELLING,
+    {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
+    {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
+]
 
 
 def write_kubeconfig(directory, cluster, user):
@@ -37,6 +47,25 @@ class Kubernetes:
             return session.request(
                 method, self.url + path, json=body, headers=headers, verify=str(self.ca_file), timeout=30
             )
+
+    def grant(self, rules):
+        """Give the token `drydock` its rights."""
+        named = {"metadata": {"name": "drydock"}}
+        self.call("POST", f"{RBAC}/clusterroles", named | {"rules": rules}).raise_for_status()
+        binding = {
+            "roleRef": {"kind": "ClusterRole", "name": "drydock"},
+            "subjects": [{"kind": "User", "name": "drydock"}],
+        }
+        self.call("POST", f"{RBAC}/clusterrolebindings", named | binding).raise_for_status()
+        review = {"spec": {"user": "drydock", "resourceAttributes": {"verb": "patch", "resource": "nodes"}}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        eventually(lambda: self.call("POST", path, review).json()["status"]["allowed"])
+
+    def config(self, directory, token="drydock"):
+        """The service's configuration for reaching it."""
+        cluster = {"server": self.url, "certificate-authority": str(self.ca_file)}
+        path = write_kubeconfig(directory, cluster, {"token": token})
+        return f"[plugins]\nkubernetes_driver = direct\n[kubernetes_driver]\nkubeconfig = {path}\n"
 
     def is_ready(self):
         with suppress(OSError):

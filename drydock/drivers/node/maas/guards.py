@@ -41,7 +41,7 @@ class Guards:
         return (
             Step("interrogate_oob", self._ask_bmc, Pool.OOB),
             # It may have to sit out an install that was running before the task began.
-            Step("find_machine", lambda context: self._find(context, guard), timeout="deploy_node"),
+            Step("find_machine", lambda context: self._find(context, guard), timeout="deploy_node", is_guard=True),
         )
 
     def before_prepare(self, context: StepContext, match: Match | None) -> Outcome:

@@ -34,7 +34,11 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
 
     def recipe(guard: Callable[[StepContext], Outcome], *in_ramdisk: Step) -> Recipe:
         return Recipe(
-            (Step("interrogate_oob", guard, Pool.OOB), *boot_steps(services.oob, media, settings), *in_ramdisk),
+            (
+                Step("interrogate_oob", guard, Pool.OOB, is_guard=True),
+                *boot_steps(services.oob, media, settings),
+                *in_ramdisk,
+            ),
             cleanup_steps(services.oob, media, settings.keep_failed_ramdisk),
         )
 
