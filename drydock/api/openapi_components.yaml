@@ -47,6 +47,7 @@ schemas:
       force: {type: boolean, description: Relabel a node that the design gives no labels.}
       adopt: {type: boolean, description: 'With prepare_nodes: record running machines as deployed.'}
       full_erase: {type: boolean, description: Overwrite whole disks.}
+      skip_drain: {type: boolean, description: 'Do not drain, await or uncordon nodes in Kubernetes.'}
       plan_id: {type: string, description: 'With apply_plan, in place of design_ref.'}
       rollout:
         type: object

@@ -14,7 +14,7 @@ from tests.support.plugins import build_driver
 class Recorder(list):
     def __call__(self, exchange):
         self.append(exchange.headers["Authorization"])
-        exchange.reply(200, {"metadata": {"uid": "1"}})
+        exchange.reply(200, {"kind": "Node", "metadata": {"name": "n1", "uid": "1"}})
 
 
 def driver_for(path):
