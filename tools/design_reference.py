@@ -32,7 +32,7 @@ _LIMITS = {
     "Files and folders under a directory": f"{limits.MAX_FILES:,}",
     "Documents, other services' included": f"{limits.MAX_DOCUMENTS:,}",
     "Keys and values in a design": f"{limits.MAX_VALUES:,}",
-    "Keys and values in one rendered document, or from one document's aliases": f"{limits.MAX_VALUES_PER_DOCUMENT:,}",
+    "Keys and values in one document, also once expanded": f"{limits.MAX_VALUES_PER_DOCUMENT:,}",
     "Levels of nesting": limits.MAX_DEPTH,
     "Documents in a chain of layering parents and substitution sources": limits.MAX_CHAIN,
     "A file or unit asset, at each step of its pipeline": f"{limits.MAX_ASSET_BYTES // _MIB} MiB",

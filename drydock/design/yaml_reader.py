@@ -30,7 +30,13 @@ _BARE: dict[str, object] = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {
     for spelling in (word, word.title(), word.upper())
 }
 _DOCUMENT_START = re.compile(r"^(?:%.*\n){0,8}---(?=\s|\Z)", re.MULTILINE)
-_ODD_INDENT = re.compile("[ -]*([\t\u00a0])")
+_USUAL_SLIPS = {
+    "[ -]*\t": "the line is indented with a tab, and YAML needs spaces",
+    "[^#]*\u00a0": "the line holds a no-break space, where YAML needs a plain one",
+    "```": "the line is a Markdown fence: remove it",
+    r"\s*//": "a comment starts with '#', not with '//'",
+    "(<{7}|={7}|>{7})": "the line is left from a merge conflict",
+}
 _MOST_FAULTS = 20
 _TOO_DEEP = f"the document nests deeper than the limit of {MAX_DEPTH} levels"
 
@@ -171,8 +177,8 @@ class _Builder:
             return
         before = self._values + self._aliased
         self._values += 1
-        if self._values > self._budget.values_left:
-            self._budget.spend(values=self._values)
+        if self._values > MAX_VALUES_PER_DOCUMENT:
+            self._check_size(event)
         if event.tag and event.tag not in _PLAIN_TAGS:
             self._note(event, "YAML tags are not supported: put quotes around text that starts with '!'")
         if kind is yaml.ScalarEvent:
@@ -191,6 +197,13 @@ class _Builder:
                 self._fill(items, -1, item, depth + 1)
         if event.anchor:
             self._anchors[event.anchor] = parent[slot], self._values + self._aliased - before
+
+    def _check_size(self, event: Any) -> None:
+        if isinstance(self.root[0], dict):
+            raise self._fault(event, f"the document has more than the limit of {MAX_VALUES_PER_DOCUMENT:,} values")
+        # A JSON list holds a whole design.
+        if self._values > self._budget.values_left:
+            self._budget.spend(values=self._values)
 
     def _fill_map(self, own: dict[str, object], depth: int) -> None:
         merged: dict[str, object] = {}
@@ -231,6 +244,8 @@ class _Builder:
                 raise self._fault(event, "'<<' merges maps only")
             merged |= source
             self._values += len(source)
+            if self._values > MAX_VALUES_PER_DOCUMENT:
+                self._check_size(event)
         return merged
 
     def _alias(self, event: Any) -> object:
@@ -257,9 +272,10 @@ class _Builder:
         if "nesting depth" in str(error.problem):  # Newer releases of libyaml look ahead, and get there first.
             return YamlError(_TOO_DEEP, self._first_line + at)
         lines = self._text.split("\n", at + 1)
-        for line in (at, began):
-            if line < len(lines) and (odd := _ODD_INDENT.match(lines[line])):
-                what = "a tab" if odd[1] == "\t" else "a no-break space"
-                return YamlError(f"the line is indented with {what}, and YAML needs spaces", self._first_line + line)
+        # Text with no ': ' runs on, so the parser may stumble a few lines after the slip.
+        for line in (at, began, *range(at - 1, max(at - 4, -1), -1)):
+            for pattern, problem in _USUAL_SLIPS.items():
+                if line < len(lines) and re.match(pattern, lines[line]):
+                    return YamlError(problem, self._first_line + line)
         context = f" ({error.context} that starts on line {self._first_line + began})" if began != at else ""
         return YamlError(f"invalid YAML: {error.problem}{context}", self._first_line + at)

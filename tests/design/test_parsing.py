@@ -81,6 +81,10 @@ def test_unquoted_permissions_are_octal():
         ("  labels: {}\n  labels: {}\n", "Rack r1: the key 'labels' is repeated", 6),
         ("  labels: {}\nschema: drydock/Rack/v1\n", "the key 'schema' is repeated; is a '---' missing above it?", 6),
         ("  labels:\n\ta: b\n", "indented with a tab", 6),
+        ("  labels:\u00a0a\n  location: {}\n", "a no-break space", 5),
+        ("  labels: {}\n```\n", "a Markdown fence", 6),
+        ("  // note\n  labels: {}\n", "not with '//'", 5),
+        ("  labels: {}\n<<<<<<< HEAD\n  location: {}\n", "left from a merge conflict", 6),
         (f"  labels:\n    a: '{PASSWORD}\n", "quoted scalar that starts on line 6", 7),
         (f"  labels:\n    a: *{PASSWORD}\n", "put quotes around text that starts with '*'", 6),
         (f"  labels:\n    a: !{PASSWORD}\n", "put quotes around text that starts with '!'", 6),
@@ -195,6 +199,11 @@ def test_every_malformed_field_of_a_document_is_reported():
 
 def test_deep_nesting_is_refused():
     assert "nests deeper than the limit of 64" in compiled(f"{RACK}  labels: {'[' * 200_000}").errors[0].message
+
+
+def test_a_document_with_too_many_values_is_refused():
+    design = compiled(f"{RACK}  local_networks: [{'a,' * limits.MAX_VALUES_PER_DOCUMENT}]")
+    assert "Rack r1: the document has more than the limit of 200,000 values" in design.errors[0].message
 
 
 def test_nesting_built_from_aliases_is_refused():
