@@ -12,12 +12,12 @@ from drydock.drivers.node.maas.names import host_and_domain
 from drydock.drivers.node.maas.search import search
 from drydock.drivers.node.maas.topology import ensure_domain
 from drydock.drivers.node.records import update
-from drydock.drivers.power import power_step
+from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import DropSignals, SaveNode, Say
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import BootDevice, NodeState, PowerState
-from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.site import Node
 
 _ENLISTING = (Status.NEW, Status.COMMISSIONING, Status.TESTING, Status.FAILED_COMMISSIONING, Status.READY)
@@ -32,7 +32,7 @@ class Preparation:
         enlisting = (
             power_step("power_off_node", oob, PowerState.OFF),
             Step("set_node_boot", self._set_node_boot, Pool.OOB, tries=None),
-            power_step("power_on_node", oob, PowerState.ON),
+            Step("power_on_node", self._power_on, Pool.OOB, tries=None),
             Step("identify_node", self._await_enlistment, tries=None),
         )
         return (
@@ -49,6 +49,14 @@ class Preparation:
         # The mode is left as it is: MAAS boots either.
         self._maas.services.oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, None)
         return Done()
+
+    def _power_on(self, context: StepContext) -> Outcome:
+        """A machine switches itself off after enlisting, which may all have happened since the last look."""
+        oob = self._maas.services.oob
+        if oob.power_state(context.node.bmc) is PowerState.ON:
+            return Done()
+        enlistment = self._await_enlistment(context)
+        return reach_power(context, oob, PowerState.ON) if isinstance(enlistment, Wait) else enlistment
 
     def _await_enlistment(self, context: StepContext) -> Outcome:
         maas = self._maas

@@ -1,0 +1,166 @@
+"""What MAAS is told for a node, and what reaches the installed system."""
+
+import yaml
+
+from tests.support.data import DATA, needs_data
+from tests.support.maas.protocol import RefusalError
+from tests.support.site import design_of, errors_of, eventually, messages_of, named
+
+MIB = 2**20
+
+
+def links_of(machine, name):
+    return [(link["mode"], link.get("ip_address")) for link in machine.named(name)["links"]]
+
+
+def prepared(open_maas_site, design=1, **options):
+    site, maas = open_maas_site(design, **options)
+    site.succeed("prepare_site")
+    site.succeed("prepare_nodes")
+    return site, maas
+
+
+def test_a_node_gets_its_network_disks_tags_and_boot_actions(open_maas_site):
+    documents = design_of(1)
+    named(documents, "HostProfile", "worker")["metadata"]["owner_data"]["rack"] = "r1"
+    packages = {"type": "pkg_list", "data": {"curl": None, "jq": "1.6-2"}}
+    named(documents, "BootAction", "first-boot")["assets"].append(packages)
+    site, maas = prepared(open_maas_site, documents)
+    machine, metal = maas.machine("n1"), maas.metal["n1"]
+    assert machine.options == {"enable_ssh": False, "skip_bmc_config": False}
+
+    task = site.succeed("deploy_nodes")
+
+    assert (machine.status, machine.hostname, machine.domain) == ("Deployed", "n1", "example.com")
+    assert links_of(machine, "eno1") == [("static", "10.1.1.1")]
+    assert machine.named("bond0")["parents"] == ["eno2", "eno3"]
+    assert machine.named("bond0")["params"]["bond_xmit_hash_policy"] == "layer3+4"
+    mtus = {name: machine.named(name)["params"]["mtu"] for name in ("eno2", "eno3", "bond0", "bond0.100", "bond0.200")}
+    assert mtus == {"eno2": 9000, "eno3": 9000, "bond0": 9000, "bond0.100": 1500, "bond0.200": 9000}
+    assert machine.gateway_link["ip_address"] == "10.2.1.1"
+    assert links_of(machine, "bond0.200") == [("static", "10.3.1.1")]
+    mounts = machine.mounts()
+    types = {point: part["filesystem"]["fstype"] for point, part in mounts.items()}
+    assert types == {"/boot/efi": "fat32", "/": "ext4", "/var/log": "ext4", "/srv": "xfs"}
+    assert (mounts["/boot/efi"]["size"], mounts["/"]["size"]) == (512 * MIB, 47684 * MIB)
+    assert machine.available(machine.named("sda")) == 0
+    assert machine.tags == {"worker", "n1_kp"}
+    assert maas.region.tags["n1_kp"]["kernel_opts"] == "console=ttyS0,115200"
+    assert machine.annotations == {"rack": "r1"}
+    assert any("example.com/role" in text for text in messages_of(site.subtasks(task["task_id"])["n1"]))
+    assert metal.files["/usr/local/sbin/first-boot"][0] == 0o700
+    assert "/usr/local/bin/drydock-signal" in metal.files
+    assert ["systemctl", "start", "--no-block", "--", "first-boot.service"] in metal.commands
+    assert metal.packages == ["curl", ["jq", "1.6-2"]]
+    assert not any("__baid__" in f"{call} {call.params}" for call in maas.calls)
+    generators = {data["generator"] for data in site.get("/nodes/n1/builddata")}
+    assert generators == {"lshw", "lldp", "commission:maas-lshw", "deploy:/tmp/install.log"}
+
+
+def test_the_installer_hook_finds_a_key_that_is_gone_afterwards(open_maas_site):
+    site, maas = prepared(open_maas_site, config="installer_hook = true")
+    maas.has_installer_hook = True
+
+    site.succeed("deploy_nodes")
+
+    assert {"/usr/local/sbin/first-boot", "/etc/systemd/system/first-boot.service"} < maas.metal["n1"].files.keys()
+    assert "first-boot" not in maas.machine("n1").user_data
+    assert maas.region.tags.keys() == {"worker", "n1_kp"}
+
+
+def test_mirrors_swap_labels_and_a_dhcp_primary_network(open_maas_site):
+    documents = design_of(1)
+    root = {"mountpoint": "/", "fstype": "xfs", "fs_label": "system", "fs_uuid": "5a1d6c0e-1111-4222-8333-444455556666"}
+    volumes = [
+        {"name": "swap", "size": "4g", "filesystem": {"fstype": "swap"}},
+        {"name": "root", "size": ">20g", "filesystem": root},
+    ]
+    named(documents, "HostProfile", "base")["storage"] = {
+        "physical_devices": {name: {"raid_array": "md0"} for name in ("system-disk", "data-disk")},
+        "raid_arrays": {"md0": {"level": 1, "volume_group": "system"}},
+        "volume_groups": {"system": {"logical_volumes": volumes}},
+    }
+    del named(documents, "HostProfile", "worker")["storage"]
+    named(documents, "BaremetalNode", "n1")["addressing"][2]["address"] = "dhcp"
+    site, maas = prepared(open_maas_site, documents)
+
+    site.succeed("deploy_nodes")
+
+    machine = maas.machine("n1")
+    assert machine.mounts().keys() == {"/boot/efi", "none", "/"}
+    assert (
+        machine.mounts()["/"]["filesystem"].items()
+        >= {"fstype": "xfs", "label": "system", "uuid": root["fs_uuid"]}.items()
+    )
+    assert [group["available_size"] for group in machine.groups.values()] == [0]
+    assert machine.named("md0")["filesystem"] == {"fstype": "lvm-pv"}
+    assert links_of(machine, "bond0.100") == [("dhcp", None)]
+
+
+def test_a_failed_install_is_released_and_tried_again_with_its_log_kept(open_maas_site):
+    site, maas = prepared(open_maas_site)
+    maas.failures["n1", "Deploying"] = ["Failed deployment"]
+
+    site.succeed("deploy_nodes")
+
+    assert site.machines["n1"].installs == 2
+    logs = [data["data_element"] for data in site.get("/nodes/n1/builddata") if data["generator"].startswith("deploy:")]
+    assert sorted(logs) == ["curtin: Installation finished.", "it went wrong"]
+
+
+def test_busy_machines_share_one_poll_and_outlast_an_outage(open_maas_site):
+    site, maas = prepared(open_maas_site, 3)
+    maas.held.add("Deploying")
+    task = site.post("deploy_nodes")
+    eventually(lambda: any(len(call.params.all("id")) == 3 for call in maas.calls[-5:]), "a poll of all three")
+    since = len(maas.calls)
+    eventually(lambda: len(maas.calls) > since + 5)
+    assert {(str(call), len(call.params.all("id"))) for call in maas.calls[since:]} == {("GET machines/", 3)}
+
+    refused = []
+
+    def refuse(call):
+        refused.append(call)
+        if len(refused) < 40:
+            raise RefusalError(503, "restarting")
+        maas.held.clear()
+
+    maas.before = refuse
+    assert site.wait(task)["result"]["status"] == "success"
+
+
+def test_what_a_person_does_in_maas_is_not_undone(open_maas_site):
+    site, maas = prepared(open_maas_site, 3)
+    maas.held.add("Deploying")
+    task = site.post("deploy_nodes")
+    eventually(lambda: any(len(call.params.all("id")) == 3 for call in maas.calls[-5:]), "a poll of all three")
+    with maas.lock:
+        maas.machine("n1").become("Allocated")
+        maas.machine("n2").become("Deployed", owner="alice")
+        del maas.region.machines[maas.machine("n3").system_id]
+        since = len(maas.calls)
+
+    aborted, taken, deleted = sorted(errors_of(site.wait(task)))
+
+    assert "should be Deployed" in aborted
+    assert "alice took the machine" in taken
+    assert "deleted from MAAS" in deleted
+    assert maas.writes(since) == []
+
+
+@needs_data
+def test_seaworthy(open_maas_site):
+    documents = list(filter(None, yaml.load_all((DATA / "sites" / "seaworthy.yaml").read_text(), yaml.CSafeLoader)))
+    site, maas = open_maas_site(documents)
+    site.succeed("verify_site")
+    site.succeed("prepare_site")
+
+    site.deploy()
+
+    machine = maas.machine("cab23-r720-12")
+    assert {entry["status_name"] for entry in site.get("/nodes")} == {"Deployed"}
+    assert (machine.series, machine.kernel) == ("xenial", "hwe-16.04")
+    sizes = {point: part["size"] for point, part in machine.mounts().items()}
+    assert (sizes["/"], sizes["/boot"]) == (29_997_662_208, 998_244_352)
+    assert links_of(machine, "bond0.21") == [("static", "10.23.21.12")]
+    assert "/opt/promjoin.sh" in maas.metal["cab23-r720-12"].files
