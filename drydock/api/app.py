@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import falcon
 
-from drydock.api import boot_actions, designs, nodes, plans, status, tasks, tokens
+from drydock.api import boot_actions, designs, nodes, overview, plans, status, tasks, tokens, web_page
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
 from drydock.api.errors import answer_error
@@ -46,11 +46,14 @@ def operator_routes(parts: Parts) -> dict[str, object]:
     store, library = parts.store, parts.library
     checkup = status.Checkup(store, parts.node_driver)
     planner = Planner(library, store)
+    page = web_page.Files()
     return {
         "/versions": status.Versions(),
         "/metrics": status.MetricsPage(store, parts.metrics),
         f"{PREFIX}/health": status.Health(checkup),
         f"{PREFIX}/health/extended": status.ExtendedHealth(checkup),
+        "/ui": page,
+        "/ui/{file}": page,
         f"{PREFIX}/tasks": tasks.Tasks(store, planner),
         f"{PREFIX}/tasks/{{task_id}}": tasks.OneTask(store),
         f"{PREFIX}/tasks/{{task_id}}/builddata": tasks.TaskBuildData(store),
@@ -62,6 +65,10 @@ def operator_routes(parts: Parts) -> dict[str, object]:
         f"{PREFIX}/nodes": nodes.Nodes(store, parts.node_driver),
         f"{PREFIX}/nodes/{{name}}": nodes.OneNode(store),
         f"{PREFIX}/nodes/{{name}}/builddata": nodes.NodeBuildData(store),
+        f"{PREFIX}/nodes/{{name}}/design": overview.NodeDesign(store, library),
+        f"{PREFIX}/overview/nodes": overview.Nodes(store, library),
+        f"{PREFIX}/overview/tasks": overview.Tasks(store),
+        f"{PREFIX}/overview/tasks/{{task_id}}": overview.Timeline(store),
         f"{PREFIX}/discovered": nodes.Discovered(store),
         f"{PREFIX}/nodefilter": designs.Selection(library),
         f"{PREFIX}/validatedesign": designs.Validation(library, parts.node_driver),

@@ -158,6 +158,43 @@ paths:
       summary: A node's inventories and logs
       parameters: [{name: latest, in: query, schema: {type: boolean}, description: The newest of each generator.}]
       responses: {'200': *build_data}
+  /api/v1.0/nodes/{name}/design:
+    get:
+      summary: A node's effective design, with BMC credentials masked
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [deployed, design]
+                properties:
+                  deployed: {type: boolean, description: Whether the node was deployed from it.}
+                  design: {type: object, description: 'As in `drydock render`, without what templates make.'}
+  /api/v1.0/overview/nodes:
+    get:
+      summary: Each node's rack, state and activity, with the nodes of the newest task's design that have no record
+      parameters: [{name: name, in: query, schema: {type: string}, description: Only this node.}]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/NodeOverview'}}}}
+  /api/v1.0/overview/tasks:
+    get:
+      summary: Root tasks in brief, newest first
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, default: 50}, description: At most 500 come back.}
+        - {name: marker, in: query, schema: {type: string}, description: The last task of the page before.}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/TaskOverview'}}}}
+  /api/v1.0/overview/tasks/{task_id}:
+    get:
+      summary: A root task with the steps of all its subtasks. A subtask's id gives its root
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Timeline'}}}}
   /api/v1.0/discovered:
     get:
       summary: Machines that booted from the network and belong to no node

@@ -197,3 +197,60 @@ schemas:
       created: {type: string}
       created_by: *text
       token: {type: string, description: Only in the reply that creates it.}
+  Activity:
+    type: object
+    required: [task_id, action, phase, step, waiting_for, failure]
+    properties:
+      task_id: {type: string}
+      action: {type: string}
+      phase: {enum: [waiting, running, succeeded, failed, untouched]}
+      step: {type: [string, 'null']}
+      waiting_for: {type: [string, 'null']}
+      failure: {type: [string, 'null']}
+  NodeOverview:
+    type: object
+    required: [name, rack, state, power, activity]
+    properties:
+      name: {type: string}
+      rack: {type: [string, 'null']}
+      state: {type: [string, 'null'], description: Null until the node has a record.}
+      power: {type: [string, 'null']}
+      activity:
+        description: The subtask that has the node or is next in line, or else the last one that ran on it.
+        anyOf:
+          - {$ref: '#/components/schemas/Activity', properties: {parent_task_id: {type: string}}}
+          - {type: 'null'}
+  TaskOverview:
+    type: object
+    required: [task_id, action, design_ref, plan_id, status, result, failure, created, created_by, updated, counts]
+    properties:
+      task_id: {type: string}
+      action: {type: string}
+      design_ref: {type: string}
+      plan_id: {type: [string, 'null']}
+      status: {$ref: '#/components/schemas/TaskStatus'}
+      result: {$ref: '#/components/schemas/ResultStatus'}
+      failure: {type: [string, 'null']}
+      created: {type: string}
+      created_by: {type: [string, 'null']}
+      updated: {type: [string, 'null']}
+      counts: {type: object, additionalProperties: {type: integer}, description: Subtasks by phase.}
+  Timeline:
+    $ref: '#/components/schemas/TaskOverview'
+    description: Times that are numbers are seconds since `created`, by the database's clock.
+    required: [now, subtasks]
+    properties:
+      now: {type: number}
+      subtasks:
+        type: array
+        items:
+          $ref: '#/components/schemas/Activity'
+          required: [node, steps]
+          properties:
+            node: {type: [string, 'null']}
+            steps:
+              type: array
+              items:
+                type: array
+                description: Name, start, end and status.
+                prefixItems: [type: string, type: number, type: [number, 'null'], $ref: '#/components/schemas/ResultStatus']

@@ -111,7 +111,8 @@ def _summary_of(task: Json, seconds: float) -> list[Text]:
 def _explain_access(rehearsal: Rehearsal, console: Console) -> None:
     body = json.dumps({"action": "verify_nodes", "design_ref": rehearsal.design_ref})
     console.print(
-        f"\nThe service stays up at {rehearsal.url} until you press Ctrl-C. Try:\n\n"
+        f"\nThe web page is at {rehearsal.url}/ui/ and takes the token in {rehearsal.token_file}\n"
+        f"The service stays up at {rehearsal.url} until you press Ctrl-C. Try:\n\n"
         f"  export DD_URL={rehearsal.url} OS_TOKEN=$(cat {shlex.quote(str(rehearsal.token_file))})\n"
         f'  curl -H "X-Auth-Token: $OS_TOKEN" $DD_URL/api/v1.0/nodes\n'
         f'  curl -H "X-Auth-Token: $OS_TOKEN" $DD_URL/api/v1.0/tasks -d {shlex.quote(body)}'

@@ -49,13 +49,11 @@ def site_view(site: Site, nodes: Iterable[Node], design_ref: str) -> dict[str, A
             name: [r.model_dump() | {"metric": None if r.metric is None else str(r.metric)} for r in network.routes]
             for name, network in site.networks.items()
         },
-        "nodes": {node.name: _node_view(site, node, design_ref) for node in nodes},
+        "nodes": {node.name: node_view(site, node) | _templates_view(site, node, design_ref) for node in nodes},
     }
 
 
-def _node_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
-    actions = site.boot_actions_of(node)
-    variables = template_variables(site, node, ActionVariables(MASK, MASK, MASK, without_password(design_ref)))
+def node_view(site: Site, node: Node) -> dict[str, Any]:
     return {
         "host_profile": node.host_profile,
         "hardware_profile": node.hardware_profile,
@@ -87,11 +85,17 @@ def _node_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
         "kernel": node.kernel,
         "kernel_params": {key: str(value) for key, value in node.kernel_params.items()},
         "kernel_cmdline": " ".join(node.kernel_arguments),
-        "boot_actions": sorted(actions),
+        "boot_actions": sorted(site.boot_actions_of(node)),
+    }
+
+
+def _templates_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
+    variables = template_variables(site, node, ActionVariables(MASK, MASK, MASK, without_password(design_ref)))
+    return {
         "template_context": node_variables(site, node),
         "asset_locations": {
             asset.path or asset.type: without_password(location_of(asset, variables))
-            for action in actions.values()
+            for action in site.boot_actions_of(node).values()
             for asset in action.assets
             if asset.location
         },

@@ -16,6 +16,7 @@ from drydock.store.designs import Designs
 from drydock.store.listener import relay_announcements
 from drydock.store.mailboxes import Mailboxes
 from drydock.store.nodes import Nodes
+from drydock.store.overview import Overview
 from drydock.store.plans import Plans
 from drydock.store.reports import Reports
 from drydock.store.schema import migrate
@@ -41,6 +42,7 @@ class Store:
             raise
         self.tasks = Tasks(self.database, cipher, cap)
         self.reports = Reports(self.database)
+        self.overview = Overview(self.database)
         self.claims = Claims(self.database, cipher)
         self.settlements = Settlements(self.database, cipher, cap)
         self.designs = Designs(self.database, cipher)

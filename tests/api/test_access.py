@@ -10,7 +10,7 @@ from drydock.api.errors import answer_error
 from drydock.api.policy import RULES, rule_name
 from drydock.objects.tasks import Action
 
-OPEN_TO_ALL = {"GET /versions", "GET /openapi.json", "GET /api/v1.0/health"}
+OPEN_TO_ALL = {"GET /versions", "GET /openapi.json", "GET /api/v1.0/health", "GET /ui", "GET /ui/{file}"}
 CHECKED_BY_A_MACHINES_KEY = {
     "GET /api/v1.0/bootactions/nodes/{name}/files",
     "GET /api/v1.0/bootactions/nodes/{name}/units",

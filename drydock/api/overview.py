@@ -1,0 +1,151 @@
+"""/overview and /nodes/{name}/design: what the web page draws. Each is one light call, even at 1,000 nodes."""
+
+import gzip
+import json
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import falcon
+from cachetools import LRUCache, cached
+
+from drydock.api import params
+from drydock.api.access import needs
+from drydock.api.views import timestamp
+from drydock.design.views import node_view
+from drydock.objects.errors import NotFoundError
+from drydock.objects.tasks import Task
+from drydock.orchestrator.library import DesignLibrary
+from drydock.store.overview import Census, Phase, Subtask, Tally
+from drydock.store.store import Store
+
+_TASKS_PER_PAGE, _MOST_TASKS_PER_PAGE = 50, 500
+_CACHED_PLACES = 500_000
+
+
+class _Designs:
+    """Finds the design that speaks for a node."""
+
+    def __init__(self, store: Store, library: DesignLibrary) -> None:
+        self._store = store
+        self._library = library
+        # Nodes that were deployed over years name more designs than the library keeps, but their racks alone are small.
+        places: LRUCache[str, Mapping[str, str | None]] = LRUCache(_CACHED_PLACES, lambda racks: len(racks) + 1)
+        self._racks_in = cached(places, str, condition=threading.Condition())(self._read_racks)
+
+    def _read_racks(self, digest: str) -> Mapping[str, str | None]:
+        return {name: node.rack for name, node in self._library.site(digest).nodes.items()}
+
+    def _digest_for(self, name: str, census: Census) -> str | None:
+        """The one that it was deployed from; or else the newest task's; or else that of its own last task."""
+        record, latest = census.records.get(name), census.latest.get(name)
+        digests = (record and record.design_digest, census.design_digest, latest and latest.task.design_digest)
+        return next((digest for digest in digests if digest and name in self._racks_in(digest)), None)
+
+
+class Nodes(_Designs):
+    @needs("read_data")
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        only = request.get_param("name") or None
+        census = self._store.overview.census(only)
+        designed = self._racks_in(census.design_digest) if census.design_digest else {}
+        busy = (name for name, one in census.latest.items() if not one.task.status.is_final)
+        names = sorted({*census.records, *designed, *busy})
+        _send(request, response, [self._view(name, census) for name in names if only in (None, name)])
+
+    def _view(self, name: str, census: Census) -> dict[str, Any]:
+        record, latest, digest = census.records.get(name), census.latest.get(name), self._digest_for(name, census)
+        designed_rack = self._racks_in(digest)[name] if digest else None
+        return {
+            "name": name,
+            "rack": record.labelling.rack if record and record.labelling else designed_rack,
+            "state": record and record.state,
+            "power": record and record.power,
+            "activity": latest and _subtask_view(latest) | {"parent_task_id": latest.task.parent_id},
+        }
+
+
+class NodeDesign(_Designs):
+    @needs("read_design")
+    def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
+        census = self._store.overview.census(only=name)
+        record, digest = census.records.get(name), self._digest_for(name, census)
+        if digest is None:
+            raise NotFoundError(f"No design that a task has pinned holds node {name}")
+        site = self._library.site(digest)
+        view = node_view(site, site.nodes[name])
+        if record and record.labelling:
+            view |= {"labels": record.labelling.labels, "rack": record.labelling.rack}
+        response.media = {"deployed": record is not None and record.design_digest == digest, "design": view}
+
+
+class Tasks:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @needs("read_task")
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        limit = min(params.number(request, "limit", least=1) or _TASKS_PER_PAGE, _MOST_TASKS_PER_PAGE)
+        roots = self._store.overview.newest_roots(limit, request.get_param("marker"))
+        _send(request, response, [_root_view(root) for root in roots])
+
+
+class Timeline:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @needs("read_task")
+    def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
+        timeline = self._store.overview.timeline(task_id.lower())
+        began = timeline.root.task.created
+        rows = [
+            _subtask_view(one) | {"node": one.task.node_name, "steps": _steps(one.task, began)}
+            for one in timeline.subtasks
+        ]
+        _send(request, response, _root_view(timeline.root) | {"now": _since(began, timeline.now), "subtasks": rows})
+
+
+def _root_view(root: Tally) -> dict[str, Any]:
+    task = root.task
+    return {
+        "task_id": task.id,
+        "action": task.action,
+        "design_ref": task.design_ref,
+        "plan_id": task.options.plan_id,
+        "status": task.status,
+        "result": task.result,
+        "failure": task.run.failure,
+        "created": timestamp(task.created),
+        "created_by": task.caller.user,
+        "updated": timestamp(task.updated),
+        "counts": {phase: root.subtasks.get(phase, 0) for phase in Phase},
+    }
+
+
+def _subtask_view(subtask: Subtask) -> dict[str, Any]:
+    run, is_running = subtask.task.run, subtask.phase is Phase.RUNNING
+    return {
+        "task_id": subtask.task.id,
+        "action": subtask.task.action,
+        "phase": subtask.phase,
+        "step": run.step if is_running else None,
+        "waiting_for": run.waiting_for if is_running else None,
+        "failure": run.failure,
+    }
+
+
+def _steps(task: Task, began: float) -> list[tuple[str, float | None, float | None, str]]:
+    return [(s.name, _since(began, s.started), _since(began, s.finished), s.status) for s in task.run.history]
+
+
+def _since(began: float, moment: float | None) -> float | None:
+    return None if moment is None else round(moment - began, 3)
+
+
+def _send(request: falcon.Request, response: falcon.Response, body: object) -> None:
+    """Rows that differ so little shrink about tenfold."""
+    response.data = json.dumps(body, separators=(",", ":")).encode()
+    response.vary = ["Accept-Encoding"]
+    if "gzip" in (coding.strip() for coding in (request.get_header("Accept-Encoding") or "").split(",")):
+        response.data = gzip.compress(response.data, compresslevel=1)
+        response.set_header("Content-Encoding", "gzip")

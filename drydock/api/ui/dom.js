@@ -1,0 +1,80 @@
+// Builds and updates elements. A string only ever becomes a text node or an attribute's value.
+
+/** `on…` keys add listeners, `vars` sets CSS variables, and the rest are attributes. Absent values are left out. */
+export function h(spec, attributes = {}, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (key === "vars") for (const name in value) element.style.setProperty(`--${name}`, value[name]);
+    else if (isPresent(value)) element.setAttribute(key, value === true ? "" : value);
+  }
+  element.append(...children.flat(Infinity).filter(isPresent));
+  return element;
+}
+
+const isPresent = (value) => value !== null && value !== undefined && value !== false;
+const drawnFrom = new WeakMap();
+const keyedChildren = new WeakMap();
+const FOCUSABLE = "a, button, summary, [tabindex]";
+
+/** Fill `element` with `draw(data)`, unless it shows that data already. So a poll disturbs no selection or focus. */
+export function show(element, data, draw) {
+  const signature = JSON.stringify(data ?? null);
+  if (drawnFrom.get(element) === signature) return;
+  drawnFrom.set(element, signature);
+  const place = element.contains(document.activeElement) ? focusable(element).indexOf(document.activeElement) : -1;
+  element.replaceChildren(...[draw(data)].flat(Infinity).filter(isPresent));
+  // Only onto a link: a button that has taken another's place must not get the key press meant for that one.
+  const successor = place >= 0 && focusable(element)[place];
+  if (successor && successor.matches("a")) successor.focus({ preventScroll: true });
+}
+
+const focusable = (element) => [...element.querySelectorAll(FOCUSABLE)];
+
+/** Give `parent` one child per item, in order. A child lasts as long as its key is among the items. */
+export function showEach(parent, items, { key, create, update }) {
+  const before = keyedChildren.get(parent) ?? new Map();
+  const after = new Map(items.map((item) => [key(item), before.get(key(item)) ?? create(item)]));
+  keyedChildren.set(parent, after);
+  for (const [name, child] of before) if (!after.has(name)) child.remove();
+  let next = parent.firstElementChild;
+  for (const item of items) {
+    const child = after.get(key(item));
+    update(child, item);
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+/**
+ * Make the `selector` elements of `container` one stop for Tab, and move among them by arrow keys. Left and right move
+ * among `groups`, where given. Call the function that is returned whenever the elements have changed.
+ */
+export function arrowKeys(container, selector, groups = null) {
+  let current = null;
+  const choose = (element) => {
+    current?.setAttribute("tabindex", -1);
+    current = element;
+    current?.setAttribute("tabindex", 0);
+  };
+  const sideways = (from, step) => {
+    const all = [...container.querySelectorAll(groups)];
+    const own = from.closest(groups);
+    const others = all[all.indexOf(own) + step]?.querySelectorAll(selector) ?? [];
+    return others[Math.min([...own.querySelectorAll(selector)].indexOf(from), others.length - 1)];
+  };
+  container.addEventListener("focusin", ({ target }) => target.matches(selector) && choose(target));
+  container.addEventListener("keydown", (event) => {
+    if (!event.target.matches(selector) || event.altKey || event.ctrlKey || event.metaKey) return;
+    const all = [...container.querySelectorAll(selector)];
+    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: 20, PageUp: -20, End: Infinity, Home: -Infinity }[event.key];
+    const across = groups && { ArrowRight: 1, ArrowLeft: -1 }[event.key];
+    if (!by && !across) return;
+    event.preventDefault();
+    const index = Math.max(0, Math.min(all.length - 1, all.indexOf(event.target) + by));
+    (across ? sideways(event.target, across) : all[index])?.focus();
+  });
+  return () => container.contains(current) || choose(container.querySelector(selector));
+}

@@ -1,0 +1,36 @@
+// Times, sizes and names as people read them.
+
+/** The API writes UTC with a space, and mostly with no zone. */
+export const instant = (text) => new Date(`${text.slice(0, 23).replace(" ", "T")}Z`);
+
+export const secondsBetween = (from, to) => (instant(to) - instant(from)) / 1000;
+
+const two = (number) => String(number).padStart(2, "0");
+
+/** In the reader's own zone. */
+export function localTime(text) {
+  const date = instant(text);
+  const day = `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
+  return `${day} ${two(date.getHours())}:${two(date.getMinutes())}:${two(date.getSeconds())}`;
+}
+
+export function duration(seconds) {
+  if (seconds < 10) return `${Number(seconds.toFixed(seconds < 1 ? 2 : 1))} s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole} s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min${whole % 60 ? ` ${whole % 60} s` : ""}`;
+  const minutes = Math.floor(whole / 60) % 60;
+  return `${Math.floor(whole / 3600)} h${minutes ? ` ${minutes} min` : ""}`;
+}
+
+export const diskSize = (bytes) =>
+  bytes >= 1e12 ? `${Number((bytes / 1e12).toFixed(2))} TB` : `${Math.round(bytes / 1e9)} GB`;
+
+export const number = (value) => value.toLocaleString("en");
+
+export const counted = (total, noun) => `${number(total)} ${noun}${total === 1 ? "" : "s"}`;
+
+export const shortId = (id) => id.slice(0, 8);
+
+/** n2 comes before n10. */
+export const byName = new Intl.Collator("en", { numeric: true }).compare;

@@ -1,0 +1,104 @@
+// One task: its timeline and messages, and cancel and retry.
+
+import { get, path, post } from "./api.js";
+import { h, show } from "./dom.js";
+import { byName, counted, duration, secondsBetween, shortId } from "./format.js";
+import { card, confirmThen, facts, hasEnded, mark, note, problem, table, taskBadge, time } from "./parts.js";
+import { Timeline } from "./timeline.js";
+
+const MESSAGES_SHOWN = 200;
+const HARM = {
+  deploy_nodes: "It writes to the disks of those that are not deployed.",
+  redeploy_nodes: "It wipes their disks.",
+  destroy_nodes: "It wipes their disks.",
+  reboot_nodes: "It reboots them.",
+  power_off_nodes: "It cuts their power.",
+};
+
+export function taskView(id) {
+  const [heading, actions, about, failure, messages] = ["div.title", "div.actions", "div", "div", "div"].map((spec) => h(spec));
+  const timeline = new Timeline();
+  let task, messagesAsOf;
+
+  async function refresh() {
+    task = await get(path`/overview/tasks/${id}`);
+    const seconds = hasEnded(task) ? secondsBetween(task.created, task.updated) : task.now;
+    const { subtasks, now, ...root } = task;
+    show(heading, [task.status, task.result], () => [h("h1", {}, task.action), h("span", { role: "status" }, taskBadge(task))]);
+    show(actions, [canCancel(task), canRetry(task)], ([cancels, retries]) => [
+      cancels && h("button", { onclick: () => askToCancel(task) }, "Cancel task"),
+      retries && h("button", { onclick: () => askToRetry(task) }, "Retry"),
+    ]);
+    show(about, [task.status, duration(seconds)], () => drawFacts(task, seconds));
+    show(failure, task.failure, (text) => text && problem(text));
+    timeline.update(subtasks, seconds);
+    // A root says something only when it moves on, or when a subtask fails.
+    const moment = JSON.stringify([root.status, root.updated, root.counts.failed, root.counts.untouched]);
+    if (moment !== messagesAsOf) {
+      const { result } = await get(path`/tasks/${task.task_id}`);
+      const inRows = new Set(subtasks.map((one) => `${one.node}: ${one.failure}`));
+      show(messages, result.details.messageList.filter((one) => !inRows.has(one.message)), drawMessages);
+      messagesAsOf = moment;
+    }
+    return !hasEnded(task);
+  }
+
+  const element = h("div", {}, h("div.spread", {}, heading, actions), about, failure, timeline.element, messages);
+  return { title: `Task ${shortId(id)}`, element, refresh };
+}
+
+const canCancel = (task) => !hasEnded(task) && task.status !== "terminating";
+
+// A plan is applied once.
+const canRetry = (task) => hasEnded(task) && task.result !== "success" && !task.plan_id;
+
+function drawFacts(task, seconds) {
+  return facts([
+    ["Posted", time(task.created)],
+    ["By", task.created_by],
+    [hasEnded(task) ? "Took" : "So far", duration(seconds)],
+    ["Id", h("code", {}, task.task_id)],
+    ["Plan", task.plan_id && h("a", { href: path`#/plans/${task.plan_id}` }, shortId(task.plan_id))],
+    ["Design", h("code", {}, task.design_ref)],
+  ]);
+}
+
+export function messageTable(messages) {
+  const rows = messages.slice(-MESSAGES_SHOWN).map((one) => [
+    time(one.ts),
+    one.error ? h("span.error", {}, mark("bad"), " ", one.message) : one.message,
+  ]);
+  const earlier = messages.length - rows.length;
+  return [earlier > 0 && note(`${counted(earlier, "earlier message")} not shown.`), h("div.last-wraps", {}, table(["Time", "Message"], rows))];
+}
+
+const drawMessages = (messages) => messages.length > 0 && card("Messages", messageTable(messages));
+
+function askToCancel(task) {
+  confirmThen({
+    title: `Cancel ${task.action}?`,
+    content: h("p", {}, "Nodes that have not started stay untouched. The others stop and clean up: a disk that is half written stays so."),
+    verb: "Cancel task",
+    act: () => post(path`/tasks/${task.task_id}/cancel`),
+  });
+}
+
+function askToRetry(task) {
+  const unfinished = task.subtasks.filter((one) => one.node && one.phase !== "succeeded");
+  const names = [...new Set(unfinished.map((one) => one.node))].sort(byName);
+  const scope = names.length ? `for ${counted(names.length, "node")} that failed or stayed untouched` : "for all that this one asked for";
+  // If the answer is lost and the button is pressed again, the same key gets the same task.
+  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  confirmThen({
+    title: `Retry ${task.action}?`,
+    content: [
+      h("p", {}, `This posts a new task ${scope}, with the same approvals and the design as it is now. `, h("b", {}, HARM[task.action])),
+      names.length > 0 && h("pre", { tabindex: 0 }, names.join(" ")),
+    ],
+    verb: "Retry",
+    async act() {
+      const posted = await post(path`/tasks/${task.task_id}/retry`, {}, { "Idempotency-Key": key });
+      location.hash = path`#/tasks/${posted.task_id}`;
+    },
+  });
+}

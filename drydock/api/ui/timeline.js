@@ -1,0 +1,120 @@
+// A row per subtask and a bar per step, on one axis of seconds since the task was posted.
+
+import { path } from "./api.js";
+import { arrowKeys, h, show, showEach } from "./dom.js";
+import { duration } from "./format.js";
+import { Filter, PHASES, mark, note, phaseOf, table } from "./parts.js";
+
+const TICKS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600];
+const MOST_TICKS = 8;
+const STEP_TONES = { success: "good", incomplete: "busy" };
+const STEP_WORDS = { success: "done", incomplete: "running" };
+
+export class Timeline {
+  #subtasks = [];
+  #axis = h("div.axis", { "aria-hidden": "true" });
+  #rows = h("div.rows");
+  #empty = h("div");
+  #chart = h("div.card.timeline", {}, this.#axis, this.#rows, this.#empty);
+  #filter = new Filter(PHASES, "Find a node, step or cause", () => this.#draw());
+  #keepTabStop = arrowKeys(this.#rows, "summary");
+  #byId = new Map();
+  element = h("div", { hidden: true }, this.#filter.element, this.#chart);
+
+  constructor() {
+    // Bars are drawn only for rows near the screen. A thousand nodes have some 15,000.
+    this.observer = new IntersectionObserver(
+      (entries) => {
+        for (const { target, isIntersecting } of entries) {
+          target.classList.toggle("near", isIntersecting);
+          if (target.isConnected) this.#update(target, this.#byId.get(target.dataset.id));
+          else this.observer.unobserve(target);
+        }
+      },
+      { rootMargin: "600px" },
+    );
+  }
+
+  /** `now` is how far the task has come, in seconds. */
+  update(subtasks, now) {
+    // Failures come first, since among a thousand rows nobody would find them.
+    this.#subtasks = subtasks.toSorted((a, b) => (b.phase === "failed") - (a.phase === "failed"));
+    this.#byId = new Map(subtasks.map((one) => [one.task_id, one]));
+    this.element.hidden = !subtasks.length;
+    const tick = TICKS.find((one) => one * MOST_TICKS >= now) ?? Math.ceil(now / MOST_TICKS / 86400) * 86400;
+    const ticks = Math.max(1, Math.ceil(now / tick));
+    for (const [name, value] of Object.entries({ now, ticks, span: tick * ticks })) {
+      this.#chart.style.setProperty(`--${name}`, value);
+    }
+    show(this.#axis, [tick, ticks], () => [
+      h("span", {}, "Node"),
+      h("span.ticks", {}, Array.from({ length: ticks }, (_, index) => h("span", {}, duration(index * tick)))),
+      h("span", {}, "Status"),
+    ]);
+    this.#draw();
+  }
+
+  #draw() {
+    const textOf = (one) => [nameOf(one), one.step, one.failure];
+    const shown = this.#filter.apply(this.#subtasks, (one) => one.phase, textOf);
+    const focused = document.activeElement;
+    showEach(this.#rows, shown, {
+      key: (one) => one.task_id,
+      create: (one) => this.#newRow(one),
+      update: (row, one) => this.#update(row, one),
+    });
+    if (focused !== document.activeElement && this.#rows.contains(focused)) focused.focus({ preventScroll: true });
+    this.#keepTabStop();
+    show(this.#empty, shown.length > 0, (some) => !some && note("No node matches."));
+  }
+
+  #newRow(subtask) {
+    const row = h(
+      "details.row",
+      { "data-id": subtask.task_id, ontoggle: () => this.#update(row, this.#byId.get(subtask.task_id)) },
+      h("summary", { tabindex: -1 }, h("span.name"), h("span.track", { "aria-hidden": "true" }), h("span.doing"), h("span.cause")),
+      h("div.steps"),
+    );
+    this.observer.observe(row);
+    return row;
+  }
+
+  #update(row, subtask) {
+    const [name, track, doing, cause] = row.firstChild.children;
+    const { tone } = phaseOf(subtask.phase);
+    if (row.dataset.phase !== subtask.phase) row.dataset.phase = subtask.phase;
+    show(name, tone, () => [mark(tone), h("span", { title: nameOf(subtask) }, nameOf(subtask))]);
+    show(doing, statusOf(subtask), (text) => h("span", { title: text }, text));
+    show(cause, subtask.phase === "untouched" ? null : subtask.failure, (text) => text);
+    show(track, row.classList.contains("near") ? subtask.steps : [], (steps) => steps.map(drawBar));
+    if (row.open) show(row.lastChild, subtask, drawSteps);
+  }
+}
+
+const nameOf = (subtask) => subtask.node ?? subtask.action;
+
+function statusOf({ phase, step, waiting_for: awaited, failure, steps }) {
+  if (phase === "running") return [step ?? "Starting", awaited && `waits for ${awaited}`].filter(Boolean).join(" ");
+  if (phase === "untouched") return `Untouched: ${failure.replace(/^left untouched: /, "")}`;
+  if (phase === "waiting" || !steps.length) return phaseOf(phase).label;
+  return `${phaseOf(phase).label} after ${duration(steps.at(-1)[2] - steps[0][1])}`;
+}
+
+function drawBar([name, from, to, status]) {
+  const title = `${name}: ${STEP_WORDS[status] ?? "failed"}${to === null ? "" : `, ${duration(to - from)}`}`;
+  const vars = { from, to: to ?? "var(--now)" };
+  return h("span.bar", { "data-tone": STEP_TONES[status] ?? "bad", title, vars }, h("span", {}, name));
+}
+
+function drawSteps({ node, action, steps, failure, waiting_for: awaited }) {
+  const rows = steps.map(([name, from, to, status]) => [
+    [mark(STEP_TONES[status] ?? "bad"), " ", name],
+    duration(from),
+    to !== null && duration(to - from),
+    to === null && awaited ? `waits for ${awaited}` : (STEP_WORDS[status] ?? "failed"),
+  ]);
+  return [
+    node && h("p", {}, `${action} · `, h("a", { href: path`#/nodes/${node}` }, `Hardware, design and logs of ${node}`)),
+    rows.length > 0 ? table(["Step", "Began at", "Took", "Outcome"], rows) : note(failure ?? "No step has run yet."),
+  ];
+}
