@@ -34,15 +34,19 @@ export function show(element, data, draw) {
 const focusable = (element) => [...element.querySelectorAll(FOCUSABLE)];
 
 /** Give `parent` one child per item, in order. A child lasts as long as its key is among the items. */
-export function showEach(parent, items, { key, create, update }) {
+export function showEach(parent, items, { key, create, update, dispose }) {
   const before = keyedChildren.get(parent) ?? new Map();
   const after = new Map(items.map((item) => [key(item), before.get(key(item)) ?? create(item)]));
   keyedChildren.set(parent, after);
-  for (const [name, child] of before) if (!after.has(name)) child.remove();
+  for (const [name, child] of before) {
+    if (after.has(name)) continue;
+    dispose?.(child);
+    child.remove();
+  }
   let next = parent.firstElementChild;
   for (const item of items) {
     const child = after.get(key(item));
-    update(child, item);
+    update?.(child, item);
     if (child === next) next = next.nextElementSibling;
     else parent.insertBefore(child, next);
   }

@@ -33,7 +33,7 @@ export function nodeView(name) {
       return said.length > 0 && card(`Messages of ${activity.action}`, messageTable(said));
     });
     const found = (data.value ?? []).filter((one) => one.generator !== "inventory");
-    showEach(logs, found, { key: (one) => `${one.task_id} ${one.generator} ${one.collected_date}`, create: newLog, update() {} });
+    showEach(logs, found, { key: (one) => `${one.task_id} ${one.generator} ${one.collected_date}`, create: newLog });
     show(noLogs, !found.length && (data.status === 403 ? `${data.refusal}.` : "None yet."), (text) => text && note(text));
     asOf = JSON.stringify(node);
   }
@@ -87,7 +87,7 @@ function drawHardware(inventory) {
 
 function drawDesign({ value, refusal }) {
   if (!value) return note(`${refusal}.`);
-  const source = value.deployed ? "What the node was deployed from." : "As a task last read it. The node is not deployed from it.";
+  const source = value.deployed ? "As of the node's last install or adoption." : "As a task last read it: not installed yet.";
   return [note(source, " BMC credentials are masked."), h("pre.outline", {}, outline(value.design, ""))];
 }
 

@@ -11,14 +11,14 @@ const PAGE = 50;
 export function tasksView(marker = null) {
   const rows = h("tbody");
   const footer = h("div.actions");
-  const names = ["Task", "Status", "Progress", "", "Posted", "Took", "By", "Id"];
+  const names = ["Task", "Status", "Subtasks", "Posted", "Took", "By", "Id"];
   return {
     title: "Tasks",
     element: h(
       "div",
       {},
       h("div.title", {}, h("h1", {}, "Tasks"), marker && h("a", { href: "#/tasks" }, "Back to the newest")),
-      h("div.card.scrolls", {}, h("table.tasks", {}, headings(names), rows)),
+      h("div.card.scrolls", {}, h("table", {}, headings(names), rows)),
       footer,
     ),
     async refresh() {
@@ -35,11 +35,11 @@ export function tasksView(marker = null) {
 
 function drawRow(task) {
   const present = PHASES.filter(({ key }) => task.counts[key]);
+  const tally = present.map(({ key }) => `${number(task.counts[key])} ${key}`).join(", ");
   return cells([
     taskLink(task.task_id, task.action),
     taskBadge(task),
-    present.length > 0 && progress(task.counts),
-    present.map(({ key }) => `${number(task.counts[key])} ${key}`).join(", ") || h("span.clipped", { title: task.failure }, task.failure),
+    tally ? [progress(task.counts), tally] : h("span.clipped", { title: task.failure }, task.failure),
     time(task.created),
     hasEnded(task) && duration(secondsBetween(task.created, task.updated)),
     task.created_by,

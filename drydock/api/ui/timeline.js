@@ -19,21 +19,9 @@ export class Timeline {
   #filter = new Filter(PHASES, "Find a node, step or cause", () => this.#draw());
   #keepTabStop = arrowKeys(this.#rows, "summary");
   #byId = new Map();
+  // Bars are drawn only for rows near the screen. A thousand nodes have some 15,000.
+  #observer = new IntersectionObserver((entries) => this.#moved(entries), { rootMargin: "600px" });
   element = h("div", { hidden: true }, this.#filter.element, this.#chart);
-
-  constructor() {
-    // Bars are drawn only for rows near the screen. A thousand nodes have some 15,000.
-    this.observer = new IntersectionObserver(
-      (entries) => {
-        for (const { target, isIntersecting } of entries) {
-          target.classList.toggle("near", isIntersecting);
-          if (target.isConnected) this.#update(target, this.#byId.get(target.dataset.id));
-          else this.observer.unobserve(target);
-        }
-      },
-      { rootMargin: "600px" },
-    );
-  }
 
   /** `now` is how far the task has come, in seconds. */
   update(subtasks, now) {
@@ -54,6 +42,13 @@ export class Timeline {
     this.#draw();
   }
 
+  #moved(entries) {
+    for (const { target, isIntersecting } of entries) {
+      target.classList.toggle("near", isIntersecting);
+      this.#update(target, this.#byId.get(target.dataset.id));
+    }
+  }
+
   #draw() {
     const textOf = (one) => [nameOf(one), one.step, one.failure];
     const shown = this.#filter.apply(this.#subtasks, (one) => one.phase, textOf);
@@ -62,6 +57,7 @@ export class Timeline {
       key: (one) => one.task_id,
       create: (one) => this.#newRow(one),
       update: (row, one) => this.#update(row, one),
+      dispose: (row) => this.#observer.unobserve(row),
     });
     if (focused !== document.activeElement && this.#rows.contains(focused)) focused.focus({ preventScroll: true });
     this.#keepTabStop();
@@ -75,7 +71,7 @@ export class Timeline {
       h("summary", { tabindex: -1 }, h("span.name"), h("span.track", { "aria-hidden": "true" }), h("span.doing"), h("span.cause")),
       h("div.steps"),
     );
-    this.observer.observe(row);
+    this.#observer.observe(row);
     return row;
   }
 
