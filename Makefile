@@ -39,7 +39,8 @@ etc: .venv/has-base
 		--output-file etc/drydock.conf.sample
 	$(BIN)/oslopolicy-sample-generator --namespace drydock --output-file etc/policy.yaml
 
-bench: .venv/has-test
+bench: .venv/has-test .venv/has-bench
+	$(BIN)/python -m benchmarks.validation
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.validation
 
