@@ -39,6 +39,8 @@ def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Se
             servers.append(_bound(stack, service.operator_app(), listeners.api, conf.api.threads, _tls(conf)))
             if listeners.machines:
                 servers.append(_bound(stack, service.machine_app(), listeners.machines, conf.netboot.threads, None))
+        elif listeners.monitoring:
+            servers.append(_bound(stack, service.monitoring_app(), listeners.monitoring, 2, _tls(conf)))
         if "orchestrator" in roles:
             stack.enter_context(service.orchestrating())
         for server in servers:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from drydock.api.app import App, Parts, machine_app, operator_app
+from drydock.api.app import App, Parts, machine_app, monitoring_app, operator_app
 from drydock.api.authentication import Authenticator, LocalTokens, NoAuthentication
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
@@ -86,6 +86,9 @@ class Service:
 
     def operator_app(self) -> App:
         return operator_app(self.parts, self._authenticator(), self._policy)
+
+    def monitoring_app(self) -> App:
+        return monitoring_app(self.parts, self._authenticator(), self._policy)
 
     def machine_app(self) -> App:
         return machine_app(self.parts)

@@ -38,6 +38,11 @@ def operator_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> 
     return _app({**routes, "/openapi.json": Description(routes)}, access)
 
 
+def monitoring_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> App:
+    routes = operator_routes(parts)
+    return _app({path: routes[path] for path in ("/metrics", f"{PREFIX}/health")}, Access(authenticator, policy, []))
+
+
 def machine_app(parts: Parts) -> App:
     return _app(machine_routes(parts))
 

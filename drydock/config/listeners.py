@@ -47,6 +47,7 @@ class Listeners:
     api: Address
     machines: Address | None
     uses_tls: bool
+    monitoring: Address | None
 
     @classmethod
     def of(cls, conf: cfg.ConfigOpts) -> "Listeners":
@@ -58,7 +59,8 @@ class Listeners:
         if conf.api.tls_key_file and not conf.api.tls_cert_file:
             raise ConfigurationError("[api] tls_key_file is set without tls_cert_file")
         machines = Address.parse(conf.netboot.bind, "[netboot] bind") if conf.netboot.bind else None
-        return cls(auth, api, machines, bool(conf.api.tls_cert_file))
+        monitoring = Address.parse(conf.orchestrator.bind, "[orchestrator] bind") if conf.orchestrator.bind else None
+        return cls(auth, api, machines, bool(conf.api.tls_cert_file), monitoring)
 
     @property
     def api_url(self) -> str:

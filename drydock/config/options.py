@@ -73,6 +73,9 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
         cfg.StrOpt("bind", help="HOST:PORT of a second listener, with only the routes that booting machines need."),
         cfg.IntOpt("threads", default=32, min=1, help="Requests that the second listener serves at once."),
     ),
+    "orchestrator": (
+        cfg.StrOpt("bind", help="HOST:PORT at which a process with --role orchestrator serves health and metrics."),
+    ),
     "database": (
         cfg.StrOpt(
             "database_connect_string",

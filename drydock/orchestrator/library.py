@@ -10,6 +10,7 @@ from cachetools import LRUCache, cached
 from drydock.design.compiler import Design, compile_design
 from drydock.design.references import DesignFile, Resolver
 from drydock.design.snapshot import as_yaml, freeze, thaw
+from drydock.net.limits import time_limit
 from drydock.objects.site import Site
 from drydock.store.designs import Designs
 
@@ -17,6 +18,7 @@ UPLOAD_PREFIX = "drydock://designs/"
 # Each cache holds this many nodes in all, so a few large sites or many small ones.
 _CACHED_NODES = 30_000
 _COST_OF_A_SITE = 300
+_COMPILE_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,8 @@ class DesignLibrary:
             files = [DesignFile(reference, self._stored.content(reference.removeprefix(UPLOAD_PREFIX)))]
         else:
             files = self._resolver.design_files(reference)
-        loaded = self._compile(files)
+        with time_limit(_COMPILE_SECONDS):
+            loaded = self._compile(files)
         if not loaded.design.errors:
             with self._sites_lock:
                 self._sites[loaded.digest] = loaded.design.site

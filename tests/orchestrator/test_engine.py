@@ -247,3 +247,13 @@ def test_metrics_count_steps_faults_and_the_queue(open_site):
     assert 'drydock_queue_depth{status="running"} 2.0' in page
     assert 'drydock_driver_errors_total{kind="final",pool="kubernetes"} 1.0' in page
     assert 'drydock_step_duration_seconds_count{result="failure",step="relabel_node"} 1.0' in page
+
+
+def test_an_orchestrator_alone_serves_its_own_metrics_and_no_other_route(open_site):
+    site = open_site(1, start=False)
+    site.config_files[2].write_text(f"[orchestrator]\nbind = 127.0.0.1:{site.port}")
+    site.start(["orchestrator"])
+    page = site.http.get(f"{site.url}/metrics", headers={"X-Auth-Token": site.token})
+    assert "drydock_orchestrators 1.0" in page.text
+    assert site.http.get(f"{site.url}/metrics").status_code == 401
+    assert [site.request("GET", path).status_code for path in ("/health", "/tasks")] == [204, 404]
