@@ -19,7 +19,7 @@ test: .venv/has-test
 test-postgresql: .venv/has-test
 	$(PYTEST) $(QUICK) --database=postgresql
 
-test-services: .venv/has-test .venv/has-metal
+test-services: .venv/has-test .venv/has-metal .venv/keystone/ready .venv/airflow/ready
 	$(PYTEST) tests/services
 
 test-metal: .venv/has-test .venv/has-metal
@@ -53,4 +53,15 @@ $(BIN)/pip:
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[$*]'
+	touch $@
+
+# These two bring many packages of their own, so each gets an environment to itself.
+.venv/keystone/ready: | $(BIN)/pip
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check keystone==30.0.0 gunicorn
+	touch $@
+
+.venv/airflow/ready: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check apache-airflow==3.3.2 --editable '.[airflow]'
 	touch $@

@@ -28,12 +28,18 @@ _TOKEN = re.compile(r"[!-~]{1,8000}")
 
 
 class KeystoneTokens:
-    OPTIONS: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = dict(auth_token.list_opts())
+    OPTIONS: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {
+        SECTION: (
+            *dict(auth_token.list_opts())[SECTION],
+            cfg.StrOpt("auth_uri", help="The former name of www_authenticate_uri, which Airship's chart sets."),
+        )
+    }
     """Some clash with those of the service's own login, so they need a ConfigOpts of their own."""
 
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         section = conf[SECTION]
         conf.set_default("http_connect_timeout", _CONNECT_SECONDS, SECTION)
+        conf.set_default("www_authenticate_uri", section.auth_uri, SECTION)
         if not (section.auth_type or section.auth_section):
             raise ConfigurationError(f"[{SECTION}] needs an account to check tokens with: auth_url, username, password")
         if section.memcached_servers and not find_spec("memcache"):

@@ -8,7 +8,7 @@ from drydock.client.errors import (
     UnreachableError,
     WaitTimeoutError,
 )
-from drydock.client.keystone import KeystoneClient
+from drydock.client.keystone import KeystoneClient, KeystoneLogin
 from drydock.client.session import DrydockSession
 from drydock.client.shapes import Task, has_ended, has_succeeded
 
@@ -19,6 +19,7 @@ __all__ = [
     "DrydockClient",
     "DrydockSession",
     "KeystoneClient",
+    "KeystoneLogin",
     "Task",
     "UnreachableError",
     "WaitTimeoutError",

@@ -22,6 +22,7 @@ class Result(TypedDict):
     status: str
     successes: list[str]
     failures: list[str]
+    untouched: list[str]
     links: list[dict[str, str]]
     details: Details
 

@@ -36,6 +36,7 @@ identify_node = 0
 user_domain_name = default
 auth_uri = http://127.0.0.1:1/v3
 auth_version = 3
+signing_dir = /var/cache/drydock
 delay_auth_decision = true
 """
 
@@ -66,7 +67,7 @@ def test_airship_drydocks_file_loads_with_one_warning_for_each_ignored_option(co
         "[logging] global_logger_name is ignored",
         "[logging] control_logger_name is ignored",
         "[plugins] ingester is ignored",
-        "[keystone_authtoken] auth_uri is ignored",
+        "[keystone_authtoken] signing_dir is ignored",
     ]
 
 
