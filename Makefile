@@ -19,7 +19,7 @@ test: .venv/has-test
 test-postgresql: .venv/has-test
 	$(PYTEST) $(QUICK) --database=postgresql
 
-test-services: .venv/has-test .venv/has-metal .venv/keystone/ready .venv/airflow/ready
+test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready
 	$(PYTEST) tests/services
 
 test-metal: .venv/has-test .venv/has-metal
@@ -39,8 +39,9 @@ etc: .venv/has-base
 		--output-file etc/drydock.conf.sample
 	$(BIN)/oslopolicy-sample-generator --namespace drydock --output-file etc/policy.yaml
 
-bench: .venv/has-test .venv/has-bench
+bench: .venv/has-test .venv/has-browser .venv/has-bench
 	$(BIN)/python -m benchmarks.validation
+	$(BIN)/python -m benchmarks.web_page
 	$(BIN)/python -m benchmarks.engine
 	$(BIN)/python -m benchmarks.validation
 

@@ -29,6 +29,7 @@ def test_each_file_is_served_under_the_policy_and_can_be_cached(client, name):
     reply = client.get(f"/ui/{name}")
     assert (reply.status_code, reply.text) == (200, FILES[name])
     sources = {word for part in reply.headers["Content-Security-Policy"].split(";") for word in part.split()[1:]}
+    assert reply.headers["Content-Security-Policy"].startswith("default-src 'none';")
     assert sources == {"'none'", "'self'", "'script'"}
     assert client.get(f"/ui/{name}", headers={"If-None-Match": reply.headers["ETag"]}).status_code == 304
 

@@ -58,6 +58,7 @@ export function showEach(parent, items, { key, create, update, dispose }) {
  */
 export function arrowKeys(container, selector, groups = null) {
   let current = null;
+  let visited = null;
   const choose = (element) => {
     current?.setAttribute("tabindex", -1);
     current = element;
@@ -69,7 +70,7 @@ export function arrowKeys(container, selector, groups = null) {
     const others = all[all.indexOf(own) + step]?.querySelectorAll(selector) ?? [];
     return others[Math.min([...own.querySelectorAll(selector)].indexOf(from), others.length - 1)];
   };
-  container.addEventListener("focusin", ({ target }) => target.matches(selector) && choose(target));
+  container.addEventListener("focusin", ({ target }) => target.matches(selector) && choose((visited = target)));
   container.addEventListener("keydown", (event) => {
     if (!event.target.matches(selector) || event.altKey || event.ctrlKey || event.metaKey) return;
     const all = [...container.querySelectorAll(selector)];
@@ -80,5 +81,5 @@ export function arrowKeys(container, selector, groups = null) {
     const index = Math.max(0, Math.min(all.length - 1, all.indexOf(event.target) + by));
     (across ? sideways(event.target, across) : all[index])?.focus();
   });
-  return () => container.contains(current) || choose(container.querySelector(selector));
+  return () => choose(container.contains(visited) ? visited : container.querySelector(selector));
 }

@@ -1,0 +1,199 @@
+"""Playwright drives the page in Chromium, against the real service and the simulated rack."""
+
+import re
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from drydock.objects.machines import NodeRecord
+from drydock.store.nodes import save_record
+from tests.support.browser import chromium, go, sign_in, visit
+from tests.support.programs import program
+from tests.support.site import design_of, named
+
+MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium(program("chromium")) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """Any test fails if a script throws, the content security policy is broken, or another host is asked."""
+    faults, hosts = [], set()
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        opened = context.new_page()
+        opened.on("pageerror", lambda error: faults.append(error.stack))
+        opened.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
+        opened.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
+        yield opened
+    assert faults == []
+    assert len(hosts) == 1
+
+
+def row_of(page, node):
+    return page.locator(".row").filter(has=page.get_by_title(node, exact=True))
+
+
+def tab_to(page, target):
+    expect(target).to_be_visible()
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab does not reach {target}")
+
+
+def confirm(page, verb):
+    """By keyboard alone."""
+    tab_to(page, page.get_by_role("button", name=verb))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Go back")).to_be_focused()
+    tab_to(page, page.get_by_role("dialog").get_by_role("button", name=verb))
+    page.keyboard.press("Enter")
+
+
+def test_a_deploy_with_a_failing_node_is_watched_and_retried(open_site, page):
+    site = open_site(12, install_seconds=5, faults={"n3": "install-fails"})
+    site.succeed("prepare_nodes")
+    visit(page, site, "tasks")
+    expect(page.get_by_role("row", name="prepare_nodes")).to_contain_text("12 succeeded")
+    task_id = site.post("deploy_nodes")
+    go(page, f"tasks/{task_id}")
+    expect(page.locator(".bar[data-tone=busy]").first).to_be_visible()
+    expect(page.get_by_role("status")).to_have_text("Partly failed")
+
+    failed, steps = page.locator(".row").first, site.subtasks(task_id)["n3"]["steps"]
+    expect(page.locator(".row")).to_have_count(12)
+    expect(failed).to_contain_text(re.compile("n3.*deploy_node failed: .*input/output error"))
+    expect(failed.locator(".bar")).to_have_text([step["name"] for step in steps])
+    expect(failed.locator(".bar[data-tone=bad]")).to_have_text("deploy_node")
+    boxes = {bar.text_content(): bar.bounding_box() for bar in row_of(page, "n1").locator(".bar").all()}
+    assert [box["x"] for box in boxes.values()] == sorted(box["x"] for box in boxes.values())
+    assert boxes["deploy_node"]["width"] > 5 * boxes["apply_node_storage"]["width"]
+
+    tab_to(page, failed.locator("summary"))
+    page.keyboard.press("Enter")
+    tab_to(page, failed.get_by_role("link"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("n3")
+    expect(page.get_by_role("row", name="sda ").first).to_contain_text(
+        site.get("/nodes/n3")["inventory"]["disks"][0]["serial"]
+    )
+    expect(page.locator(".outline")).to_contain_text(re.compile(r"host_profile: worker.*credential: \*\*\*", re.S))
+    page.get_by_text("deploy:install").click()
+    expect(page.get_by_role("log")).to_have_text(site.get("/nodes/n3/builddata")[0]["data_element"])
+
+    go(page, "racks")
+    expect(page.locator(".rack").first.locator(".name")).to_have_text(["n1", "n3", "n5", "n7", "n9", "n11"])
+    tab_to(page, page.get_by_label("n1: Deployed"))
+    for key, reached in (("ArrowDown", "n3: Failed deployment"), ("ArrowRight", "n4: Deployed")):
+        page.keyboard.press(key)
+        expect(page.get_by_label(reached)).to_be_focused()
+    shapes = page.locator(".node .mark").evaluate_all("marks => marks.map(one => getComputedStyle(one).clipPath)")
+    assert shapes.count(shapes[1]) == 1, "the failed node must differ by more than its colour"
+
+    site.machines["n3"].faults.clear()
+    before = site.counters()
+    go(page, f"tasks/{task_id}")
+    confirm(page, "Retry")
+    expect(page.get_by_role("status")).to_have_text("Succeeded")
+    expect(page.locator(".row .name")).to_have_text(["n3"])
+    assert [name for name, counters in site.counters().items() if counters != before[name]] == ["n3"]
+
+
+def test_tokens_and_policy_decide_who_may_look_and_who_may_cancel(open_site, page):
+    site = open_site(1, start=False, faults={"n1": "never-boots"})
+    rules = (f'"physical_provisioner:{rule}": role:viewer or role:admin\n' for rule in ("read_task", "read_data"))
+    (site.directory / "policy.yaml").write_text("".join(rules))
+    site.start()
+    viewer = site.request("POST", "/tokens", json={"name": "viewer", "roles": ["viewer"]}).json()["token"]
+    task_id = site.post("prepare_nodes")
+    visit(page, site, f"tasks/{task_id}", "wrong")
+    expect(page.get_by_text("That token is wrong")).to_be_visible()
+    sign_in(page, viewer)
+    expect(row_of(page, "n1")).to_contain_text("identify_node waits for")
+    confirm(page, "Cancel task")
+    expect(page.get_by_role("dialog")).to_contain_text("The policy does not allow")
+    assert not site.task(task_id)["terminate"]
+    go(page, "nodes/n1")
+    expect(page.locator(".card", has_text="Effective design")).to_contain_text("The policy does not allow")
+
+    site.request("DELETE", "/tokens/viewer")
+    sign_in(page, site.token)
+    go(page, f"tasks/{task_id}")
+    confirm(page, "Cancel task")
+    expect(page.get_by_role("status")).to_have_text("Cancelled")
+    assert site.task(task_id)["terminated_by"] == "admin"
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.evaluate("sessionStorage.length + localStorage.length + document.cookie.length") == 0
+
+
+def test_a_plan_is_a_diff_and_others_text_stays_text(open_site, page):
+    site = open_site(3)
+    site.deploy()
+
+    def edit(documents):
+        named(documents, "HostProfile", "worker")["metadata"]["owner_data"]["tier"] = "<b>gold</b>"
+        named(documents, "BaremetalNode", "n1")["platform"] = {"kernel_params": {"console": "ttyS1"}}
+
+    site.edit_design(edit)
+    visit(page, site, "plans")
+    page.get_by_label("Design reference").fill(site.design_ref)
+    page.keyboard.press("Enter")
+    reinstall, relabel = (page.locator(".change").nth(index) for index in (0, 1))
+    expect(reinstall.locator("del")).to_have_text("- platform.kernel_params.console: ttyS0,115200")
+    expect(reinstall.locator("ins")).to_have_text(
+        ["+ platform.kernel_params.console: ttyS1", "+ labels.tier: <b>gold</b>"]
+    )
+    expect(reinstall).to_contain_text(site.get("/nodes/n1")["inventory"]["disks"][0]["serial"])
+    expect(relabel.get_by_role("link")).to_have_text(["n2", "n3"])
+
+    record = site.service.store.nodes.get("n2").model_dump()
+    record["inventory"]["product"] = MARKUP
+    with site.service.store.database.write() as transaction:
+        save_record(transaction, NodeRecord.model_validate(record))
+    unknown = site.run("verify_nodes", MARKUP)["task_id"]
+    for view in ("nodes/n2", f"tasks/{unknown}", f"nodes/{MARKUP.split('<b>')[0]}"):
+        go(page, view)
+        expect(page.locator("main")).to_contain_text("<img src=x")
+        assert page.locator("main img").count() == 0
+
+
+def test_the_page_says_when_it_is_stale_and_recovers(open_site, page):
+    site = open_site(1, config="[api]\nauth = none\n")
+    page.goto(f"{site.url}/ui")
+    expect(page.get_by_text("No task has read a design yet")).to_be_visible()
+    site.stop()
+    expect(page.get_by_role("alert")).to_contain_text("The service does not answer. What you see is from")
+    site.start()
+    site.succeed("verify_site")
+    expect(page.get_by_label("n1: Not prepared")).to_be_visible()
+    expect(page.locator("#trouble")).to_be_empty()
+
+
+def test_a_thousand_nodes(open_site, page):
+    site = open_site(design_of(1000, racks=25), faults={"n1": "dead-bmc"})
+    task_id = site.post("verify_nodes", rollout={"canary": 1})
+    visit(page, site, f"tasks/{task_id}")
+    expect(page.get_by_role("button", name="Untouched 999")).to_be_visible()
+    expect(page.locator(".row")).to_have_count(1000)
+    expect(row_of(page, "n1").locator(".bar")).to_have_count(1)
+    tab_to(page, page.locator(".row summary").first)
+    page.keyboard.press("End")
+    expect(page.locator(".row summary").last).to_be_in_viewport()
+    expect(row_of(page, "n1").locator(".bar")).to_have_count(0)
+
+    go(page, "racks")
+    expect(page.locator(".dense .node")).to_have_count(1000)
+    expect(page.locator(".rack")).to_have_count(25)
+    page.get_by_role("button", name="Failed 1").click()
+    expect(page.locator(".node")).to_have_text(["n1verify_node failed"])
+    page.get_by_role("button", name="Failed 1").click()
+    page.get_by_role("searchbox").fill("n1000")
+    expect(page.locator(".node .name")).to_have_text(["n1000"])
