@@ -19,6 +19,7 @@ from drydock.config.loading import admin_token_file, register, reread, state_dir
 from drydock.config.plugins import DriverClasses
 from drydock.design.references import FileAccess, Resolver
 from drydock.design.secrets import SecretSource
+from drydock.drivers.cluster.interface import ClusterServices
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.oob.router import OobRouter
 from drydock.drivers.plugin import Environment
@@ -27,6 +28,7 @@ from drydock.metrics import Metrics
 from drydock.net.keystone import ServiceAccount
 from drydock.objects.errors import ConfigurationError
 from drydock.orchestrator.actions import add_actions, add_plans
+from drydock.orchestrator.clusters.actions import add_clusters
 from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.dispatcher import Dispatcher, Pace
 from drydock.orchestrator.fan_out import FanOut
@@ -47,7 +49,7 @@ class Service:
         self.listeners = Listeners.of(conf)
         classes = DriverClasses.of(conf)
         register(conf, ServiceAccount.OPTIONS)
-        for driver in (classes.node, classes.kubernetes, *classes.oob.values()):
+        for driver in (classes.node, classes.kubernetes, *classes.oob.values(), *classes.cluster.values()):
             register(conf, driver.options)
         self._policy = Policy(conf)
         self._keystone: Authenticator | None = None
@@ -73,13 +75,18 @@ class Service:
             services = NodeServices(oob, resolver.read, self.store.mailboxes, secrets.resolve)
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
             library = DesignLibrary(resolver, self.store.designs)
-            self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url)
+            lent = ClusterServices(self.store.clusters, self.store.nodes.get, oob, resolver.read)
+            engines = {
+                name: stack.enter_context(closing(one(environment, lent))) for name, one in classes.cluster.items()
+            }
+            self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url, engines)
             self._cookbook = Cookbook(list(oobs), {name: minutes * 60 for name, minutes in conf.timeouts.items()})
             roots = RootSteps(
                 library, node_driver.check_design, conf.network.http_client_retries, FanOut(self.store.nodes.deployed)
             )
             add_actions(self._cookbook, roots, node_driver, oob, kubernetes, self.store.nodes.bound_to)
             add_plans(self._cookbook, roots, node_driver, self.store.plans.get, library.site)
+            add_clusters(self._cookbook, roots, node_driver, engines, self.store)
             self._opened = stack.pop_all()
         for option in unread_options(*readings):
             LOG.warning("%s is ignored", option)

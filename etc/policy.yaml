@@ -38,6 +38,12 @@
 # Create, list and revoke local tokens, with any role.
 #"physical_provisioner:manage_tokens": "role:admin"
 
+# Read clusters, with their members and specifications.
+#"physical_provisioner:read_cluster": "role:admin"
+
+# Get a short-lived kubeconfig with full rights in a cluster.
+#"physical_provisioner:issue_kubeconfig": "role:admin"
+
 # Read detailed health and metrics.
 #"physical_provisioner:health_data": "role:admin"
 
@@ -79,4 +85,19 @@
 
 # Run apply_plan.
 #"physical_provisioner:apply_plan": "role:admin"
+
+# Run deploy_cluster.
+#"physical_provisioner:deploy_cluster": "role:admin"
+
+# Run upgrade_cluster.
+#"physical_provisioner:upgrade_cluster": "role:admin"
+
+# Run rotate_cluster_certs.
+#"physical_provisioner:rotate_cluster_certs": "role:admin"
+
+# Run verify_cluster.
+#"physical_provisioner:verify_cluster": "role:admin"
+
+# Run destroy_cluster.
+#"physical_provisioner:destroy_cluster": "role:admin"
 

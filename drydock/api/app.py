@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import falcon
 
-from drydock.api import boot_actions, designs, nodes, overview, plans, status, tasks, tokens, web_page
+from drydock.api import boot_actions, clusters, designs, nodes, overview, plans, status, tasks, tokens, web_page
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
 from drydock.api.errors import answer_error
 from drydock.api.openapi import Description
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
+from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
 from drydock.orchestrator.changes.planner import Planner
+from drydock.orchestrator.clusters.installs import MemberInstalls
 from drydock.orchestrator.library import DesignLibrary
 from drydock.store.store import Store
 
@@ -29,6 +31,7 @@ class Parts:
     metrics: Metrics
     fetch: Callable[[str], bytes]
     report_url: str
+    cluster_drivers: Mapping[str, ClusterDriver]
 
 
 def operator_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> App:
@@ -78,6 +81,9 @@ def operator_routes(parts: Parts) -> dict[str, object]:
         f"{PREFIX}/nodefilter": designs.Selection(library),
         f"{PREFIX}/validatedesign": designs.Validation(library, parts.node_driver),
         f"{PREFIX}/designs": designs.Uploads(library),
+        f"{PREFIX}/clusters": clusters.AllClusters(store.clusters),
+        f"{PREFIX}/clusters/{{name}}": clusters.OneCluster(store.clusters),
+        f"{PREFIX}/clusters/{{name}}/kubeconfig": clusters.Kubeconfig(store.clusters, parts.cluster_drivers),
         f"{PREFIX}/tokens": tokens.AllTokens(store.tokens),
         f"{PREFIX}/tokens/{{name}}": tokens.OneToken(store.tokens),
     }
@@ -85,7 +91,8 @@ def operator_routes(parts: Parts) -> dict[str, object]:
 
 def machine_routes(parts: Parts) -> dict[str, object]:
     """Each of these checks its own callers."""
-    shared = (parts.store.signals, parts.library, parts.fetch, parts.report_url)
+    installs = MemberInstalls(parts.store.clusters, parts.cluster_drivers)
+    shared = (parts.store.signals, parts.library, installs, parts.fetch, parts.report_url)
     return {
         f"{PREFIX}/bootactions/nodes/{{name}}/files": boot_actions.Archive("file", *shared),
         f"{PREFIX}/bootactions/nodes/{{name}}/units": boot_actions.Archive("unit", *shared),

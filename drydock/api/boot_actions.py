@@ -14,6 +14,7 @@ from drydock.design.templates import ActionVariables
 from drydock.net.bodies import read_model
 from drydock.objects.boot_actions import RenderedFile, SignalStatus
 from drydock.objects.errors import BadRequestError, ConflictError, TransientError
+from drydock.orchestrator.clusters.installs import MemberInstalls
 from drydock.orchestrator.library import DesignLibrary
 from drydock.store.signals import Deployment, Signals
 
@@ -38,12 +39,14 @@ class Archive:
         kind: Literal["file", "unit"],
         signals: Signals,
         library: DesignLibrary,
+        installs: MemberInstalls,
         fetch: Callable[[str], bytes],
         report_url: str,
     ) -> None:
         self._kind = kind
         self._signals = signals
         self._library = library
+        self._installs = installs
         self._fetch = fetch
         self._report_url = report_url
 
@@ -56,7 +59,7 @@ class Archive:
         # The files may hold secrets that are made on request, such as a token to join a cluster.
         if task.status.is_final or task.run.failure:
             raise falcon.HTTPForbidden(title="Unauthorized", description="The key's deployment has ended")
-        site = self._library.site(task.design_digest or "")
+        site = self._installs.site_for(task, self._library.site(task.design_digest or ""))
         variables = {
             signal.name: ActionVariables(signal.action_id, key, self._report_url, task.design_ref)
             for signal in deployment.signals

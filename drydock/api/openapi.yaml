@@ -121,6 +121,31 @@ paths:
     get:
       summary: Read a plan
       responses: {'200': *a_plan}
+  /api/v1.0/clusters:
+    get:
+      summary: Every cluster
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Cluster'}}}}
+  /api/v1.0/clusters/{name}:
+    get:
+      summary: A cluster's status, members and specification
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}}
+  /api/v1.0/clusters/{name}/kubeconfig:
+    post:
+      summary: Issue a short-lived kubeconfig with full rights
+      parameters: [{name: minutes, in: query, schema: {type: integer, minimum: 1, maximum: 1440, default: 60}}]
+      responses:
+        '201':
+          description: The kubeconfig
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [kubeconfig, expires]
+                properties: {kubeconfig: {type: string}, expires: {type: string}}
   /api/v1.0/events:
     get:
       summary: The messages of all tasks, in order

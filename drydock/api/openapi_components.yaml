@@ -44,11 +44,18 @@ schemas:
       node_filter: {$ref: '#/components/schemas/NodeFilter'}
       all_nodes: {type: boolean, description: Lets destroy_nodes and redeploy_nodes go without a filter.}
       approve_wipes: *names
-      force: {type: boolean, description: Relabel a node that the design gives no labels.}
+      force: {type: boolean, description: Relabel a node that the design gives no labels; wipe a cluster member.}
       adopt: {type: boolean, description: 'With prepare_nodes: record running machines as deployed.'}
       full_erase: {type: boolean, description: Overwrite whole disks.}
       skip_drain: {type: boolean, description: 'Do not drain, await or uncordon nodes in Kubernetes.'}
       plan_id: {type: string, description: 'With apply_plan, in place of design_ref.'}
+      cluster: {type: string, description: The name of a Cluster. Every cluster action needs it.}
+      dry_run: {type: boolean, description: 'With a cluster action: say what would be done.'}
+      allow_shrink: {type: boolean, description: 'With deploy_cluster: let Drydock choose members to leave.'}
+      nodes_to_remove: *names
+      rollback: {type: boolean, description: 'With deploy_cluster: on a failure, release the nodes that it added.'}
+      max_batch_size: {type: integer, minimum: 1, description: 'With upgrade_cluster: how many workers at once.'}
+      certificates: {type: string, enum: [leaf, service_account], description: What rotate_cluster_certs renews.}
       rollout:
         type: object
         additionalProperties: false
@@ -160,6 +167,36 @@ schemas:
             reasons: *names
             fields: {type: array, items: {type: object}}
             disks: {type: array}
+  Cluster:
+    type: object
+    required: [name, status, status_reason, health, task_id, engine, endpoint, members]
+    properties:
+      name: {type: string}
+      status: {type: string, pattern: '^(CREATE|UPDATE|DELETE)_(IN_PROGRESS|COMPLETE|FAILED)$'}
+      status_reason: *text
+      health: {type: string, enum: [HEALTHY, UNHEALTHY, UNKNOWN]}
+      task_id: {type: string, description: The task that set the status.}
+      updated: *text
+      engine: *text
+      endpoint: *text
+      spec: {type: [object, 'null'], description: The Cluster document as it was deployed.}
+      template: {type: [object, 'null'], description: 'Its template, with no manifests, flags or packages.'}
+      members:
+        type: array
+        items:
+          type: object
+          required: [node, group, rack, address, roles, state]
+          properties:
+            node: {type: string}
+            group: {type: string}
+            rack: *text
+            address: {type: string}
+            roles: *names
+            labels: {$ref: '#/components/schemas/Labels'}
+            taints: *names
+            state: {type: string, enum: [joining, active, leaving, lost]}
+            version: *text
+            certificates_expire: *text
   BuildData:
     type: object
     required: [node_name, task_id, collected_date, generator, data_format, data_element]

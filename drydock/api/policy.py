@@ -26,6 +26,8 @@ _DESCRIPTIONS = {
     "create_plan": "Make a plan. Reading one needs read_data.",
     "forget_node": "Unbind a node's name from its machine.",
     "manage_tokens": "Create, list and revoke local tokens, with any role.",
+    "read_cluster": "Read clusters, with their members and specifications.",
+    "issue_kubeconfig": "Get a short-lived kubeconfig with full rights in a cluster.",
     "health_data": "Read detailed health and metrics.",
     **{action.value: f"Run {action}." for action in Action},
 }

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
+from drydock.api.cluster_requests import cluster_options
 from drydock.net.bodies import checked
 from drydock.objects.errors import BadRequestError, ConflictError
 from drydock.objects.filters import NodeFilter
@@ -58,6 +59,7 @@ def task_request(body: Mapping[str, Any]) -> TaskRequest:
     options = TaskOptions(
         given.approve_wipes, given.force, given.adopt, given.full_erase, rollout, skip_drain=given.skip_drain
     )
+    options = replace(options, cluster=cluster_options(action, body))
     return TaskRequest(action, design_ref, body.get("node_filter"), options)
 
 

@@ -131,7 +131,7 @@ class Retry(_Resource):
             raise ConflictError(f"Task {task_id} succeeded, so there is nothing to retry")
         if wanted.action is Action.APPLY_PLAN:
             raise ConflictError("A plan is applied once. Make a new one: it will hold what is left to do")
-        if failed := report.nodes_with(ResultStatus.FAILURE):
+        if not wanted.options.cluster and (failed := report.nodes_with(ResultStatus.FAILURE)):
             only_failed = {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": failed}]}
             wanted = replace(wanted, node_filter=only_failed)
         self._create(request, response, wanted)

@@ -7,6 +7,7 @@ from oslo_config import cfg
 from stevedore import ExtensionManager
 
 from drydock.config.files import named_options
+from drydock.drivers.cluster import interface as cluster
 from drydock.drivers.kubernetes import interface as kubernetes
 from drydock.drivers.node import interface as node
 from drydock.drivers.oob import interface as oob
@@ -28,6 +29,7 @@ class DriverClasses:
     node: type[node.NodeDriver]
     oob: dict[str, type[oob.OobDriver]]
     kubernetes: type[kubernetes.KubernetesDriver]
+    cluster: dict[str, type[cluster.ClusterDriver]]
 
     @classmethod
     def of(cls, conf: cfg.ConfigOpts) -> "DriverClasses":
@@ -38,6 +40,7 @@ class DriverClasses:
             nodes.named(_short(conf.plugins.node_driver or ("maas" if uses_maas else "netboot")), "node_driver"),
             {name: oobs.named(name, "oob_driver") for name in wanted} or oobs.working,
             clusters.named(_short(conf.plugins.kubernetes_driver), "kubernetes_driver"),
+            Installed(cluster.NAMESPACE).working,
         )
 
 

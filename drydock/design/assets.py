@@ -42,7 +42,8 @@ def render_assets(
 
 
 def template_variables(site: Site, node: Node, action: ActionVariables) -> dict[str, object]:
-    return {"node": node_variables(site, node), "action": asdict(action)}
+    membership = {"cluster": node.cluster} if node.cluster else {}
+    return {"node": node_variables(site, node), "action": asdict(action), **membership}
 
 
 def location_of(asset: Asset, variables: Mapping[str, object]) -> str:

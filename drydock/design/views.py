@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from drydock.design.assets import location_of, template_variables
+from drydock.design.clusters.variables import as_trial_member
 from drydock.design.masking import MASK
 from drydock.design.templates import ActionVariables, node_variables
 from drydock.net.http import without_password
@@ -90,7 +91,9 @@ def node_view(site: Site, node: Node) -> dict[str, Any]:
 
 
 def _templates_view(site: Site, node: Node, design_ref: str) -> dict[str, Any]:
-    variables = template_variables(site, node, ActionVariables(MASK, MASK, MASK, without_password(design_ref)))
+    variables = template_variables(
+        site, as_trial_member(site, node), ActionVariables(MASK, MASK, MASK, without_password(design_ref))
+    )
     return {
         "template_context": node_variables(site, node),
         "asset_locations": {

@@ -6,6 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 from drydock.objects.boot_actions import Signal
+from drydock.objects.clusters import ClusterOptions
+from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeRecord
 from drydock.objects.mail import Inbox
 from drydock.objects.outcomes import Outcome
@@ -22,6 +24,7 @@ class Pool(StrEnum):
     OOB = "oob"
     """Stands for one pool per OOB driver."""
     KUBERNETES = "kubernetes"
+    CLUSTER = "cluster"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,12 @@ class StepContext:
     @property
     def node(self) -> Node:
         return self.site.nodes[self.task.node_name or ""]
+
+    @property
+    def cluster(self) -> ClusterOptions:
+        if self.task.options.cluster is None:
+            raise DrydockError("the task is about no cluster")
+        return self.task.options.cluster
 
     @property
     def progress(self) -> Mapping[str, Any]:

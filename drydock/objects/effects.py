@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from drydock.objects.boot_actions import Signal
+from drydock.objects.clusters import ClusterEffect
 from drydock.objects.machines import NodeRecord
 
 
@@ -115,4 +116,5 @@ Effect = (
     | QueueSubtasks
     | OpenGate
     | DropSubtasks
+    | ClusterEffect
 )

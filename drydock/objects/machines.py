@@ -126,6 +126,8 @@ class NodeRecord(BaseModel):
     design_digest: str | None = None
     """The design that the node was last deployed from."""
     relabelled: Labelling | None = None
+    outfit: str | None = None
+    """A digest of the data disks and firewall that a cluster added to its last install."""
 
     @property
     def labelling(self) -> Labelling | None:

@@ -52,6 +52,8 @@ class Node:
     boot_mac: str | None
     protected: bool
     raid_arrays: Mapping[str, RaidArray] = field(default_factory=dict)
+    cluster: Mapping[str, object] | None = None
+    """The template variable of that name. It is set only while a member is being installed."""
 
     @property
     def fqdn(self) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from drydock.objects.clusters import ClusterOptions
+
 
 class Action(StrEnum):
     VALIDATE_DESIGN = "validate_design"
@@ -20,6 +22,15 @@ class Action(StrEnum):
     POWER_OFF_NODES = "power_off_nodes"
     REBOOT_NODES = "reboot_nodes"
     APPLY_PLAN = "apply_plan"
+    DEPLOY_CLUSTER = "deploy_cluster"
+    UPGRADE_CLUSTER = "upgrade_cluster"
+    ROTATE_CLUSTER_CERTS = "rotate_cluster_certs"
+    VERIFY_CLUSTER = "verify_cluster"
+    DESTROY_CLUSTER = "destroy_cluster"
+
+    @property
+    def acts_on_a_cluster(self) -> bool:
+        return "_cluster" in self
 
     @property
     def acts_on_nodes(self) -> bool:
@@ -85,7 +96,7 @@ class TaskOptions:
     approve_wipes: tuple[str, ...] = ()
     """Nodes that may be rebooted and overwritten although Drydock did not put their data there."""
     force: bool = False
-    """Relabel a node even if the design gives it no labels."""
+    """Relabel a node even if the design gives it no labels. Erase or reinstall one even if it is in a cluster."""
     adopt: bool = False
     """When preparing, record a running machine that Drydock does not know as deployed, and leave it alone."""
     full_erase: bool = False
@@ -94,6 +105,7 @@ class TaskOptions:
     plan_id: str | None = None
     skip_drain: bool = False
     """Take a node down, or bring it up, without a word to Kubernetes."""
+    cluster: ClusterOptions | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,9 +37,28 @@ def make_up(site: Site, node: Node) -> Inventory:
     for inventory in itertools.chain([usual], larger):
         with suppress(DrydockError):
             lay_out_disks(node, inventory)
-            return inventory
+            return _with_data_disks(site, node, inventory)
     # No size is enough, so the design is at fault. The service is left to say how.
     return usual
+
+
+def _with_data_disks(site: Site, node: Node, inventory: Inventory) -> Inventory:
+    """Add enough spare disks for any cluster group that the node could join."""
+    groups = (group for cluster in site.clusters.values() for group in cluster.node_groups)
+    wanted = [
+        one.data_disks for one in groups if one.data_disks and (not one.node_filter or one.node_filter.matches(node))
+    ]
+    size = max([_DISK_SIZES[0], *(one.least_bytes for one in wanted)])
+    matches = {name: device.match for name, device in node.physical_devices.items() if device.match}
+    names = (name for name in _disk_names() if all(disk.name != name for disk in inventory.disks))
+    count = max((one.count for one in wanted), default=0)
+    spare = [_fitted(node, _disk(node, name, size, ()), None, matches) for name in itertools.islice(names, count)]
+    return inventory.model_copy(update={"disks": (*inventory.disks, *spare)})
+
+
+def _disk_names() -> Iterator[str]:
+    letters = (itertools.product(string.ascii_lowercase, repeat=length) for length in itertools.count(1))
+    return ("sd" + "".join(suffix) for suffix in itertools.chain.from_iterable(letters))
 
 
 def _digest(node: Node, part: str) -> bytes:
@@ -61,8 +80,7 @@ def _nics(site: Site, node: Node) -> tuple[Nic, ...]:
 
 
 def _disks(node: Node, size: int) -> tuple[Disk, ...]:
-    letters = (itertools.product(string.ascii_lowercase, repeat=length) for length in itertools.count(1))
-    names = ("sd" + "".join(suffix) for suffix in itertools.chain.from_iterable(letters))
+    names = _disk_names()
     matches = {name: device.match for name, device in node.physical_devices.items() if device.match}
     named = [name for name in node.physical_devices or ["sda"] if name not in matches]
     devices = _devices(node, named, names)

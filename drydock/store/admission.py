@@ -20,7 +20,7 @@ from drydock.store.tables import tasks
 
 RELEASED = (TaskStatus.QUEUED, TaskStatus.RUNNING, TaskStatus.TERMINATING)
 UNFINISHED = (TaskStatus.REQUESTED, *RELEASED)
-FREED = dict.fromkeys(("due_at", "lease", "node_queue", "node_lock", "slot", "unqueued_ref"))
+FREED = dict.fromkeys(("due_at", "lease", "node_queue", "node_lock", "slot", "unqueued_ref", "cluster_lock"))
 """The values of a task that has ended and holds nothing."""
 
 _BULK_FROM = 17

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from drydock.objects.errors import ConflictError, NotFoundError
 from drydock.objects.machines import NodeRecord, NodeState
 from drydock.objects.tasks import BuildData
+from drydock.store.clusters import lose_member
 from drydock.store.database import Database, Transaction, batches
 from drydock.store.tables import build_data, identifiers, nodes, sightings, signals, tasks
 
@@ -51,6 +52,7 @@ class Nodes:
                 raise NotFoundError(f"Node {name} is not known")
             transaction.execute(identifiers.delete().where(identifiers.c.node_name == name))
             transaction.execute(signals.delete().where(signals.c.node_name == name))
+            lose_member(transaction, name)
 
     def build_data_of_node(self, name: str) -> list[BuildData]:
         return self._build_data(build_data.c.node_name == name)
@@ -83,6 +85,8 @@ def save_record(transaction: Transaction, record: NodeRecord) -> None:
         transaction.execute(nodes.insert(), values | {"name": record.name})
     else:
         transaction.execute(_REPLACE, values | {"node": record.name})
+    if record.state in (NodeState.DEPLOYING, NodeState.ERASING):
+        lose_member(transaction, record.name)
     keys = record.identifiers
     if before is None or NodeRecord.model_validate_json(before).identifiers != keys:
         transaction.execute(identifiers.delete().where(identifiers.c.node_name == record.name))

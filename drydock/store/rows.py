@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from drydock.objects.clusters import ClusterOptions
 from drydock.objects.tasks import (
     Caller,
     ResultStatus,
@@ -75,4 +76,7 @@ def _run_from(stored: Mapping[str, Any]) -> Run:
 
 def _options_from(stored: Mapping[str, Any]) -> TaskOptions:
     rollout = stored["rollout"] and Rollout(**stored["rollout"])
-    return TaskOptions(**{**stored, "approve_wipes": tuple(stored["approve_wipes"]), "rollout": rollout})
+    cluster = stored["cluster"] and ClusterOptions.from_json(stored["cluster"])
+    return TaskOptions(
+        **{**stored, "approve_wipes": tuple(stored["approve_wipes"]), "rollout": rollout, "cluster": cluster}
+    )

@@ -7,11 +7,12 @@ from typing import Any, assert_never
 
 import sqlalchemy as sa
 
-from drydock.objects import effects
+from drydock.objects import clusters, effects
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
 from drydock.objects.work import Continue, End, Settlement, Transition
 from drydock.store.admission import FREED, Admission
 from drydock.store.cipher import Cipher, fingerprint
+from drydock.store.clusters import apply_to_cluster, membership_conflict
 from drydock.store.database import Database, Transaction
 from drydock.store.designs import save_design
 from drydock.store.journal import Journal
@@ -120,6 +121,8 @@ class _Batch:
             self._journal.add(task.parent_id, task.node_name, text, error=True)
 
     def _conflict_in(self, transition: Transition) -> str | None:
+        if taken := membership_conflict(self._transaction, transition.effects):
+            return taken
         saved = (effect.record for effect in transition.effects if isinstance(effect, effects.SaveNode))
         return next(filter(None, (binding_conflict(self._transaction, record) for record in saved)), None)
 
@@ -158,5 +161,12 @@ class _Batch:
                 self._admission.drop_unstarted((tasks.c.parent_id == task.id) & behind, reason)
             case effects.OpenGate(gate):
                 self._admission.open_gate(task.id, gate)
+            case (
+                clusters.SaveCluster()
+                | clusters.SaveClusterSecrets()
+                | clusters.SaveMembers()
+                | clusters.ReleaseMember()
+            ):
+                apply_to_cluster(self._transaction, self._cipher, self._journal, task.id, effect)
             case _:
                 assert_never(effect)

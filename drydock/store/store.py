@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from drydock.objects.errors import ConfigurationError
 from drydock.store.cipher import cipher_for
 from drydock.store.claims import Claims
+from drydock.store.clusters import Clusters
 from drydock.store.database import Database, DatabaseSettings
 from drydock.store.designs import Designs
 from drydock.store.listener import relay_announcements
@@ -47,6 +48,7 @@ class Store:
         self.settlements = Settlements(self.database, cipher, cap)
         self.designs = Designs(self.database, cipher)
         self.plans = Plans(self.database, cipher)
+        self.clusters = Clusters(self.database, cipher)
         self.nodes = Nodes(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
         self.tokens = Tokens(self.database)

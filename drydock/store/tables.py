@@ -71,6 +71,7 @@ tasks = sa.Table(
     _required("untouched", sa.Boolean),  # It ended before its first step.
     sa.Column("failures_left", sa.Integer),  # How many more of a root's subtasks may fail before the rest are dropped.
     sa.Column("unqueued_ref", Text),  # A hash of `design_ref` until a root has queued for its nodes.
+    sa.Column("cluster_lock", Text, unique=True),  # One root task at a time per cluster.
     sa.Index("drydock_tasks_children", "parent_id", "status"),
     sa.Index("drydock_tasks_of_node", "node_name", "seq"),
     _index_where_set("drydock_tasks_due", "due_at", "pool", "bulk", "due_at"),
@@ -191,6 +192,32 @@ tokens = sa.Table(
     _required("roles", _Json),
     _required("created", sa.Double),
     sa.Column("created_by", Text),
+)
+
+clusters = sa.Table(
+    "drydock_clusters",
+    metadata,
+    sa.Column("name", Text, primary_key=True),
+    _required("status", Text),
+    _required("sealed_record", sa.LargeBinary),
+    sa.Column("sealed_secrets", sa.LargeBinary),
+)
+
+cluster_members = sa.Table(
+    "drydock_cluster_members",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),  # A node belongs to one cluster.
+    _required("cluster", Text),
+    _required("state", Text),
+    _required("details", _Json),
+    sa.Index("drydock_members_of_cluster", "cluster"),
+)
+
+login_key = sa.Table(
+    "drydock_login_key",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    _required("sealed", sa.LargeBinary),
 )
 
 key_check = sa.Table(

@@ -11,6 +11,7 @@ from drydock.objects.errors import ConflictError, NotFoundError
 from drydock.objects.tasks import Action, Caller, ResultStatus, Run, Task, TaskRequest, TaskStatus
 from drydock.store.admission import UNFINISHED, Admission, wake
 from drydock.store.cipher import Cipher, fingerprint
+from drydock.store.clusters import refuse_second_task
 from drydock.store.database import Database
 from drydock.store.journal import Journal
 from drydock.store.plans import spend_plan
@@ -31,12 +32,17 @@ class Tasks:
     def create(self, request: TaskRequest, caller: Caller, idempotency_key: str | None = None) -> Task:
         """A key that the same user has sent before returns the first task, if the request is the same too."""
         key = None if idempotency_key is None else fingerprint(f"{caller.user}\n{idempotency_key}")
-        with self._database.write(exclusive=bool(key or request.options.plan_id)) as transaction:
+        with self._database.write(
+            exclusive=bool(key or request.options.plan_id or request.options.cluster)
+        ) as transaction:
             if key and (first := transaction.execute(sa.select(tasks).where(tasks.c.idempotency_key == key)).first()):
                 if self._request_in(first) != request:
                     raise ConflictError(f"This Idempotency-Key was used for a different request, task {first.id}")
                 return task_from(first)
             values = self._new_row(request, caller, transaction.now) | {"idempotency_key": key}
+            if cluster := request.options.cluster:
+                refuse_second_task(transaction, cluster.name)
+                values |= {"cluster_lock": cluster.name, "unqueued_ref": fingerprint(str(values["design_ref"]))}
             if request.options.plan_id:
                 values["design_digest"] = spend_plan(transaction, request.options.plan_id, str(values["id"]))
             transaction.made_work_due = True

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from drydock.design import sandbox
 from drydock.design.assets import run_pipeline, template_variables
+from drydock.design.clusters.variables import as_trial_member
 from drydock.design.paths import quoted
 from drydock.design.references import SCHEMES
 from drydock.design.rules.rule import Fault, Rule, Scope, error_if, node_id
@@ -63,7 +64,7 @@ def _trial(scope: Scope, at: Fault, content: str, steps: Sequence[PipelineStep],
         heirs = tuple(node_id(node.name) for node in group)
         try:
             if group:
-                run_pipeline(content, steps, template_variables(scope.site, group[0], _TRIAL), undefined.append)
+                run_pipeline(content, steps, _variables(scope, group[0]), undefined.append)
             else:
                 _without_a_node(content, steps)
         except (sandbox.LimitError, TransientError):
@@ -73,6 +74,10 @@ def _trial(scope: Scope, at: Fault, content: str, steps: Sequence[PipelineStep],
         for name in undefined:
             detail = f"the template uses {quoted(name)}, which is undefined and renders as nothing"
             yield Fault(at.document, at.field, detail + _hint(scope, group[0], name), Level.WARNING, heirs)
+
+
+def _variables(scope: Scope, node: Node) -> dict[str, object]:
+    return template_variables(scope.site, as_trial_member(scope.site, node), _TRIAL)
 
 
 def _without_a_node(content: str, steps: Sequence[PipelineStep]) -> None:
@@ -93,7 +98,7 @@ def _alike(nodes: list[Node]) -> list[list[Node]]:
 
 
 def _hint(scope: Scope, node: Node, name: str) -> str:
-    return did_you_mean(name, (key for key in _keys(template_variables(scope.site, node, _TRIAL)) if key != name))
+    return did_you_mean(name, (key for key in _keys(_variables(scope, node)) if key != name))
 
 
 def _keys(variables: Mapping[str, object]) -> Iterator[str]:

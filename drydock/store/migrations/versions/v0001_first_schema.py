@@ -22,6 +22,23 @@ def upgrade() -> None:
     op.create_index("drydock_build_data_of_node", "drydock_build_data", ["node_name"])
     op.create_index("drydock_build_data_of_task", "drydock_build_data", ["task_id"])
     op.create_table(
+        "drydock_cluster_members",
+        sa.Column("node_name", sa.Text(), nullable=False),
+        sa.Column("cluster", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("node_name", name="drydock_cluster_members_pk"),
+    )
+    op.create_index("drydock_members_of_cluster", "drydock_cluster_members", ["cluster"])
+    op.create_table(
+        "drydock_clusters",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("sealed_record", sa.LargeBinary(), nullable=False),
+        sa.Column("sealed_secrets", sa.LargeBinary()),
+        sa.PrimaryKeyConstraint("name", name="drydock_clusters_pk"),
+    )
+    op.create_table(
         "drydock_designs",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("content", sa.LargeBinary(), nullable=False),
@@ -33,6 +50,12 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="drydock_key_check_pk"),
+    )
+    op.create_table(
+        "drydock_login_key",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="drydock_login_key_pk"),
     )
     op.create_table(
         "drydock_mailboxes",
@@ -142,7 +165,9 @@ def upgrade() -> None:
         sa.Column("untouched", sa.Boolean(), nullable=False),
         sa.Column("failures_left", sa.Integer()),
         sa.Column("unqueued_ref", sa.Text()),
+        sa.Column("cluster_lock", sa.Text()),
         sa.PrimaryKeyConstraint("seq", name="drydock_tasks_pk"),
+        sa.UniqueConstraint("cluster_lock", name="drydock_tasks_cluster_lock_unique"),
         sa.UniqueConstraint("id", name="drydock_tasks_id_unique"),
         sa.UniqueConstraint("idempotency_key", name="drydock_tasks_idempotency_key_unique"),
         sa.UniqueConstraint("node_lock", name="drydock_tasks_node_lock_unique"),

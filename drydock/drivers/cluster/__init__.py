@@ -1,0 +1,1 @@
+"""Drivers that make a cluster of deployed nodes."""

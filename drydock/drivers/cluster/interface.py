@@ -1,0 +1,97 @@
+"""The interface of a cluster driver, and what the service lends to one.
+
+The orchestrator chooses the nodes, installs them and keeps the status. A driver says what else must happen, in which
+order, and brings the steps for that.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from drydock.drivers.oob.interface import Oob
+from drydock.drivers.plugin import Environment, Plugin
+from drydock.drivers.steps import Recipe
+from drydock.objects.cluster_documents import ClusterTemplate
+from drydock.objects.clusters import Certificates, ClusterRecord, Member
+from drydock.objects.machines import NodeRecord
+
+NAMESPACE = "drydock.cluster_drivers"
+JOIN = "join_node"
+"""Once this job's steps have succeeded, the member is active."""
+LEAVE = "leave_node"
+"""Once this job's steps have succeeded, the node is free."""
+VERIFY = "verify_member"
+"""Run on all active members at once. A failure makes the cluster unhealthy."""
+
+
+class Registry(Protocol):
+    """The stored state of clusters, to be read only. Steps change it through effects."""
+
+    def get(self, name: str) -> ClusterRecord: ...
+
+    def member(self, node_name: str) -> Member: ...
+
+    def secrets(self, name: str) -> Mapping[str, str]: ...
+
+    def login_seed(self) -> bytes:
+        """Return 32 secret bytes that are the same for every process of the service."""
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterServices:
+    registry: Registry
+    record_of: Callable[[str], NodeRecord]
+    """Raises NotFoundError for a node that has none."""
+    oob: Oob
+    fetch: Callable[[str], bytes]
+    """Reads a `location`, within the service's limits on files and tokens."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One subtask, which follows the driver's recipe named `action`."""
+
+    action: str
+    node: str | None = None
+    progress: Mapping[str, Any] = field(default_factory=dict)
+    """What its steps start with. With `provisions`, only keys that start with `task.` reach them."""
+    provisions: bool = False
+    """Whether the node is first inspected and installed, if it needs that."""
+
+
+Phases = Sequence[Sequence[Job]]
+"""The jobs of one phase run at once. The next phase starts only when all of them have succeeded."""
+
+
+@dataclass(frozen=True, slots=True)
+class Programme:
+    phases: Phases
+    cluster: ClusterRecord
+    """As it is to be stored before the first phase."""
+    secrets: Mapping[str, str] | None = field(default=None, repr=False)
+    """If set, they replace the cluster's, at the same moment."""
+
+
+class ClusterDriver(Plugin, Protocol):
+    """The methods that plan touch nothing, since a dry run calls them too. They refuse by raising DrydockError."""
+
+    def __init__(self, environment: Environment, services: ClusterServices) -> None: ...
+
+    def recipes(self) -> Mapping[str, Recipe]:
+        """By action, with JOIN, LEAVE and VERIFY among them. No step of JOIN or LEAVE may answer `Finished`."""
+
+    def login_keys(self) -> Sequence[str]:
+        """SSH public keys to add to the nodes that a cluster installs."""
+
+    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> Programme:
+        """Bring in the members of `wanted` that are joining and not departing. `before` is None for a new cluster."""
+
+    def removal(self, cluster: ClusterRecord, leaving: Sequence[Member]) -> Phases:
+        """One LEAVE job for each of `leaving`, which may be all members."""
+
+    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> Programme: ...
+
+    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> Programme: ...
+
+    def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:
+        """Return an administrator's kubeconfig that stops working at `expires`."""

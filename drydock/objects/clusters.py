@@ -1,0 +1,144 @@
+"""What is known about a cluster, as opposed to what a design wants of it, and the effects that change that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from drydock.objects.cluster_documents import Cluster, ClusterTemplate
+
+Operation = Literal["CREATE", "UPDATE", "DELETE"]
+Outcome = Literal["IN_PROGRESS", "COMPLETE", "FAILED"]
+Health = Literal["HEALTHY", "UNHEALTHY", "UNKNOWN"]
+Certificates = Literal["leaf", "service_account"]
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterOptions:
+    """What a cluster task was asked."""
+
+    name: str
+    dry_run: bool = False
+    allow_shrink: bool = False
+    nodes_to_remove: tuple[str, ...] = ()
+    rollback: bool = False
+    max_batch_size: int = 1
+    certificates: Certificates = "leaf"
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "ClusterOptions":
+        return cls(**{**stored, "nodes_to_remove": tuple(stored["nodes_to_remove"])})
+
+
+class MemberState(StrEnum):
+    JOINING = "joining"
+    ACTIVE = "active"
+    LEAVING = "leaving"
+    LOST = "lost"
+    """It was active, and has since been erased, reinstalled or forgotten."""
+
+
+class Member(BaseModel):
+    """It holds all that is needed to remove the node, which by then may be gone from the design."""
+
+    model_config = ConfigDict(frozen=True)
+
+    node: str
+    group: str
+    rack: str | None
+    address: str
+    roles: tuple[str, ...]
+    labels: dict[str, str] = Field(default_factory=dict)
+    taints: tuple[str, ...] = ()
+    state: MemberState = MemberState.JOINING
+    version: str | None = None
+    certificates_expire: float | None = None
+    """The first expiry among its certificates, when they were last looked at."""
+
+
+class ClusterRecord(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    id: str
+    """Tells this cluster from an earlier one of the same name."""
+    spec: Cluster
+    template: ClusterTemplate
+    subnet: str
+    """That of `spec.network`."""
+    endpoint: str | None = None
+    operation: Operation = "CREATE"
+    outcome: Outcome = "IN_PROGRESS"
+    reason: str | None = None
+    health: Health = "UNKNOWN"
+    task_id: str
+    """The task that set the status."""
+    updated: float
+    is_founded: bool = False
+    """Whether an earlier task got a member running, so that starting afresh would lose something."""
+    departing: tuple[str, ...] = ()
+    """Nodes that are to leave, or have left since the last task that succeeded. A retry may name them again."""
+    is_rolling_back: bool = False
+    members: dict[str, Member] = Field(default_factory=dict, exclude=True)
+    """Stored apart, since each member's subtask changes its own."""
+
+    @property
+    def status(self) -> str:
+        return f"{self.operation}_{self.outcome}"
+
+    def members_in(self, *states: MemberState) -> list[Member]:
+        return [member for member in self.members.values() if member.state in states]
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterReport:
+    """A cluster as callers see it: in progress from the moment that a task is accepted."""
+
+    name: str
+    status: str
+    reason: str | None
+    task_id: str
+    record: ClusterRecord | None
+    """None until the first task has placed its nodes."""
+
+
+def operation_of(action: str, record: ClusterRecord | None) -> Operation | None:
+    """Return None for an action that leaves the status alone."""
+    is_gone = record is None or record.status == "DELETE_COMPLETE"
+    if action == "deploy_cluster":
+        return "CREATE" if is_gone or (record and record.status == "CREATE_FAILED") else "UPDATE"
+    if is_gone or action == "verify_cluster":
+        return None
+    return "DELETE" if action == "destroy_cluster" else "UPDATE"
+
+
+@dataclass(frozen=True, slots=True)
+class SaveCluster:
+    """Store the record, but not its members. A new status goes into the event feed."""
+
+    record: ClusterRecord
+
+
+@dataclass(frozen=True, slots=True)
+class SaveClusterSecrets:
+    cluster: str
+    secrets: Mapping[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SaveMembers:
+    """The step fails instead if one of the nodes belongs to another cluster."""
+
+    cluster: str
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseMember:
+    cluster: str
+    node: str
+
+
+ClusterEffect = SaveCluster | SaveClusterSecrets | SaveMembers | ReleaseMember
