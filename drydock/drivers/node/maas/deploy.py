@@ -57,7 +57,7 @@ class Deployment:
             self._user_data(context, new_signals(context))
         if self._maas.settings.installer_hook and "." in node.name and context.site.boot_actions_of(node):
             return Failed("the installer hook cannot fetch the boot actions of a node whose name has a dot")
-        deploying = update(context, state=NodeState.DEPLOYING, inventory=inventory, design_digest=None)
+        deploying = update(context, state=NodeState.DEPLOYING, inventory=inventory)
         return Done(progress={TAKEN_OVER: True}, effects=[deploying, DropSignals()])
 
     def _apply_network(self, context: StepContext, machine: Machine) -> Outcome:

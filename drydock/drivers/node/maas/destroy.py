@@ -32,7 +32,7 @@ class Destruction:
             self._maas.client.post("machines/", "allocate", {"system_id": machine.system_id})
         elif machine.status not in RELEASABLE:
             return unexpected(machine, "Deployed or Ready")
-        erasing = update(context, state=NodeState.ERASING, design_digest=None)
+        erasing = update(context, state=NodeState.ERASING)
         return Done(progress={TAKEN_OVER: True, _ERASES: True}, effects=[erasing, DropSignals()])
 
     def _erase(self, context: StepContext, machine: Machine) -> Outcome:
@@ -52,5 +52,5 @@ class Destruction:
                 client.put(machine.path, {"power_type": "manual"})
             client.delete(machine.path)
         if context.progress.get(_ERASES):
-            return Done(effects=[update(context, state=NodeState.ERASED, power=PowerState.OFF)])
+            return Done(effects=[update(context, state=NodeState.ERASED, power=PowerState.OFF, design_digest=None)])
         return Done(effects=[update(context, state=NodeState.NEW, design_digest=None), DropSignals()])

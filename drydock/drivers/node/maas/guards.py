@@ -16,7 +16,6 @@ from drydock.drivers.node.maas.node_storage import unkept_disks
 from drydock.drivers.node.maas.search import Match, has_own_bmc_address, search
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
-from drydock.objects.boot_actions import SignalStatus
 from drydock.objects.effects import DropSignals, SaveNode, Say
 from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
 from drydock.objects.identity import Identity
@@ -231,7 +230,9 @@ def _leave_deployed(context: StepContext, host: Machine | Controller) -> Outcome
     left = Finished(effects=[Say(f"Already {what}: left as it is.")])
     if (context.record and context.record.state is NodeState.DEPLOYED) or _has_unfinished_boot_actions(context):
         return left
-    record = bound_record(context, machine, NodeState.DEPLOYED, design_digest=context.task.design_digest)
+    # A redeploy or a destroy may have been cancelled before MAAS heard of it. The old baseline then still holds.
+    digest = (context.record and context.record.design_digest) or context.task.design_digest
+    record = bound_record(context, machine, NodeState.DEPLOYED, design_digest=digest)
     return replace(left, effects=[SaveNode(record), Say(f"Adopted {host}, which is {what}. It was not touched.")])
 
 
@@ -269,7 +270,11 @@ def _not_a_controller(match: Match) -> Machine:
 
 def _has_unfinished_boot_actions(context: StepContext) -> bool:
     """MAAS calls a machine deployed before any of them has run."""
-    return any(signal.status in (SignalStatus.INCOMPLETE, SignalStatus.FAILURE) for signal in context.signals)
+    record = context.record
+    if record and record.state is NodeState.FAILED_DEPLOYMENT:
+        # The task ended early and MAAS carried on, so nobody heard the reports.
+        return any(action.signaling for action in context.site.boot_actions_of(context.node).values())
+    return record is not None and record.state is NodeState.FAILED_BOOT_ACTIONS
 
 
 def _is_running_outside(context: StepContext) -> bool:

@@ -225,7 +225,6 @@ class Machine(Host):
     locked: bool = False
     power_type: str | None = None
     power_state: str = "unknown"
-    architecture: str | None = None
     bios_boot_method: str | None = None
     distro_series: str | None = None
     cpu_count: int = 0
