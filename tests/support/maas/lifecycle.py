@@ -127,6 +127,7 @@ def deploy(region, params, key):
     names = [series.removeprefix("custom/")] if "/" in series else [f"ubuntu/{series}"]
     kernels = [image["architecture"].partition("/")[2] for image in region.images if image["name"] in names]
     require(kernels, "distro_series", f"'{series}' is not a valid distro_series.")
+    kernels = ["ga-22.04"] if series.startswith("custom/") else kernels
     # Any other kind of name is ignored.
     kernel = kernel if re.match("ga|hwe", kernel) else kernels[0]
     require(kernel in kernels, "hwe_kernel", f"{kernel} is not available for {series}.")
