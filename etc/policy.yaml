@@ -86,6 +86,9 @@
 # Run apply_plan.
 #"physical_provisioner:apply_plan": "role:admin"
 
+# Run check_drift.
+#"physical_provisioner:check_drift": "role:admin"
+
 # Run deploy_cluster.
 #"physical_provisioner:deploy_cluster": "role:admin"
 

@@ -17,6 +17,7 @@ _COMMANDS = {
     "schema": ("design", "Print the JSON Schema of design documents, for an editor."),
     "plan": ("plan", "Show what it would take to bring the site to a design."),
     "apply": ("plan", "Carry out a plan."),
+    "drift": ("drift", "Show where the machines differ from a design."),
     "task": ("task", "Post tasks, and follow them."),
     "node": ("node", "Look at nodes, and act on single ones."),
     "token": ("token", "Manage the tokens of a service that runs without Keystone."),

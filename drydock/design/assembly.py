@@ -92,6 +92,7 @@ def _node(
         primary_network=host.primary_network,
         bmc=Bmc(oob.get("type"), bmc_address, oob, name),
         addressing=spec.addressing,
+        cabling=spec.cabling,
         interfaces={key: value for key, value in host.interfaces.items() if value is not None},
         physical_devices={key: value for key, value in host.storage.physical_devices.items() if value is not None},
         raid_arrays={key: value for key, value in host.storage.raid_arrays.items() if value is not None},

@@ -39,6 +39,7 @@ def _as_written(node: Node) -> dict[str, object]:
         "oob": {key: masked_setting(key, value) for key, value in node.bmc.settings.items()},
         "addressing": node.addressing,
         "interfaces": node.interfaces,
+        "cabling": node.cabling,
         "storage": {
             "physical_devices": node.physical_devices,
             "raid_arrays": node.raid_arrays,

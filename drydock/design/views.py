@@ -77,6 +77,7 @@ def node_view(site: Site, node: Node) -> dict[str, Any]:
             name: interface.model_dump(mode="json", include={"device_link", "slaves", "networks", "sriov"})
             for name, interface in node.interfaces.items()
         },
+        **_given(cabling={name: cable.model_dump() for name, cable in node.cabling.items()}),
         "storage": {
             "physical_devices": {name: _device_view(device) for name, device in node.physical_devices.items()},
             "volume_groups": {name: _group_view(group) for name, group in node.volume_groups.items()},

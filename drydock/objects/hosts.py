@@ -212,8 +212,19 @@ class Address(Open):
         return self.address != "dhcp"
 
 
+class Cable(Closed):
+    """Where a NIC is meant to be plugged in. Only `drydock drift` reads it."""
+
+    switch: str = Field(min_length=1)
+    """The switch's LLDP system name, with or without its domain, or its chassis ID."""
+    port: str = Field(min_length=1)
+    """The port's LLDP ID, such as `Ethernet12`."""
+
+
 class BaremetalNode(HostProfile):
     """One machine. Its name is its host name."""
 
     addressing: tuple[Address, ...] = Field(min_length=1)
     """Its addresses, that of its BMC among them. Not inherited."""
+    cabling: dict[str, Cable] = Field(default_factory=dict)
+    """By device alias or NIC name. Not inherited."""

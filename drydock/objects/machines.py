@@ -121,6 +121,10 @@ class NodeRecord(BaseModel):
     boot_mac: str | None = None
     power: PowerState | None = None
     inventory: Inventory | None = None
+    inventory_at: float | None = None
+    """When the machine reported it."""
+    inspected_at: float | None = None
+    """When its devices got their names, and its NICs listened for their neighbours."""
     owned_disks: tuple[Disk, ...] = ()
     """Disks that Drydock has ordered written, or that were blank when it did. Stored with the order."""
     design_digest: str | None = None

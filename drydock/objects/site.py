@@ -7,7 +7,7 @@ from drydock.objects.boot_actions import BootAction
 from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 from drydock.objects.documents import Rack, Region
 from drydock.objects.filters import NodeFilter
-from drydock.objects.hosts import Address, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
+from drydock.objects.hosts import Address, Cable, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.networks import Network, NetworkLink
 from drydock.objects.strategies import DeploymentStrategy
 
@@ -54,6 +54,7 @@ class Node:
     raid_arrays: Mapping[str, RaidArray] = field(default_factory=dict)
     cluster: Mapping[str, object] | None = None
     """The template variable of that name. It is set only while a member is being installed."""
+    cabling: Mapping[str, Cable] = field(default_factory=dict)
 
     @property
     def fqdn(self) -> str:

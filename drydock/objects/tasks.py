@@ -22,6 +22,7 @@ class Action(StrEnum):
     POWER_OFF_NODES = "power_off_nodes"
     REBOOT_NODES = "reboot_nodes"
     APPLY_PLAN = "apply_plan"
+    CHECK_DRIFT = "check_drift"
     DEPLOY_CLUSTER = "deploy_cluster"
     UPGRADE_CLUSTER = "upgrade_cluster"
     ROTATE_CLUSTER_CERTS = "rotate_cluster_certs"
@@ -34,7 +35,7 @@ class Action(StrEnum):
 
     @property
     def acts_on_nodes(self) -> bool:
-        return self.endswith("_nodes")
+        return self.endswith("_nodes") or self is Action.CHECK_DRIFT
 
     @property
     def singular(self) -> str:

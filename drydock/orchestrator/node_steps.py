@@ -12,6 +12,7 @@ from drydock.objects.labels import label_faults
 from drydock.objects.machines import Labelling, PowerState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome
 from drydock.objects.tasks import LASTING, Action
+from drydock.orchestrator.drift.recipe import drift_recipe
 
 MAY_STRIP_LABELS = f"{LASTING}may_strip_labels"
 
@@ -30,6 +31,7 @@ def common_recipes(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Ma
         Action.POWER_OFF_NODES: Recipe((confirm, off)),
         Action.REBOOT_NODES: Recipe((confirm, off, on)),
         Action.RELABEL_NODES: Recipe((relabel,)),
+        Action.CHECK_DRIFT: drift_recipe(oob, owners, kubernetes),
     }
 
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from drydock.design.devices import find_disk
+from drydock.design.devices import find_disk, find_nic
 from drydock.design.disk_layout import lay_out_disks
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import DiskMatch
-from drydock.objects.machines import Disk, Inventory, Nic
+from drydock.objects.machines import Disk, Inventory, Neighbour, Nic
 from drydock.objects.site import Node, Site
 from drydock.objects.sizes import Size
 
@@ -73,10 +73,17 @@ def _nics(site: Site, node: Node) -> tuple[Nic, ...]:
 
     interfaces = sorted(node.interfaces.items(), key=lambda entry: not any(map(has_dhcp, entry[1].networks)))
     wanted = [device for name, interface in interfaces for device in interface.slaves or (name,)]
+    wanted += node.cabling
     devices = _devices(node, wanted or ["eno1"], (f"eno{number}" for number in itertools.count(1)))
     macs = [(b"\x02" + _digest(node, f"NIC {name}")[:5]).hex(":") for name in devices]
     macs[0] = node.boot_mac or macs[0]
-    return tuple(Nic(name=name, mac=mac, bus_addresses=devices[name]) for name, mac in zip(devices, macs, strict=True))
+    nics = [Nic(name=name, mac=mac, bus_addresses=devices[name]) for name, mac in zip(devices, macs, strict=True)]
+    heard = {}
+    for name, cable in node.cabling.items():
+        # No NIC fits a faulty alias, and LLDP cannot carry every text. A drift check is left to say so.
+        with suppress(DrydockError, ValueError):
+            heard[find_nic(node, name, nics).name] = Neighbour(name=cable.switch, port=cable.port)
+    return tuple(nic.model_copy(update={"neighbour": heard.get(nic.name)}) for nic in nics)
 
 
 def _disks(node: Node, size: int) -> tuple[Disk, ...]:

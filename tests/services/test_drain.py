@@ -93,9 +93,9 @@ def live_site(open_site, cluster, tmp_path):
     return open_one
 
 
-def await_waiting(site, task_id, words):
+def await_waiting(site, task_id, words, node="n1"):
     def is_waiting():
-        steps = site.subtasks(task_id).get("n1", {}).get("steps")
+        steps = site.subtasks(task_id).get(node, {}).get("steps")
         assert not errors_of(site.task(task_id))
         return steps and words in (steps[-1]["waiting_for"] or "")
 
@@ -316,3 +316,23 @@ def test_a_pod_that_has_been_replaced_on_another_node_is_not_evicted(live_site, 
     monkeypatch.setattr(DirectDriver, "_evict", replaced_meanwhile)
     site.succeed("power_off_nodes")
     assert cluster.pods() == ["db-0"]
+
+
+def test_a_plan_drains_too_and_its_next_batch_waits_for_the_uncordon(live_site, cluster):
+    site = live_site(2)
+    cluster.run_pod("web", node="n2")
+
+    def change_the_kernel(documents):
+        for name in site.machines:
+            named(documents, "BaremetalNode", name)["platform"] = {"kernel_params": {"quiet": "1"}}
+
+    site.edit_design(change_the_kernel)
+    plan_id = site.request("POST", "/plans", json={"design_ref": site.design_ref}).json()["plan_id"]
+    task_id = site.post("apply_plan", plan_id=plan_id, approve_wipes=["n1", "n2"], rollout={"batch_size": 1})
+    await_waiting(site, task_id, "new boot")
+    assert (cluster.is_cordoned("n1"), cluster.is_cordoned("n2"), cluster.pods()) == (True, False, ["web"])
+    cluster.report("n1")
+    await_waiting(site, task_id, "new boot", node="n2")
+    assert (cluster.is_cordoned("n1"), cluster.is_cordoned("n2"), cluster.pods()) == (False, True, [])
+    cluster.report("n2")
+    assert_succeeds(site, task_id)

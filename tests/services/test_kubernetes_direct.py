@@ -5,8 +5,10 @@ import pytest
 
 from drydock.drivers.kubernetes.direct import DirectDriver
 from drydock.objects.errors import DrydockError, TransientError
+from tests.support.drift import check_drift, departures
 from tests.support.kubernetes import LABELLING, real_kubernetes
 from tests.support.plugins import build_driver
+from tests.support.site import design_of, named
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +83,26 @@ def test_a_refusal_is_final_and_quoted(kubernetes, driver, node, tmp_path):
         driver.set_labels(node, {"a": "not valid!"})
     with driver_as("unknown", kubernetes, tmp_path) as stranger, pytest.raises(DrydockError, match="401"):
         stranger.set_labels(node, {"a": "b"})
+
+
+def test_drift_in_labels_is_what_a_relabel_would_change(kubernetes, open_site, tmp_path):
+    documents = design_of(2)
+    named(documents, "BaremetalNode", "n1")["metadata"]["owner_data"] = {"changed": "1", "dropped": "1", "lost": ""}
+    site = open_site(documents, config=kubernetes.config(tmp_path))
+    site.deploy()
+    kubernetes.call("POST", "/api/v1/nodes", {"metadata": {"name": "n1"}}).raise_for_status()
+    site.succeed("relabel_nodes", "n1")
+    meddled = {"metadata": {"labels": {"changed": "2", "lost": None, "theirs": "1"}}}
+    kubernetes.call("PATCH", "/api/v1/nodes/n1", meddled).raise_for_status()
+    site.edit_design(lambda documents: named(documents, "BaremetalNode", "n1")["metadata"]["owner_data"].pop("dropped"))
+
+    before, reports = metadata(kubernetes, "n1"), check_drift(site)[1]
+    assert departures(reports["n1"]) == [
+        ("label", "changed", '"1"', '"2"'),
+        ("label", "dropped", "absent", '"1"'),
+        ("label", "lost", '""', "absent"),
+    ]
+    assert departures(reports["n2"]) == [("label", "node", "in the cluster", "absent")]
+    assert metadata(kubernetes, "n1") == before
+    site.succeed("relabel_nodes", "n1")
+    assert check_drift(site)[1]["n1"] == {"findings": [], "unchecked": []}

@@ -16,9 +16,10 @@ _KERNEL_NAME = re.compile(r"(en[opsxPd]|eth|em|p|ib[a-z]?|wl)[0-9]\w*|enx\w+|(sd
 
 def check(scope: Scope) -> Iterator[Fault]:
     yield from scope.each_node(partial(_wiring, scope), "interfaces")
-    yield from scope.each_node(_aliases, "interfaces", "storage", "hardware_profile")
+    yield from scope.each_node(_aliases, "interfaces", "storage", "hardware_profile", "cabling")
     for node in scope.site.nodes.values():
         yield from _addresses(scope, node)
+    yield from _cables(scope)
 
 
 def _wiring(scope: Scope, node: Node) -> Iterator[Fault]:
@@ -43,11 +44,21 @@ def _aliases(node: Node) -> Iterator[Fault]:
     aliases = node.hardware.device_aliases
     used: list[FieldPath] = [("storage", "physical_devices", name) for name in node.physical_devices]
     used += [("interfaces", name, "slaves", nic) for name, entry in node.interfaces.items() for nic in entry.slaves]
+    used += [("cabling", nic) for nic in node.cabling]
     for field in used:
         name = str(field[-1])
         if name not in aliases and not _KERNEL_NAME.fullmatch(name) and (hint := did_you_mean(name, aliases)):
             detail = f"HardwareProfile {node.hardware_profile} has no such device alias{hint}"
             yield Fault(node_id(node.name), field, detail, Level.WARNING)
+
+
+def _cables(scope: Scope) -> Iterator[Fault]:
+    first_in: dict[tuple[str, str], str] = {}
+    for node in scope.site.nodes.values():
+        for nic, cable in node.cabling.items():
+            end = f"{quoted(nic)} of {node.name}"
+            if (first := first_in.setdefault((cable.switch.lower(), cable.port.lower()), end)) != end:
+                yield Fault(node_id(node.name), ("cabling", nic), f"{first} is cabled to the same port", Level.WARNING)
 
 
 def _addresses(scope: Scope, node: Node) -> Iterator[Fault]:

@@ -102,9 +102,10 @@ class Preparation:
     def _record_hardware(self, context: StepContext, machine: Machine) -> Outcome:
         details = details_of(self._maas.client, machine)
         found = inventory_of(machine, details)
+        times = {"inventory_at": context.now, "inspected_at": context.now}
         return Done(
             effects=[
-                update(context, state=NodeState.READY, inventory=found, design_digest=None),
+                update(context, state=NodeState.READY, inventory=found, design_digest=None, **times),
                 DropSignals(),
                 *as_build_data(details),
                 *logs_of(self._maas.client, machine, "commission", "testing"),

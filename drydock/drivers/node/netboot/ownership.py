@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import Disk, NodeRecord, NodeState
+from drydock.objects.machines import Disk, Nic, NodeRecord, NodeState
 
 
 def foreign_disks(disks: Iterable[Disk], record: NodeRecord) -> list[Disk]:
@@ -53,6 +53,13 @@ def as_inspected(disks: Sequence[Disk], inspected: Sequence[Disk]) -> tuple[Disk
         if (disk.serial or disk.wwn) and now[marks(disk)] == then[marks(disk)] == 1
     }
     return tuple(disk.model_copy(update=places.get(marks(disk))) for disk in disks)
+
+
+def nics_as_inspected(nics: Sequence[Nic], inspected: Sequence[Nic]) -> tuple[Nic, ...]:
+    """The same MAC is the same NIC, whatever new firmware calls it. Only an inspection listens for its neighbour."""
+    now, then = Counter(nic.mac for nic in nics), Counter(nic.mac for nic in inspected)
+    known = {nic.mac: nic for nic in inspected if now[nic.mac] == then[nic.mac] == 1}
+    return tuple(known.get(nic.mac, nic) for nic in nics)
 
 
 def describe(disks: Sequence[Disk]) -> str:

@@ -3,7 +3,7 @@
 from drydock.drivers.node.netboot.guards import TAKEN_OVER
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import as_inspected
+from drydock.drivers.node.netboot.ownership import as_inspected, nics_as_inspected
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
@@ -87,18 +87,24 @@ def rescue_keys(context: StepContext, settings: Settings) -> list[str]:
 
 
 def inventory_of(context: StepContext) -> Inventory:
-    """What the machine reported in this very boot, with each disk named as it was at the inspection."""
+    """What the machine reported in this very boot, with each disk and NIC named as it was at the inspection."""
     inventory, record = Inventory.model_validate(context.inbox["hello"]), record_of(context)
     if record.inventory is None or record.state is NodeState.COMMISSIONING:
         return inventory
-    return inventory.model_copy(update={"disks": as_inspected(inventory.disks, record.inventory.disks)})
+    disks = as_inspected(inventory.disks, record.inventory.disks)
+    return inventory.model_copy(
+        update={"disks": disks, "nics": nics_as_inspected(inventory.nics, record.inventory.nics)}
+    )
 
 
 def _identify(context: StepContext) -> Outcome:
     if "hello" in context.inbox:
         inventory = inventory_of(context)
         data = SaveBuildData("inventory", "application/json", inventory.model_dump_json())
-        return Done(effects=[update(context, inventory=inventory), data])
+        record = record_of(context)
+        inspected = context.now if record.state is NodeState.COMMISSIONING else record.inspected_at
+        saved = update(context, inventory=inventory, inventory_at=context.now, inspected_at=inspected)
+        return Done(effects=[saved, data])
     if refused := context.inbox.get("refused"):
         return Failed(refused["message"])
     identity = record_of(context).identity

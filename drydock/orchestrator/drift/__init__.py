@@ -1,0 +1,1 @@
+"""Compares a design with the machines as they are, and changes nothing."""
