@@ -8,6 +8,7 @@ from drydock.drivers.kubernetes.direct import DirectDriver
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from tests.support.kubernetes import DRAINING, Kubernetes, real_kubernetes
+from tests.support.maas import maas_site
 from tests.support.programs import free_port
 from tests.support.site import errors_of, eventually, messages_of, named
 
@@ -336,3 +337,19 @@ def test_a_plan_drains_too_and_its_next_batch_waits_for_the_uncordon(live_site, 
     assert (cluster.is_cordoned("n1"), cluster.is_cordoned("n2"), cluster.pods()) == (False, True, [])
     cluster.report("n2")
     assert_succeeds(site, task_id)
+
+
+def test_a_machine_of_maas_is_released_only_after_its_drain(open_site, cluster, tmp_path):
+    config = f"{cluster.kubernetes.config(tmp_path)}[timeouts]\ndrain_node = 0.05"
+    with maas_site(open_site, 1, config=config) as (site, _):
+        site.succeed("prepare_site")
+        site.deploy()
+        cluster.join("n1")
+        cluster.run_pod("db")
+        cluster.protect("db")
+        before = site.counters()
+        assert "default/db" in errors_of(site.run("destroy_nodes", "n1"))[0]
+        assert (site.state_of("n1"), site.counters(), cluster.is_cordoned("n1")) == ("Deployed", before, False)
+        cluster.allow_disruptions("db", 1)
+        site.succeed("destroy_nodes", "n1")
+        assert (site.state_of("n1"), cluster.pods(), cluster.is_cordoned("n1")) == ("Erased", [], True)
