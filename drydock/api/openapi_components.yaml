@@ -265,6 +265,7 @@ schemas:
       action: {type: string}
       design_ref: {type: string}
       plan_id: {type: [string, 'null']}
+      cluster: {type: [string, 'null']}
       status: {$ref: '#/components/schemas/TaskStatus'}
       result: {$ref: '#/components/schemas/ResultStatus'}
       failure: {type: [string, 'null']}

@@ -112,6 +112,7 @@ def _root_view(root: Tally) -> dict[str, Any]:
         "action": task.action,
         "design_ref": task.design_ref,
         "plan_id": task.options.plan_id,
+        "cluster": task.options.cluster and task.options.cluster.name,
         "status": task.status,
         "result": task.result,
         "failure": task.run.failure,

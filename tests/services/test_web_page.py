@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from drydock.objects.machines import NodeRecord
 from drydock.store.nodes import save_record
 from tests.support.browser import chromium, go, sign_in, visit
+from tests.support.clusters import Cluster, design_with_cluster
 from tests.support.programs import program
 from tests.support.site import design_of, named
 
@@ -102,7 +103,7 @@ def test_a_deploy_with_a_failing_node_is_watched_and_retried(open_site, page):
     go(page, f"tasks/{task_id}")
     confirm(page, "Retry")
     expect(page.get_by_role("status")).to_have_text("Succeeded")
-    expect(page.locator(".row .name")).to_have_text(["n3"])
+    expect(page.locator(".row .name")).to_have_text(["n3"], use_inner_text=True)
     assert [name for name, counters in site.counters().items() if counters != before[name]] == ["n3"]
 
 
@@ -163,6 +164,23 @@ def test_a_plan_is_a_diff_and_others_text_stays_text(open_site, page):
         go(page, view)
         expect(page.locator("main")).to_contain_text("<img src=x")
         assert page.locator("main img").count() == 0
+
+
+def test_a_failed_cluster_shows_its_cause_and_then_its_members(open_site, page):
+    site = open_site(
+        design_with_cluster(2, {"name": "osd", "roles": ["osd"], "count": 2}), faults={"n2": "install-fails"}
+    )
+    Cluster(site).fail()
+    visit(page, site, "clusters")
+    expect(page.locator(".card")).to_contain_text(re.compile("CREATE_FAILED.*n2"))
+    site.machines["n2"].faults.clear()
+    page.locator(".facts").get_by_role("link").click()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_role("dialog")).to_contain_text("for the whole of cluster c")
+    page.get_by_role("dialog").get_by_role("button", name="Retry").click()
+    expect(page.get_by_role("status")).to_have_text("Succeeded")
+    go(page, "clusters")
+    expect(page.locator("tbody tr")).to_have_text([re.compile(f"^n{one}activeosdosdrack{one}") for one in (1, 2)])
 
 
 def test_the_page_says_when_it_is_stale_and_recovers(open_site, page):

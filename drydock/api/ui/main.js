@@ -3,6 +3,7 @@
 // A view is `{ title, element, refresh }`. `refresh` fetches and draws, and returns false once nothing more can change.
 
 import { ApiError, token } from "./api.js";
+import { clustersView } from "./clusters.js";
 import { h } from "./dom.js";
 import { nodeView } from "./node.js";
 import { note, problem } from "./parts.js";
@@ -17,6 +18,7 @@ const SECTIONS = new Map([
   ["tasks", { all: tasksView, one: taskView }],
   ["tasks-before", { all: tasksView, one: tasksView, under: "tasks" }],
   ["plans", { all: plansView, one: planView }],
+  ["clusters", { all: clustersView }],
 ]);
 const POLL_MS = 1500;
 // A service that is slow to answer is asked less often: a tab takes at most a tenth of one thread's time.

@@ -13,6 +13,8 @@ const HARM = {
   destroy_nodes: "It wipes their disks.",
   reboot_nodes: "It reboots them.",
   power_off_nodes: "It cuts their power.",
+  deploy_cluster: "It may install nodes, and remove members.",
+  destroy_cluster: "It removes every member.",
 };
 
 export function taskView(id) {
@@ -58,6 +60,7 @@ function drawFacts(task, seconds) {
     ["By", task.created_by],
     [hasEnded(task) ? "Took" : "So far", duration(seconds)],
     ["Id", h("code", {}, task.task_id)],
+    ["Cluster", task.cluster && h("a", { href: "#/clusters" }, task.cluster)],
     ["Plan", task.plan_id && h("a", { href: path`#/plans/${task.plan_id}` }, shortId(task.plan_id))],
     ["Design", h("code", {}, task.design_ref)],
   ]);
@@ -84,9 +87,11 @@ function askToCancel(task) {
 }
 
 function askToRetry(task) {
-  const unfinished = task.subtasks.filter((one) => one.node && one.phase !== "succeeded");
+  // A cluster's task is repeated whole, and works out anew what is left to do.
+  const unfinished = task.cluster ? [] : task.subtasks.filter((one) => one.node && one.phase !== "succeeded");
   const names = [...new Set(unfinished.map((one) => one.node))].sort(byName);
-  const scope = names.length ? `for ${counted(names.length, "node")} that failed or stayed untouched` : "for all that this one asked for";
+  const whole = task.cluster ? `for the whole of cluster ${task.cluster}` : "for all that this one asked for";
+  const scope = names.length ? `for ${counted(names.length, "node")} that failed or stayed untouched` : whole;
   // If the answer is lost and the button is pressed again, the same key gets the same task.
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   confirmThen({

@@ -37,7 +37,7 @@ function drawRow(task) {
   const present = PHASES.filter(({ key }) => task.counts[key]);
   const tally = present.map(({ key }) => `${number(task.counts[key])} ${key}`).join(", ");
   return cells([
-    taskLink(task.task_id, task.action),
+    [taskLink(task.task_id, task.action), task.cluster && ` ${task.cluster}`],
     taskBadge(task),
     tally ? [progress(task.counts), tally] : h("span.clipped", { title: task.failure }, task.failure),
     time(task.created),

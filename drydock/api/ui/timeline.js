@@ -28,6 +28,8 @@ export class Timeline {
     // Failures come first, since among a thousand rows nobody would find them.
     this.#subtasks = subtasks.toSorted((a, b) => (b.phase === "failed") - (a.phase === "failed"));
     this.#byId = new Map(subtasks.map((one) => [one.task_id, one]));
+    // In a plan's task or a cluster's, the node alone does not say what a row is.
+    this.#chart.classList.toggle("mixed", new Set(subtasks.map((one) => one.action)).size > 1);
     this.element.hidden = !subtasks.length;
     const tick = TICKS.find((one) => one * MOST_TICKS >= now) ?? Math.ceil(now / MOST_TICKS / 86400) * 86400;
     const ticks = Math.max(1, Math.ceil(now / tick));
@@ -79,7 +81,8 @@ export class Timeline {
     const [name, track, doing, cause] = row.firstChild.children;
     const { tone } = phaseOf(subtask.phase);
     if (row.dataset.phase !== subtask.phase) row.dataset.phase = subtask.phase;
-    show(name, tone, () => [mark(tone), h("span", { title: nameOf(subtask) }, nameOf(subtask))]);
+    const action = () => subtask.node && h("span.action.quiet", {}, ` ${subtask.action}`);
+    show(name, tone, () => [mark(tone), h("span", { title: nameOf(subtask) }, nameOf(subtask), action())]);
     show(doing, statusOf(subtask), (text) => h("span", { title: text }, text));
     show(cause, subtask.phase === "untouched" ? null : subtask.failure, (text) => text);
     show(track, row.classList.contains("near") ? subtask.steps : [], (steps) => steps.map(drawBar));
