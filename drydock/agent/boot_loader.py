@@ -44,7 +44,8 @@ def grub_settings(arguments: Sequence[str]) -> str:
 def _update_initramfs(target: Target, order: Order) -> None:
     if order["raid_arrays"]:
         target.write("/etc/mdadm/mdadm.conf", "MAILADDR root\n" + target.shell.run("mdadm", "--detail", "--scan"))
-    is_stale = order["raid_arrays"] or any(file["path"].startswith(_READ_BY_INITRAMFS) for file in order["files"])
+    # Arrays need no new initramfs: they belong to "any" host, so the image's own assembles them.
+    is_stale = any(file["path"].startswith(_READ_BY_INITRAMFS) for file in order["files"])
     for kernel in target.path("/boot").glob("vmlinuz-*"):
         version = kernel.name.removeprefix("vmlinuz-")
         if is_stale or not target.has(f"/boot/initrd.img-{version}"):

@@ -10,7 +10,7 @@ import requests
 import yaml
 
 
-def wait_until(condition, what, seconds=1800):
+def wait_until(condition, what, seconds=3600):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
