@@ -19,8 +19,8 @@ test: .venv/has-test
 test-postgresql: .venv/has-test
 	$(PYTEST) $(QUICK) --database=postgresql
 
-test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready
-	$(PYTEST) tests/services
+test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready .venv/importers/ready
+	PATH="$$PATH:$(CURDIR)/.venv/importers/bin" $(PYTEST) tests/services
 
 test-metal: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_install.py
@@ -65,4 +65,9 @@ $(BIN)/pip:
 .venv/airflow/ready: pyproject.toml | $(BIN)/pip
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check apache-airflow==3.3.2 --editable '.[airflow]'
+	touch $@
+
+.venv/importers/ready: | $(BIN)/pip
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==2.19.15 kubemarine==0.54.0
 	touch $@

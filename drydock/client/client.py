@@ -171,6 +171,16 @@ class DrydockClient:
         """`approve_wipes` must name every node that the plan wipes. `options` are as for `create_task`."""
         return self.create_task(None, "apply_plan", plan_id=plan_id, approve_wipes=list(approve_wipes), **options)
 
+    def get_clusters(self) -> list[Json]:
+        return self._list("v1.0/clusters")
+
+    def get_cluster(self, name: str) -> Json:
+        return cast(Json, _json(self.session.get(_path("clusters", name))))
+
+    def create_kubeconfig(self, name: str, minutes: int | None = None) -> Json:
+        """The reply has the `kubeconfig` as text, and when it `expires`."""
+        return cast(Json, _json(self.session.post(_path("clusters", name, "kubeconfig"), query={"minutes": minutes})))
+
     def create_token(self, name: str, roles: Iterable[str]) -> Json:
         """The reply's `token` cannot be read again."""
         return cast(Json, _json(self.session.post("v1.0/tokens", data={"name": name, "roles": list(roles)})))
