@@ -57,14 +57,15 @@ $(BIN)/pip:
 	touch $@
 
 # These two bring many packages of their own, so each gets an environment to itself.
+# Little of either is ever imported, and compiling all of it would take minutes.
 .venv/keystone/ready: | $(BIN)/pip
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check keystone==30.0.0 gunicorn
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile keystone==30.0.0 gunicorn
 	touch $@
 
 .venv/airflow/ready: pyproject.toml | $(BIN)/pip
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check apache-airflow==3.3.2 --editable '.[airflow]'
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile apache-airflow==3.3.2 --editable '.[airflow]'
 	touch $@
 
 .venv/importers/ready: | $(BIN)/pip

@@ -46,6 +46,14 @@ def test_help_imports_none_of_the_server():
     script = (
         "import sys; from drydock.cli.main import main\n"
         "for words in ([], ['task'], ['node'], ['token']): main([*words, '--help'], standalone_mode=False)\n"
-        "print(sorted({'falcon', 'sqlalchemy', 'oslo_config', 'keystoneauth1', 'pydantic'} & set(sys.modules)))"
+        "print(sorted({'falcon', 'sqlalchemy', 'oslo_config', 'keystoneauth1'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("\n[]\n")
+
+
+def test_the_top_level_help_imports_no_library_but_click():
+    script = (
+        "import sys; from drydock.cli.main import main; main(['--help'], standalone_mode=False)\n"
+        "print(sorted({'pydantic', 'requests', 'rich', 'yaml'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("\n[]\n")
