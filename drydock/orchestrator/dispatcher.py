@@ -21,6 +21,9 @@ LOG = logging.getLogger(__name__)
 _SHORTEST_PAUSE_SECONDS = 0.005
 # Renewing leases is also how a running call hears of a cancel.
 _BUSY_RENEWAL_SECONDS = 1.0
+# A transaction costs much the same for one result as for fifty, so with this many calls out it pays to gather some.
+_CROWD = 8
+_GATHERING_SECONDS = 0.02
 _AFTER_A_FAULT_SECONDS = 1.0
 _HAND_BACK_SECONDS = 2.0
 
@@ -83,6 +86,8 @@ class Dispatcher:
             self._wake.clear()
             try:
                 self._wake.wait(self._turn())
+                if sum(len(pool.calls) for pool in self._pools.values()) >= _CROWD:
+                    self._stopping.wait(_GATHERING_SECONDS)
             except DatabaseUnavailableError as error:
                 LOG.warning("%s", error)
                 self._stopping.wait(_AFTER_A_FAULT_SECONDS)

@@ -17,6 +17,8 @@ _OWNERS = sa.select(nodes.c.record).where(
     nodes.c.name.in_(sa.select(identifiers.c.node_name).where(identifiers.c.identifier.in_(_KEYS)))
 )
 _RECORD = sa.select(nodes.c.record).where(nodes.c.name == sa.bindparam("node"))
+_UNBIND = identifiers.delete().where(identifiers.c.node_name == sa.bindparam("node"))
+_UNLIST = sightings.delete().where(sightings.c.key.in_(_KEYS))
 _REPLACE = nodes.update().where(nodes.c.name == sa.bindparam("node"))
 
 
@@ -68,28 +70,47 @@ class Nodes:
             return [BuildData(**row) for row in found.mappings()]
 
 
-def binding_conflict(transaction: Transaction, record: NodeRecord) -> str | None:
-    for bound in transaction.execute(_BOUND, {"keys": list(record.identifiers)}):
-        if bound.node_name != record.name:
-            return (
-                f"this machine ({bound.identifier}) is bound to node {bound.node_name}. Check the BMC address; "
-                f"if the node was renamed, run `drydock node forget {bound.node_name}`"
-            )
-    return None
+class RecordWriter:
+    """Saves records in one transaction. `before` is what the claim read: under the node's lock that is still true."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
+        self._updates: list[dict[str, object]] = []
+
+    def conflict(self, before: NodeRecord | None, record: NodeRecord) -> str | None:
+        for bound in (
+            self._transaction.execute(_BOUND, {"keys": list(record.identifiers)}) if _binds(before, record) else ()
+        ):
+            if bound.node_name != record.name:
+                return (
+                    f"this machine ({bound.identifier}) is bound to node {bound.node_name}. Check the BMC address; "
+                    f"if the node was renamed, run `drydock node forget {bound.node_name}`"
+                )
+        return None
+
+    def save(self, before: NodeRecord | None, record: NodeRecord) -> None:
+        execute = self._transaction.execute
+        values: dict[str, object] = {"record": record.model_dump_json(), "design_digest": record.design_digest}
+        if before is None:
+            execute(nodes.insert(), values | {"name": record.name})
+        else:
+            self._updates.append(values | {"node": record.name})
+        if record.state in (NodeState.DEPLOYING, NodeState.ERASING) and (
+            before is None or before.state != record.state
+        ):
+            lose_member(self._transaction, record.name)
+        if _binds(before, record):
+            execute(_UNBIND, {"node": record.name})
+            if keys := list(record.identifiers):
+                execute(identifiers.insert(), [{"identifier": key, "node_name": record.name} for key in keys])
+                execute(_UNLIST, {"keys": keys})
+
+    def flush(self) -> None:
+        if self._updates:
+            self._transaction.execute(_REPLACE, self._updates)
 
 
-def save_record(transaction: Transaction, record: NodeRecord) -> None:
-    values = {"record": record.model_dump_json(), "design_digest": record.design_digest}
-    before = transaction.execute(_RECORD, {"node": record.name}).scalar()
-    if before is None:
-        transaction.execute(nodes.insert(), values | {"name": record.name})
-    else:
-        transaction.execute(_REPLACE, values | {"node": record.name})
-    if record.state in (NodeState.DEPLOYING, NodeState.ERASING):
-        lose_member(transaction, record.name)
-    keys = record.identifiers
-    if before is None or NodeRecord.model_validate_json(before).identifiers != keys:
-        transaction.execute(identifiers.delete().where(identifiers.c.node_name == record.name))
-        if keys:
-            transaction.execute(identifiers.insert(), [{"identifier": key, "node_name": record.name} for key in keys])
-            transaction.execute(sightings.delete().where(sightings.c.key.in_(keys)))
+def _binds(before: NodeRecord | None, record: NodeRecord) -> bool:
+    return before is None or any(
+        getattr(before, part) != getattr(record, part) for part in ("identity", "boot_mac", "bmc")
+    )

@@ -8,6 +8,7 @@ from typing import Any, assert_never
 import sqlalchemy as sa
 
 from drydock.objects import clusters, effects
+from drydock.objects.machines import NodeRecord
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
 from drydock.objects.work import Continue, End, Settlement, Transition
 from drydock.store.admission import FREED, Admission
@@ -16,7 +17,7 @@ from drydock.store.clusters import apply_to_cluster, membership_conflict
 from drydock.store.database import Database, Transaction
 from drydock.store.designs import save_design
 from drydock.store.journal import Journal
-from drydock.store.nodes import binding_conflict, save_record
+from drydock.store.nodes import RecordWriter
 from drydock.store.rows import Row, run_json
 from drydock.store.tables import build_data, mailboxes, signals, tasks
 
@@ -63,6 +64,7 @@ class _Batch:
         self._cipher = cipher
         self._journal = Journal(transaction)
         self._admission = Admission(transaction, self._journal, cap)
+        self._records = RecordWriter(transaction)
         self._continued: list[dict[str, Any]] = []
         self._ended: list[dict[str, Any]] = []
         self._ended_tasks: list[tuple[Task, Row]] = []
@@ -70,14 +72,15 @@ class _Batch:
         self._closed_mailboxes: list[dict[str, str]] = []
 
     def add(self, settlement: Settlement, row: Row) -> None:
-        task, transition = settlement.claim.task, settlement.transition
+        task, record, transition = settlement.claim.task, settlement.claim.record, settlement.transition
         if row.cancelled is not None and task.cancelled is None and isinstance(transition, Continue):
             # The step knew nothing of the cancel, and might be about to order a wipe. Dropping it is like a crash.
             transition = Continue(task.run, (), settlement.claim.pool, self._transaction.now)
-        elif conflict := self._conflict_in(transition):
+        elif conflict := self._conflict_in(transition, record):
             transition = settlement.if_refused(conflict)
         for effect in transition.effects:
-            self._apply(task, effect)
+            self._apply(task, record, effect)
+            record = effect.record if isinstance(effect, effects.SaveNode) else record
         newly_failed = transition.run.failure is not None and task.run.failure is None
         if newly_failed and task.parent_id:
             self._failures[task.parent_id] += 1
@@ -109,6 +112,7 @@ class _Batch:
         if freed := [task.node_name for task, _ in self._ended_tasks if task.node_name]:
             self._admission.hand_over(freed)
         self._admission.wake_idle_parents({task.parent_id for task, _ in self._ended_tasks if task.parent_id})
+        self._records.flush()
         self._journal.flush()
 
     def _end(self, task: Task, row: Row, end: End, values: dict[str, Any]) -> None:
@@ -120,19 +124,19 @@ class _Batch:
             text = f"{task.node_name}: {end.run.failure}" if task.node_name else end.run.failure
             self._journal.add(task.parent_id, task.node_name, text, error=True)
 
-    def _conflict_in(self, transition: Transition) -> str | None:
+    def _conflict_in(self, transition: Transition, before: NodeRecord | None) -> str | None:
         if taken := membership_conflict(self._transaction, transition.effects):
             return taken
         saved = (effect.record for effect in transition.effects if isinstance(effect, effects.SaveNode))
-        return next(filter(None, (binding_conflict(self._transaction, record) for record in saved)), None)
+        return next(filter(None, (self._records.conflict(before, record) for record in saved)), None)
 
-    def _apply(self, task: Task, effect: effects.Effect) -> None:  # noqa: C901 - one flat case per effect.
+    def _apply(self, task: Task, before: NodeRecord | None, effect: effects.Effect) -> None:  # noqa: C901 - one flat case per effect.
         own = {"node_name": task.node_name, "task_id": task.id}
         match effect:
             case effects.Say(text, error):
                 self._journal.add(task.id, task.node_name, text, error=error)
             case effects.SaveNode(record):
-                save_record(self._transaction, record)
+                self._records.save(before, record)
             case effects.SaveBuildData(generator, data_format, content):
                 data = {"generator": generator, "data_format": data_format, "content": content}
                 self._execute(build_data.insert(), own | data | {"collected": self._transaction.now})

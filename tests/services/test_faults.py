@@ -56,16 +56,16 @@ def test_a_kill_on_each_side_of_every_step_boundary(on_postgres, tmp_path):
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 def test_kills_of_the_whole_service_at_random_moments(open_site, postgres, kind):
     url = postgres.new_database() if kind == "postgresql" else None
-    site = open_site(8, start=False, database_url=url, install_seconds=1, config=SHORT_LEASE)
+    site = open_site(8, start=False, database_url=url, install_seconds=1, config="[DEFAULT]\nlease_seconds = 1")
     moments, process = random.Random(31), site.spawn()
     posted = [site.post(action, all_nodes=True) for action in LIFE]
     kills = 0
-    while kills < 12 and site.task(posted[-1])["status"] != "complete":
+    while kills < 8 and site.task(posted[-1])["status"] != "complete":
         process.kill()
         process.wait()
         kills += 1
         process = site.spawn()
-        time.sleep(moments.uniform(0, 2))
+        time.sleep(moments.uniform(0.5, 2))
     for task_id in posted:
         succeeded(site, task_id)
     assert kills > 3

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from drydock.objects.machines import NodeRecord
-from drydock.store.nodes import save_record
+from drydock.store.nodes import RecordWriter
 from tests.support.browser import chromium, go, sign_in, visit
 from tests.support.clusters import Cluster, design_with_cluster
 from tests.support.programs import program
@@ -155,10 +155,13 @@ def test_a_plan_is_a_diff_and_others_text_stays_text(open_site, page):
     expect(reinstall).to_contain_text(site.get("/nodes/n1")["inventory"]["disks"][0]["serial"])
     expect(relabel.get_by_role("link")).to_have_text(["n2", "n3"])
 
-    record = site.service.store.nodes.get("n2").model_dump()
+    before = site.service.store.nodes.get("n2")
+    record = before.model_dump()
     record["inventory"]["product"] = MARKUP
     with site.service.store.database.write() as transaction:
-        save_record(transaction, NodeRecord.model_validate(record))
+        writer = RecordWriter(transaction)
+        writer.save(before, NodeRecord.model_validate(record))
+        writer.flush()
     unknown = site.run("verify_nodes", MARKUP)["task_id"]
     for view in ("nodes/n2", f"tasks/{unknown}", f"nodes/{MARKUP.split('<b>')[0]}"):
         go(page, view)
