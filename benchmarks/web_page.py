@@ -1,7 +1,8 @@
-"""How quick the web page is at 1,000 nodes, after a deploy on the simulated rack.
+"""How quick the web page is at 1,000 nodes.
 
-A view's time runs from the change of address to the frame that shows it, its calls to the API included. Each figure is
-the median of several runs.
+A few nodes are deployed on the simulated rack, one of them with a fault. Their subtasks and records are then copied to
+the others. A view's time runs from the change of address to the frame that shows it, its calls to the API included.
+Each figure is the median of several runs.
 """
 
 import argparse
@@ -13,13 +14,16 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
+from uuid import uuid4
 
+from drydock.store.tables import nodes, tasks
 from tests.support.browser import chromium, go, visit
-from tests.support.site import Site, design_of, eventually
+from tests.support.site import Site, design_of
 
 NODES_PER_RACK = 40
 RUNS = 7
-PATIENCE_SECONDS = 1800
+DEPLOYED, FAILED = ["n1", "n2", "n3"], "n4"
+FAILS_ONE_IN = 171
 OPEN_VIEW = """async ([view, selector]) => {
   const began = performance.now();
   performance.clearResourceTimings();
@@ -27,17 +31,20 @@ OPEN_VIEW = """async ([view, selector]) => {
   do await new Promise(requestAnimationFrame); while (!document.querySelector(selector));
   await new Promise((resolve) => setTimeout(resolve));
   const calls = performance.getEntriesByType("resource").filter((call) => call.name.includes("/overview/"));
-  return [performance.now() - began, calls[0].duration, calls[0].encodedBodySize / 1000];
+  return [performance.now() - began, calls[0].encodedBodySize / 1000];
 }"""
 
 
-def finish(site, task_id):
-    def has_ended():
-        time.sleep(1)
-        return site.task(task_id)["status"] == "complete"
-
-    eventually(has_ended, "the task to end", PATIENCE_SECONDS)
-    return task_id
+def copy_to_the_rest(store, task_id, total):
+    with store.database.write() as transaction:
+        found = transaction.execute(tasks.select().where(tasks.c.parent_id == task_id)).mappings()
+        subtasks = {row["node_name"]: {key: row[key] for key in row if key != "seq"} for row in found}
+        records = {name: store.nodes.get(name) for name in subtasks}
+        for number in range(len(subtasks) + 1, total + 1):
+            name, model = f"n{number}", DEPLOYED[number % len(DEPLOYED)] if number % FAILS_ONE_IN else FAILED
+            record = records[model].model_copy(update={"name": name})
+            transaction.execute(tasks.insert(), subtasks[model] | {"id": str(uuid4()), "node_name": name})
+            transaction.execute(nodes.insert(), {"name": name, "record": record.model_dump_json()})
 
 
 def measure(page, view, selector):
@@ -45,7 +52,14 @@ def measure(page, view, selector):
     for _ in range(RUNS):
         go(page, "plans")
         page.get_by_label("Design reference").wait_for()
-        runs.append(page.evaluate(OPEN_VIEW, [view, selector]))
+        browser = page.context.new_cdp_session(page)
+        browser.send("Performance.enable", {"timeDomain": "threadTicks"})
+        began = time.process_time()
+        shown, size = page.evaluate(OPEN_VIEW, [view, selector])
+        serving = time.process_time() - began
+        metrics = {one["name"]: one["value"] for one in browser.send("Performance.getMetrics")["metrics"]}
+        browser.detach()
+        runs.append((shown, metrics["TaskDuration"] * 1000, serving * 1000, size))
     return [statistics.median(figures) for figures in zip(*runs, strict=True)]
 
 
@@ -56,24 +70,26 @@ def main():
     arguments = parser.parse_args()
     logging.disable()
     design = design_of(arguments.nodes, racks=max(1, arguments.nodes // NODES_PER_RACK))
-    faults = {f"n{number}": "install-fails" for number in range(3, arguments.nodes, 171)}
+    faults = {FAILED: "install-fails"}
     with tempfile.TemporaryDirectory() as directory, Site(Path(directory), design, faults=faults) as site:
         site.start()
-        finish(site, site.post("prepare_nodes"))
-        task_id = finish(site, site.post("deploy_nodes"))
+        site.succeed("prepare_nodes", *DEPLOYED, FAILED)
+        task_id = site.run("deploy_nodes", *DEPLOYED, FAILED)["task_id"]
+        copy_to_the_rest(site.service.store, task_id, arguments.nodes)
         views = {
             "racks": ("racks", ".node"),
             "tasks": ("tasks", ".progress"),
             "timeline": (f"tasks/{task_id}", ".bar"),
-            "node": ("nodes/n3", ".outline"),
+            "node": (f"nodes/{FAILED}", ".outline"),
         }
         with chromium(shutil.which("chromium")) as browser:
             print(f"{platform.machine()}, {os.cpu_count()} cores at load {os.getloadavg()[0]:.1f}, {browser.version}")
             page = browser.new_page(viewport={"width": 1600, "height": 1000})
             visit(page, site, "plans")
             for name, (view, selector) in views.items():
-                shown, answered, size = measure(page, view, selector)
-                print(f"{name:<9} shown in {shown:4.0f} ms; each poll {answered:4.0f} ms and {size:5.1f} kB")
+                shown, drawing, serving, size = measure(page, view, selector)
+                processor = f"processor time {drawing:4.0f} ms in the page and {serving:4.0f} ms in the service"
+                print(f"{name:<9} shown in {shown:5.0f} ms; {processor}; {size:5.1f} kB a poll")
                 if arguments.screenshots:
                     page.screenshot(path=arguments.screenshots / f"{name}.png")
 

@@ -52,11 +52,14 @@ export function showEach(parent, items, { key, create, update, dispose }) {
   }
 }
 
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const JUMPS = { PageDown: 20, PageUp: -20, End: Infinity, Home: -Infinity };
+
 /**
- * Make the `selector` elements of `container` one stop for Tab, and move among them by arrow keys. Left and right move
- * among `groups`, where given. Call the function that is returned whenever the elements have changed.
+ * Make the `selector` elements of `container` one stop for Tab, and move among them by arrow keys: in a list by their
+ * order, and in a grid by where they are drawn. Call the function that is returned whenever the elements have changed.
  */
-export function arrowKeys(container, selector, groups = null) {
+export function arrowKeys(container, selector, { isGrid = false } = {}) {
   let current = null;
   let visited = null;
   const choose = (element) => {
@@ -64,22 +67,28 @@ export function arrowKeys(container, selector, groups = null) {
     current = element;
     current?.setAttribute("tabindex", 0);
   };
-  const sideways = (from, step) => {
-    const all = [...container.querySelectorAll(groups)];
-    const own = from.closest(groups);
-    const others = all[all.indexOf(own) + step]?.querySelectorAll(selector) ?? [];
-    return others[Math.min([...own.querySelectorAll(selector)].indexOf(from), others.length - 1)];
-  };
   container.addEventListener("focusin", ({ target }) => target.matches(selector) && choose((visited = target)));
   container.addEventListener("keydown", (event) => {
-    if (!event.target.matches(selector) || event.altKey || event.ctrlKey || event.metaKey) return;
-    const all = [...container.querySelectorAll(selector)];
-    const by = { ArrowDown: 1, ArrowUp: -1, PageDown: 20, PageUp: -20, End: Infinity, Home: -Infinity }[event.key];
-    const across = groups && { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-    if (!by && !across) return;
+    const direction = DIRECTIONS[event.key];
+    const jump = direction?.[1] ?? JUMPS[event.key];
+    if (jump === undefined || !event.target.matches(selector) || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    const index = Math.max(0, Math.min(all.length - 1, all.indexOf(event.target) + by));
-    (across ? sideways(event.target, across) : all[index])?.focus();
+    const all = [...container.querySelectorAll(selector)];
+    const index = Math.max(0, Math.min(all.length - 1, all.indexOf(event.target) + jump));
+    (isGrid && direction ? nearest(event.target, all, direction) : all[index])?.focus();
   });
   return () => choose(container.contains(visited) ? visited : container.querySelector(selector));
+}
+
+/** One that is in line is preferred to one that is closer. */
+function nearest(origin, elements, [right, down]) {
+  const from = origin.getBoundingClientRect();
+  let best = { distance: Infinity };
+  for (const element of elements) {
+    const to = element.getBoundingClientRect();
+    const ahead = (to.x - from.x) * right + (to.y - from.y) * down;
+    const distance = ahead + 10 * Math.abs(right ? to.y - from.y : to.x - from.x);
+    if (ahead >= 1 && distance < best.distance) best = { element, distance };
+  }
+  return best.element;
 }

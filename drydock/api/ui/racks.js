@@ -42,7 +42,7 @@ export function racksView() {
   const racks = h("div.racks");
   const empty = h("div");
   const filter = new Filter(KINDS, "Find a node or rack", draw);
-  const keepTabStop = arrowKeys(racks, ".node", ".rack");
+  const keepTabStop = arrowKeys(racks, ".node", { isGrid: true });
 
   function draw() {
     const shown = filter.apply(nodes, kindOf, (node) => [node.name, node.rack]);

@@ -85,7 +85,7 @@ export class Timeline {
     show(name, tone, () => [mark(tone), h("span", { title: nameOf(subtask) }, nameOf(subtask), action())]);
     show(doing, statusOf(subtask), (text) => h("span", { title: text }, text));
     show(cause, subtask.phase === "untouched" ? null : subtask.failure, (text) => text);
-    show(track, row.classList.contains("near") ? subtask.steps : [], (steps) => steps.map(drawBar));
+    show(track, [row.classList.contains("near") ? subtask.steps : [], subtask.phase === "running"], drawTrack);
     if (row.open) show(row.lastChild, subtask, drawSteps);
   }
 }
@@ -97,6 +97,12 @@ function statusOf({ phase, step, waiting_for: awaited, failure, steps }) {
   if (phase === "untouched") return `Untouched: ${failure.replace(/^left untouched: /, "")}`;
   if (phase === "waiting" || !steps.length) return phaseOf(phase).label;
   return `${phaseOf(phase).label} after ${duration(steps.at(-1)[2] - steps[0][1])}`;
+}
+
+function drawTrack([steps, isRunning]) {
+  if (!steps.length) return null;
+  const vars = { from: steps[0][1], to: (isRunning ? null : steps.at(-1)[2]) ?? "var(--now)" };
+  return [h("span.between", { title: "Between steps: waiting for a free thread", vars }), steps.map(drawBar)];
 }
 
 function drawBar([name, from, to, status]) {
