@@ -14,7 +14,6 @@ from drydock.api.access import needs
 from drydock.api.views import timestamp
 from drydock.design.views import node_view
 from drydock.objects.errors import NotFoundError
-from drydock.objects.tasks import Task
 from drydock.orchestrator.library import DesignLibrary
 from drydock.store.overview import Census, Phase, Subtask, Tally
 from drydock.store.store import Store
@@ -39,7 +38,7 @@ class _Designs:
     def _digest_for(self, name: str, census: Census) -> str | None:
         """The one that it was deployed from; or else the newest task's; or else that of its own last task."""
         record, latest = census.records.get(name), census.latest.get(name)
-        digests = (record and record.design_digest, census.design_digest, latest and latest.task.design_digest)
+        digests = (record and record.design_digest, census.design_digest, latest and latest.design_digest)
         return next((digest for digest in digests if digest and name in self._racks_in(digest)), None)
 
 
@@ -49,7 +48,7 @@ class Nodes(_Designs):
         only = request.get_param("name") or None
         census = self._store.overview.census(only)
         designed = self._racks_in(census.design_digest) if census.design_digest else {}
-        busy = (name for name, one in census.latest.items() if not one.task.status.is_final)
+        busy = (name for name, one in census.latest.items() if one.phase in (Phase.WAITING, Phase.RUNNING))
         names = sorted({*census.records, *designed, *busy})
         _send(request, response, [self._view(name, census) for name in names if only in (None, name)])
 
@@ -61,7 +60,7 @@ class Nodes(_Designs):
             "rack": record.labelling.rack if record and record.labelling else designed_rack,
             "state": record and record.state,
             "power": record and record.power,
-            "activity": latest and _subtask_view(latest) | {"parent_task_id": latest.task.parent_id},
+            "activity": latest and _subtask_view(latest) | {"parent_task_id": latest.parent_id},
         }
 
 
@@ -98,10 +97,7 @@ class Timeline:
     def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         timeline = self._store.overview.timeline(task_id.lower())
         began = timeline.root.task.created
-        rows = [
-            _subtask_view(one) | {"node": one.task.node_name, "steps": _steps(one.task, began)}
-            for one in timeline.subtasks
-        ]
+        rows = [_subtask_view(one) | {"node": one.node_name, "steps": _steps(one, began)} for one in timeline.subtasks]
         _send(request, response, _root_view(timeline.root) | {"now": _since(began, timeline.now), "subtasks": rows})
 
 
@@ -124,19 +120,19 @@ def _root_view(root: Tally) -> dict[str, Any]:
 
 
 def _subtask_view(subtask: Subtask) -> dict[str, Any]:
-    run, is_running = subtask.task.run, subtask.phase is Phase.RUNNING
+    is_running = subtask.phase is Phase.RUNNING
     return {
-        "task_id": subtask.task.id,
-        "action": subtask.task.action,
+        "task_id": subtask.id,
+        "action": subtask.action,
         "phase": subtask.phase,
-        "step": run.step if is_running else None,
-        "waiting_for": run.waiting_for if is_running else None,
-        "failure": run.failure,
+        "step": subtask.step if is_running else None,
+        "waiting_for": subtask.waiting_for if is_running else None,
+        "failure": subtask.failure,
     }
 
 
-def _steps(task: Task, began: float) -> list[tuple[str, float | None, float | None, str]]:
-    return [(s.name, _since(began, s.started), _since(began, s.finished), s.status) for s in task.run.history]
+def _steps(subtask: Subtask, began: float) -> list[tuple[str, float | None, float | None, str]]:
+    return [(name, _since(began, start), _since(began, end), status) for name, start, end, status in subtask.history]
 
 
 def _since(began: float, moment: float | None) -> float | None:

@@ -107,19 +107,32 @@ class Labelling(BaseModel):
     rack: str | None
 
 
-class NodeRecord(BaseModel):
-    """A node's name bound to one machine, and what was last done to it."""
+class NodeStanding(BaseModel):
+    """The part of a NodeRecord that is quick to read for a whole site."""
 
     model_config = ConfigDict(frozen=True)
 
     name: str
     state: NodeState
+    power: PowerState | None = None
+    design_digest: str | None = None
+    """The design that the node was last deployed from."""
+    relabelled: Labelling | None = None
+
+    @property
+    def labelling(self) -> Labelling | None:
+        """`relabelled`, unless the node has since been deployed from another design."""
+        return self.relabelled if self.relabelled and self.relabelled.over == self.design_digest else None
+
+
+class NodeRecord(NodeStanding):
+    """A node's name bound to one machine, and what was last done to it."""
+
     identity: Identity
     """As the BMC reported it."""
     bmc: str | None
     """Where that BMC was reached."""
     boot_mac: str | None = None
-    power: PowerState | None = None
     inventory: Inventory | None = None
     inventory_at: float | None = None
     """When the machine reported it."""
@@ -127,16 +140,8 @@ class NodeRecord(BaseModel):
     """When its devices got their names, and its NICs listened for their neighbours."""
     owned_disks: tuple[Disk, ...] = ()
     """Disks that Drydock has ordered written, or that were blank when it did. Stored with the order."""
-    design_digest: str | None = None
-    """The design that the node was last deployed from."""
-    relabelled: Labelling | None = None
     outfit: str | None = None
     """A digest of the data disks and firewall that a cluster added to its last install."""
-
-    @property
-    def labelling(self) -> Labelling | None:
-        """`relabelled`, unless the node has since been deployed from another design."""
-        return self.relabelled if self.relabelled and self.relabelled.over == self.design_digest else None
 
     @property
     def identifiers(self) -> frozenset[str]:

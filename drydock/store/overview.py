@@ -8,11 +8,15 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from drydock.objects.errors import NotFoundError
-from drydock.objects.machines import NodeRecord
+from drydock.objects.machines import NodeStanding
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
 from drydock.store.database import Database
 from drydock.store.rows import Row, task_from
 from drydock.store.tables import nodes, tasks
+
+_SUBTASKS = sa.select(
+    *tasks.c["id", "parent_id", "node_name", "action", "design_digest", "run", "status", "result", "untouched"]
+)
 
 
 class Phase(StrEnum):
@@ -27,8 +31,19 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Subtask:
-    task: Task
+    """Far less than a Task, since a thousand of those take too long to build for every poll."""
+
+    id: str
+    parent_id: str
+    node_name: str | None
+    action: str
+    design_digest: str | None
     phase: Phase
+    step: str | None
+    waiting_for: str | None
+    failure: str | None
+    history: Sequence[tuple[str, float, float | None, str]]
+    """Each step's name, start, end and status."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +61,7 @@ class Timeline:
 
 @dataclass(frozen=True, slots=True)
 class Census:
-    records: Mapping[str, NodeRecord]
+    records: Mapping[str, NodeStanding]
     latest: Mapping[str, Subtask]
     """For each node, the subtask at the head of its queue, or else the last one that ran on it."""
     design_digest: str | None
@@ -71,15 +86,15 @@ class Overview:
         pinned = sa.select(tasks.c.design_digest).where(tasks.c.parent_id.is_(None), tasks.c.design_digest.is_not(None))
         with self._database.read() as connection:
             stored = connection.scalars(records).all()
-            rows = {
-                row.node_name: row
+            latest = {
+                row.node_name: _subtask_from(row)
                 for which in (last_ran.select_from(named), heads)
-                for row in connection.execute(sa.select(tasks).where(tasks.c.seq.in_(which)))
+                for row in connection.execute(_SUBTASKS.where(tasks.c.seq.in_(which)))
             }
             digest = connection.scalar(pinned.order_by(tasks.c.seq.desc()).limit(1))
         return Census(
-            {record.name: record for record in map(NodeRecord.model_validate_json, stored)},
-            {name: Subtask(task_from(row), _phase_of(row)) for name, row in rows.items()},
+            {record.name: record for record in map(NodeStanding.model_validate_json, stored)},
+            latest,
             digest,
         )
 
@@ -103,9 +118,9 @@ class Overview:
             root = _existing(connection, task_id)
             if root.parent_id is not None:
                 root = _existing(connection, root.parent_id)
-            in_order = sa.select(tasks).where(tasks.c.parent_id == root.id).order_by(tasks.c.gate, tasks.c.seq)
+            in_order = _SUBTASKS.where(tasks.c.parent_id == root.id).order_by(tasks.c.gate, tasks.c.seq)
             rows, now = connection.execute(in_order).all(), self._database.now(connection)
-        subtasks = [Subtask(task_from(row), _phase_of(row)) for row in rows]
+        subtasks = [_subtask_from(row) for row in rows]
         return Timeline(Tally(task_from(root), Counter(one.phase for one in subtasks)), subtasks, now)
 
 
@@ -114,6 +129,12 @@ def _existing(connection: sa.Connection, task_id: str) -> Row:
     if row is None:
         raise NotFoundError(f"Task {task_id} does not exist")
     return row
+
+
+def _subtask_from(row: Row) -> Subtask:
+    task_id, parent_id, node_name, action, digest, run, *_ = row
+    doing = run["step"], run["waiting_for"], run["failure"], run["history"]
+    return Subtask(task_id, parent_id, node_name, action, digest, _phase_of(row), *doing)
 
 
 def _phase_of(row: Row) -> Phase:

@@ -1,9 +1,14 @@
 """Playwright drives the page in Chromium, against the real service and the simulated rack."""
 
 import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from drydock.objects.machines import NodeRecord
@@ -196,6 +201,19 @@ def test_the_page_says_when_it_is_stale_and_recovers(open_site, page):
     site.succeed("verify_site")
     expect(page.get_by_label("n1: Not prepared")).to_be_visible()
     expect(page.locator("#trouble")).to_be_empty()
+
+
+def test_a_kept_rehearsal_says_how_to_reach_its_page(tmp_path, page):
+    (tmp_path / "site.yaml").write_text(yaml.dump_all(design_of(1)))
+    command = [sys.executable, "-m", "drydock", "rehearse", tmp_path / "site.yaml", "--keep", "--install-seconds", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as rehearsal:
+        try:
+            said = next(line for line in rehearsal.stdout if "The web page" in line)
+            url, token_file = re.search(r"at (\S+)/ui/ .* in (.+)", said).groups()
+            visit(page, SimpleNamespace(url=url), "racks", Path(token_file).read_text().strip())
+            expect(page.get_by_label("n1: Deployed")).to_be_visible()
+        finally:
+            rehearsal.terminate()
 
 
 def test_a_thousand_nodes(open_site, page):
