@@ -8,7 +8,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from drydock.api.access import OPEN, needs
 from drydock.api.views import PREFIX
-from drydock.design.assembly import assemble
 from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
 from drydock.net.limits import time_limit
@@ -43,12 +42,12 @@ class Checkup:
         return own + self._of_provisioner()
 
     def _ask_provisioner(self) -> list[str]:
-        """An empty design asks for nothing, so any finding about it is about the provisioner."""
         try:
             with time_limit(_PROVISIONER_SECONDS):
-                return [finding.message for finding in self._driver.check_design(assemble(()))]
+                self._driver.check_health()
         except DrydockError as error:
             return [str(error)]
+        return []
 
 
 class Health:

@@ -64,6 +64,9 @@ class NodeDriver(Plugin, Protocol):
     def check_design(self, site: Site) -> Sequence[Finding]:
         """Report what the design asks for and this driver lacks, such as an image."""
 
+    def check_health(self) -> None:
+        """Raise DrydockError if a service that the driver needs does not answer. Changes nothing."""
+
     def machine_routes(self) -> Mapping[str, object]:
         """Falcon resources for booting machines, by URI template. They check their own callers."""
 

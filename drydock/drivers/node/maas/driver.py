@@ -81,6 +81,9 @@ class MaasDriver:
             for (code, text), nodes in affected.items()
         ]
 
+    def check_health(self) -> None:
+        Images(self._client)
+
     def machine_routes(self) -> Mapping[str, object]:
         return {}
 

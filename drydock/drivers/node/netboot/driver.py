@@ -63,6 +63,9 @@ class NetbootDriver:
             if self._images.find(image) is None
         ]
 
+    def check_health(self) -> None:
+        """It needs no other service."""
+
     def machine_routes(self) -> Mapping[str, object]:
         mailroom = self._services.mailroom
         return {

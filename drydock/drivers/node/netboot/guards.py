@@ -19,9 +19,10 @@ from drydock.objects.outcomes import Done, Failed, Finished, Outcome
 from drydock.objects.site import Node
 
 TAKEN_OVER = "taken_over"
-"""In a task's progress once its guard has passed: from then on a failure must leave the machine off."""
+"""In a task's progress once its guard has passed: from then on a failure is the node's."""
+WAS_SERVING = "was_serving"
 
-_INSTALLED = (NodeState.DEPLOYED, NodeState.FAILED_BOOT_ACTIONS)
+INSTALLED = (NodeState.DEPLOYED, NodeState.FAILED_BOOT_ACTIONS)
 _UNINSPECTED = (NodeState.NEW, NodeState.COMMISSIONING, NodeState.FAILED_COMMISSIONING)
 
 
@@ -33,7 +34,7 @@ class Guards:
         self._media = media
 
     def before_prepare(self, context: StepContext) -> Outcome:
-        if context.record and context.record.state in (NodeState.READY, *_INSTALLED):
+        if context.record and context.record.state in (NodeState.READY, *INSTALLED):
             return self._nothing_to_do(context, f"Already {context.record.state.lower()}: left as it is.")
         record = self._confirmed(context)
         if context.task.options.adopt and record.power is PowerState.ON and not is_accounted_for(context.record):
@@ -60,14 +61,14 @@ class Guards:
             return Failed("the node has not been prepared: run prepare_nodes first")
         image_of(context.node, self._images)
         record = self._confirmed(context)
-        if record.state in _INSTALLED and record.inventory:
+        if record.state in INSTALLED and record.inventory:
             # A design that cannot be installed must not cost the node its running system.
             plan.check_network(context.site, context.node, record.inventory)
             plan.check_storage(context.node, record.inventory)
         return self._take_over(
             context,
             record,
-            record.state if record.state in _INSTALLED else NodeState.DEPLOYING,
+            record.state if record.state in INSTALLED else NodeState.DEPLOYING,
             lambda inventory: refuse_foreign(plan.disks_to_write(context.node, inventory), record),
         )
 
@@ -114,7 +115,8 @@ class Guards:
                 )
             check_disks(record.inventory)
         self._media.check(context.site, context.node)
-        return Done(progress={TAKEN_OVER: True}, effects=[SaveNode(record.model_copy(update={"state": state}))])
+        progress = {TAKEN_OVER: True, WAS_SERVING: record.state in INSTALLED and record.power is PowerState.ON}
+        return Done(progress=progress, effects=[SaveNode(record.model_copy(update={"state": state}))])
 
     def _nothing_to_do(self, context: StepContext, why: str) -> Outcome:
         """A wrong BMC address is worth a failure. A BMC that is down does not make a running node a failed one."""

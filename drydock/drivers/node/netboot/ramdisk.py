@@ -1,6 +1,5 @@
-"""Steps that every recipe shares: into the ramdisk, waiting on its agent, and out again after a failure."""
+"""Steps that every recipe shares: into the ramdisk, waiting on its agent, and out again."""
 
-from drydock.drivers.node.netboot.guards import TAKEN_OVER
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected, nics_as_inspected
@@ -8,20 +7,15 @@ from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.effects import OpenMailbox, SaveBuildData, Say
-from drydock.objects.errors import DrydockError
+from drydock.objects.effects import OpenMailbox, SaveBuildData
 from drydock.objects.machines import BootDevice, Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
 # Every message from a machine wakes its task, so this is only a safety net.
 LOOK_AGAIN_SECONDS = 60
 SYSTEM_IS_UP = "system_is_up"
-_AGENT_GAVE_UP = "agent_gave_up"
-_FAILED_STATES = {
-    NodeState.COMMISSIONING: NodeState.FAILED_COMMISSIONING,
-    NodeState.DEPLOYING: NodeState.FAILED_DEPLOYMENT,
-    NodeState.ERASING: NodeState.FAILED_ERASING,
-}
+AGENT_GAVE_UP = "agent_gave_up"
+MAY_BE_IN_RAMDISK = "may_be_in_ramdisk"
 
 
 def boot_steps(oob: Oob, media: Media, settings: Settings) -> tuple[Step, ...]:
@@ -33,7 +27,7 @@ def boot_steps(oob: Oob, media: Media, settings: Settings) -> tuple[Step, ...]:
             media.insert(context.site, context.node, settings.lldp_seconds if is_inspection else 0)
         else:
             oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, context.node.hardware.boot_mode)
-        return Done(effects=[OpenMailbox()])
+        return Done(progress={MAY_BE_IN_RAMDISK: True}, effects=[OpenMailbox()])
 
     return (
         power_step("power_off_node", oob, PowerState.OFF),
@@ -44,37 +38,21 @@ def boot_steps(oob: Oob, media: Media, settings: Settings) -> tuple[Step, ...]:
 
 
 def stop_step(name: str, oob: Oob, media: Media) -> Step:
-    return Step(name, lambda context: _stop_ramdisk(context, oob, media), Pool.OOB, tries=None)
+    return Step(name, lambda context: stop_ramdisk(context, oob, media), Pool.OOB, tries=None)
 
 
-def _stop_ramdisk(context: StepContext, oob: Oob, media: Media) -> Outcome:
+def stop_ramdisk(context: StepContext, oob: Oob, media: Media) -> Outcome:
     outcome = reach_power(context, oob, PowerState.OFF)
     if isinstance(outcome, Done):
         media.eject(context.node)
     return outcome
 
 
-def cleanup_steps(oob: Oob, media: Media, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
-    def stop_machine(context: StepContext) -> Outcome:
-        if not context.progress.get(TAKEN_OVER) or context.progress.get(SYSTEM_IS_UP):
-            return Done()
-        if keep_failed_ramdisk and context.progress.get(_AGENT_GAVE_UP):
-            inventory = record_of(context).inventory  # The mailbox is closed by now.
-            how = f": ssh root@{inventory.boot_ip}" if inventory and inventory.boot_ip else "."
-            return Done(effects=[Say(f"The machine was left on, to be examined{how}")])
-        try:
-            return _stop_ramdisk(context, oob, media)
-        except DrydockError as error:
-            raise type(error)(f"the machine may still be running the installer: {error}") from error
-
-    return Step("record_failure", _record_failure), Step("stop_machine", stop_machine, Pool.OOB)
-
-
 def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
     """Wait for the agent to carry out its order, and keep its log as build data."""
     if failed := context.inbox.get("failed"):
         log = SaveBuildData(generator, "text/plain", failed["log"])
-        return Failed(failed["message"], progress={_AGENT_GAVE_UP: True}, effects=[log])
+        return Failed(failed["message"], progress={AGENT_GAVE_UP: True}, effects=[log])
     if done := context.inbox.get("done"):
         return Done(effects=[SaveBuildData(generator, "text/plain", done["log"])])
     latest = context.inbox.get("progress")
@@ -109,14 +87,3 @@ def _identify(context: StepContext) -> Outcome:
         return Failed(refused["message"])
     identity = record_of(context).identity
     return Wait(LOOK_AGAIN_SECONDS, f"the machine ({identity}) to boot from the network and report")
-
-
-def _record_failure(context: StepContext) -> Outcome:
-    if not context.progress.get(TAKEN_OVER):
-        return Done()
-    if context.progress.get(SYSTEM_IS_UP):
-        return Done(effects=[update(context, state=NodeState.FAILED_BOOT_ACTIONS)])
-    state = record_of(context).state
-    if state in _FAILED_STATES:
-        return Done(effects=[update(context, state=_FAILED_STATES[state])])
-    return Done(effects=[Say("The disks were not touched by this task.")])

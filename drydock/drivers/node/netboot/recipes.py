@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import plan
+from drydock.drivers.node.netboot.cleanup import cleanup_steps
 from drydock.drivers.node.netboot.deploy import Deployment
 from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
@@ -13,7 +14,6 @@ from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refu
 from drydock.drivers.node.netboot.ramdisk import (
     await_agent,
     boot_steps,
-    cleanup_steps,
     inventory_of,
     rescue_keys,
     stop_step,

@@ -199,3 +199,14 @@ def test_a_machine_that_matches_two_nodes_gets_nothing_and_both_tasks_say_what_w
     errors = errors_of(awaited.wait(awaited.task_id))
     assert len(errors) == 2
     assert all("matches several nodes: n1, n2" in error and n1.uuid in error for error in errors)
+
+
+def test_a_redeploy_that_fails_before_any_write_brings_the_old_system_back(open_site):
+    site = open_site(1)
+    machine = site.machines["n1"]
+    site.deploy()
+    absent = {"type": "file", "path": "/etc/absent", "location": (site.directory / "rack" / "absent").as_uri()}
+    site.edit_design(lambda documents: named(documents, "BootAction", "first-boot")["assets"].append(absent))
+    assert "apply_node_platform failed" in errors_of(site.run("redeploy_nodes", "n1"))[0]
+    assert (site.state_of("n1"), machine.installs) == ("Deployed", 1)
+    assert eventually(lambda: machine.running != "firmware" and machine.running) == "system"
