@@ -90,9 +90,7 @@ class _Batch:
         if isinstance(transition, End):
             self._end(task, row, transition, values)
         else:
-            # A wake-up cuts a wait short, but not the pause before a retry.
-            woken = row.woken and not transition.run.failed_tries
-            due = min(transition.due, self._transaction.now) if woken else transition.due
+            due = self._due(task, row, transition)
             self._continued.append(values | {"lease": None, "pool": transition.pool, "due_at": due})
 
     def finish(self) -> None:
@@ -114,6 +112,15 @@ class _Batch:
         self._admission.wake_idle_parents({task.parent_id for task, _ in self._ended_tasks if task.parent_id})
         self._records.flush()
         self._journal.flush()
+
+    def _due(self, task: Task, row: Row, transition: Continue) -> float:
+        run = transition.run
+        if run.history and run.history[-1].finished is not None:
+            # Work is claimed oldest first. A node that is under way goes ahead of siblings that have not begun,
+            # so that on a busy service installs start early and nodes finish one after another, not all at the end.
+            return task.created - 1
+        # A wake-up cuts a wait short, but not the pause before a retry.
+        return min(transition.due, self._transaction.now) if row.woken and not run.failed_tries else transition.due
 
     def _end(self, task: Task, row: Row, end: End, values: dict[str, Any]) -> None:
         was_stopped = task.cancelled is not None and end.result is not ResultStatus.SUCCESS

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from drydock.objects.effects import NewSubtask, OpenGate, OpenMailbox, QueueSubtasks, SaveNode, Say, SendOrder
 from drydock.objects.identity import Identity
 from drydock.objects.machines import NodeRecord, NodeState
-from drydock.objects.tasks import Action, Caller, ResultStatus, TaskRequest
+from drydock.objects.tasks import Action, Caller, ResultStatus, Run, StepRecord, TaskRequest
 from drydock.objects.work import Continue, End, Settlement
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
@@ -110,6 +110,14 @@ def test_a_small_task_goes_ahead_of_a_large_one_without_starving_it(store):
     assert "one" in [held.task.node_name for held in claim(store, "node", room=4)]
     fan_out(store, *(f"few{number}" for number in range(10)))
     assert [held.task.node_name[:3] for held in claim(store, "node", room=4)] == ["few", "few", "man", "man"]
+
+
+def test_a_node_that_is_under_way_goes_ahead_of_those_that_have_not_begun(store):
+    fan_out(store, "n1", "n2", "n3")
+    (first,) = claim(store, "node", room=1)
+    onward = Continue(Run("second", history=(StepRecord("first", first.now, first.now),)), (), "node", first.now)
+    store.settlements.commit([Settlement(first, onward, None)])
+    assert [held.task.id for held in claim(store, "node", room=1)] == [first.task.id]
 
 
 def test_any_text_can_be_stored(store):
