@@ -13,6 +13,8 @@ from drydock.agent.shell import Shell
 UNIT = "drydock-first-boot.service"
 HOME = Path("/var/lib/drydock")
 ORDER_FILE = HOME / "first-boot.json"
+HOST_KEY = Path("/etc/ssh/ssh_host_ed25519_key.pub")
+"""It is the message of the report, so that the service can later tell this system from any other."""
 
 _UNIT_TYPES = (".service", ".target", ".timer", ".socket", ".path", ".mount", ".automount", ".swap", ".slice")
 
@@ -27,7 +29,7 @@ def finish_install(order: Mapping[str, Any], shell: Shell, link: Link) -> list[s
     except OrderError as error:
         _report(link, "boot_failed", str(error), shell.log)
         return []
-    _report(link, "booted", "", shell.log)
+    _report(link, "booted", HOST_KEY.read_text().strip() if HOST_KEY.exists() else "", shell.log)
     return units
 
 

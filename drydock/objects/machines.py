@@ -142,6 +142,8 @@ class NodeRecord(NodeStanding):
     """Disks that Drydock has ordered written, or that were blank when it did. Stored with the order."""
     outfit: str | None = None
     """A digest of the data disks and firewall that a cluster added to its last install."""
+    host_key: str | None = None
+    """The public SSH host key that its system reported at its first boot."""
 
     @property
     def identifiers(self) -> frozenset[str]:

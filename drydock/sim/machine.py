@@ -40,6 +40,8 @@ class SimulatedMachine:
         self.hardware = hardware
         self.install_seconds = install_seconds
         self.faults: set[Fault] = set()
+        self.host_key = ""
+        """What its system reports. With none, the service never tries SSH on the design's real address."""
         self.disks: dict[str, Disk] = {disk.name: disk for disk in hardware.disks}
         self.power = PowerState.OFF
         self.running: Running = "nothing"
@@ -183,7 +185,7 @@ class _Boot:
         if system.token is None:
             return
         with suppress(DismissedError):
-            Link(self._link.url, system.token, self._power_cut).report("booted")
+            Link(self._link.url, system.token, self._power_cut).report("booted", machine.host_key)
         if signals := system.signals:
             body: dict[str, object] = {"status": "Success"}
             if Fault.BOOT_ACTION_FAILS in machine.faults:

@@ -82,10 +82,12 @@ class Node:
 FIRST_BOOT = {"packages": ["jq"], "units": ["/u/a.service", "/u/a.service.d/b.conf", "/u/c@.service", "/u/d.target"]}
 
 
-def test_a_first_boot_reports_once_and_starts_only_whole_units():
+def test_a_first_boot_reports_once_and_starts_only_whole_units(tmp_path, monkeypatch):
+    (tmp_path / "key.pub").write_text("ssh-ed25519 AAAA\n")
+    monkeypatch.setattr("drydock.agent.first_boot.HOST_KEY", tmp_path / "key.pub")
     node = Node()
     assert finish_install(FIRST_BOOT, node, node) == ["a.service", "d.target"]
-    assert node.reports == [("booted", "", "the log")]
+    assert node.reports == [("booted", "ssh-ed25519 AAAA", "the log")]
 
 
 @pytest.mark.parametrize(

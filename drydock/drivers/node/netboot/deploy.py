@@ -90,6 +90,6 @@ def _check_storage(context: StepContext) -> Outcome:
 def _await_first_boot(context: StepContext) -> Outcome:
     if failed := context.inbox.get("boot_failed"):
         return Failed(failed["message"], effects=[SaveBuildData("deploy:first_boot", "text/plain", failed["log"])])
-    if "booted" in context.inbox:
-        return Done(progress={SYSTEM_IS_UP: True})
+    if booted := context.inbox.get("booted"):
+        return Done(progress={SYSTEM_IS_UP: True}, effects=[update(context, host_key=booted["message"] or None)])
     return Wait(LOOK_AGAIN_SECONDS, "the installed system to boot and report")

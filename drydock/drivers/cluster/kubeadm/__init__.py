@@ -1,0 +1,1 @@
+"""The `kubeadm` engine: Kubernetes, built and looked after over SSH."""

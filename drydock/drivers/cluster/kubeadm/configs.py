@@ -1,0 +1,82 @@
+"""The documents that kubeadm reads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from drydock.objects.cluster_documents import CONTROL_PLANE, WORKER, Taint, Version
+from drydock.objects.clusters import ClusterRecord, Member
+
+CRI_SOCKET = "unix:///run/containerd/containerd.sock"
+_CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
+_PATIENT = ("controlPlaneComponentHealthCheck", "kubeletHealthCheck", "kubernetesAPICall", "etcdAPICall")
+# kubeadm's own limits are of one to five minutes, which a loaded machine misses. The step has a deadline too.
+_TIMEOUTS = dict.fromkeys((*_PATIENT, "discovery", "tlsBootstrap", "upgradeManifests"), "15m0s")
+
+
+def init_config(cluster: ClusterRecord, member: Member) -> str:
+    template = cluster.template
+    arguments = {name: {"extraArgs": _arguments(flags)} for name, flags in template.extra_args.items()}
+    shared = {
+        "clusterName": cluster.name,
+        "kubernetesVersion": f"v{template.release}",
+        "controlPlaneEndpoint": cluster.endpoint,
+        "imageRepository": template.image_repository,
+        "networking": {"podSubnet": template.pod_cidr, "serviceSubnet": template.service_cidr},
+        "apiServer": arguments.get("api_server", {}),
+        "controllerManager": arguments.get("controller_manager", {}),
+        "scheduler": arguments.get("scheduler", {}),
+        "etcd": {"local": arguments.get("etcd", {})},
+    }
+    own = {
+        "localAPIEndpoint": {"advertiseAddress": member.address},
+        "nodeRegistration": _registration(cluster, member),
+        # kubeadm insists on making a token. Nobody is told of it, and each join brings its own.
+        "bootstrapTokens": [{"ttl": "1h0m0s"}],
+        "timeouts": _TIMEOUTS,
+    }
+    return _documents(InitConfiguration=own, ClusterConfiguration=shared)
+
+
+def join_config(cluster: ClusterRecord, member: Member, token: str, authority_hash: str) -> str:
+    discovery = {"apiServerEndpoint": cluster.endpoint, "token": token, "caCertHashes": [authority_hash]}
+    own = {"discovery": {"bootstrapToken": discovery}, "nodeRegistration": _registration(cluster, member)}
+    if is_control_plane(member):
+        own["controlPlane"] = {"localAPIEndpoint": {"advertiseAddress": member.address}}
+    return _documents(JoinConfiguration=own | {"timeouts": _TIMEOUTS})
+
+
+def upgrade_config(version: Version) -> str:
+    return _documents(UpgradeConfiguration={"apply": {"kubernetesVersion": f"v{version}"}, "timeouts": _TIMEOUTS})
+
+
+def is_control_plane(member: Member) -> bool:
+    return CONTROL_PLANE in member.roles
+
+
+def taints_of(member: Member) -> list[dict[str, str]]:
+    taints = {(taint.key, taint.effect): taint for taint in map(Taint.parse, member.taints)}
+    if WORKER not in member.roles:
+        taints.setdefault((_CONTROL_PLANE_TAINT.key, _CONTROL_PLANE_TAINT.effect), _CONTROL_PLANE_TAINT)
+    return [{key: value for key, value in taint._asdict().items() if value} for taint in taints.values()]
+
+
+def _registration(cluster: ClusterRecord, member: Member) -> dict[str, Any]:
+    flags = {**cluster.template.extra_args.get("kubelet", {}), "node-ip": member.address}
+    # Taints come with the registration, so that no pod slips in before them.
+    return {
+        "name": member.node,
+        "criSocket": CRI_SOCKET,
+        "taints": taints_of(member),
+        "kubeletExtraArgs": _arguments(flags),
+    }
+
+
+def _arguments(flags: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"name": name, "value": str(value)} for name, value in flags.items()]
+
+
+def _documents(**bodies: Mapping[str, Any]) -> str:
+    documents = [{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": kind, **body} for kind, body in bodies.items()]
+    return yaml.safe_dump_all(documents, sort_keys=False)

@@ -1,0 +1,119 @@
+"""What the kubeadm engine does for each action, in which order, and what it refuses."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
+
+from oslo_config import cfg
+
+from drydock.drivers.cluster.interface import JOIN, LEAVE, ClusterServices, Job, Phases, Programme
+from drydock.drivers.cluster.kubeadm import pki, recipes
+from drydock.drivers.cluster.kubeadm.configs import is_control_plane
+from drydock.drivers.cluster.kubeadm.joining import FOUNDS
+from drydock.drivers.cluster.kubeadm.leaving import WITH_THE_CLUSTER
+from drydock.drivers.cluster.kubeadm.options import OPTIONS, SECTION
+from drydock.drivers.cluster.kubeadm.refusals import check_members, check_update, check_upgrade
+from drydock.drivers.cluster.kubeadm.session import Steps
+from drydock.drivers.cluster.kubeadm.ssh import SshPool
+from drydock.drivers.cluster.kubeadm.upkeep import LEADS
+from drydock.drivers.plugin import Environment
+from drydock.drivers.steps import Recipe
+from drydock.objects.cluster_documents import API_PORT, ClusterTemplate, Endpoint
+from drydock.objects.clusters import Certificates, ClusterRecord, Member, MemberState
+
+
+class KubeadmDriver:
+    options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = OPTIONS
+
+    def __init__(self, environment: Environment, services: ClusterServices) -> None:
+        self._services = services
+        self._ssh = SshPool(environment.conf[SECTION], services.registry.login_seed)
+
+    def recipes(self) -> Mapping[str, Recipe]:
+        return recipes.recipes(Steps(self._services, self._ssh))
+
+    def login_keys(self) -> Sequence[str]:
+        return [self._ssh.public_key]
+
+    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> Programme:
+        departing = set(wanted.departing)
+        kept = [member for member in wanted.members.values() if member.node not in departing]
+        check_members(kept)
+        joining = [member for member in kept if member.state is MemberState.JOINING]
+        control_planes, workers = _by_role(joining)
+        if before and wanted.is_founded:
+            check_update(before, wanted)
+            endpoint, first = before.endpoint, []
+        else:
+            founder, given = control_planes.pop(0), wanted.spec.endpoint
+            endpoint = str(Endpoint.parse(given) if given else Endpoint(founder.address, API_PORT))
+            first = [Job(JOIN, founder.node, {FOUNDS: True})]
+        versioned = {one.node: one.model_copy(update={"version": str(wanted.template.release)}) for one in joining}
+        phases = [
+            _jobs(recipes.CHECK, (member for member in kept if member.state is MemberState.ACTIVE)),
+            [Job(recipes.PROVISION, member.node, provisions=True) for member in joining],
+            first,
+            *_singly(JOIN, control_planes),
+            _addons(wanted.template),
+            _jobs(JOIN, workers),
+            _jobs(recipes.CONFIGURE, kept),
+        ]
+        cluster = wanted.model_copy(update={"endpoint": endpoint, "members": wanted.members | versioned})
+        return Programme(phases, cluster, None if before else pki.new_secrets())
+
+    def removal(self, cluster: ClusterRecord, leaving: Sequence[Member]) -> Phases:
+        if len(leaving) == len(cluster.members):
+            return [[Job(LEAVE, member.node, {WITH_THE_CLUSTER: True}) for member in leaving]]
+        control_planes, workers = _by_role(leaving)
+        return [_jobs(LEAVE, workers), *_singly(LEAVE, control_planes)]
+
+    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> Programme:
+        check_upgrade(cluster, template)
+        everyone, target = list(cluster.members.values()), str(template.release)
+        control_planes, workers = _by_role([member for member in everyone if member.version != target])
+        if not control_planes and not workers:
+            return Programme([_addons(cluster.template)], cluster)
+        leader = [] if len(control_planes) < len(_by_role(everyone)[0]) else [control_planes.pop(0)]
+        phases = [
+            _jobs(recipes.CHECK, everyone),
+            _jobs(recipes.SNAPSHOT, _by_role(everyone)[0][:1]),
+            [Job(recipes.UPGRADE, member.node, {LEADS: True}) for member in leader],
+            *_singly(recipes.UPGRADE, control_planes),
+            *(_jobs(recipes.UPGRADE, workers[at : at + batch_size]) for at in range(0, len(workers), batch_size)),
+            _addons(template),
+        ]
+        return Programme(phases, cluster if leader else cluster.model_copy(update={"template": template}))
+
+    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> Programme:
+        control_planes, _ = _by_role(cluster.members.values())
+        check = _jobs(recipes.CHECK, control_planes)
+        if certificates == "leaf":
+            return Programme([check, *_singly(recipes.RENEW, control_planes)], cluster)
+        # Every API server must trust the new key before any signs with it.
+        turns = [*_singly(recipes.TRUST, control_planes), *_singly(recipes.SIGN, control_planes)]
+        secrets = pki.with_next_key_trusted(self._services.registry.secrets(cluster.name))
+        return Programme([check, *turns, [Job(recipes.RECORD_KEY)]], cluster, secrets)
+
+    def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:
+        secrets = self._services.registry.secrets(cluster.name)
+        return pki.kubeconfig(secrets, cluster.name, cluster.endpoint or "", user, expires)
+
+    def close(self) -> None:
+        self._ssh.close()
+
+
+def _by_role(members: Iterable[Member]) -> tuple[list[Member], list[Member]]:
+    """Return the control planes, and the others."""
+    listed = list(members)
+    return [one for one in listed if is_control_plane(one)], [one for one in listed if not is_control_plane(one)]
+
+
+def _jobs(action: str, members: Iterable[Member]) -> list[Job]:
+    return [Job(action, member.node) for member in members]
+
+
+def _singly(action: str, members: Iterable[Member]) -> list[list[Job]]:
+    return [[job] for job in _jobs(action, members)]
+
+
+def _addons(template: ClusterTemplate) -> list[Job]:
+    return [Job(recipes.ADDONS)] if template.addons else []

@@ -1,0 +1,152 @@
+"""Steps that bring a node into the cluster, and that keep its Node and the addons as the design has them."""
+
+import json
+import shlex
+from datetime import UTC, datetime
+from typing import Any
+
+from drydock.drivers.cluster.kubeadm import pki
+from drydock.drivers.cluster.kubeadm.checks import FAMILY
+from drydock.drivers.cluster.kubeadm.configs import init_config, is_control_plane, join_config, taints_of
+from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
+from drydock.drivers.cluster.kubeadm.leaving import delete_node, remove_from_etcd
+from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
+from drydock.drivers.cluster.kubeadm.session import Session
+from drydock.objects.cluster_documents import WORKER, Version
+from drydock.objects.clusters import Member
+from drydock.objects.effects import Say
+from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.labels import label_faults
+from drydock.objects.outcomes import Done, Outcome, Wait
+
+FOUNDS = "founds"
+"""In the progress of the join that starts the cluster."""
+CONFIG_FILE = f"{STATE}/kubeadm.yaml"
+_ADDONS_APPLIED = "addons_applied"
+_MANAGED = "drydock/managed"
+_ZONE = "topology.kubernetes.io/zone"
+_TOKEN_SECONDS = 2 * 3600
+_SYSTEM_FILES = {
+    "/etc/modules-load.d/drydock-kubernetes.conf": "overlay\nbr_netfilter\n",
+    "/etc/sysctl.d/90-drydock-kubernetes.conf": (
+        "net.bridge.bridge-nf-call-iptables = 1\nnet.bridge.bridge-nf-call-ip6tables = 1\nnet.ipv4.ip_forward = 1\n"
+    ),
+}
+
+
+def clear_remains(session: Session) -> Outcome:
+    """etcd admits nobody beside a dead member, and kubeadm no node whose name is taken."""
+    if not session.context.progress.get(FOUNDS):
+        remove_from_etcd(session)
+        delete_node(session)
+    return Done()
+
+
+def install_packages(session: Session) -> Outcome:
+    template, family = session.cluster.template, session.context.progress[FAMILY]
+    version, files = Version.parse(session.member.version or ""), dict(_SYSTEM_FILES)
+    if ":" in template.pod_cidr:
+        files["/etc/sysctl.d/90-drydock-kubernetes.conf"] += "net.ipv6.conf.all.forwarding = 1\n"
+    return session.run_job(
+        [family_named(family).installer, "prepare"],
+        "packages to be installed",
+        FILES=file_list(files, "644"),
+        VERSION=f"v{version}",
+        IMAGES=template.image_repository,
+        **install_variables(family, template, version, ("runtime", "kubeadm", "kubelet", "kubectl")),
+    )
+
+
+def grant_token(session: Session) -> Outcome:
+    if session.context.progress.get(FOUNDS):
+        return Done()
+    public, _, private = pki.join_token(session.secrets, session.context.task.id).partition(".")
+    fields = {
+        "token-id": public,
+        "token-secret": private,
+        "expiration": f"{datetime.fromtimestamp(session.context.now + _TOKEN_SECONDS, UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "usage-bootstrap-authentication": "true",
+        "usage-bootstrap-signing": "true",
+        "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+    }
+    metadata = {"name": _token_name(session), "namespace": "kube-system"}
+    secret = {"apiVersion": "v1", "kind": "Secret", "type": "bootstrap.kubernetes.io/token", "metadata": metadata}
+    _apply(session, json.dumps(secret | {"stringData": fields}))
+    return Done()
+
+
+def run_kubeadm(session: Session) -> Outcome:
+    cluster, member, secrets = session.cluster, session.member, session.secrets
+    if session.context.progress.get(FOUNDS):
+        command, config = ["init", "--skip-token-print"], init_config(cluster, member)
+    else:
+        token = pki.join_token(secrets, session.context.task.id)
+        command, config = ["join"], join_config(cluster, member, token, pki.authority_hash(secrets))
+    files = {CONFIG_FILE: config, **(pki.control_plane_files(secrets) if is_control_plane(member) else {})}
+    arguments = shlex.join([*command, f"--config={CONFIG_FILE}"])
+    return session.run_job(["kubeadm"], f"kubeadm {command[0]}", FILES=file_list(files), ARGUMENTS=arguments)
+
+
+def revoke_token(session: Session) -> Outcome:
+    if not session.context.progress.get(FOUNDS):
+        session.kubectl("delete", "secret", _token_name(session), "--namespace=kube-system", "--ignore-not-found")
+    return Done()
+
+
+def apply_addons(session: Session) -> Outcome:
+    """One for each call. An object whose kind is not yet known is tried again, until its definition has settled."""
+    addons, applied = session.cluster.template.addons, session.context.progress.get(_ADDONS_APPLIED, 0)
+    if applied >= len(addons):
+        return Done()
+    addon = addons[applied]
+    try:
+        _apply(session, addon.manifest or session.services.fetch(addon.location or "").decode(errors="replace"))
+    except DrydockError as error:
+        fault = TransientError if isinstance(error, TransientError) else DrydockError
+        raise fault(f"addon {addon.name}: {error}") from error
+    return Wait(0, "the next addon", progress={_ADDONS_APPLIED: applied + 1}, effects=[Say(f"Applied {addon.name}.")])
+
+
+def label_node(session: Session) -> Outcome:
+    """An annotation lists the labels and taints that Drydock set. It removes no others."""
+    member = session.member
+    if (node := session.find_node()) is None:
+        raise TransientError("Kubernetes has no such Node")
+    metadata, labels, taints = node["metadata"], labels_of(member), taints_of(member)
+    before = json.loads(metadata.get("annotations", {}).get(_MANAGED, '{"labels": [], "taints": []}'))
+    managed = {"labels": sorted(labels), "taints": sorted(map(_identity, taints))}
+    changes = dict.fromkeys(before["labels"]) | labels
+    patch: dict[str, Any] = {"metadata": {"labels": changes, "annotations": {_MANAGED: json.dumps(managed)}}}
+    present, ours = node["spec"].get("taints", []), {*before["taints"], *managed["taints"]}
+    if _values([taint for taint in present if _identity(taint) in ours]) != _values(taints):
+        # A patch replaces the whole list, so it must not pass if somebody has changed that since.
+        patch["metadata"]["resourceVersion"] = metadata["resourceVersion"]
+        patch["spec"] = {"taints": [taint for taint in present if _identity(taint) not in ours] + taints}
+    elif before == managed and labels.items() <= metadata.get("labels", {}).items():
+        return Done()
+    session.kubectl("patch", "node", member.node, "--type=merge", f"--patch={json.dumps(patch)}")
+    return Done()
+
+
+def labels_of(member: Member) -> dict[str, str]:
+    zone = {_ZONE: member.rack} if member.rack and not any(label_faults({_ZONE: member.rack})) else {}
+    role = {"node-role.kubernetes.io/worker": ""} if WORKER in member.roles else {}
+    return zone | role | member.labels
+
+
+def _apply(session: Session, manifest: str) -> None:
+    session.kubectl(
+        "apply", "--server-side", "--force-conflicts", "--field-manager=drydock", "--filename=-", text=manifest
+    )
+
+
+def _token_name(session: Session) -> str:
+    return "bootstrap-token-" + pki.join_token(session.secrets, session.context.task.id).partition(".")[0]
+
+
+def _identity(taint: dict[str, str]) -> str:
+    return f"{taint['key']}:{taint['effect']}"
+
+
+def _values(taints: list[dict[str, str]]) -> dict[str, str]:
+    return {_identity(taint): taint.get("value", "") for taint in taints}

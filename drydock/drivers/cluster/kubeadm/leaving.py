@@ -1,0 +1,91 @@
+"""Steps that take a node out of the cluster. Each finds nothing to do where its work is done, or the node is gone."""
+
+import json
+
+from drydock.drivers.cluster.kubeadm.checks import FAMILY, probe, why_not_ready
+from drydock.drivers.cluster.kubeadm.configs import is_control_plane
+from drydock.drivers.cluster.kubeadm.etcd import Peer, etcd_of
+from drydock.drivers.cluster.kubeadm.session import Session
+from drydock.drivers.cluster.kubeadm.ssh import UnknownHostError, UnreachableError
+from drydock.objects.clusters import MemberState
+from drydock.objects.effects import Say
+from drydock.objects.outcomes import Done, Outcome
+
+WITH_THE_CLUSTER = "with_the_cluster"
+"""In the progress of a node that leaves together with all the others, so that there is nothing to keep in order."""
+_CORDONED = "drydock/cordoned"
+_TRIES_AT_A_SILENT_NODE = 3
+
+
+def look_at_node(session: Session) -> Outcome:
+    try:
+        facts = probe(session)
+    except (UnreachableError, UnknownHostError) as error:
+        if isinstance(error, UnreachableError) and session.context.task.run.failed_tries + 1 < _TRIES_AT_A_SILENT_NODE:
+            raise
+        return Done(effects=[Say(f"Warning: it is not reset, so erase it before it runs again: {error}.")])
+    return Done(progress={FAMILY: facts["os"]} if facts["kubernetes"] == "ours" else {})
+
+
+def check_removal(session: Session) -> Outcome:
+    """Made before the drain too, so that a refusal leaves the node's pods where they are."""
+    _etcd_removals(session)
+    return Done()
+
+
+def drain_node(session: Session) -> Outcome:
+    if _is_alone(session) or (node := session.find_node()) is None:
+        return Done()
+    name = session.member.node
+    if not node["spec"].get("unschedulable"):
+        _set_cordon(session, True)
+    if fault := why_not_ready(node):
+        return Done(effects=[Say(f"Not drained, since no pod could confirm its end: {fault}.")])
+    # A pod that a disruption budget holds makes this fail, and so be tried again until the step's deadline.
+    session.kubectl("drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force", "--timeout=20s")
+    return Done()
+
+
+def uncordon_node(session: Session) -> Outcome:
+    """A cordon that somebody else placed stays."""
+    if (node := session.find_node()) and _CORDONED in node["metadata"].get("annotations", {}):
+        _set_cordon(session, False)
+    return Done()
+
+
+def remove_from_etcd(session: Session) -> Outcome:
+    going = _etcd_removals(session)
+    etcd_of(session).remove(going)
+    return Done(effects=[Say(f"Removed {peer.address} from etcd.") for peer in going])
+
+
+def reset_node(session: Session) -> Outcome:
+    return session.run_job(["reset"], "kubeadm reset") if FAMILY in session.context.progress else Done()
+
+
+def delete_node(session: Session) -> Outcome:
+    if not _is_alone(session):
+        session.kubectl("delete", "node", session.member.node, "--ignore-not-found")
+    return Done()
+
+
+def _etcd_removals(session: Session) -> list[Peer]:
+    if _is_alone(session) or not is_control_plane(session.member):
+        return []
+    cluster = session.cluster
+    expendable = [
+        member.address
+        for member in cluster.members.values()
+        if member.node in cluster.departing or member.state is not MemberState.ACTIVE
+    ]
+    return etcd_of(session).removals(session.member.node, session.member.address, expendable)
+
+
+def _is_alone(session: Session) -> bool:
+    return bool(session.context.progress.get(WITH_THE_CLUSTER)) or not session.control_planes
+
+
+def _set_cordon(session: Session, cordoned: bool) -> None:
+    mark = {"annotations": {_CORDONED: "true" if cordoned else None}}
+    patch = json.dumps({"metadata": mark, "spec": {"unschedulable": cordoned}})
+    session.kubectl("patch", "node", session.member.node, "--type=merge", f"--patch={patch}")

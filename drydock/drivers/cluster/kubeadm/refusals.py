@@ -1,0 +1,63 @@
+"""Changes that a kubeadm cluster would not survive, or that would not take effect."""
+
+from collections.abc import Sequence
+
+from drydock.drivers.cluster.kubeadm.configs import is_control_plane
+from drydock.objects.cluster_documents import ClusterTemplate, Endpoint, Version
+from drydock.objects.clusters import ClusterRecord, Member, MemberState
+from drydock.objects.errors import DrydockError
+from drydock.objects.labels import label_faults
+
+_FIXED = ("engine", "pod_cidr", "service_cidr", "image_repository", "extra_args")
+
+
+def check_members(members: Sequence[Member]) -> None:
+    count = sum(map(is_control_plane, members))
+    if count % 2 == 0:
+        raise DrydockError(f"the cluster would have {count} control planes, and etcd needs an odd number")
+    for member in members:
+        if member.node != member.node.lower():
+            raise DrydockError(f"Kubernetes takes no capital letters in a node's name, as in {member.node}")
+        if fault := next(label_faults(member.labels), None):
+            raise DrydockError(f"{member.node}: {fault}")
+
+
+def check_update(before: ClusterRecord, wanted: ClusterRecord) -> None:
+    _check_fixed(before.template, wanted.template)
+    if wanted.spec.endpoint and str(Endpoint.parse(wanted.spec.endpoint)) != before.endpoint:
+        raise DrydockError(f"the endpoint is in every member's certificates, and stays {before.endpoint}")
+    if wanted.template.release != before.template.release:
+        raise DrydockError(
+            f"the cluster runs {before.template.release} and its template has {wanted.template.release}: "
+            "run upgrade_cluster first"
+        )
+    if not any(map(is_control_plane, wanted.members_in(MemberState.ACTIVE))):
+        raise DrydockError("no control plane is left, and etcd's data went with the last: destroy the cluster first")
+    for name, member in wanted.members.items():
+        was = before.members.get(name, member)
+        if was.state is not MemberState.JOINING and is_control_plane(was) != is_control_plane(member):
+            raise DrydockError(f"{name} cannot become or stop being a control plane while it is a member")
+        goes = name in wanted.departing or member.state is not MemberState.ACTIVE
+        if goes and is_control_plane(was) and was.address == Endpoint.parse(before.endpoint or "").host:
+            raise DrydockError(f"{name} is the cluster's endpoint, so it cannot be removed or replaced")
+
+
+def check_upgrade(cluster: ClusterRecord, template: ClusterTemplate) -> None:
+    _check_fixed(cluster.template, template)
+    target, running = (
+        Version.parse(template.version or ""),
+        [Version.parse(one.version or "") for one in cluster.members.values()],
+    )
+    oldest, newest = min(running), max(running)
+    if target < newest:
+        raise DrydockError(f"the cluster runs {newest}, and cannot go back to {target}")
+    if target.minor > oldest.minor + 1:
+        raise DrydockError(
+            f"version skew: members run {oldest}, so the next upgrade is to 1.{oldest.minor + 1}, not to {target}"
+        )
+
+
+def _check_fixed(before: ClusterTemplate, now: ClusterTemplate) -> None:
+    for key in _FIXED:
+        if getattr(before, key) != getattr(now, key):
+            raise DrydockError(f"the template's {key} cannot change once the cluster runs")

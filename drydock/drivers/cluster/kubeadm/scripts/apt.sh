@@ -1,0 +1,22 @@
+# Installs PACKAGES, and keeps the names in HELD at the versions that they then have.
+export DEBIAN_FRONTEND=noninteractive
+get() { apt-get --quiet --yes -o DPkg::Lock::Timeout=600 -o Dpkg::Options::=--force-confold "$@"; }
+# A version may end in a star.
+set -f
+if [ -n "$REPOSITORY" ]; then
+    key=/etc/apt/keyrings/drydock-kubernetes.asc
+    mkdir -p "${key%/*}"
+    if [ -n "$REPOSITORY_KEY" ]; then
+        printf '%s\n' "$REPOSITORY_KEY" >"$key"
+    else
+        curl --silent --show-error --fail --location --retry 3 --output "$key" "${REPOSITORY%/}/Release.key"
+    fi
+    printf 'deb [signed-by=%s] %s /\n' "$key" "$REPOSITORY" >/etc/apt/sources.list.d/drydock-kubernetes.list
+fi
+if [ -n "$PACKAGES" ]; then
+    # Finishes what a stopped job left half done. If it is only that dpkg is busy, apt waits.
+    dpkg --configure --pending || true
+    get update
+    get install --no-install-recommends --allow-change-held-packages --allow-downgrades $PACKAGES
+    [ -z "$HELD" ] || apt-mark hold $HELD
+fi

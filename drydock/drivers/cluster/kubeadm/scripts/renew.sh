@@ -1,0 +1,2 @@
+no_proxies
+kubeadm certs renew all

@@ -1,0 +1,114 @@
+"""Steps that upgrade a member, and that renew a control plane's certificates and keys."""
+
+import shlex
+
+from drydock.drivers.cluster.kubeadm import pki
+from drydock.drivers.cluster.kubeadm.checks import FAMILY, await_control_plane, await_ready, check_quorum, first_expiry
+from drydock.drivers.cluster.kubeadm.configs import upgrade_config
+from drydock.drivers.cluster.kubeadm.etcd import etcdctl_on
+from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
+from drydock.drivers.cluster.kubeadm.joining import CONFIG_FILE
+from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
+from drydock.drivers.cluster.kubeadm.session import POLL_SECONDS, Session
+from drydock.objects.cluster_documents import ClusterTemplate, Version
+from drydock.objects.clusters import SaveCluster, SaveClusterSecrets, SaveMembers
+from drydock.objects.effects import Say
+from drydock.objects.outcomes import Done, Outcome, Wait
+
+LEADS = "leads"
+"""In the progress of the control plane that upgrades the cluster's own configuration."""
+_HAD_EXPIRED = "had_expired"
+
+
+def snapshot_etcd(session: Session) -> Outcome:
+    target = f"{STATE}/etcd-snapshots/{session.member.version}-{session.context.task.parent_id}.db"
+    outcome = session.run_job(
+        ["snapshot"], "etcd's snapshot", ETCDCTL=shlex.join(etcdctl_on(session.member)), TARGET=target
+    )
+    return (
+        Done(effects=[Say(f"Saved etcd's data on this node, as {target}.")]) if isinstance(outcome, Done) else outcome
+    )
+
+
+def upgrade_with_kubeadm(session: Session) -> Outcome:
+    command = ["apply", "--yes"] if session.context.progress.get(LEADS) else ["node"]
+    return _install(
+        session,
+        ["kubeadm"],
+        then="kubeadm",
+        FILES=file_list({CONFIG_FILE: upgrade_config(_target(session))}),
+        ARGUMENTS=shlex.join(["upgrade", *command, f"--config={CONFIG_FILE}"]),
+    )
+
+
+def upgrade_kubelet(session: Session) -> Outcome:
+    return _install(session, ["kubelet", "kubectl"], then="restart_kubelet")
+
+
+def await_new_kubelet(session: Session) -> Outcome:
+    node, target = session.find_node(), _target(session)
+    running = node["status"]["nodeInfo"]["kubeletVersion"] if node else "none"
+    if running.partition("+")[0].partition("-")[0] != f"v{target}":
+        return Wait(POLL_SECONDS, f"the kubelet to report version {target}, and not {running}")
+    return await_ready(session)
+
+
+def record_version(session: Session) -> Outcome:
+    """The template is the cluster's from the moment that one control plane runs it, and not before."""
+    member = session.member.model_copy(update={"version": str(_target(session))})
+    adopted = SaveCluster(session.cluster.model_copy(update={"template": _template(session)}))
+    return Done(
+        effects=[
+            SaveMembers(session.cluster.name, (member,)),
+            *([adopted] if session.context.progress.get(LEADS) else []),
+        ]
+    )
+
+
+def check_renewal(session: Session) -> Outcome:
+    """A control plane whose certificates have expired is down already, and the others may be too."""
+    if first_expiry(session)[1].timestamp() < session.context.now:
+        return Done(progress={_HAD_EXPIRED: True}, effects=[Say("Its certificates have expired.")])
+    return check_quorum(session)
+
+
+def await_renewal(session: Session) -> Outcome:
+    """After an expiry, etcd may have no quorum until more control planes are renewed. So only the last one waits."""
+    if session.context.progress.get(_HAD_EXPIRED) and session.member != session.control_planes[-1]:
+        return Done()
+    return await_control_plane(session)
+
+
+def renew_certificates(session: Session) -> Outcome:
+    components = "etcd kube-apiserver kube-controller-manager kube-scheduler"
+    return session.run_job(["renew", "restart_pods"], "new certificates", COMPONENTS=components)
+
+
+def trust_next_key(session: Session) -> Outcome:
+    files = pki.control_plane_files({"sa.pub": session.secrets["sa.pub"]})
+    return session.run_job(["write", "restart_pods"], "a restart", FILES=file_list(files), COMPONENTS="kube-apiserver")
+
+
+def sign_with_next_key(session: Session) -> Outcome:
+    files = file_list(pki.control_plane_files({"sa.key": pki.with_next_key_signing(session.secrets)["sa.key"]}))
+    components = "kube-apiserver kube-controller-manager"
+    return session.run_job(["write", "restart_pods"], "a restart", FILES=files, COMPONENTS=components)
+
+
+def record_next_key(session: Session) -> Outcome:
+    return Done(effects=[SaveClusterSecrets(session.cluster.name, pki.with_next_key_signing(session.secrets))])
+
+
+def _install(session: Session, parts: list[str], then: str, **variables: str) -> Outcome:
+    family, target = session.context.progress[FAMILY], _target(session)
+    packages = install_variables(family, _template(session), target, parts)
+    return session.run_job([family_named(family).installer, then], f"{parts[0]} {target}", **packages, **variables)
+
+
+def _template(session: Session) -> ClusterTemplate:
+    site = session.context.site
+    return site.cluster_templates[site.clusters[session.cluster.name].template]
+
+
+def _target(session: Session) -> Version:
+    return Version.parse(_template(session).version or "")

@@ -1,0 +1,73 @@
+"""The scripts that need nothing of Kubernetes, run by a real shell in a scratch directory."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from drydock.drivers.cluster.kubeadm import scripting
+from drydock.drivers.cluster.kubeadm.families import install_variables
+from drydock.drivers.cluster.kubeadm.scripting import file_list, script
+from drydock.objects.cluster_documents import ClusterTemplate, Version
+from tests.support.site import eventually
+
+AWKWARD = 'it\'s $(touch x) `a` \\n "b"\n\n%s é'
+
+
+def shell(text):
+    return subprocess.run(["sh", "-s"], input=text, capture_output=True, text=True, timeout=60)
+
+
+def run(name, **variables):
+    done = shell(script([name], variables))
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def job(tmp_path):
+    return lambda body, wait="0", name="task.step": run("detach", JOBS=str(tmp_path), JOB=name, BODY=body, WAIT=wait)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(scripting.__file__).with_name("scripts").iterdir()), ids=lambda path: path.name
+)
+def test_each_script_parses(path):
+    subprocess.run(["sh", "-n"], input=script([path.stem], {}), text=True, check=True)
+
+
+def test_text_reaches_a_file_as_it_is_and_a_script_cut_short_does_nothing(tmp_path):
+    text = script(["write"], {"FILES": file_list({f"{tmp_path}/a/b": AWKWARD}), "OTHER": AWKWARD})
+    assert shell(text[:-3]).returncode and not (tmp_path / "a").exists()
+    assert shell(text).returncode == 0
+    assert ((tmp_path / "a/b").read_text(), (tmp_path / "a/b").stat().st_mode & 0o777) == (AWKWARD, 0o600)
+
+
+def test_a_job_runs_once_and_outlives_its_caller(job, tmp_path):
+    body = "echo once >>../count; echo hello; while [ ! -e ../go ]; do sleep 0.05; done; exit 7"
+    eventually(lambda: job(body) == "running\nhello\n", "the job to speak")
+    (tmp_path / "go").touch()
+    assert job(body, wait="30") == job(body) == "7\nhello\n"
+    assert ((tmp_path / "count").read_text(), (tmp_path / "task.step/script").exists()) == ("once\n", False)
+
+
+def test_a_job_that_was_killed_or_stopped_is_not_taken_for_a_running_one(job, tmp_path):
+    for name, end in [
+        ("a.step", lambda: os.killpg(int((tmp_path / "a.step/pid").read_text()), signal.SIGKILL)),
+        ("b.step", lambda: run("stop", JOBS=str(tmp_path), TASK="b")),
+    ]:
+        eventually(lambda name=name: job("echo up; sleep 60", name=name) == "running\nup\n", "the job to start")
+        end()
+        assert job("", wait="30", name=name).startswith("interrupted\n")
+
+
+def test_a_template_overrides_the_packages_of_its_own_family_alone():
+    overrides = {"ubuntu": {"repository": "http://mirror.test/{minor}", "runtime": "", "kubelet": "k8s={version}"}}
+    template = ClusterTemplate.model_validate({"engine": "kubeadm", "packages": overrides})
+    debian, ubuntu = (
+        install_variables(name, template, Version(1, 33, 4), ["runtime", "kubelet"]) for name in ("debian", "ubuntu")
+    )
+    assert (debian["PACKAGES"], debian["HELD"]) == ("containerd kubelet=1.33.4-* conntrack iptables", "kubelet")
+    assert (ubuntu["PACKAGES"], ubuntu["REPOSITORY"]) == ("k8s=1.33.4", "http://mirror.test/1.33")

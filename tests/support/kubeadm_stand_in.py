@@ -1,0 +1,269 @@
+"""Stands in for the nodes of a kubeadm cluster, behind real SSH servers.
+
+It runs no script. It reads a script's name and variables, and follows the rules of kubeadm, kubectl and etcd as
+they were seen on the real programs. `acts` lists what was done, in order.
+"""
+
+import base64
+import hashlib
+import json
+import shlex
+import threading
+from dataclasses import dataclass, field
+
+import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from tests.support.clusters import Cluster, design_with_cluster
+from tests.support.programs import free_port
+from tests.support.site import named
+from tests.support.ssh_server import SshServer, public
+
+PKI = "/etc/kubernetes/pki"
+CNI = {"name": "cni", "manifest": "kind: DaemonSet"}
+TEMPLATE = {"engine": "kubeadm", "version": "1.32.3", "addons": [CNI]}
+
+
+class CommandError(Exception):
+    def __init__(self, errors, output=""):
+        super().__init__(errors)
+        self.output = output
+
+
+@dataclass
+class Host:
+    name: str
+    address: str
+    server: SshServer = None
+    os: str = "debian"
+    has_sudo: bool = True
+    owner: str | None = None
+    packages: dict = field(default_factory=dict)
+    files: dict = field(default_factory=dict)
+    jobs: dict = field(default_factory=dict)
+    api_version: str | None = None
+    expires: str = "2099-01-01T00:00:00Z"
+    failing: set = field(default_factory=set)
+    """Acts that fail here."""
+    held: set = field(default_factory=set)
+    """Steps whose jobs go on running."""
+
+    def die(self):
+        self.server.is_online = False
+        self.server.hang_up()
+
+
+def variables_of(script):
+    return dict(word.split("=", 1) for word in shlex.split(script[: script.rindex("\nmain() {\n")]))
+
+
+def merged(target, patch):
+    if not isinstance(patch, dict):
+        return patch
+    kept = {key: value for key, value in (target or {}).items() if key not in patch}
+    return kept | {key: merged((target or {}).get(key), value) for key, value in patch.items() if value is not None}
+
+
+class StandIn:
+    def __init__(self, count):
+        self.port = free_port()
+        self.hosts = {f"n{n}": Host(f"n{n}", f"127.78.1.{n}") for n in range(1, count + 1)}
+        self.nodes, self.tokens, self.etcd = {}, {}, {}
+        self.acts, self.manifests, self.extra_keys = [], [], []
+        self.authority = None
+        self._lock = threading.Lock()
+
+    def open_cluster(self, open_site, *groups, template=TEMPLATE, config="", start=True, **fields):
+        documents = design_with_cluster(len(self.hosts), *groups, template=template, **fields)
+        named(documents, "Network", "management").update(cidr="127.78.0.0/16", routes=[])
+        for host in self.hosts.values():
+            named(documents, "BaremetalNode", host.name)["addressing"][2]["address"] = host.address
+        site = open_site(documents, start=start, config=f"[kubeadm_driver]\nssh_port = {self.port}\n{config}")
+        for host in self.hosts.values():
+            self._serve(host, site.machines[host.name])
+        return Cluster(site)
+
+    def close(self):
+        for host in self.hosts.values():
+            host.server.close()
+
+    def did(self, *kinds):
+        """Return the acts of these kinds since the last call."""
+        acts, self.acts = self.acts, []
+        return [act for act in acts if act.split()[0] in kinds]
+
+    def _serve(self, host, machine):
+        def authorized():
+            return [*machine.orders[-1].get("authorized_keys", ()), *self.extra_keys]
+
+        host.server = SshServer(host.address, self.port, lambda script: self._answer(host, script), authorized)
+        machine.host_key = public(host.server.key)
+
+    def _answer(self, host, script):
+        if not host.has_sudo:
+            return 1, "", "sudo: a password is required\n"
+        with self._lock:
+            try:
+                return 0, self._run(host, script), ""
+            except CommandError as error:
+                return 1, error.output, str(error)
+
+    def _run(self, host, script):
+        given = variables_of(script)
+        return "".join(getattr(self, f"script_{name}")(host, given) or "" for name in given["SCRIPTS"].split())
+
+    def _act(self, host, kind, detail=None):
+        if kind in host.failing:
+            raise CommandError(f"{kind} has failed on {host.name}")
+        self.acts.append(f"{kind} {detail or host.name}")
+
+    def script_probe(self, host, given):
+        state = "ours" if host.owner == given["CLUSTER"] else "foreign" if host.owner else "none"
+        return f"os={host.os}\naddresses=127.0.0.1 {host.address} \nkubernetes={state}\n"
+
+    def script_detach(self, host, given):
+        job = given["JOB"]
+        if job not in host.jobs:
+            try:
+                host.jobs[job] = "0\n" + self._run(host, given["BODY"])
+            except CommandError as error:
+                host.jobs[job] = f"1\n{error}"
+        return "running\n" if job.partition(".")[2] in host.held else host.jobs[job]
+
+    def script_stop(self, host, given):
+        self._act(host, "stop")
+
+    def script_apt(self, host, given):
+        self._act(host, "apt", f"{host.name} {given['PACKAGES']}")
+        host.packages |= {
+            p.partition("=")[0]: p.partition("=")[2].removesuffix("-*") for p in given["PACKAGES"].split()
+        }
+
+    def script_prepare(self, host, given):
+        host.owner, host.api_version, host.files = given["CLUSTER"], None, {}
+
+    def script_reset(self, host, given):
+        assert host.owner == given["CLUSTER"]
+        self._act(host, "reset")
+        host.owner, host.api_version, host.files = None, None, {}
+
+    def script_write(self, host, given):
+        for line in given["FILES"].splitlines():
+            _, path, content = line.split()
+            host.files[path] = base64.b64decode(content).decode()
+
+    def script_kubeadm(self, host, given):
+        self.script_write(host, given)
+        *command, option = shlex.split(given["ARGUMENTS"])
+        config, *_ = yaml.safe_load_all(host.files.pop(option.removeprefix("--config=")))
+        if command[0] == "upgrade":
+            self._act(host, "upgrade", f"{command[1]} {host.name}")
+            host.api_version = host.api_version and host.packages["kubeadm"]
+            return
+        if command[0] == "init":
+            self.nodes, self.etcd, self.authority = {}, {}, host.files[f"{PKI}/ca.crt"]
+        else:
+            self._check_join(host, config)
+        if command[0] == "init" or "controlPlane" in config:
+            assert host.files[f"{PKI}/ca.crt"] == self.authority
+            self.etcd[2**63 + len(host.jobs) + 1000 * int(host.name[1:])] = host
+        metadata, taints = {"name": host.name, "resourceVersion": "1"}, config["nodeRegistration"]["taints"]
+        self.nodes[host.name] = {"metadata": metadata, "spec": {"taints": taints}, "kubelet": host.packages["kubelet"]}
+        self._act(host, command[0], f"{host.name}")
+        host.api_version = host.packages["kubeadm"] if host in self.etcd.values() else None
+
+    def _check_join(self, host, config):
+        discovery = config["discovery"]["bootstrapToken"]
+        key = x509.load_pem_x509_certificate(self.authority.encode()).public_key()
+        digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()
+        if discovery["token"] not in self.tokens.values() or discovery["caCertHashes"] != [f"sha256:{digest}"]:
+            raise CommandError("couldn't validate the identity of the API Server")
+        if "leak" in host.failing:
+            raise CommandError(f"cannot use the token {discovery['token']}")
+        if host.name in self.nodes:
+            raise CommandError(f'a Node with name "{host.name}" and status "Ready" already exists in the cluster')
+        if "controlPlane" in config and not all(map(self._is_up, self.etcd.values())):
+            raise CommandError("etcdserver: unhealthy cluster")
+
+    def script_restart_kubelet(self, host, given):
+        self._act(host, "restart_kubelet")
+        self.nodes[host.name]["kubelet"] = host.packages["kubelet"]
+
+    def script_restart_pods(self, host, given):
+        self._act(host, "restart")
+
+    def script_renew(self, host, given):
+        self._act(host, "renew")
+        host.expires = "2100-01-01T00:00:00Z"
+
+    def script_snapshot(self, host, given):
+        self._act(host, "snapshot")
+
+    def script_expiries(self, host, given):
+        leaves = [{"name": "apiserver", "expirationDate": host.expires, "missing": False}]
+        leaves.append({"name": "super-admin.conf", "expirationDate": None, "missing": True})
+        return json.dumps(
+            {"certificates": leaves, "certificateAuthorities": [{"name": "ca", "expirationDate": "2199"}]}
+        )
+
+    def script_health(self, host, given):
+        if not self._is_up(host) or 2 * sum(map(self._is_up, self.etcd.values())) <= len(self.etcd):
+            raise CommandError(f"The connection to the server {host.address}:6443 was refused")
+
+    def script_kubectl(self, host, given):
+        self.script_health(host, given)
+        verb, *arguments = shlex.split(given["ARGUMENTS"])
+        return getattr(self, f"kubectl_{verb}")(arguments, given["INPUT"])
+
+    def _is_up(self, host):
+        return host.server.is_online and host.api_version and host in self.etcd.values() and "etcd" not in host.failing
+
+    def kubectl_get(self, arguments, text):
+        if (node := self.nodes.get(arguments[1])) is None:
+            return ""
+        host = self.hosts[arguments[1]]
+        is_ready = host.server.is_online and host.owner and self.manifests
+        ready = {"type": "Ready", "status": "True" if is_ready else "Unknown"}
+        return json.dumps(
+            node | {"status": {"conditions": [ready], "nodeInfo": {"kubeletVersion": f"v{node['kubelet']}"}}}
+        )
+
+    def kubectl_patch(self, arguments, text):
+        self.nodes[arguments[1]] = merged(self.nodes[arguments[1]], json.loads(arguments[3].removeprefix("--patch=")))
+
+    def kubectl_drain(self, arguments, text):
+        assert self.nodes[arguments[0]]["spec"]["unschedulable"]
+        self._act(self.hosts[arguments[0]], "drain")
+
+    def kubectl_delete(self, arguments, text):
+        (self.nodes if arguments[0] == "node" else self.tokens).pop(arguments[1], None)
+
+    def kubectl_apply(self, arguments, text):
+        body = yaml.safe_load(text)
+        if "kind" not in body:
+            raise CommandError('error: error validating "STDIN": error validating data: kind not set')
+        if body.get("type") == "bootstrap.kubernetes.io/token":
+            self.tokens[body["metadata"]["name"]] = "{token-id}.{token-secret}".format_map(body["stringData"])
+        else:
+            self.manifests.append(text)
+
+    def kubectl_exec(self, arguments, text):
+        _, _, *command = (word for word in arguments if not word.startswith("--"))
+        if command == ["member", "list"]:
+            members = [
+                {"ID": number, "name": one.name, "peerURLs": [f"https://{one.address}:2380"], "clientURLs": [_url(one)]}
+                for number, one in self.etcd.items()
+            ]
+            return json.dumps({"members": members})
+        if command == ["endpoint", "health"]:
+            report = [{"endpoint": _url(one), "health": bool(self._is_up(one))} for one in self.etcd.values()]
+            if not all(entry["health"] for entry in report):
+                raise CommandError("connection refused\nError: unhealthy cluster", json.dumps(report))
+            return json.dumps(report)
+        self.acts.append(f"unenrol {self.etcd.pop(int(command[2], 16)).name}")
+        return ""
+
+
+def _url(host):
+    return f"https://{host.address}:2379"
