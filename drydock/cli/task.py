@@ -46,7 +46,7 @@ def task() -> None:
 @names_option("--node-tags", "-t", help="Select the nodes with any of these tags.")
 @click.option("--all-nodes", is_flag=True, help="Confirm that destroy_nodes or redeploy_nodes is for every node.")
 @names_option("--approve-wipes", help="Let these nodes be overwritten, although Drydock did not put their data there.")
-@click.option("--force", is_flag=True, help="Relabel a node even if the design gives it no labels.")
+@click.option("--force", is_flag=True, help="Relabel a node that the design gives no labels, or wipe a cluster member.")
 @click.option("--adopt", is_flag=True, help="With prepare_nodes: record running machines as deployed, untouched.")
 @click.option("--full-erase", is_flag=True, help="Overwrite whole disks, and not only their signatures.")
 @click.option("--skip-drain", is_flag=True, help="Do not drain, await or uncordon nodes in Kubernetes.")

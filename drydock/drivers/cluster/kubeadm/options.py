@@ -13,8 +13,8 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
         cfg.PortOpt("ssh_port", default=22, help="Where nodes serve SSH."),
         cfg.StrOpt(
             "ssh_key_file",
-            help="A private key with no passphrase, for nodes that no cluster installed. Those that one did install "
-            "know the service's own key, which is kept in the database.",
+            help="A private key with no passphrase, for nodes that lack the service's own. Only those that a cluster "
+            "installs with netboot are given that.",
         ),
         cfg.StrOpt(
             "known_hosts_file",

@@ -166,7 +166,7 @@ class SshPool:
                 ) from error
             if isinstance(error, paramiko.AuthenticationException) and was_open:
                 raise DrydockError(
-                    f"{host.address} does not let {section.ssh_user} in. If no cluster installed the node, set "
+                    f"{host.address} does not let {section.ssh_user} in. Set "
                     f"[{SECTION}] ssh_key_file, or add this to its authorized_keys: {self.public_key}"
                 ) from error
             raise
