@@ -19,8 +19,7 @@
 # List nodes, and apply a node filter to a design.
 #"physical_provisioner:read_data": "role:admin"
 
-# Read a node's effective design. It shows secrets that were
-# substituted into fields outside oob.
+# Read a node's effective design.
 #"physical_provisioner:read_design": "role:admin"
 
 # Upload a design.

@@ -12,6 +12,7 @@ from cachetools import LRUCache, cached
 from drydock.api import params
 from drydock.api.access import needs
 from drydock.api.views import timestamp
+from drydock.design.masking import masked
 from drydock.design.views import node_view
 from drydock.objects.errors import NotFoundError
 from drydock.orchestrator.library import DesignLibrary
@@ -75,7 +76,10 @@ class NodeDesign(_Designs):
         view = node_view(site, site.nodes[name])
         if record and record.labelling:
             view |= {"labels": record.labelling.labels, "rack": record.labelling.rack}
-        response.media = {"deployed": record is not None and record.design_digest == digest, "design": view}
+        response.media = {
+            "deployed": record is not None and record.design_digest == digest,
+            "design": masked(view, site.secrets),
+        }
 
 
 class Tasks:

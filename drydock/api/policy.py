@@ -20,7 +20,7 @@ _DESCRIPTIONS = {
     "delete_tasks": "Purge old tasks.",
     "read_build_data": "Read inventories and install logs.",
     "read_data": "List nodes, and apply a node filter to a design.",
-    "read_design": "Read a node's effective design. It shows secrets that were substituted into fields outside oob.",
+    "read_design": "Read a node's effective design.",
     "ingest_data": "Upload a design.",
     "validate_site_design": "Validate a design.",
     "create_plan": "Make a plan. Reading one needs read_data.",

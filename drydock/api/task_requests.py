@@ -14,6 +14,7 @@ from drydock.objects.plans import Plan
 from drydock.objects.tasks import Action, Rollout, TaskOptions, TaskRequest
 
 _MAX_REFERENCE = 4096
+_MAX_NAME = 253
 
 
 _Count = Annotated[StrictInt, Field(ge=1, le=10**9)]
@@ -87,4 +88,7 @@ def reference_in(body: Mapping[str, Any], key: str) -> str:
 
 def filter_in(body: Mapping[str, Any]) -> NodeFilter | None:
     given = body.get("node_filter")
-    return None if given is None else checked(NodeFilter, given, "node_filter")
+    node_filter = None if given is None else checked(NodeFilter, given, "node_filter")
+    if node_filter and any(not 0 < len(name) <= _MAX_NAME for name in node_filter.named_nodes):
+        raise BadRequestError(f"Invalid request: node_filter: a node's name has 1 to {_MAX_NAME} characters")
+    return node_filter

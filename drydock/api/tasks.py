@@ -131,7 +131,9 @@ class Retry(_Resource):
             raise ConflictError(f"Task {task_id} succeeded, so there is nothing to retry")
         if wanted.action is Action.APPLY_PLAN:
             raise ConflictError("A plan is applied once. Make a new one: it will hold what is left to do")
-        if not wanted.options.cluster and (failed := report.nodes_with(ResultStatus.FAILURE)):
+        if not wanted.options.cluster and any(subtask.node_name for subtask in report.subtasks):
+            if not (failed := report.nodes_with(ResultStatus.FAILURE)):
+                raise ConflictError(f"No node of task {task_id} failed, so there is nothing to retry")
             only_failed = {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": failed}]}
             wanted = replace(wanted, node_filter=only_failed)
         self._create(request, response, wanted)

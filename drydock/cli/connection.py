@@ -56,7 +56,7 @@ def design_ref_of(client: DrydockClient, design: str, site: str | None) -> str:
     loaded = load_design(design, site)
     if loaded.errors:
         raise loaded.invalid()
-    return client.upload_design(as_yaml(loaded.documents))
+    return client.upload_design(as_yaml(loaded.documents, loaded.secrets))
 
 
 def _session(flags: dict[str, Any], config_files: Sequence[str]) -> tuple[DrydockSession, str]:

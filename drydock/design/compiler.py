@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from drydock.design import rules
 from drydock.design.assembly import assemble
@@ -26,8 +26,10 @@ class Design:
     findings: Sequence[Finding]
     is_whole: bool
     """Whether every document and node is in `site`. A whole design may still break rules."""
-    secrets: frozenset[str] = field(default=frozenset(), repr=False)
-    """What `masking.masked` must hide when the site is shown."""
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        return self.site.secrets
 
     @property
     def errors(self) -> list[Finding]:
@@ -65,13 +67,13 @@ def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Desi
     except DrydockError as error:
         parsed = Parsed([], [], [Finding("DD000", Level.ERROR, str(error))], set())
     documents, findings = parsed.documents, parsed.findings
-    assembled = assemble(documents)
+    assembled = replace(assemble(documents), secrets=frozenset(parsed.secrets))
     declared = {document.id.name for document in documents if document.id.kind == "BaremetalNode"}
     is_whole = not errors_in(findings) and len(assembled.nodes) == len(declared)
     if documents:
         findings += rules.check(assembled, documents, parsed.unreadable, is_whole)
     findings = [replace(finding, message=_one_line(masked(finding.message, parsed.secrets))) for finding in findings]
-    return Design(documents, assembled, findings, is_whole, frozenset(parsed.secrets))
+    return Design(documents, assembled, findings, is_whole)
 
 
 def _one_line(message: str) -> str:

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
 
-from drydock.design.masking import MASK, masked
+from drydock.design.masking import masked
 from drydock.objects.plans import FieldChange
 from drydock.objects.site import Node, Site
 
@@ -20,8 +20,8 @@ _OF_A_LINK = {"bonding", "mtu", "trunking", "labels"}
 class Comparison:
     """Compares nodes of two sites. What nodes share, such as a network, is worked out once."""
 
-    def __init__(self, old: Site, new: Site, secrets: Collection[str] = ()) -> None:
-        self._old, self._new, self._secrets = old, new, secrets
+    def __init__(self, old: Site, new: Site) -> None:
+        self._old, self._new, self._secrets = old, new, old.secrets | new.secrets
         self._flattened: dict[tuple[int, str], tuple[BaseModel, dict[str, str]]] = {}
 
     def of_system(self, old: Node, new: Node) -> list[FieldChange]:
@@ -41,9 +41,9 @@ class Comparison:
         for field in () if before == after else sorted(before.keys() | after.keys()):
             old, new = before.get(field), after.get(field)
             if old != new:
-                shown = masked(new, self._secrets)
-                # The old design's secrets are not known, but a field that holds one now probably did then.
-                changes.append(FieldChange(field=field, before=old if shown == new else old and MASK, after=shown))
+                changes.append(
+                    FieldChange(field=field, before=masked(old, self._secrets), after=masked(new, self._secrets))
+                )
         return changes
 
     def _system(self, site: Site, node: Node) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 from drydock.design.paths import quoted
 
 MASK = "***"
+SECRETS_SCHEMA = "drydock-metal/SubstitutedSecrets/v1"
 
 
 def masked(shown: Any, secrets: Collection[str]) -> Any:

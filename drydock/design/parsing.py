@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from drydock.design.envelopes import Envelope, read_envelopes
 from drydock.design.layering.rendered import Rendered
 from drydock.design.layering.renderer import Renderer
+from drydock.design.masking import SECRETS_SCHEMA
 from drydock.design.model_errors import complaints
 from drydock.design.paths import quoted, spelled
 from drydock.design.references import DesignFile
@@ -33,6 +34,8 @@ def parse(files: Sequence[DesignFile]) -> Parsed:
     parsed = Parsed([], [], findings, set())
     renderer = Renderer(envelopes)
     for envelope in envelopes:
+        if envelope.schema == SECRETS_SCHEMA and isinstance(envelope.data, list):
+            parsed.secrets.update(str(secret) for secret in envelope.data if isinstance(secret, str))
         # A broken document is reported even if abstract: the break may have swallowed the next one.
         if (identity := envelope.id) is None or not (renderer.is_output(envelope) or envelope.yaml.faults):
             continue

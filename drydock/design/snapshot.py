@@ -5,11 +5,13 @@ opened, so a stricter release still opens an older one.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import yaml
 
 from drydock.design.assembly import assemble
+from drydock.design.masking import SECRETS_SCHEMA
 from drydock.objects.documents import STORED_KINDS, Document, DocumentId
 from drydock.objects.site import Site
 
@@ -26,19 +28,28 @@ def envelopes(documents: Iterable[Document]) -> list[dict[str, object]]:
     ]
 
 
-def freeze(documents: Iterable[Document]) -> bytes:
+def freeze(documents: Iterable[Document], secrets: Collection[str] = ()) -> bytes:
     """Equal documents give equal bytes."""
-    return json.dumps(envelopes(documents), separators=(",", ":")).encode()
+    return json.dumps([*envelopes(documents), *_note_of(secrets)], separators=(",", ":")).encode()
 
 
-def as_yaml(documents: Iterable[Document]) -> bytes:
+def as_yaml(documents: Iterable[Document], secrets: Collection[str] = ()) -> bytes:
     """Return one stream, free of layering, that compiles to the same site. It holds the design's secrets."""
-    return yaml.dump_all(envelopes(documents), Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True).encode()
+    stream = [*envelopes(documents), *_note_of(secrets)]
+    return yaml.dump_all(stream, Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True).encode()
 
 
 def thaw(snapshot: bytes) -> Site:
-    documents = []
+    documents, secrets = [], []
     for envelope in json.loads(snapshot):
-        identity = DocumentId(envelope["schema"].split("/")[1], envelope["metadata"]["name"])
-        documents.append(Document(identity, STORED_KINDS[identity.kind].model_validate(envelope["data"])))
-    return assemble(documents)
+        if envelope["schema"] == SECRETS_SCHEMA:
+            secrets = envelope["data"]
+        else:
+            identity = DocumentId(envelope["schema"].split("/")[1], envelope["metadata"]["name"])
+            documents.append(Document(identity, STORED_KINDS[identity.kind].model_validate(envelope["data"])))
+    return replace(assemble(documents), secrets=frozenset(secrets))
+
+
+def _note_of(secrets: Collection[str]) -> list[dict[str, object]]:
+    """Once substituted, a secret looks like any other value. This says which ones to mask."""
+    return [{"schema": SECRETS_SCHEMA, "metadata": {"name": "secrets"}, "data": sorted(secrets)}] if secrets else []

@@ -8,7 +8,7 @@ from drydock.net.http import without_password
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import NodeRecord
-from drydock.objects.site import Bmc
+from drydock.objects.site import Bmc, Node
 
 Owners = Callable[[Collection[str]], Sequence[NodeRecord]]
 """Finds the nodes that are bound to any of some `Identity.keys`."""
@@ -45,6 +45,15 @@ def confirm_machine(context: StepContext, oob: Oob, owners: Owners) -> Identity:
             f"Correct the BMC address; if the machine was replaced, run `drydock node forget {node.name}`"
         )
     return seen
+
+
+def confirm_boot_mac(node: Node, seen: Identity) -> None:
+    """Until a node is bound, its `boot_mac` is the only thing that can show a wrong BMC address."""
+    if node.boot_mac and seen.macs and node.boot_mac not in seen.macs:
+        raise WrongMachineError(
+            f"the BMC at {location_of(node.bmc)} reports {seen}, without the node's boot_mac {node.boot_mac}. "
+            "Correct the BMC address or the boot_mac; if the BMC does not list that card, leave boot_mac out"
+        )
 
 
 def is_same_machine(record: NodeRecord, seen: Identity, location: str) -> bool:

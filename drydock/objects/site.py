@@ -84,6 +84,8 @@ class Site:
     strategies: Mapping[str, DeploymentStrategy] = field(default_factory=dict)
     cluster_templates: Mapping[str, ClusterTemplate] = field(default_factory=dict)
     clusters: Mapping[str, Cluster] = field(default_factory=dict)
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    """Those that substitutions put in ordinary fields, and that must be masked when the site is shown."""
 
     def select(self, node_filter: NodeFilter | None) -> list[Node]:
         return [node for node in self.nodes.values() if node_filter is None or node_filter.matches(node)]

@@ -27,7 +27,7 @@ def add_actions(
         cookbook.of_roots[action] = roots.for_site([cookbook.subtask(step.name) for step in steps])
     for action, recipe in {**common_recipes(oob, owners, kubernetes), **nodes.node_recipes()}.items():
         cookbook.of_subtasks[action.singular] = (
-            Draining(kubernetes).around(action, recipe) if isinstance(kubernetes, Drainer) else recipe
+            Draining(kubernetes, oob).around(action, recipe) if isinstance(kubernetes, Drainer) else recipe
         )
         cookbook.of_roots[action] = roots.for_nodes(partial(selected_work, action=action, cookbook=cookbook))
 

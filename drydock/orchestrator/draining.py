@@ -4,24 +4,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from drydock.drivers.kubernetes.interface import ClusterNode, Drainer, RemainingPod
+from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
-from drydock.objects.tasks import Action
+from drydock.objects.tasks import LASTING, Action
 
-_IN_CLUSTER = "drain.in_cluster"
-_HELD_BEFORE = "drain.held_before"
+# These three outlast a stage, so that a plan's deploy brings back the node that its prepare took down.
+_IN_CLUSTER = f"{LASTING}drain.in_cluster"
+_HELD_BEFORE = f"{LASTING}drain.held_before"
 """An earlier task left Drydock's cordon on the node, so it is not this task's to undo."""
-_OLD_BOOT = "drain.old_boot"
+_OLD_BOOT = f"{LASTING}drain.old_boot"
 _REMAINING = "drain.remaining"
+_SPARED = "drain.spared"
 _REHEARSED = "drain.rehearsed"
 _BEGUN, _ENDED = "drain.recipe_begun", "drain.recipe_ended"
 _NAMED_PODS = 20
 
 
 class Draining:
-    def __init__(self, cluster: Drainer) -> None:
+    def __init__(self, cluster: Drainer, oob: Oob) -> None:
+        self._oob = oob
         self._cluster = cluster
 
     def around(self, action: Action, recipe: Recipe) -> Recipe:
@@ -33,10 +38,13 @@ class Draining:
             # The power comes first, since the API server may run on this very machine.
             find = Step("find_cordon", self._find_cordon, Pool.KUBERNETES, timeout="await_ready", tries=None)
             return replace(recipe, steps=(*recipe.steps, find, *come_back))
-        if not action.disrupts:
+        disrupts_if_approved = action in (Action.PREPARE_NODES, Action.DEPLOY_NODES)
+        if not action.disrupts and not disrupts_if_approved:
             return recipe
-        stays_down = action in (Action.DESTROY_NODES, Action.POWER_OFF_NODES)
+        stays_down = action in (Action.DESTROY_NODES, Action.POWER_OFF_NODES, Action.PREPARE_NODES)
         *steps, last = self._drained_first(recipe.steps)
+        if disrupts_if_approved:
+            steps.insert(0, Step("check_running", self._spare_unless_running, Pool.OOB))
         return Recipe(
             (*steps, _marking(last, _ENDED), *(() if stays_down else come_back)),
             (*map(_unless_ended, recipe.cleanup), _in_cluster("undo_cordon", self._undo)),
@@ -51,7 +59,14 @@ class Draining:
         looks, guard, acts = steps[:position], steps[position], steps[position + 1 :]
         return (*map(_rehearsal_of, (*looks, guard)), find, drain, *looks, _marking(guard, _BEGUN), *acts)
 
+    def _spare_unless_running(self, context: StepContext) -> Outcome:
+        """A new site's cluster does not exist yet, so it is asked only about a machine that may be one of its nodes."""
+        is_at_risk = context.wipe_is_approved and self._oob.power_state(context.node.bmc) is not PowerState.OFF
+        return Done(progress={_SPARED: not is_at_risk})
+
     def _find(self, context: StepContext) -> Outcome:
+        if context.progress.get(_SPARED):
+            return Done()
         if context.task.options.skip_drain:
             return Done(effects=[Say("Not drained: the task has skip_drain.")])
         try:
@@ -122,6 +137,8 @@ def _rehearsal_of(step: Step) -> Step:
     """Its progress is kept apart and a pass has no effects, or the clean-up would take the machine for its own."""
 
     def run(context: StepContext) -> Outcome:
+        if context.progress.get(_SPARED):
+            return Done()
         task, so_far = context.task, context.progress.get(_REHEARSED, {})
         as_if_real = replace(task, run=replace(task.run, progress={**context.progress, **so_far}))
         outcome = step.run(replace(context, task=as_if_real))

@@ -27,6 +27,8 @@ class Work:
     """Run one after another, and must all succeed before any node starts."""
     spares_deployed: bool = False
     """Whether a deployed node has nothing to do."""
+    poor_canaries: Collection[str] = ()
+    """Nodes whose success would say nothing of how the others will fare."""
     notes: Sequence[str] = ()
 
 
@@ -40,7 +42,7 @@ class FanOut:
         groups = groups_of(context.site, rollout)
         if not work.of_nodes and not work.refused:
             return Finished(effects=[*said, Say("No nodes in scope, no work to do.")])
-        idle = self._deployed_nodes() if rollout.canary and work.spares_deployed else ()
+        idle = self._deployed_nodes() if rollout.canary and work.spares_deployed else work.poor_canaries
         batches = schedule([node for node, subtask in work.of_nodes if not subtask.refusal], groups, rollout, idle)
         gate_of = {name: gate for gate, batch in enumerate(batches, len(work.preparation)) for name in batch.nodes}
         subtasks = [replace(subtask, gate=gate) for gate, subtask in enumerate(work.preparation)]

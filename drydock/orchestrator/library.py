@@ -57,7 +57,7 @@ class DesignLibrary:
 
     def upload(self, design: Design) -> str:
         """Store the design's own documents, and return a reference to them."""
-        content = as_yaml(design.documents)
+        content = as_yaml(design.documents, design.secrets)
         digest = hashlib.sha256(content).hexdigest()
         self._stored.upload(digest, content)
         return UPLOAD_PREFIX + digest
@@ -65,7 +65,7 @@ class DesignLibrary:
 
 def _compile(files: Sequence[DesignFile]) -> LoadedDesign:
     design = compile_design(files)
-    snapshot = freeze(design.documents)
+    snapshot = freeze(design.documents, design.secrets)
     return LoadedDesign(design, hashlib.sha256(snapshot).hexdigest(), snapshot)
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from drydock.drivers.binding import Owners, confirm_machine
+from drydock.drivers.binding import Owners, confirm_boot_mac, confirm_machine
 from drydock.drivers.kubernetes.interface import KubernetesDriver
 from drydock.drivers.oob.interface import Oob
-from drydock.drivers.power import power_step
+from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import SaveNode, Say
 from drydock.objects.labels import label_faults
@@ -14,13 +14,22 @@ from drydock.objects.outcomes import Done, Failed, Finished, Outcome
 from drydock.objects.tasks import LASTING, Action
 from drydock.orchestrator.drift.recipe import drift_recipe
 
+_WAS_ON = "was_on"
 MAY_STRIP_LABELS = f"{LASTING}may_strip_labels"
 
 
 def common_recipes(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Mapping[Action, Recipe]:
     def interrogate(context: StepContext) -> Outcome:
         identity = confirm_machine(context, oob, owners)
-        return Done(effects=[Say(f"The BMC reports {identity}; the power is {oob.power_state(context.node.bmc)}.")])
+        if context.record is None:
+            confirm_boot_mac(context.node, identity)
+        power = oob.power_state(context.node.bmc)
+        said = Say(f"The BMC reports {identity}; the power is {power}.")
+        return Done(progress={_WAS_ON: power is PowerState.ON}, effects=[said])
+
+    def restore_power(context: StepContext) -> Outcome:
+        """A reboot that is stopped half way must not leave the machine off."""
+        return reach_power(context, oob, PowerState.ON) if context.progress.get(_WAS_ON) else Done()
 
     confirm = Step("interrogate_oob", interrogate, Pool.OOB, is_guard=True)
     off, on = power_step("power_off_node", oob, PowerState.OFF), power_step("power_on_node", oob, PowerState.ON)
@@ -29,7 +38,7 @@ def common_recipes(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Ma
         Action.VERIFY_NODES: Recipe((confirm,)),
         Action.POWER_ON_NODES: Recipe((confirm, on)),
         Action.POWER_OFF_NODES: Recipe((confirm, off)),
-        Action.REBOOT_NODES: Recipe((confirm, off, on)),
+        Action.REBOOT_NODES: Recipe((confirm, off, on), (Step("restore_power", restore_power, Pool.OOB),)),
         Action.RELABEL_NODES: Recipe((relabel,)),
         Action.CHECK_DRIFT: drift_recipe(oob, owners, kubernetes),
     }

@@ -121,7 +121,8 @@ class Admission:
                 wake(self._transaction, tasks.c.id == parent_id)
 
     def _start(self, sequences: Sequence[int], **values: Any) -> None:
-        self._set(sequences, status=TaskStatus.RUNNING, due_at=self._transaction.now, **values)
+        """They stay `queued` until claimed, so that a cancel or a spent budget can still drop them untouched."""
+        self._set(sequences, due_at=self._transaction.now, **values)
         self._transaction.made_work_due |= bool(sequences)
 
     def _set(self, sequences: Sequence[int], **values: Any) -> None:

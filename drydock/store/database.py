@@ -16,6 +16,7 @@ from drydock.store.private_files import create_once
 WAKE_CHANNEL = "drydock_work"
 _WRITE_LOCK = 0x647279646F636B  # "drydock"
 _BATCH = 2000
+_PG_LIMIT_EXCEEDED = "54"
 _PG_NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
 T = TypeVar("T")
@@ -105,7 +106,7 @@ class Database:
         except sa.exc.TimeoutError as error:
             raise DatabaseUnavailableError("the database is unavailable: every connection is in use") from error
         except sa.exc.DBAPIError as error:
-            if error.connection_invalidated or isinstance(error, sa.exc.OperationalError):
+            if error.connection_invalidated or (isinstance(error, sa.exc.OperationalError) and _may_pass(error.orig)):
                 cause = " ".join(str(error.orig).split())
                 raise DatabaseUnavailableError(f"the database is unavailable: {cause}") from error
             raise
@@ -115,6 +116,12 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     """Split `items` so that an IN list stays under SQLite's limit on parameters."""
     for start in range(0, len(items), _BATCH):
         yield items[start : start + _BATCH]
+
+
+def _may_pass(error: BaseException | None) -> bool:
+    """A statement that exceeds one of the database's limits is an OperationalError too, and would fail for ever."""
+    is_over_a_limit = (getattr(error, "pgcode", None) or "").startswith(_PG_LIMIT_EXCEEDED)
+    return not is_over_a_limit and getattr(error, "sqlite_errorname", None) != "SQLITE_ERROR"
 
 
 def _parse(location: str | Path) -> sa.URL:

@@ -1,5 +1,6 @@
 """The engine's promises, through the API."""
 
+import random
 import sys
 import threading
 from functools import partial
@@ -10,9 +11,10 @@ import sqlalchemy as sa
 from drydock import service
 from drydock.drivers.steps import Recipe, Step
 from drydock.objects.outcomes import Done
+from drydock.objects.tasks import Action, Caller, TaskRequest
 from drydock.orchestrator.call import Call
 from drydock.sim.faults import Fault
-from tests.support.site import errors_of, eventually, messages_of, named
+from tests.support.site import by_name, errors_of, eventually, messages_of, named
 
 HANGS = {"n1": "promenade-hangs"}
 
@@ -257,3 +259,29 @@ def test_an_orchestrator_alone_serves_its_own_metrics_and_no_other_route(open_si
     assert "drydock_orchestrators 1.0" in page.text
     assert site.http.get(f"{site.url}/metrics").status_code == 401
     assert [site.request("GET", path).status_code for path in ("/health", "/tasks")] == [204, 404]
+
+
+def test_a_reboot_that_is_cancelled_half_way_leaves_the_machine_on(open_site, monkeypatch):
+    site = open_site(1)
+    machine, posted = site.machines["n1"], []
+    machine.load_foreign_system()
+    power_off = machine.power_off
+
+    def go_off_and_be_cancelled():
+        power_off()
+        site.service.store.tasks.cancel(eventually(lambda: posted)[0], "ada")
+
+    monkeypatch.setattr(machine, "power_off", go_off_and_be_cancelled)
+    posted.append(site.post("reboot_nodes"))
+    assert (site.wait(posted[0])["status"], machine.power, machine.power_changes) == ("terminated", "on", 2)
+
+
+def test_a_name_too_long_for_the_database_fails_its_own_task_and_no_other(open_site):
+    site, name = open_site(1), random.Random(1).randbytes(4000).hex()
+    body = {"action": "verify_nodes", "design_ref": site.design_ref, "node_filter": by_name(name)}
+    assert site.request("POST", "/tasks", json=body).status_code == 400
+    past_the_api = site.service.store.tasks.create(
+        TaskRequest(Action.VERIFY_NODES, site.design_ref, by_name(name)), Caller()
+    )
+    assert site.wait(past_the_api.id)["result"]["status"] == "failure"
+    site.succeed("verify_nodes")

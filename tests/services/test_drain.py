@@ -353,3 +353,17 @@ def test_a_machine_of_maas_is_released_only_after_its_drain(open_site, cluster, 
         cluster.allow_disruptions("db", 1)
         site.succeed("destroy_nodes", "n1")
         assert (site.state_of("n1"), cluster.pods(), cluster.is_cordoned("n1")) == ("Erased", [], True)
+
+
+def test_an_approved_install_over_a_running_cluster_node_drains_it_first(open_site, cluster, tmp_path):
+    site = open_site(1, config=cluster.kubernetes.config(tmp_path))
+    site.machines["n1"].load_foreign_system()
+    cluster.join("n1")
+    cluster.run_pod("web")
+    plan_id = site.request("POST", "/plans", json={"design_ref": site.design_ref}).json()["plan_id"]
+    task_id = site.post("apply_plan", plan_id=plan_id, approve_wipes=["n1"])
+    await_waiting(site, task_id, "new boot")
+    assert (cluster.is_cordoned("n1"), cluster.call("GET", PODS)["items"]) == (True, [])
+    cluster.report("n1")
+    assert_succeeds(site, task_id)
+    assert not cluster.is_cordoned("n1")

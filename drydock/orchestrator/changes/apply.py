@@ -16,7 +16,7 @@ from drydock.orchestrator.node_steps import MAY_STRIP_LABELS
 
 CHECK_PLAN = "check_plan"
 _PLANNED_FOR = f"{LASTING}planned_for"
-_STAGES = {
+_STAGES: dict[ChangeKind, tuple[str, ...]] = {
     ChangeKind.INSTALL: ("prepare_node", "deploy_node"),
     ChangeKind.REINSTALL: ("redeploy_node",),
     ChangeKind.REMOVE: ("destroy_node",),
@@ -51,10 +51,11 @@ class PlannedWork:
         plan = self._plan_of(context.task.options.plan_id or "")
         changes = sorted(plan.changes, key=lambda change: list(ChangeKind).index(change.kind))
         nodes = [self._node_of(change, context.site) for change in changes]
-        installs = any(change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL) for change in changes)
+        installs = {change.node for change in changes if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL)}
         return Work(
             [(node, self._subtask(change, node)) for change, node in zip(changes, nodes, strict=True)],
             preparation=self._site_preparation if installs else (),
+            poor_canaries={change.node for change in changes} - installs if installs else (),
         )
 
     def _node_of(self, change: Change, site: Site) -> Node:
@@ -64,6 +65,9 @@ class PlannedWork:
 
     def _subtask(self, change: Change, node: Node) -> NewSubtask:
         stages = _STAGES[change.kind]
+        if change.kind is ChangeKind.REINSTALL and any(one.field.startswith("labels.") for one in change.fields):
+            # Beforehand, since a Kubernetes Node may outlive the install, and afterwards it may not have joined yet.
+            stages = (*_STAGES[ChangeKind.RELABEL], *stages)
         return replace(
             self._cookbook.subtask(stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type),
             progress={_PLANNED_FOR: change.planned_for, MAY_STRIP_LABELS: change.had_labels},

@@ -32,7 +32,7 @@ class Planner:
         site, records, selection = loaded.design.site, self._store.nodes.all(), _parsed(node_filter)
         if selection and (unknown := selection.named_nodes - site.nodes.keys() - {record.name for record in records}):
             raise BadRequestError(f"The design has no node {_listed(unknown)}")
-        changes = list(changes_for(site, records, selection, self._library.site, loaded.design.secrets))
+        changes = list(changes_for(site, records, selection, self._library.site))
         return self._store.plans.add(design_ref, loaded.digest, loaded.snapshot, node_filter, changes, user)
 
     def check(self, plan: Plan, approved: Collection[str]) -> None:
@@ -51,10 +51,9 @@ def changes_for(
     records: Sequence[NodeRecord],
     selection: NodeFilter | None,
     site_of: Callable[[str], Site],
-    secrets: Collection[str] = (),
 ) -> Iterator[Change]:
     baseline = cache(site_of)
-    comparison = cache(lambda digest: Comparison(baseline(digest), site, secrets))
+    comparison = cache(lambda digest: Comparison(baseline(digest), site))
     by_name = {record.name: record for record in records}
     for node in site.select(selection):
         record = by_name.get(node.name)

@@ -177,3 +177,50 @@ def test_the_commands_plan_and_apply(open_site):
     assert (applied.exit_code, json.loads(applied.stdout)["result"]["successes"]) == (0, ["n1", "n2"])
     again = run("plan", site.design_ref, "--detailed-exit-code")
     assert (again.exit_code, again.stdout) == (0, "No changes.\n")
+
+
+def test_a_relabel_in_an_earlier_group_is_no_canary_for_installs(open_site):
+    site = open_site(3, faults=dict.fromkeys(("n2", "n3"), "install-fails"))
+    site.deploy("n1")
+    edit_node(site, "n1", lambda node: node["metadata"].update(owner_data={"tier": "gold"}))
+    groups = [
+        {"name": "first", "critical": False, "selectors": [{"node_names": ["n1"]}]},
+        {"name": "all", "critical": False},
+    ]
+    strategy = {"schema": "shipyard/DeploymentStrategy/v1", "metadata": {"name": "s"}, "data": {"groups": groups}}
+    site.edit_design(lambda documents: documents.append(strategy))
+    assert apply(site, plan(site), rollout={"strategy": "s", "canary": 1})["result"]["untouched"] == ["n3"]
+
+
+def test_a_removal_that_failed_is_planned_again(live, monkeypatch):
+    live.edit_design(lambda documents: documents.remove(next(d for d in documents if d["metadata"]["name"] == "n2")))
+    with monkeypatch.context() as broken:
+        broken.setattr("drydock.sim.machine._Boot.erase", lambda *_: 1 / 0)
+        assert apply(live, plan(live))["result"]["failures"] == ["n2"]
+    assert kinds(plan(live)) == {"n2": "remove"}
+
+
+def test_a_reinstall_also_sets_the_labels_that_its_plan_lists_and_shows_no_secret_old_or_new(live):
+    secret = {"schema": "deckhand/Passphrase/v1", "metadata": {"name": "key"}, "data": "hunter2-of-old"}
+    source = {"schema": secret["schema"], "name": "key", "path": "."}
+
+    def add_secret(documents):
+        node = next(document for document in documents if document["metadata"]["name"] == "n1")
+        node["metadata"]["substitutions"] = [{"src": source, "dest": {"path": ".platform.kernel_params.key"}}]
+        node["data"]["metadata"]["owner_data"] = {"tier": "gold"}
+        documents.append(secret)
+
+    original = live.rack.design_path.read_bytes()
+    live.edit_design(add_secret)
+    uploaded = live.request("POST", "/designs", data=live.rack.design_path.read_bytes()).json()
+    adding = plan(live, **uploaded)
+    assert apply(live, adding)["result"]["status"] == "success"
+    assert live.rack.promenade.labels["n1"]["tier"] == "gold"
+    assert "key=hunter2-of-old" in json.dumps(live.machines["n1"].orders[-1])
+
+    live.stop()
+    live.start()
+    live.rack.design_path.write_bytes(original)
+    removing = plan(live)
+    assert {"field": "platform.kernel_params.key", "before": "***", "after": None} in removing["changes"][0]["fields"]
+    assert "hunter2" not in json.dumps([adding, removing, live.get("/nodes/n1/design")])

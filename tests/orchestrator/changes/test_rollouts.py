@@ -149,3 +149,17 @@ def test_a_rollout_survives_a_restart(open_site):
     site.start()
     result = site.wait(task_id)["result"]
     assert (result["successes"], result["untouched"]) == (["n1", "n2"], ["n4"])
+
+
+def test_the_budget_also_stops_nodes_that_wait_for_a_thread(open_site):
+    site = open_site(3, config="[DEFAULT]\ndriver_threads = 1")
+    refuse_labels(site, "n1", "n2", "n3")
+    assert len(site.run("relabel_nodes", rollout={"max_failures": 0})["result"]["untouched"]) == 2
+    assert len(site.rack.promenade.calls) == 1
+
+
+def test_a_task_that_failed_with_no_failed_node_is_not_retried(open_site):
+    site = open_site(with_strategy(1, group("control", ["n1"], critical=True, minimum_successful_nodes=3)))
+    task = site.run("relabel_nodes", rollout={"strategy": "staged"})
+    assert (task["result"]["status"], task["result"]["failures"]) == ("failure", [])
+    assert site.request("POST", f"/tasks/{task['task_id']}/retry").status_code == 409

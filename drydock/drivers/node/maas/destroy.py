@@ -52,5 +52,9 @@ class Destruction:
                 client.put(machine.path, {"power_type": "manual"})
             client.delete(machine.path)
         if context.progress.get(_ERASES):
-            return Done(effects=[update(context, state=NodeState.ERASED, power=PowerState.OFF, design_digest=None)])
-        return Done(effects=[update(context, state=NodeState.NEW, design_digest=None), DropSignals()])
+            return Done(
+                effects=[
+                    update(context, state=NodeState.ERASED, power=PowerState.OFF, design_digest=None, relabelled=None)
+                ]
+            )
+        return Done(effects=[update(context, state=NodeState.NEW, design_digest=None, relabelled=None), DropSignals()])

@@ -5,7 +5,7 @@ Everything that can be known beforehand is checked here, before the power is tou
 
 from collections.abc import Callable
 
-from drydock.drivers.binding import WrongMachineError, confirm_machine, location_of
+from drydock.drivers.binding import WrongMachineError, confirm_boot_mac, confirm_machine, location_of
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import plan
 from drydock.drivers.node.netboot.images import Image, ImageStore
@@ -88,11 +88,7 @@ class Guards:
         """Return the node's record as it should now be stored, bound to the machine that its BMC controls."""
         node = context.node
         seen, location = confirm_machine(context, self._oob, self._owners), location_of(node.bmc)
-        if node.boot_mac and seen.macs and node.boot_mac not in seen.macs:
-            raise WrongMachineError(
-                f"the BMC at {location} reports {seen}, without the node's boot_mac {node.boot_mac}. "
-                "Correct the BMC address or the boot_mac; if the BMC does not list that card, leave boot_mac out"
-            )
+        confirm_boot_mac(node, seen)
         now = {"bmc": location, "boot_mac": node.boot_mac, "power": self._oob.power_state(node.bmc)}
         record = context.record or NodeRecord(name=node.name, state=NodeState.NEW, identity=seen, bmc=location)
         return record.model_copy(update=now)

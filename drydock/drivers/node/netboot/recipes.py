@@ -79,7 +79,7 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
         refuse_foreign(disks, record_of(context))
     return Done(
         effects=[
-            update(context, state=NodeState.ERASING, owned_disks=disks, design_digest=None),
+            update(context, state=NodeState.ERASING, owned_disks=disks),
             DropSignals(),
             SendOrder(
                 plan.erase_order(disks, context.task.options.full_erase)
@@ -96,4 +96,6 @@ def _mark_erased(context: StepContext) -> Outcome:
     ordered = record_of(context).owned_disks
     blank = tuple(disk.model_copy(update={"blank": disk.blank or disk in ordered}) for disk in inventory.disks)
     erased = inventory.model_copy(update={"disks": blank})
-    return Done(effects=[update(context, state=NodeState.ERASED, owned_disks=(), inventory=erased)])
+    # The design is let go only now, since a plan needs it to try a failed removal again.
+    released = {"owned_disks": (), "design_digest": None, "relabelled": None}
+    return Done(effects=[update(context, state=NodeState.ERASED, inventory=erased, **released)])

@@ -210,3 +210,14 @@ def test_a_redeploy_that_fails_before_any_write_brings_the_old_system_back(open_
     assert "apply_node_platform failed" in errors_of(site.run("redeploy_nodes", "n1"))[0]
     assert (site.state_of("n1"), machine.installs) == ("Deployed", 1)
     assert eventually(lambda: machine.running != "firmware" and machine.running) == "system"
+
+
+def test_a_boot_mac_shows_a_wrong_bmc_address_before_any_node_is_bound(open_site):
+    site = open_site(2)
+    site.machines["n2"].load_foreign_system()
+    mac = site.machines["n1"].hardware.boot_mac
+    site.edit_design(lambda documents: named(documents, "BaremetalNode", "n1")["metadata"].update(boot_mac=mac))
+    site.edit_design(swap_bmcs)
+    for action in ("verify_nodes", "prepare_nodes", "destroy_nodes", "reboot_nodes", "power_off_nodes"):
+        assert "without the node's boot_mac" in errors_of(site.run(action, "n1", approve_wipes=["n1"]))[0]
+    assert site.machines["n2"].power_changes == 0
