@@ -11,7 +11,7 @@ from typing import Any
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
-_POLL_SECONDS = (0.1, 0.2, 0.4, 0.8, 1.5)
+_POLL_SECONDS = (0.1, 0.3, 1.0, 3.0)
 
 
 class DismissedError(Exception):
@@ -33,10 +33,11 @@ class Link:
 
     def await_order(self) -> dict[str, Any]:
         polls = 0
-        while not (order := self._call("/agent/order")):
+        while True:
             self.pause(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)])
+            if order := self._call("/agent/order"):
+                return order
             polls += 1
-        return order
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:
         """`kind` is progress, done or failed in the ramdisk, and booted or boot_failed in the installed system."""

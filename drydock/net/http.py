@@ -8,6 +8,8 @@ import http.client
 import io
 import socket
 import ssl
+from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,6 +22,7 @@ from drydock.objects.errors import DrydockError, TransientError
 
 MAX_REPLY_BYTES = 16 * 2**20
 _CONNECT_SECONDS = 10.0
+_CHUNK_BYTES = 2**16
 
 
 class _LimitedReader(io.RawIOBase):
@@ -75,17 +78,13 @@ class LimitedAdapter(HTTPAdapter):
         self,
         call_seconds: float,
         connections: int = 10,
-        fingerprint: str | None = None,
         tls: ssl.SSLContext | None = None,
     ) -> None:
         self._call_seconds = call_seconds
-        self._fingerprint = fingerprint
         self._tls = tls
         super().__init__(pool_maxsize=connections)
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
-        if self._fingerprint:
-            kwargs["assert_fingerprint"] = self._fingerprint
         if self._tls:
             kwargs["ssl_context"] = self._tls
         super().init_poolmanager(*args, **kwargs)
@@ -102,13 +101,51 @@ class LimitedAdapter(HTTPAdapter):
             kwargs["timeout"] = min(seconds_left(), _CONNECT_SECONDS)
             response = super().send(request, *args, **kwargs)
             if not kwargs.get("stream"):
-                response._content = _whole_body(response)
+                response._content = _whole_body(response, response.iter_content(_CHUNK_BYTES))
             return response
 
 
-def _whole_body(response: requests.Response) -> bytes:
+def send_once(
+    request: requests.PreparedRequest, seconds: float, tls: ssl.SSLContext | None, fingerprint: str | None
+) -> requests.Response:
+    """Send `request` on a connection of its own, and follow no redirect. `tls` must be given for an https URL.
+
+    With no pool, proxy or cookies to look after, it takes half the CPU of an adapter, and a BMC gets dozens of calls.
+    """
+    url = urllib3.util.parse_url(request.url or "")
+    host = (url.host or "").strip("[]")
+    with time_limit(seconds):
+        timeout = min(seconds_left(), _CONNECT_SECONDS)
+        connection: urllib3.connection.HTTPConnection
+        if url.scheme == "https":
+            connection = _HttpsConnection(
+                host, url.port, timeout=timeout, ssl_context=tls, assert_fingerprint=fingerprint
+            )
+        else:
+            connection = _HttpConnection(host, url.port, timeout=timeout)
+        response = requests.Response()
+        try:
+            with closing(connection):
+                connection.connect()
+                seconds_left()  # Connecting takes time, and a call that has been stopped meanwhile must not act.
+                connection.request(
+                    str(request.method), url.request_uri, request.body, request.headers, preload_content=False
+                )
+                response.raw = raw = connection.getresponse()
+                response._content = _whole_body(response, raw.stream(_CHUNK_BYTES))
+        except (ssl.SSLError, urllib3.exceptions.SSLError) as error:
+            raise requests.exceptions.SSLError(error) from error
+        except (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
+            raise requests.ConnectionError(error) from error
+    response.request, response.url = request, request.url or ""
+    response.status_code, response.reason = raw.status, raw.reason or ""
+    response.headers.update(raw.headers)
+    return response
+
+
+def _whole_body(response: requests.Response, chunks: Iterable[bytes]) -> bytes:
     body = bytearray()
-    for chunk in response.iter_content(2**16):
+    for chunk in chunks:
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
             response.close()

@@ -27,11 +27,21 @@ _BULK_FROM = 17
 _SLOT_LATER, _SLOT_WANTED, _SLOT_HELD = "later", "wanted", "held"
 
 
+_NOW = sa.bindparam("now", type_=sa.Double)
+_WAKE = tasks.update().values(
+    due_at=sa.case((tasks.c.lease.is_(None) & (tasks.c.due_at > _NOW), _NOW), else_=tasks.c.due_at), woken=True
+)
+_WAKE_ONE = _WAKE.where(tasks.c.id == sa.bindparam("task"))
+
+
 def wake(transaction: Transaction, which: sa.ColumnElement[bool]) -> None:
     """Make waiting tasks due now. One whose step is running becomes due as soon as that step ends."""
-    is_waiting = tasks.c.lease.is_(None) & (tasks.c.due_at > transaction.now)
-    due = sa.case((is_waiting, transaction.now), else_=tasks.c.due_at)
-    transaction.execute(tasks.update().where(which).values(due_at=due, woken=True))
+    transaction.execute(_WAKE.where(which), {"now": transaction.now})
+    transaction.made_work_due = True
+
+
+def wake_task(transaction: Transaction, task_id: str) -> None:
+    transaction.execute(_WAKE_ONE, {"now": transaction.now, "task": task_id})
     transaction.made_work_due = True
 
 
@@ -118,7 +128,7 @@ class Admission:
         for parent_id in parent_ids:
             active = sa.select(tasks.c.seq).where(tasks.c.parent_id == parent_id, tasks.c.status.in_(RELEASED))
             if self._execute(active.limit(1)).first() is None:
-                wake(self._transaction, tasks.c.id == parent_id)
+                wake_task(self._transaction, parent_id)
 
     def _start(self, sequences: Sequence[int], **values: Any) -> None:
         """They stay `queued` until claimed, so that a cancel or a spent budget can still drop them untouched."""

@@ -63,6 +63,10 @@ class Database:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
+    def glance(self) -> AbstractContextManager[sa.Connection]:
+        """For a single statement, which sees one moment by itself."""
+        return self._connection()
+
     @contextmanager
     def write(self, *, exclusive: bool = True) -> Iterator[Transaction]:
         """Exclusive transactions run one at a time, across all processes.

@@ -8,12 +8,12 @@ import sqlalchemy as sa
 
 from drydock.objects.machines import NodeRecord
 from drydock.objects.mail import Admission, Sighting
-from drydock.store.admission import wake
+from drydock.store.admission import wake_task
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.nodes import Nodes
 from drydock.store.rows import Row
-from drydock.store.tables import mailboxes, sightings, tasks
+from drydock.store.tables import mailboxes, sightings
 
 # Anybody on the provisioning network can add a sighting, so the oldest make way.
 MAX_SIGHTINGS = 2000
@@ -35,7 +35,7 @@ class Mailboxes:
         return self._nodes.bound_to(identifiers)
 
     def is_expected(self, node_name: str) -> bool:
-        with self._database.read() as connection:
+        with self._database.glance() as connection:
             box = connection.execute(_BY_NODE, {"node": node_name}).first()
         return box is not None and box.token_hash is None
 
@@ -66,7 +66,7 @@ class Mailboxes:
             return box is not None
 
     def order_for(self, token: str) -> Mapping[str, Any] | None:
-        with self._database.read() as connection:
+        with self._database.glance() as connection:
             box = connection.execute(_ORDER, {"hash": fingerprint(token)}).first()
         if box is None:
             return None
@@ -87,4 +87,4 @@ class Mailboxes:
 def _deliver(transaction: Transaction, box: Row, token_hash: str | None, kind: str, message: Mapping[str, Any]) -> None:
     inbox = {**box.inbox, kind: dict(message)}
     transaction.execute(_DELIVER, {"node": box.node_name, "token_hash": token_hash, "inbox": inbox})
-    wake(transaction, tasks.c.id == box.task_id)
+    wake_task(transaction, box.task_id)

@@ -42,7 +42,7 @@ class Nodes:
         return NodeRecord.model_validate_json(record)
 
     def bound_to(self, keys: Collection[str]) -> list[NodeRecord]:
-        with self._database.read() as connection:
+        with self._database.glance() as connection:
             return [NodeRecord.model_validate_json(one) for one in connection.scalars(_OWNERS, {"keys": list(keys)})]
 
     def forget(self, name: str) -> None:

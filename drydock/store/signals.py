@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from drydock.objects.boot_actions import Signal, SignalStatus
 from drydock.objects.errors import ConflictError
 from drydock.objects.tasks import Task
-from drydock.store.admission import wake
+from drydock.store.admission import wake_task
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database
 from drydock.store.journal import Journal
@@ -53,7 +53,7 @@ class Signals:
             for text, error in details:
                 journal.add_about(task_id, "bootaction", action_id, text, error=error)
             journal.flush()
-            wake(transaction, tasks.c.id == task_id)
+            wake_task(transaction, task_id)
 
     def _deployment(self, which: sa.ColumnElement[bool]) -> Deployment | None:
         with self._database.read() as connection:

@@ -16,7 +16,7 @@ import requests
 
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import body_of, json_of, link, member, refusal
-from drydock.net.http import LimitedAdapter, origin_of, root_cause
+from drydock.net.http import origin_of, root_cause, send_once
 from drydock.net.limits import holding, seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError
 
@@ -45,7 +45,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, call_seconds: float) -> None:
         self._endpoint = endpoint
         self._origin = origin_of(endpoint.url)
-        self._adapter = LimitedAdapter(call_seconds, 64, endpoint.fingerprint, endpoint.tls)
+        self._call_seconds = call_seconds
         self._login_seconds = min(call_seconds, _LOGIN_SECONDS)
         self._lock = threading.Lock()
         self._login: _Login | None = None
@@ -76,7 +76,6 @@ class Transport:
             self._log_out(login)
         except (DrydockError, TransientError) as error:
             LOG.warning("The session on %s is left to expire: %s", self._endpoint.url, error)
-        self._adapter.close()
 
     def _logged_in(self, rejected: _Login | None = None) -> _Login:
         with holding(self._lock):
@@ -135,8 +134,11 @@ class Transport:
             if origin_of(url) != self._origin:
                 raise DrydockError(f"it points to {url!r}, and its credentials are sent to no other address")
             try:
-                request = requests.Request(method, url, {**_HEADERS, **headers}, json=body).prepare()
-                response = self._adapter.send(request)
+                request = requests.PreparedRequest()
+                request.method, request.url = method, url
+                request.prepare_headers({**_HEADERS, **headers})
+                request.prepare_body(None, None, body)
+                response = send_once(request, self._call_seconds, self._endpoint.tls, self._endpoint.fingerprint)
             except requests.exceptions.SSLError as error:
                 raise _tls_fault(root_cause(error)) from error
             except requests.RequestException as error:
