@@ -43,7 +43,6 @@ bench: .venv/has-test .venv/has-browser .venv/has-bench
 	$(BIN)/python -m benchmarks.validation
 	$(BIN)/python -m benchmarks.web_page
 	$(BIN)/python -m benchmarks.engine
-	$(BIN)/python -m benchmarks.validation
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
