@@ -66,7 +66,7 @@ class RealMachine:
         with self._working(order, link) as progress:
             disks.locate(order["disks"], hardware.list_disks(shell))
             for disk in order["disks"]:
-                progress(f"Erasing {disk['name']}")
+                progress(f"Erasing disk {disk['serial'] or disk['name']}")
                 name = disks.confirm(shell, disk)
                 disks.erase(shell, name)
                 if order["full"]:
