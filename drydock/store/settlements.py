@@ -22,11 +22,17 @@ from drydock.store.rows import Row, run_json
 from drydock.store.tables import build_data, mailboxes, signals, tasks
 
 _HELD = (
-    sa.select(*tasks.c["seq", "lease", "woken", "cancelled", "unqueued_ref"])
+    sa.select(*tasks.c["seq", "lease", "cancelled", "unqueued_ref"])
     .where(tasks.c.seq.in_(sa.bindparam("sequences", expanding=True)))
     .with_for_update()
 )
 _UPDATE = tasks.update().where(tasks.c.seq == sa.bindparam("sequence"))
+# `woken` is read here, at the last moment, since another result in the same batch may have set it.
+_CONTINUE = _UPDATE.values(
+    due_at=sa.case(
+        (tasks.c.woken, sa.bindparam("due_if_woken", type_=sa.Double)), else_=sa.bindparam("due", type_=sa.Double)
+    )
+)
 _CLOSE_MAILBOX = mailboxes.delete().where(mailboxes.c.node_name == sa.bindparam("name"))
 
 
@@ -90,12 +96,11 @@ class _Batch:
         if isinstance(transition, End):
             self._end(task, row, transition, values)
         else:
-            due = self._due(task, row, transition)
-            self._continued.append(values | {"lease": None, "pool": transition.pool, "due_at": due})
+            self._continued.append(values | {"lease": None, "pool": transition.pool} | self._due(task, transition))
 
     def finish(self) -> None:
         for statement, rows in (
-            (_UPDATE, self._continued),
+            (_CONTINUE, self._continued),
             (_UPDATE, self._ended),
             (_CLOSE_MAILBOX, self._closed_mailboxes),
         ):
@@ -113,14 +118,15 @@ class _Batch:
         self._records.flush()
         self._journal.flush()
 
-    def _due(self, task: Task, row: Row, transition: Continue) -> float:
+    def _due(self, task: Task, transition: Continue) -> dict[str, float]:
         run = transition.run
         if run.history and run.history[-1].finished is not None:
             # Work is claimed oldest first. A node that is under way goes ahead of siblings that have not begun,
             # so that on a busy service installs start early and nodes finish one after another, not all at the end.
-            return task.created - 1
+            return dict.fromkeys(("due", "due_if_woken"), task.created - 1)
         # A wake-up cuts a wait short, but not the pause before a retry.
-        return min(transition.due, self._transaction.now) if row.woken and not run.failed_tries else transition.due
+        early = transition.due if run.failed_tries else min(transition.due, self._transaction.now)
+        return {"due": transition.due, "due_if_woken": early}
 
     def _end(self, task: Task, row: Row, end: End, values: dict[str, Any]) -> None:
         was_stopped = task.cancelled is not None and end.result is not ResultStatus.SUCCESS

@@ -13,7 +13,7 @@ def context_with(progress):
 
 
 def drained(*steps):
-    return Draining(None).around(Action.DESTROY_NODES, Recipe(steps)).steps
+    return Draining(None, None).around(Action.DESTROY_NODES, Recipe(steps)).steps
 
 
 def test_a_guard_of_two_steps_is_tried_first_and_leaves_no_trace():

@@ -69,6 +69,16 @@ def test_a_message_that_arrives_while_the_step_runs_is_not_slept_through(store):
     assert [sorted(again.inbox) for again in claim(store, "node")] == [["done", "hello"]]
 
 
+def test_a_wake_up_from_the_same_batch_is_not_slept_through(store):
+    for _ in range(2):
+        store.tasks.create(TaskRequest(Action.VERIFY_NODES, "file:///design"), Caller())
+    first, second = sorted(claim(store, "design"), key=lambda held: held.task.sequence)
+    store.settlements.commit(
+        [waiting(second), waiting(first, QueueSubtasks((NewSubtask("verify_node", "node", "n1"),)))]
+    )
+    assert [held.task.id for held in claim(store, "design")] == [second.task.id]
+
+
 def test_an_order_decided_before_a_cancel_is_never_sent(store):
     root = fan_out(store, "n1")
     store.settlements.commit([waiting(*claim(store, "node"), OpenMailbox())])
