@@ -7,6 +7,7 @@ from drydock.agent import uplink
 from drydock.agent.link import DismissedError, Link
 from drydock.agent.machine import RealMachine
 from drydock.agent.session import run_session
+from drydock.agent.shell import Shell
 
 
 def boot_settings(command_line: str) -> dict[str, str]:
@@ -24,6 +25,9 @@ def main() -> None:
         run_session(RealMachine(mac, address, float(settings.get("lldp", 0))), Link(settings["url"]))
     except DismissedError as error:
         print(f"drydock: the service has no more use for this boot: {error}")
+        if "trial" in settings:
+            # It was booted only to be asked who it is, and may have a system of its own to go back to.
+            Shell().run("busybox", "reboot", "-f")
     else:
         print("drydock: the order has ended. The service decides what happens next")
 

@@ -13,6 +13,7 @@ SYS = Path("/sys")
 
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,5}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _ETHERNET = "1"
+_LAN_CHANNELS = range(1, 12)
 
 
 def describe_system() -> dict[str, Any]:
@@ -28,6 +29,18 @@ def describe_system() -> dict[str, Any]:
         "cpu_model": tidy(model[1]) if model else None,
         "memory_mib": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
     }
+
+
+def bmc_address(shell: Shell, sys: Path = SYS) -> str | None:
+    """Ask the machine's own BMC for the IPv4 address of its first LAN channel that has one."""
+    # udev loads the driver for a BMC that the firmware describes, but not the one for its device file.
+    shell.run("modprobe", "ipmi_devintf", check=False)
+    for channel in _LAN_CHANNELS if any((sys / "class/ipmi").glob("ipmi*")) else ():
+        # Get LAN Configuration Parameters, parameter 3. The reply is a revision and four bytes.
+        reply = shell.run("timeout", "10", "ipmitool", "raw", "0x0c", "0x02", str(channel), "3", "0", "0", check=False)
+        if re.fullmatch(r"(\s+[0-9a-f]{2}){5}\s*", reply) and any(octets := bytes.fromhex(reply)[1:]):
+            return ".".join(map(str, octets))
+    return None
 
 
 def list_disks(shell: Shell, sys: Path = SYS) -> list[dict[str, Any]]:

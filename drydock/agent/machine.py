@@ -31,7 +31,8 @@ class RealMachine:
         nics = hardware.list_nics()
         heard = lldp.listen([nic["name"] for nic in nics], self._lldp_seconds)
         nics = [{**nic, "neighbour": heard.get(nic["name"])} for nic in nics]
-        return {**hardware.describe_system(), **self._uplink, "disks": found, "nics": nics}
+        system = {**hardware.describe_system(), "bmc_address": hardware.bmc_address(shell)}
+        return {**system, **self._uplink, "disks": found, "nics": nics}
 
     def install(self, order: Order, link: Link) -> str:
         shell, target = self._shell, Target(self._shell, _ROOT)

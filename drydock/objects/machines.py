@@ -68,6 +68,8 @@ class Inventory(_Observed):
     boot_mode: BootMode
     boot_mac: Mac | None = None
     boot_ip: ShortText | None = None
+    bmc_address: ShortText | None = None
+    """As the machine's own BMC gave it, in band."""
     cpu_count: int = Field(ge=0)
     cpu_model: ShortText | None = None
     memory_mib: int = Field(ge=0)
@@ -147,4 +149,6 @@ class NodeRecord(NodeStanding):
 
     @property
     def identifiers(self) -> frozenset[str]:
-        return self.identity.keys | Identity.of(macs=[self.boot_mac]).keys
+        """Where neither the BMC nor the design names the machine, its first inventory does."""
+        known = self.identity.keys | Identity.of(macs=[self.boot_mac]).keys
+        return known or (self.inventory.identity.keys if self.inventory else known)

@@ -13,7 +13,7 @@ from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.nodes import Nodes
 from drydock.store.rows import Row
-from drydock.store.tables import mailboxes, sightings
+from drydock.store.tables import identifiers, mailboxes, nodes, sightings
 
 # Anybody on the provisioning network can add a sighting, so the oldest make way.
 MAX_SIGHTINGS = 2000
@@ -22,6 +22,10 @@ _BOX = sa.select(*mailboxes.c["node_name", "task_id", "token_hash", "inbox"])
 _BY_NODE = _BOX.where(mailboxes.c.node_name == sa.bindparam("node"))
 _BY_TOKEN = _BOX.where(mailboxes.c.token_hash == sa.bindparam("hash"))
 _ORDER = sa.select(mailboxes.c.sealed_order).where(mailboxes.c.token_hash == sa.bindparam("hash"))
+_ANONYMOUS = sa.select(nodes.c.record).where(
+    nodes.c.name.in_(sa.select(mailboxes.c.node_name).where(mailboxes.c.token_hash.is_(None))),
+    ~sa.exists().where(identifiers.c.node_name == nodes.c.name),
+)
 _DELIVER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("node"))
 
 
@@ -31,13 +35,17 @@ class Mailboxes:
         self._cipher = cipher
         self._nodes = nodes
 
-    def nodes_with(self, identifiers: Collection[str]) -> list[NodeRecord]:
-        return self._nodes.bound_to(identifiers)
+    def nodes_with(self, keys: Collection[str]) -> list[NodeRecord]:
+        return self._nodes.bound_to(keys)
 
     def is_expected(self, node_name: str) -> bool:
         with self._database.glance() as connection:
             box = connection.execute(_BY_NODE, {"node": node_name}).first()
         return box is not None and box.token_hash is None
+
+    def expected_without_identifiers(self) -> list[NodeRecord]:
+        with self._database.glance() as connection:
+            return [NodeRecord.model_validate_json(record) for record in connection.scalars(_ANONYMOUS)]
 
     def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
         token_hash = fingerprint(token)

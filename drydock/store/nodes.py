@@ -111,6 +111,6 @@ class RecordWriter:
 
 
 def _binds(before: NodeRecord | None, record: NodeRecord) -> bool:
-    return before is None or any(
-        getattr(before, part) != getattr(record, part) for part in ("identity", "boot_mac", "bmc")
-    )
+    if before is None or (before.identity, before.boot_mac) != (record.identity, record.boot_mac):
+        return True
+    return before.inventory != record.inventory and before.identifiers != record.identifiers

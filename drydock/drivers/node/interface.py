@@ -9,7 +9,7 @@ from drydock.drivers.plugin import Environment, Plugin
 from drydock.drivers.steps import Recipe, Step
 from drydock.objects.findings import Finding
 from drydock.objects.machines import NodeRecord
-from drydock.objects.mail import Admission
+from drydock.objects.mail import Admission, Sighting
 from drydock.objects.site import Bmc, Site
 from drydock.objects.tasks import Action
 
@@ -19,11 +19,14 @@ NAMESPACE = "drydock.node_drivers"
 class Mailroom(Protocol):
     """The booting machine's side of the mailboxes. Every message wakes the node's subtask."""
 
-    def nodes_with(self, identifiers: Collection[str]) -> list[NodeRecord]:
+    def nodes_with(self, keys: Collection[str]) -> list[NodeRecord]:
         """Return the nodes bound to any of these `Identity.keys`."""
 
     def is_expected(self, node_name: str) -> bool:
         """Whether a task waits for the node to boot, and no machine has answered yet."""
+
+    def expected_without_identifiers(self) -> list[NodeRecord]:
+        """Return the expected nodes whose machine can be known only by its BMC's address."""
 
     def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
         """Give the node's open mailbox to the first `token` that asks, with its first message."""
@@ -39,6 +42,8 @@ class Mailroom(Protocol):
 
     def sighted(self, key: str, details: Mapping[str, Any]) -> None:
         """List a machine that belongs to no node."""
+
+    def sightings(self) -> list[Sighting]: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,8 +68,12 @@ def write_boot_config(site: Site, directory: Path, service_url: str, proxy: bool
     return notes
 
 
-def ramdisk_script(service_url: str, mac: str, lldp_seconds: int = 0) -> str:
-    url, arguments = checked_url(service_url), " ".join(kernel_arguments(service_url, mac, lldp_seconds))
+def ramdisk_script(service_url: str, mac: str, lldp_seconds: int = 0, *, on_trial: bool = False) -> str:
+    """A machine that is `on_trial` may be nobody's, and then its agent restarts it."""
+    arguments = " ".join(
+        [*kernel_arguments(service_url, mac, lldp_seconds), *(["drydock.trial=1"] if on_trial else [])]
+    )
+    url = checked_url(service_url)
     return f"#!ipxe\nkernel {url}/images/{KERNEL} initrd=initrd {arguments}\ninitrd {url}/images/{INITRD}\nboot\n"
 
 

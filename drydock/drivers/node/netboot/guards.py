@@ -101,7 +101,7 @@ class Guards:
             return Failed("refused: the node is protected (metadata.protected)")
         if not self._images.has_ramdisk():
             return Failed(f"there is no installer ramdisk in {self._images.directory}: run `drydock image build`")
-        if not record.identifiers:
+        if not record.identifiers and not _has_a_bmc_to_itself(context.node):
             return Failed("the BMC reports no UUID, serial or MAC to know the machine by: set metadata.boot_mac")
         if record.power is not PowerState.OFF and not context.wipe_is_approved:
             if record.inventory is None or not is_accounted_for(record):
@@ -133,6 +133,11 @@ def image_of(node: Node, images: ImageStore) -> Image:
         known = ", ".join(image.name for image in images.all()) or "none"
         raise DrydockError(f"there is no image {node.image} (there are: {known}): add it with `drydock image`")
     return image
+
+
+def _has_a_bmc_to_itself(node: Node) -> bool:
+    """Then the machine can be known by the address that it reads from its BMC."""
+    return node.bmc.address is not None and node.bmc.type != "manual" and "system_id" not in node.bmc.settings
 
 
 def _all_disks_are_ours(record: NodeRecord) -> Callable[[Inventory], None]:

@@ -1,5 +1,6 @@
 """Steps that every recipe shares: into the ramdisk, waiting on its agent, and out again."""
 
+from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected, nics_as_inspected
@@ -8,17 +9,19 @@ from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import OpenMailbox, SaveBuildData
+from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
 # Every message from a machine wakes its task, so this is only a safety net.
 LOOK_AGAIN_SECONDS = 60
+_STRANGERS_LISTED = 5
 SYSTEM_IS_UP = "system_is_up"
 AGENT_GAVE_UP = "agent_gave_up"
 MAY_BE_IN_RAMDISK = "may_be_in_ramdisk"
 
 
-def boot_steps(oob: Oob, media: Media, settings: Settings) -> tuple[Step, ...]:
+def boot_steps(oob: Oob, mailroom: Mailroom, media: Media, settings: Settings) -> tuple[Step, ...]:
     """The power goes off first, since some BMCs refuse a boot setting while the machine is starting."""
 
     def set_node_boot(context: StepContext) -> Outcome:
@@ -33,7 +36,7 @@ def boot_steps(oob: Oob, media: Media, settings: Settings) -> tuple[Step, ...]:
         power_step("power_off_node", oob, PowerState.OFF),
         Step("set_node_boot", set_node_boot, Pool.OOB, tries=None),
         power_step("power_on_node", oob, PowerState.ON),
-        Step("identify_node", _identify),
+        Step("identify_node", lambda context: _identify(context, mailroom)),
     )
 
 
@@ -75,7 +78,7 @@ def inventory_of(context: StepContext) -> Inventory:
     )
 
 
-def _identify(context: StepContext) -> Outcome:
+def _identify(context: StepContext, mailroom: Mailroom) -> Outcome:
     if "hello" in context.inbox:
         inventory = inventory_of(context)
         data = SaveBuildData("inventory", "application/json", inventory.model_dump_json())
@@ -86,4 +89,15 @@ def _identify(context: StepContext) -> Outcome:
     if refused := context.inbox.get("refused"):
         return Failed(refused["message"])
     identity = record_of(context).identity
-    return Wait(LOOK_AGAIN_SECONDS, f"the machine ({identity}) to boot from the network and report")
+    awaited = f"the machine ({identity}) to boot from the network and report"
+    return Wait(LOOK_AGAIN_SECONDS, awaited + _strangers(context, mailroom))
+
+
+def _strangers(context: StepContext, mailroom: Mailroom) -> str:
+    """At the deadline, say what booted instead: that is how a wrong boot_mac or BMC shows."""
+    run = context.task.run
+    if run.deadline is None or context.now < run.deadline:
+        return ""
+    seen = [one for one in mailroom.sightings() if one.last_seen >= run.history[0].started]
+    listed = "; ".join(str(Identity.model_validate(one.details)) for one in seen[:_STRANGERS_LISTED])
+    return f". {len(seen)} machine(s) that match no node booted meanwhile: {listed}" if seen else ""

@@ -36,7 +36,7 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
         return Recipe(
             (
                 Step("interrogate_oob", guard, Pool.OOB, is_guard=True),
-                *boot_steps(services.oob, media, settings),
+                *boot_steps(services.oob, services.mailroom, media, settings),
                 *in_ramdisk,
             ),
             cleanup_steps(services.oob, media, settings.keep_failed_ramdisk),

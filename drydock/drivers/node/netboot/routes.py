@@ -43,12 +43,16 @@ class BootScript:
         mac = request.get_param("mac") or ""
         identity = Identity.of(request.get_param("uuid"), request.get_param("serial"), [mac])
         owners = self._mailroom.nodes_with(identity.keys)
+        response.content_type = falcon.MEDIA_TEXT
         if not owners:
             _list_unknown(self._mailroom, identity, request)
+            # Only the ramdisk can ask the machine for its BMC's address.
+            if self._mailroom.expected_without_identifiers():
+                response.text = ramdisk_script(self._service_url, mac, self._lldp_seconds, on_trial=True)
+                return
         # With several owners the ramdisk still boots: its hello is refused, with the whole story for the operator.
         is_expected = any(self._mailroom.is_expected(owner.name) for owner in owners)
         lldp_seconds = self._lldp_seconds if any(owner.state is NodeState.COMMISSIONING for owner in owners) else 0
-        response.content_type = falcon.MEDIA_TEXT
         response.text = ramdisk_script(self._service_url, mac, lldp_seconds) if is_expected else local_disk_script()
 
 
@@ -58,7 +62,7 @@ class Hello:
 
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         token, inventory = _token_of(request), read_model(request, _Hello, _MAX_BODY_BYTES).inventory
-        owners = self._mailroom.nodes_with(inventory.identity.keys)
+        owners = self._mailroom.nodes_with(inventory.identity.keys) or self._by_bmc_address(inventory)
         if not owners:
             _list_unknown(self._mailroom, inventory.identity, request)
             raise _not_expected()
@@ -73,6 +77,10 @@ class Hello:
         ):
             raise _not_expected()
         response.media = {}
+
+    def _by_bmc_address(self, inventory: Inventory) -> list[NodeRecord]:
+        expected = self._mailroom.expected_without_identifiers() if inventory.bmc_address else []
+        return [record for record in expected if (record.bmc or "").partition(" ")[0] == inventory.bmc_address]
 
 
 class Order:

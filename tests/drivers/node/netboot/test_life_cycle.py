@@ -1,7 +1,12 @@
 """netboot's recipes on the simulated rack, when things work and when they break."""
 
-import pytest
+from collections import Counter
+from contextlib import ExitStack
 
+import pytest
+import requests
+
+from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from tests.support.site import errors_of, eventually, messages_of, named
@@ -138,3 +143,15 @@ def test_prepare_site_writes_the_boot_configuration(open_site):
     site = open_site(1)
     site.succeed("prepare_site")
     assert "10.1.200.1" in (site.state_dir / "netboot" / "dnsmasq.conf").read_text()
+
+
+def test_a_hundred_stalled_image_downloads_leave_the_api_answering(open_site, tmp_path):
+    site = open_site(1)
+    with (tmp_path / "large").open("wb") as large:
+        large.truncate(64 * 2**20)
+    image = ImageStore(site.directory / "rack" / "images").add("large", tmp_path / "large")
+    with ExitStack() as stack:
+        replies = [stack.enter_context(requests.get(site.url + image.url_path, stream=True)) for _ in range(100)]
+        assert Counter(reply.status_code for reply in replies) == {200: 8, 503: 92}
+        site.succeed("verify_nodes")
+    assert eventually(lambda: requests.get(site.url + image.url_path).content.count(0) == image.size)

@@ -5,6 +5,7 @@ import secrets
 import pytest
 import requests
 
+from drydock.objects.identity import Identity
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from tests.support.site import errors_of, eventually, named
@@ -221,3 +222,33 @@ def test_a_boot_mac_shows_a_wrong_bmc_address_before_any_node_is_bound(open_site
     for action in ("verify_nodes", "prepare_nodes", "destroy_nodes", "reboot_nodes", "power_off_nodes"):
         assert "without the node's boot_mac" in errors_of(site.run(action, "n1", approve_wipes=["n1"]))[0]
     assert site.machines["n2"].power_changes == 0
+
+
+def test_a_machine_whose_bmc_names_nothing_is_known_by_the_bmc_address_that_it_reads(open_site, monkeypatch):
+    monkeypatch.setattr("drydock.drivers.oob.redfish.driver.RedfishDriver.identify", lambda *_: Identity())
+    site = open_site(2)
+    for name, machine in site.machines.items():
+        machine.hardware = machine.hardware.model_copy(update={"bmc_address": site.rack.bmcs[name].address})
+    site.machines["n1"].faults.add(Fault.NEVER_BOOTS)
+    task_id = site.post("prepare_nodes", "n1")
+    eventually(lambda: site.machines["n1"].power is PowerState.ON)
+    assert "drydock.trial=1" in requests.get(f"{site.url}/boot/ipxe?mac=52:54:00:00:00:99").text
+    assert Agent(site, site.machines["n2"].hardware).hello() == 403
+    assert Agent(site, site.machines["n1"].hardware).hello() == 200
+    assert site.wait(task_id)["result"]["status"] == "success"
+
+    assert "kernel" not in requests.get(f"{site.url}/boot/ipxe?mac=52:54:00:00:00:99").text
+    site.machines["n1"].faults.clear()
+    site.succeed("deploy_nodes", "n1")
+    assert [
+        record.name for record in site.service.store.nodes.bound_to(site.machines["n1"].hardware.identity.keys)
+    ] == ["n1"]
+
+
+def test_when_no_machine_matches_the_error_lists_what_booted(open_site, monkeypatch):
+    monkeypatch.setattr(
+        "drydock.drivers.oob.redfish.driver.RedfishDriver.identify", lambda *_: Identity.of(serial="X1")
+    )
+    site = open_site(1, config="[timeouts]\nidentify_node = 0.03")
+    (error,) = errors_of(site.run("prepare_nodes"))
+    assert "serial X1" in error and f"match no node booted meanwhile: UUID {site.machines['n1'].hardware.uuid}" in error
