@@ -20,7 +20,7 @@ test-postgresql: .venv/has-test
 	$(PYTEST) $(QUICK) --database=postgresql
 
 test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready .venv/importers/ready
-	PATH="$$PATH:$(CURDIR)/.venv/importers/bin" $(PYTEST) tests/services
+	PATH="$$PATH:$(CURDIR)/.venv/importers/bin" $(PYTEST) tests/services --numprocesses=2 --dist=loadfile
 
 test-metal: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_install.py
