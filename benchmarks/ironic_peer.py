@@ -11,7 +11,7 @@ import psutil
 import requests
 
 from benchmarks.harness import cpu_of
-from tests.support.postgres import free_port
+from tests.support.programs import free_port
 from tests.support.site import eventually
 
 REQUIREMENT = "ironic==39.0.0"

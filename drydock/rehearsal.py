@@ -81,24 +81,28 @@ class Rehearsal:
 def rehearsing(
     design: Design, directory: Path, install_seconds: float, faults: Mapping[str, Iterable[str]], stop: threading.Event
 ) -> Iterator[Rehearsal]:
-    port = _free_port()
-    # Simulated machines are quick, so a fault need not take the real timeouts to show.
-    minutes = 0.3 + len(design.site.nodes) / 200
-    settings = {"port": port, "minutes": minutes, "install_minutes": minutes + install_seconds / 60}
-    own_config = directory / "service.conf"
-    own_config.write_text(_CONFIG.format(directory=str(directory).replace("$", "$$"), **settings))
-    url = f"http://127.0.0.1:{port}"
-    with Rack(design, directory / "rack", url, install_seconds, faults) as rack:
-        # A variable meant for the real service could point this one at the real database.
-        conf = load_config([rack.config_path, own_config], use_env=False)
-        with running(conf):
-            rehearsal = Rehearsal(url, admin_token_file(conf), rack.design_path.as_uri(), stop)
-            try:
-                yield rehearsal
-            finally:
-                rehearsal.close()
+    with _reserved_port() as port:
+        # Simulated machines are quick, so a fault need not take the real timeouts to show.
+        minutes = 0.3 + len(design.site.nodes) / 200
+        settings = {"port": port, "minutes": minutes, "install_minutes": minutes + install_seconds / 60}
+        own_config = directory / "service.conf"
+        own_config.write_text(_CONFIG.format(directory=str(directory).replace("$", "$$"), **settings))
+        url = f"http://127.0.0.1:{port}"
+        with Rack(design, directory / "rack", url, install_seconds, faults) as rack:
+            # A variable meant for the real service could point this one at the real database.
+            conf = load_config([rack.config_path, own_config], use_env=False)
+            with running(conf):
+                rehearsal = Rehearsal(url, admin_token_file(conf), rack.design_path.as_uri(), stop)
+                try:
+                    yield rehearsal
+                finally:
+                    rehearsal.close()
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+@contextmanager
+def _reserved_port() -> Iterator[int]:
+    """Bound but not listening: the service can still take it, and no outgoing connection can."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]

@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from collections import deque
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,9 +18,18 @@ def program(name):
     return found or pytest.skip(f"needs {name}")
 
 
+_RESERVED = deque()
+
+
 def free_port(kind=socket.SOCK_STREAM):
+    """A TCP port stays bound but not listening, so that only a server that asks for it by number can take it."""
     with socket.socket(socket.AF_INET, kind) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
         probe.bind(("127.0.0.1", 0))
+        if kind == socket.SOCK_STREAM:
+            _RESERVED.append(probe.dup())
+        if len(_RESERVED) > 64:
+            _RESERVED.popleft().close()
         return probe.getsockname()[1]
 
 

@@ -14,7 +14,7 @@ from drydock.design.compiler import compile_design
 from drydock.design.references import DesignFile
 from drydock.server import ROLES, running
 from drydock.sim.rack import Rack
-from tests.support.postgres import free_port
+from tests.support.programs import free_port
 
 PATIENCE_SECONDS = 90
 
