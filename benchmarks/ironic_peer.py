@@ -31,7 +31,10 @@ def cpu_per_node(nodes: int) -> float:
         http.headers["X-OpenStack-Ironic-API-Version"] = "1.87"
         quiet = subprocess.DEVNULL
         subprocess.run(
-            [_VENV / "bin" / "ironic-dbsync", "--config-file", config, "create_schema"], check=True, stderr=quiet
+            [_VENV / "bin" / "ironic-dbsync", "--config-file", config, "create_schema"],
+            check=True,
+            stdout=quiet,
+            stderr=quiet,
         )
         service = psutil.Popen([_VENV / "bin" / "ironic", "--config-file", config], stdout=quiet, stderr=quiet)
         try:
