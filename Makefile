@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Only the metal tests need root.
+# Each target sets up what it needs in .venv. Only the metal and cluster tests need root.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
@@ -8,7 +8,7 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --d
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-postgresql test-services test-metal test-metal-all lint etc bench
+.PHONY: demo test test-postgresql test-services test-metal test-metal-all test-cluster lint etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -26,7 +26,10 @@ test-metal: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_install.py
 
 test-metal-all: .venv/has-test .venv/has-metal
-	$(PYTEST) tests/metal
+	$(PYTEST) tests/metal --ignore=tests/metal/test_cluster.py
+
+test-cluster: .venv/has-test .venv/has-metal
+	$(PYTEST) tests/metal/test_cluster.py --capture=no
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .

@@ -28,6 +28,8 @@ class Hardware:
     disks: tuple[tuple[str, int], ...] = (("system", 32 * GIB),)
     """Each disk's serial and size. The files are sparse."""
     nic_count: int = 1
+    cpus: int = 1
+    memory_mib: int = 1536
 
     @property
     def name(self) -> str:
@@ -88,7 +90,8 @@ class Guest:
         hardware = self.hardware
         options = [
             ("-machine", f"q35,accel={self._accelerator}"),
-            ("-m", "1536"),
+            ("-smp", str(hardware.cpus)),
+            ("-m", str(hardware.memory_mib)),
             ("-display", "none"),
             ("-uuid", hardware.uuid),
             ("-chardev", f"file,id=console,append=on,path={_escaped(self.console)}"),

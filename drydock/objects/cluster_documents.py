@@ -102,6 +102,7 @@ def _plain_size(text: str) -> None:
 Name = Annotated[str, _matching(NAME, NAME_RULE)]
 Package = Annotated[str, _matching(r"([a-z0-9][a-z0-9+.-]*[a-z0-9+](=[\w.+:~*{}-]*[\w*}])?)?", "NAME or NAME=VERSION")]
 Flag = Annotated[str, _matching(r"[a-z][a-z0-9-]*", "the name of a flag, without its dashes")]
+Check = Annotated[str, _matching(r"\w[\w./-]*", "the name of one of kubeadm's checks")]
 
 
 class Packages(Closed):
@@ -141,6 +142,8 @@ class ClusterTemplate(Closed):
     """Overrides, by OS family."""
     extra_args: dict[Component, dict[Flag, str]] = Field(default_factory=dict)
     """Further flags, by component."""
+    ignore_preflight_errors: tuple[Check, ...] = ()
+    """Checks of kubeadm's, such as `NumCPU` or `CreateJob`, that only warn in an init, a join or an upgrade."""
     addons: tuple[Addon, ...] = ()
     """Applied in order. The network plugin must be among them, or no node becomes Ready."""
 

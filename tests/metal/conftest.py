@@ -1,7 +1,6 @@
-"""Real installs on QEMU guests. `make test-metal` runs test_install.py, and `make test-metal-all` every file."""
+"""Real installs on QEMU guests. `make test-metal` runs test_install.py, and `make test-cluster` test_cluster.py."""
 
 import hashlib
-import os
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -14,15 +13,12 @@ from drydock.drivers.node.netboot.images import ImageStore
 from drydock.lab.lab import open_lab
 from drydock.lab.prerequisites import check_host, missing_packages
 from drydock.objects.errors import DrydockError
-from tests.support.lab_operator import Operator
+from tests.support.lab_operator import Operator, install_packages
 
 
 @pytest.fixture(scope="session")
 def host():
-    if os.geteuid() == 0 and (packages := missing_packages()):
-        quietly = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-        subprocess.run(["apt-get", "update"], check=False)
-        subprocess.run(["apt-get", "install", "--yes", "--no-install-recommends", *packages], env=quietly, check=True)
+    install_packages(missing_packages())
     try:
         check_host()
     except DrydockError as error:
@@ -30,19 +26,28 @@ def host():
 
 
 @pytest.fixture(scope="session")
-def images(host, pytestconfig):
+def build_images(host, pytestconfig):
     """Each image is kept between runs until something that goes into it changes."""
-    cache, recipe = pytestconfig.cache, image_build.Recipe()
+    cache = pytestconfig.cache
     store = ImageStore(cache.mkdir("metal-images"))
     common = [Path(image_build.__file__), *sorted(image_build.SCRIPTS.glob("*.sh"))]
-    ramdisk, root = digest([*common, *sorted(image_build.AGENT.glob("*.py"))]), digest(common)
-    if cache.get("metal/ramdisk", None) != ramdisk or not store.has_ramdisk():
-        image_build.build_ramdisk(store, recipe)
-        cache.set("metal/ramdisk", ramdisk)
-    if cache.get("metal/root", None) != root or not store.find("debian"):
-        image_build.build_root(store, "debian", recipe)
-        cache.set("metal/root", root)
-    return store
+
+    def build(name, packages=()):
+        ramdisk, root = digest([*common, *sorted(image_build.AGENT.glob("*.py"))]), [digest(common), *packages]
+        if cache.get("metal/ramdisk", None) != ramdisk or not store.has_ramdisk():
+            image_build.build_ramdisk(store, image_build.Recipe())
+            cache.set("metal/ramdisk", ramdisk)
+        if cache.get(f"metal/root-{name}", None) != root or not store.find(name):
+            image_build.build_root(store, name, image_build.Recipe(packages=packages))
+            cache.set(f"metal/root-{name}", root)
+        return store
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def images(build_images):
+    return build_images("debian")
 
 
 @pytest.fixture

@@ -16,7 +16,6 @@ from drydock.drivers.cluster.kubeadm import configs, pki
 from drydock.drivers.cluster.kubeadm.checks import first_expiry
 from drydock.drivers.cluster.kubeadm.etcd import Etcd
 from drydock.drivers.cluster.kubeadm.ssh import Reply
-from drydock.objects.cluster_documents import Version
 from drydock.objects.clusters import ClusterRecord, Member
 from drydock.objects.errors import TransientError
 from tests.support.programs import free_port, program, running
@@ -39,6 +38,7 @@ def kubeadm(*arguments):
 def cluster():
     flags = {name: {"v": "2"} for name in ("api_server", "controller_manager", "scheduler", "kubelet")}
     template = {"engine": "kubeadm", "version": kubeadm("version", "--output=short").strip(), "extra_args": flags}
+    template["ignore_preflight_errors"] = ["NumCPU", "CreateJob"]
     spec = {"template": "t", "network": "n", "node_groups": [{"name": "g"}]}
     fixed = {"name": "c", "id": "1", "subnet": "192.0.2.0/24", "task_id": "1", "updated": 0}
     return ClusterRecord(spec=spec, template=template, endpoint="api.example.test:6443", **fixed)
@@ -50,7 +50,7 @@ def test_kubeadm_accepts_each_configuration(cluster, tmp_path):
         configs.init_config(cluster, CONTROL_PLANE),
         configs.join_config(cluster, CONTROL_PLANE, *login),
         configs.join_config(cluster, WORKER, *login),
-        configs.upgrade_config(Version.parse(cluster.template.version)),
+        configs.upgrade_config(cluster.template),
     ):
         (tmp_path / "config").write_text(text)
         assert kubeadm("config", "validate", "--config", tmp_path / "config").strip() == "ok"

@@ -7,7 +7,7 @@ from typing import Any
 from drydock.drivers.cluster.kubeadm.configs import is_control_plane
 from drydock.drivers.cluster.kubeadm.etcd import etcd_of
 from drydock.drivers.cluster.kubeadm.families import family_named
-from drydock.drivers.cluster.kubeadm.session import POLL_SECONDS, Session, parsed
+from drydock.drivers.cluster.kubeadm.session import Session, parsed
 from drydock.objects.clusters import MemberState, SaveMembers
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import TransientError
@@ -49,7 +49,7 @@ def await_control_plane(session: Session) -> Outcome:
     try:
         return check_control_plane(session)
     except TransientError as error:
-        return Wait(POLL_SECONDS, f"the control plane to be well ({error})")
+        return Wait(session.pause, f"the control plane to be well ({error})")
 
 
 def check_control_plane(session: Session) -> Outcome:
@@ -74,7 +74,7 @@ def await_ready(session: Session) -> Outcome:
     if not session.cluster.template.addons:
         return Done(effects=[Say("Warning: not waiting for it to be Ready, since the template has no addons.")])
     fault = why_not_ready(session.find_node())
-    return Wait(POLL_SECONDS, f"the node to be Ready ({fault})") if fault else Done()
+    return Wait(session.pause, f"the node to be Ready ({fault})") if fault else Done()
 
 
 def why_not_ready(node: dict[str, Any] | None) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from drydock.objects.cluster_documents import CONTROL_PLANE, WORKER, Taint, Version
+from drydock.objects.cluster_documents import CONTROL_PLANE, WORKER, ClusterTemplate, Taint
 from drydock.objects.clusters import ClusterRecord, Member
 
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"
@@ -47,8 +47,10 @@ def join_config(cluster: ClusterRecord, member: Member, token: str, authority_ha
     return _documents(JoinConfiguration=own | {"timeouts": _TIMEOUTS})
 
 
-def upgrade_config(version: Version) -> str:
-    return _documents(UpgradeConfiguration={"apply": {"kubernetesVersion": f"v{version}"}, "timeouts": _TIMEOUTS})
+def upgrade_config(template: ClusterTemplate) -> str:
+    ignored = {"ignorePreflightErrors": list(template.ignore_preflight_errors)}
+    leader = {"kubernetesVersion": f"v{template.release}", "ignorePreflightErrors": [*template.ignore_preflight_errors]}
+    return _documents(UpgradeConfiguration={"apply": leader, "node": ignored, "timeouts": _TIMEOUTS})
 
 
 def is_control_plane(member: Member) -> bool:
@@ -70,6 +72,7 @@ def _registration(cluster: ClusterRecord, member: Member) -> dict[str, Any]:
         "criSocket": CRI_SOCKET,
         "taints": taints_of(member),
         "kubeletExtraArgs": _arguments(flags),
+        "ignorePreflightErrors": list(cluster.template.ignore_preflight_errors),
     }
 
 

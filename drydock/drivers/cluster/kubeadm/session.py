@@ -20,7 +20,7 @@ from drydock.objects.errors import DrydockError, NotFoundError, TransientError
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
-POLL_SECONDS = 3.0
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 3.0, 15.0
 _JOB_WAIT_SECONDS = "2"
 _QUOTED_CHARACTERS = 700
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
@@ -55,6 +55,12 @@ class Session:
         active = filter(is_control_plane, self.cluster.members_in(MemberState.ACTIVE))
         return sorted(active, key=lambda member: member.node in self.cluster.departing)
 
+    @property
+    def pause(self) -> float:
+        """Until the next look. It grows, since each look takes CPU from a node that is already slow."""
+        waited = self.context.now - self.context.task.run.history[-1].started
+        return min(max(waited / 4, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+
     def run(self, name: str, **variables: str) -> str:
         """Run a short script on the task's node, and return its output."""
         reply = self._run(self.member, [name], variables)
@@ -69,9 +75,7 @@ class Session:
         body = script(names, self._variables_for(self.member) | variables)
         state, _, log = self.run("detach", BODY=body, **job).partition("\n")
         if state == "running":
-            return Wait(
-                POLL_SECONDS, f"{what} ({last})" if (last := _quoted(log.rstrip().rpartition("\n")[2])) else what
-            )
+            return Wait(self.pause, f"{what} ({last})" if (last := _quoted(log.rstrip().rpartition("\n")[2])) else what)
         kept = [SaveBuildData(f"kubeadm:{step}", "text/plain", _masked(log))]
         if state == "0":
             return Done(effects=kept)

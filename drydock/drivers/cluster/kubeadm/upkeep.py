@@ -9,7 +9,7 @@ from drydock.drivers.cluster.kubeadm.etcd import etcdctl_on
 from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
 from drydock.drivers.cluster.kubeadm.joining import CONFIG_FILE
 from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
-from drydock.drivers.cluster.kubeadm.session import POLL_SECONDS, Session
+from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.objects.cluster_documents import ClusterTemplate, Version
 from drydock.objects.clusters import SaveCluster, SaveClusterSecrets, SaveMembers
 from drydock.objects.effects import Say
@@ -36,7 +36,7 @@ def upgrade_with_kubeadm(session: Session) -> Outcome:
         session,
         ["kubeadm"],
         then="kubeadm",
-        FILES=file_list({CONFIG_FILE: upgrade_config(_target(session))}),
+        FILES=file_list({CONFIG_FILE: upgrade_config(_template(session))}),
         ARGUMENTS=shlex.join(["upgrade", *command, f"--config={CONFIG_FILE}"]),
     )
 
@@ -49,7 +49,7 @@ def await_new_kubelet(session: Session) -> Outcome:
     node, target = session.find_node(), _target(session)
     running = node["status"]["nodeInfo"]["kubeletVersion"] if node else "none"
     if running.partition("+")[0].partition("-")[0] != f"v{target}":
-        return Wait(POLL_SECONDS, f"the kubelet to report version {target}, and not {running}")
+        return Wait(session.pause, f"the kubelet to report version {target}, and not {running}")
     return await_ready(session)
 
 

@@ -5,6 +5,8 @@ export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 no_proxies() { unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY; }
 # The node's own API server, which answers also while the cluster's endpoint does not.
 kube() { (no_proxies && exec kubectl --kubeconfig=/etc/kubernetes/admin.conf --server="$SERVER" "$@"); }
+# For polling, which with kubectl would take CPU from a control plane that is starting.
+api_answers() { (no_proxies && exec curl --silent --show-error --fail --insecure --max-time 20 "$SERVER/readyz"); }
 # FILES has a line for each file: its mode, its path and its content in base64.
 write_files() {
     printf '%s\n' "$FILES" | while read -r mode path content; do

@@ -2,6 +2,11 @@
 # Moving their manifests away would do too, but a job that died then would leave the control plane down.
 tasks() { ctr --namespace=k8s.io tasks "$@"; }
 is_running() { tasks list | grep -q "^$1 .* RUNNING"; }
+# It goes on regardless after five minutes: etcd may have no quorum until other control planes are renewed.
+await_api_server() {
+    ends=$(($(date +%s) + 300))
+    until api_answers >/dev/null 2>&1 || [ "$(date +%s)" -ge $ends ]; do sleep 5; done
+}
 for component in $COMPONENTS; do
     label='labels."io.kubernetes'
     pod="$label.pod.namespace\"==kube-system,$label.pod.name\"==$component-$NODE,$label.container.name\"==$component"
@@ -18,4 +23,6 @@ for component in $COMPONENTS; do
             waited=$((waited + 1))
         done
     done
+    # The others end if they start without it, and the kubelet then holds them back for minutes.
+    [ "$component" != kube-apiserver ] || await_api_server
 done

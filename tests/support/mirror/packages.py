@@ -1,0 +1,62 @@
+"""A signed, flat apt repository, with the package names and the layout of Kubernetes' own."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support.mirror.programs import GO_SETTINGS
+
+_KUBELET_UNIT = f"""\
+[Unit]
+After=network-online.target containerd.service
+[Service]
+Environment={" ".join(GO_SETTINGS)}
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
+    --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=10
+StartLimitInterval=0
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def write_repository(directory, conda, version, keyring):
+    directory.mkdir(parents=True)
+    plugins = {f"opt/cni/bin/{name}": conda / "lib/cni" / name for name in ("bridge", "host-local", "loopback")}
+    kubelet = {"usr/bin/kubelet": conda / "bin/kubelet", "lib/systemd/system/kubelet.service": _KUBELET_UNIT}
+    _build(directory, "kubernetes-cni", "1.3.0", plugins)
+    _build(directory, "kubelet", version, kubelet, depends="kubernetes-cni")
+    for name in ("kubeadm", "kubectl"):
+        _build(directory, name, version, {f"usr/bin/{name}": conda / "bin" / name})
+    for kind in ("packages", "release"):
+        index = subprocess.check_output(["apt-ftparchive", kind, "."], cwd=directory)
+        (directory / kind.title()).write_bytes(index)
+    _gpg(keyring, "--clearsign", "--output", directory / "InRelease", directory / "Release")
+    _gpg(keyring, "--export", "--armor", "--output", directory / "Release.key")
+
+
+def make_key(keyring):
+    _gpg(keyring, "--passphrase=", "--quick-generate-key", "The lab's mirror", "ed25519", "sign", "never")
+
+
+def _gpg(keyring, *arguments):
+    subprocess.run(["gpg", "--homedir", keyring, "--batch", "--quiet", *arguments], check=True)
+
+
+def _build(directory, name, version, files, depends=None):
+    fields = {"Package": name, "Version": f"{version}-1", "Architecture": "amd64", "Depends": depends}
+    fields |= {"Maintainer": "Drydock's tests", "Description": name}
+    control = "".join(f"{key}: {value}\n" for key, value in fields.items() if value)
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(scratch, name)
+        for path, content in (files | {"DEBIAN/control": control}).items():
+            (tree / path).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                shutil.copy(content, tree / path)
+            else:
+                (tree / path).write_text(content)
+        # To decompress would take an emulated guest longer than all the rest.
+        subprocess.run(["dpkg-deb", "--build", "-Znone", tree, directory], check=True, stdout=subprocess.DEVNULL)
