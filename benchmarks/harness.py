@@ -35,7 +35,7 @@ class Bench:
         # Reading a large task is work for the service too, so the wait looks only at the queue's depth.
         while self._is_busy():
             threads = max(threads, self.process.num_threads())
-            time.sleep(0.5)
+            time.sleep(1)
         cpu = cpu_of(self.process) - cpu
         peak = self.peak_mb()
         task = self.site.task(task_id)

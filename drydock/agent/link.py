@@ -11,7 +11,7 @@ from typing import Any
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
-_POLL_SECONDS = (0.1, 0.3, 1.0, 3.0)
+_POLL_SECONDS = (0.2, 1.0, 3.0)
 
 
 class DismissedError(Exception):

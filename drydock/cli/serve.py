@@ -1,5 +1,6 @@
 """`drydock serve`."""
 
+import gc
 import logging
 
 import click
@@ -24,6 +25,8 @@ def serve(config_files: tuple[str, ...], role: str | None, debug: bool) -> None:
     set_up_logging("DEBUG" if debug else conf.logging.log_level)
     roles = [role] if role else ROLES
     with stop_requests() as stop, running(conf, roles) as service:
+        # What exists by now stays for good, and to walk it at each full collection stalls every thread.
+        gc.freeze()
         if "api" in roles:
             LOG.info("The API is at %s/api/v1.0", service.listeners.api_url)
             if service.listeners.auth == "token":

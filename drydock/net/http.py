@@ -8,10 +8,10 @@ import http.client
 import io
 import socket
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
 
 import requests
 import urllib3
@@ -23,6 +23,7 @@ from drydock.objects.errors import DrydockError, TransientError
 MAX_REPLY_BYTES = 16 * 2**20
 _CONNECT_SECONDS = 10.0
 _CHUNK_BYTES = 2**16
+_IN_TARGETS = "%/?:@!$&'()*+,;="
 
 
 class _LimitedReader(io.RawIOBase):
@@ -105,45 +106,57 @@ class LimitedAdapter(HTTPAdapter):
             return response
 
 
-def send_once(
-    request: requests.PreparedRequest, seconds: float, tls: ssl.SSLContext | None, fingerprint: str | None
-) -> requests.Response:
-    """Send `request` on a connection of its own, and follow no redirect. `tls` must be given for an https URL.
+class Request(NamedTuple):
+    method: str
+    origin: tuple[str, str, int]
+    """As `origin_of` gives it."""
+    target: str
+    """The path and the query."""
+    headers: Mapping[str, str]
+    body: bytes | None
 
-    With no pool, proxy or cookies to look after, it takes half the CPU of an adapter, and a BMC gets dozens of calls.
+
+def send_once(
+    request: Request, seconds: float, tls: ssl.SSLContext | None, fingerprint: str | None
+) -> requests.Response:
+    """Send `request` on a connection of its own, and follow no redirect. `tls` must be given for https.
+
+    With no pool, proxy or cookies to look after, it takes a third of an adapter's CPU, and a BMC gets dozens of calls.
     """
-    url = urllib3.util.parse_url(request.url or "")
-    host = (url.host or "").strip("[]")
-    with time_limit(seconds):
-        timeout = min(seconds_left(), _CONNECT_SECONDS)
-        connection: urllib3.connection.HTTPConnection
-        if url.scheme == "https":
-            connection = _HttpsConnection(
-                host, url.port, timeout=timeout, ssl_context=tls, assert_fingerprint=fingerprint
-            )
-        else:
-            connection = _HttpConnection(host, url.port, timeout=timeout)
-        response = requests.Response()
-        try:
-            with closing(connection):
-                connection.connect()
-                seconds_left()  # Connecting takes time, and a call that has been stopped meanwhile must not act.
-                connection.request(
-                    str(request.method), url.request_uri, request.body, request.headers, preload_content=False
-                )
-                response.raw = raw = connection.getresponse()
-                response._content = _whole_body(response, raw.stream(_CHUNK_BYTES))
-        except (ssl.SSLError, urllib3.exceptions.SSLError) as error:
-            raise requests.exceptions.SSLError(error) from error
-        except (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
-            raise requests.ConnectionError(error) from error
-    response.request, response.url = request, request.url or ""
-    response.status_code, response.reason = raw.status, raw.reason or ""
-    response.headers.update(raw.headers)
+    scheme, host, port = request.origin
+    response = requests.Response()
+    try:
+        with time_limit(seconds), closing(http.client.HTTPConnection(host, port)) as connection:
+            timeout = min(seconds_left(), _CONNECT_SECONDS)
+            if scheme == "https":
+                secure = _HttpsConnection(host, port, timeout=timeout, ssl_context=tls, assert_fingerprint=fingerprint)
+                secure.connect()
+                connection.sock, connection.default_port = secure.sock, secure.default_port
+            else:
+                connection.sock = socket.create_connection((host, port), timeout)
+            seconds_left()  # Connecting takes time, and a call that has been stopped meanwhile must not act.
+            connection.response_class = _LimitedResponse
+            connection.request(request.method, quote(request.target, _IN_TARGETS), request.body, request.headers)
+            with connection.getresponse() as reply:
+                response._content = _whole_body(reply, _decoded(reply))
+    except (ssl.SSLError, urllib3.exceptions.SSLError) as error:
+        raise requests.exceptions.SSLError(error) from error
+    except (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
+        raise requests.ConnectionError(error) from error
+    response.status_code, response.reason = reply.status, reply.reason
+    response.headers.update(reply.getheaders())
     return response
 
 
-def _whole_body(response: requests.Response, chunks: Iterable[bytes]) -> bytes:
+def _decoded(reply: http.client.HTTPResponse) -> Iterable[bytes]:
+    """urllib3's reader is dear, and is needed only for a body that is compressed or of no stated size."""
+    if reply.length is not None and reply.length <= MAX_REPLY_BYTES and not reply.getheader("Content-Encoding"):
+        return [reply.read()]
+    encoding = {"Content-Encoding": reply.getheader("Content-Encoding", "")}
+    return urllib3.HTTPResponse(reply, encoding, preload_content=False).stream(_CHUNK_BYTES)
+
+
+def _whole_body(response: requests.Response | http.client.HTTPResponse, chunks: Iterable[bytes]) -> bytes:
     body = bytearray()
     for chunk in chunks:
         body += chunk

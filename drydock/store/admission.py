@@ -32,6 +32,15 @@ _WAKE = tasks.update().values(
     due_at=sa.case((tasks.c.lease.is_(None) & (tasks.c.due_at > _NOW), _NOW), else_=tasks.c.due_at), woken=True
 )
 _WAKE_ONE = _WAKE.where(tasks.c.id == sa.bindparam("task"))
+_QUEUES = tasks.c.node_queue.in_(sa.bindparam("names", expanding=True))
+_HEADS = sa.select(*tasks.c["seq", "id", "parent_id", "status", "node_queue", "node_lock", "slot"]).where(
+    tasks.c.seq.in_(sa.select(sa.func.min(tasks.c.seq)).where(_QUEUES).group_by(tasks.c.node_queue))
+)
+_WANTING_SLOTS = sa.select(tasks.c.seq).where(tasks.c.slot == _SLOT_WANTED).order_by(tasks.c.bulk, tasks.c.seq)
+_FIRST_WANTING_A_SLOT = _WANTING_SLOTS.limit(1)
+_A_RELEASED_SUBTASK = (
+    sa.select(tasks.c.seq).where(tasks.c.parent_id == sa.bindparam("parent"), tasks.c.status.in_(RELEASED)).limit(1)
+)
 
 
 def wake(transaction: Transaction, which: sa.ColumnElement[bool]) -> None:
@@ -84,11 +93,8 @@ class Admission:
     def hand_over(self, node_names: Collection[str]) -> dict[str, Row]:
         """Give each node's lock to the head of its queue, if that is through its gate. Return the heads."""
         heads: dict[str, Row] = {}
-        columns = tasks.c["seq", "id", "parent_id", "status", "node_queue", "node_lock", "slot"]
         for names in batches(list(node_names)):
-            firsts = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.in_(names))
-            found = sa.select(*columns).where(tasks.c.seq.in_(firsts.group_by(tasks.c.node_queue)))
-            heads |= {row.node_queue: row for row in self._execute(found)}
+            heads |= {row.node_queue: row for row in self._execute(_HEADS, {"names": names})}
         next_up = [row for row in heads.values() if row.status == TaskStatus.QUEUED and row.node_lock is None]
         self._start([row.seq for row in next_up if row.slot is None], node_lock=tasks.c.node_queue)
         self._set([row.seq for row in next_up if row.slot], node_lock=tasks.c.node_queue, slot=_SLOT_WANTED)
@@ -96,10 +102,9 @@ class Admission:
         return heads
 
     def fill_slots(self) -> None:
-        waiting = sa.select(tasks.c.seq).where(tasks.c.slot == _SLOT_WANTED).order_by(tasks.c.bulk, tasks.c.seq)
-        if self._execute(waiting.limit(1)).first() is not None:
+        if self._execute(_FIRST_WANTING_A_SLOT).first() is not None:
             held = self._execute(sa.select(sa.func.count()).where(tasks.c.slot == _SLOT_HELD)).scalar_one()
-            self._start(self._execute(waiting.limit(max(self._cap - held, 0))).scalars().all(), slot=_SLOT_HELD)
+            self._start(self._execute(_WANTING_SLOTS.limit(max(self._cap - held, 0))).scalars().all(), slot=_SLOT_HELD)
 
     def drop_unstarted(self, which: sa.ColumnElement[bool], reason: str) -> list[Row]:
         """End the subtasks that have run no step, and so need no cleaning up."""
@@ -126,8 +131,7 @@ class Admission:
     def wake_idle_parents(self, parent_ids: Collection[str]) -> None:
         """Wake the roots that have no released subtask left to wait for."""
         for parent_id in parent_ids:
-            active = sa.select(tasks.c.seq).where(tasks.c.parent_id == parent_id, tasks.c.status.in_(RELEASED))
-            if self._execute(active.limit(1)).first() is None:
+            if self._execute(_A_RELEASED_SUBTASK, {"parent": parent_id}).first() is None:
                 wake_task(self._transaction, parent_id)
 
     def _start(self, sequences: Sequence[int], **values: Any) -> None:

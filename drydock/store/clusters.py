@@ -28,6 +28,12 @@ from drydock.store.tables import cluster_members, clusters, login_key, tasks
 
 _SEED_BYTES = 32
 
+_LOSE = (
+    cluster_members.update()
+    .where(cluster_members.c.node_name == sa.bindparam("node"), cluster_members.c.state == MemberState.ACTIVE)
+    .values(state=MemberState.LOST)
+)
+
 
 class Clusters:
     def __init__(self, database: Database, cipher: Cipher) -> None:
@@ -109,8 +115,7 @@ def refuse_second_task(transaction: Transaction, cluster: str) -> None:
 
 def lose_member(transaction: Transaction, node_name: str) -> None:
     """What the node's cluster put on it is gone, or can no longer be vouched for."""
-    is_active = (cluster_members.c.node_name == node_name) & (cluster_members.c.state == MemberState.ACTIVE)
-    transaction.execute(cluster_members.update().where(is_active).values(state=MemberState.LOST))
+    transaction.execute(_LOSE, {"node": node_name})
 
 
 def membership_conflict(transaction: Transaction, effects: Iterable[object]) -> str | None:

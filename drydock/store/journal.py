@@ -6,6 +6,7 @@ from drydock.store.database import Transaction
 from drydock.store.tables import messages
 
 _MAX_CHARACTERS = 4000
+_ADD = messages.insert()
 
 
 class Journal:
@@ -33,5 +34,5 @@ class Journal:
 
     def flush(self) -> None:
         if self._rows:
-            self._transaction.execute(messages.insert(), self._rows)
+            self._transaction.execute(_ADD, self._rows)
             self._rows = []

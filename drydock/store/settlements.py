@@ -34,6 +34,9 @@ _CONTINUE = _UPDATE.values(
     )
 )
 _CLOSE_MAILBOX = mailboxes.delete().where(mailboxes.c.node_name == sa.bindparam("name"))
+_SEND_ORDER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("name"))
+_DROP_SIGNALS = signals.delete().where(signals.c.node_name == sa.bindparam("name"))
+_OPEN_MAILBOX, _EXPECT_SIGNAL, _SAVE_BUILD_DATA = mailboxes.insert(), signals.insert(), build_data.insert()
 
 
 class Settlements:
@@ -152,22 +155,20 @@ class _Batch:
                 self._records.save(before, record)
             case effects.SaveBuildData(generator, data_format, content):
                 data = {"generator": generator, "data_format": data_format, "content": content}
-                self._execute(build_data.insert(), own | data | {"collected": self._transaction.now})
+                self._execute(_SAVE_BUILD_DATA, own | data | {"collected": self._transaction.now})
             case effects.OpenMailbox():
                 self._execute(_CLOSE_MAILBOX, {"name": task.node_name})
-                self._execute(mailboxes.insert(), own | {"inbox": {}})
+                self._execute(_OPEN_MAILBOX, own | {"inbox": {}})
             case effects.SendOrder(order):
                 sealed = self._cipher.seal(json.dumps(order).encode())
-                self._execute(
-                    mailboxes.update().where(mailboxes.c.node_name == task.node_name).values(sealed_order=sealed)
-                )
+                self._execute(_SEND_ORDER, {"name": task.node_name, "sealed_order": sealed})
             case effects.ExpectSignals(key, expected):
-                self._execute(signals.delete().where(signals.c.node_name == task.node_name))
+                self._execute(_DROP_SIGNALS, {"name": task.node_name})
                 for position, signal in enumerate(expected):
                     values = {"action_id": signal.action_id, "name": signal.name, "status": signal.status}
-                    self._execute(signals.insert(), own | values | {"position": position, "key_hash": fingerprint(key)})
+                    self._execute(_EXPECT_SIGNAL, own | values | {"position": position, "key_hash": fingerprint(key)})
             case effects.DropSignals():
-                self._execute(signals.delete().where(signals.c.node_name == task.node_name))
+                self._execute(_DROP_SIGNALS, {"name": task.node_name})
             case effects.PinDesign(digest, snapshot):
                 save_design(self._transaction, self._cipher, digest, snapshot)
                 self._execute(tasks.update().where(tasks.c.id == task.id).values(design_digest=digest))

@@ -16,6 +16,18 @@ from drydock.store.journal import Journal
 from drydock.store.rows import task_from
 from drydock.store.tables import signals, tasks
 
+_SIGNALS = sa.select(signals).order_by(signals.c.position)
+_OF_NODE = _SIGNALS.where(signals.c.node_name == sa.bindparam("key"))
+_OF_ACTION = _SIGNALS.where(signals.c.action_id == sa.bindparam("key"))
+_TASK = sa.select(tasks).where(tasks.c.id == sa.bindparam("task"))
+_REPORT = (
+    signals.update()
+    .where(signals.c.action_id == sa.bindparam("action"), signals.c.status == SignalStatus.INCOMPLETE)
+    .where(sa.exists().where(tasks.c.id == signals.c.task_id, tasks.c.node_lock.is_not(None)))
+    .values(status=sa.bindparam("reported"))
+    .returning(signals.c.task_id)
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Deployment:
@@ -35,18 +47,15 @@ class Signals:
         self._cipher = cipher
 
     def of_node(self, node_name: str) -> Deployment | None:
-        return self._deployment(signals.c.node_name == node_name)
+        return self._deployment(_OF_NODE, node_name)
 
     def of_action(self, action_id: str) -> Deployment | None:
-        return self._deployment(signals.c.action_id == action_id)
+        return self._deployment(_OF_ACTION, action_id)
 
     def report(self, action_id: str, status: SignalStatus, details: Sequence[tuple[str, bool]]) -> None:
         """Add `details`, each a text and whether it is an error, to the deploying task, and set the status."""
         with self._database.write() as transaction:
-            is_open = (signals.c.action_id == action_id) & (signals.c.status == SignalStatus.INCOMPLETE)
-            is_awaited = sa.exists().where(tasks.c.id == signals.c.task_id, tasks.c.node_lock.is_not(None))
-            update = signals.update().where(is_open, is_awaited).values(status=status)
-            task_id = transaction.execute(update.returning(signals.c.task_id)).scalar()
+            task_id = transaction.execute(_REPORT, {"action": action_id, "reported": status}).scalar()
             if task_id is None:
                 raise ConflictError(f"Action {action_id} status finalized, not available for update.")
             journal = Journal(transaction)
@@ -55,10 +64,10 @@ class Signals:
             journal.flush()
             wake_task(transaction, task_id)
 
-    def _deployment(self, which: sa.ColumnElement[bool]) -> Deployment | None:
+    def _deployment(self, query: sa.Executable, key: str) -> Deployment | None:
         with self._database.read() as connection:
-            found = connection.execute(sa.select(signals).where(which).order_by(signals.c.position)).all()
-            row = connection.execute(sa.select(tasks).where(tasks.c.id == found[0].task_id)).first() if found else None
+            found = connection.execute(query, {"key": key}).all()
+            row = connection.execute(_TASK, {"task": found[0].task_id}).first() if found else None
         if row is None:
             return None
         return Deployment(

@@ -1,3 +1,4 @@
+import gzip
 import socket
 import threading
 
@@ -124,3 +125,47 @@ def test_the_origin_is_the_one_that_would_be_contacted(url, origin):
 @pytest.mark.parametrize("url", ["http://me:secret@host/", "http://secret@host/", "http://me:secret@[host/"])
 def test_a_password_is_not_shown(url):
     assert "secret" not in without_password(url)
+
+
+def get_once(port, target="/", seconds=30):
+    return http.send_once(http.Request("GET", ("http", "127.0.0.1", port), target, {}, None), seconds, None, None)
+
+
+def raw(headers, body):
+    return lambda exchange: exchange.wfile.write(b"HTTP/1.1 200 OK\r\n" + headers + b"\r\n" + body)
+
+
+TEXT = b"x" * 200
+PACKED = gzip.compress(TEXT)
+FRAMINGS = {
+    "sized": raw(b"Content-Length: 200\r\n", TEXT),
+    "until closed": raw(b"", TEXT),
+    "chunked": raw(b"Transfer-Encoding: chunked\r\n", b"c8\r\n" + TEXT + b"\r\n0\r\n\r\n"),
+    "compressed": raw(b"Content-Encoding: gzip\r\nContent-Length: %d\r\n" % len(PACKED), PACKED),
+}
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_a_single_request_reads_any_framing_up_to_the_size_limit(framing, monkeypatch):
+    with serving(FRAMINGS[framing]) as port:
+        assert get_once(port).content == TEXT
+        monkeypatch.setattr(http, "MAX_REPLY_BYTES", 100)
+        with pytest.raises(DrydockError, match="larger"):
+            get_once(port)
+
+
+@pytest.mark.parametrize("kind", SLOW_SERVICES)
+def test_a_single_request_runs_out_of_time(kind):
+    with serving(SLOW_SERVICES[kind]) as port, pytest.raises(OutOfTimeError):
+        get_once(port, seconds=0.15)
+
+
+@pytest.mark.parametrize("header", [b"Content-Length: 201\r\n", b"Transfer-Encoding: chunked\r\n"])
+def test_a_reply_that_is_cut_short_is_a_fault(header):
+    with serving(raw(header, b"ff\r\nx")) as port, pytest.raises(requests.ConnectionError):
+        get_once(port)
+
+
+def test_a_target_is_quoted_once():
+    with serving(lambda exchange: exchange.reply(200, exchange.path)) as port:
+        assert get_once(port, "/NIC 1/a%20b/\u00e9\r\n?$skip=2").json() == "/NIC%201/a%20b/%C3%A9%0D%0A?$skip=2"

@@ -5,6 +5,7 @@ through, where those of `requests` would make sushy sleep and try again.
 """
 
 import base64
+import json
 import logging
 import threading
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ import requests
 
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import body_of, json_of, link, member, refusal
-from drydock.net.http import origin_of, root_cause, send_once
+from drydock.net.http import Request, origin_of, root_cause, send_once
 from drydock.net.limits import holding, seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError
 
@@ -129,24 +130,32 @@ class Transport:
     def _send(self, method: str, target: str, body: object, headers: Mapping[str, str]) -> requests.Response:
         """Follow redirects here: `requests` would turn a redirected POST into a GET, which then seems to succeed."""
         url = self._endpoint.url
+        content = None if body is None else json.dumps(body).encode()
+        headers = {**_HEADERS, **({"Content-Type": "application/json"} if content else {}), **headers}
         for _ in range(_MAX_REDIRECTS):
-            url = urljoin(url, target)
-            if origin_of(url) != self._origin:
-                raise DrydockError(f"it points to {url!r}, and its credentials are sent to no other address")
+            url = self._endpoint.url + (path := self._path_of(target, url))
             try:
-                request = requests.PreparedRequest()
-                request.method, request.url = method, url
-                request.prepare_headers({**_HEADERS, **headers})
-                request.prepare_body(None, None, body)
+                request = Request(method, self._origin, path, headers, content)
                 response = send_once(request, self._call_seconds, self._endpoint.tls, self._endpoint.fingerprint)
             except requests.exceptions.SSLError as error:
                 raise _tls_fault(root_cause(error)) from error
             except requests.RequestException as error:
                 raise TransientError(root_cause(error)) from error
             if response.status_code not in _REDIRECTS:
+                response.request, response.url = requests.PreparedRequest(), url
+                response.request.method = method
                 return response
             target = response.headers.get("Location", "")
         raise DrydockError(f"it redirects {method} {urlsplit(url).path} without end")
+
+    def _path_of(self, target: str, base: str) -> str:
+        if target.startswith(f"{self._endpoint.url}/"):
+            return target.removeprefix(self._endpoint.url).partition("#")[0]
+        url = urljoin(base, target)
+        if origin_of(url) != self._origin:
+            raise DrydockError(f"it points to {url!r}, and its credentials are sent to no other address")
+        parts = urlsplit(url)
+        return (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
 
     def _wrong_credentials(self) -> DrydockError:
         return DrydockError(f"authentication failed for {self._endpoint.account!r}: check oob.account and credential")
