@@ -17,6 +17,8 @@ _IN_CLUSTER = f"{LASTING}drain.in_cluster"
 _HELD_BEFORE = f"{LASTING}drain.held_before"
 """An earlier task left Drydock's cordon on the node, so it is not this task's to undo."""
 _OLD_BOOT = f"{LASTING}drain.old_boot"
+JOINS_LATER = "drain.joins_later"
+"""In the progress of an install after which the node cannot come back by itself."""
 _REMAINING = "drain.remaining"
 _SPARED = "drain.spared"
 _REHEARSED = "drain.rehearsed"
@@ -106,6 +108,8 @@ class Draining:
         return Done(progress={_IN_CLUSTER: True, _OLD_BOOT: node.cordoned_in_boot})
 
     def _await_ready(self, context: StepContext) -> Outcome:
+        if context.progress.get(JOINS_LATER):
+            return Done(progress={_IN_CLUSTER: False}, effects=[Say("Not awaited: it has yet to join its cluster.")])
         node = self._cluster.find_node(context.node.name)
         if node is None:
             return Wait(_pause(context), "the node to join the cluster again")

@@ -1,5 +1,6 @@
 """The service, a simulated rack and a real kube-apiserver. The tests play the kubelets and the controllers."""
 
+from contextlib import closing
 from uuid import uuid4
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from drydock.drivers.kubernetes.direct import DirectDriver
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
+from tests.support.kubeadm_stand_in import StandIn
 from tests.support.kubernetes import DRAINING, Kubernetes, real_kubernetes
 from tests.support.maas import maas_site
 from tests.support.programs import free_port
@@ -367,3 +369,17 @@ def test_an_approved_install_over_a_running_cluster_node_drains_it_first(open_si
     cluster.report("n1")
     assert_succeeds(site, task_id)
     assert not cluster.is_cordoned("n1")
+
+
+def test_a_reinstalled_kubeadm_member_is_drained_and_not_awaited(open_site, cluster, tmp_path):
+    groups = {"name": "control", "roles": ["control-plane"], "count": 1}, {"name": "workers", "roles": ["worker"]}
+    with closing(StandIn(2)) as nodes:
+        config = f"{cluster.kubernetes.config(tmp_path)}[timeouts]\nawait_ready = 0.1\n"
+        built = nodes.open_cluster(open_site, *groups, config=config)
+        built.succeed()
+        cluster.join("n2")
+        cluster.run_pod("web", node="n2")
+        built.site.succeed("redeploy_nodes", "n2", force=True)
+        assert (cluster.pods(), built.members()) == ([], {"n1": "active", "n2": "lost"})
+        built.succeed()
+        assert built.members()["n2"] == "active"

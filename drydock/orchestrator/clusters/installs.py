@@ -17,6 +17,7 @@ from drydock.objects.machines import Inventory, NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.site import Site
 from drydock.objects.tasks import Task
+from drydock.orchestrator.draining import JOINS_LATER
 from drydock.store.clusters import Clusters
 
 _FORCED_MEMBER_OF = "member_of"
@@ -75,6 +76,8 @@ class MemberInstalls:
             inventory = context.record.inventory if context.record else None
             load_site = cache(lambda: self.site_for(context.task, context.site, inventory))
             outcome = step.run(replace(context, load_site=load_site))
+            if (cluster := self._cluster_of(context.task)) and cluster.template.engine == "kubeadm":
+                outcome = replace(outcome, progress={**outcome.progress, JOINS_LATER: True})
             return replace(outcome, effects=[self._stamped(context.task, effect) for effect in outcome.effects])
 
         return replace(step, run=run)
