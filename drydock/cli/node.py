@@ -113,7 +113,7 @@ def adopt(client: DrydockClient, names: tuple[str, ...], design: str, site: str 
 def forget(client: DrydockClient, name: str) -> None:
     """Unbind a name from its machine, after a rename or a repair. The machine is not touched."""
     client.forget_node(name)
-    click.echo(f"Forgot {name}. The next prepare_nodes binds the name anew.")
+    click.echo(f"Forgot {name}. Its disks were not erased. The next prepare_nodes binds the name anew.")
 
 
 @node.command()

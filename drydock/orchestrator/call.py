@@ -58,6 +58,9 @@ class Call:
                 step = course.step_of(self.claim.task.run)
             except DrydockError as error:
                 return self.failure(str(error))
+            task = self.claim.task
+            if task.cancelled is not None and task.run.failure is None and not step.supervises:
+                return self._reported(self.failure(f"cancelled by {task.cancelled_by}"), metrics)
             outcome = self._outcome(course, step, site_of)
             if isinstance(outcome, Retry | Failed):
                 if self.stop.is_set():
@@ -66,24 +69,24 @@ class Call:
                 metrics.driver_errors.labels(
                     self.claim.pool, "passing" if isinstance(outcome, Retry) else "final"
                 ).inc()
-            settlement = self._settlement(outcome)
-            for effect in settlement.transition.effects:
-                if isinstance(effect, Say) and effect.error:
-                    LOG.warning("%s", effect.text)
-            last = settlement.transition.run.history[-1]
-            if last.finished is not None:
-                LOG.log(logging.DEBUG if self.claim.task.parent_id else logging.INFO, "%s: %s", last.name, last.status)
-                metrics.step_seconds.labels(last.name, last.status).observe(last.finished - last.started)
-            return settlement
+            return self._reported(self._settlement(outcome), metrics)
 
     def failure(self, cause: str) -> Settlement:
         return self._settlement(Failed(cause))
 
+    def _reported(self, settlement: Settlement, metrics: Metrics) -> Settlement:
+        for effect in settlement.transition.effects:
+            if isinstance(effect, Say) and effect.error:
+                LOG.warning("%s", effect.text)
+        last = settlement.transition.run.history[-1]
+        if last.finished is not None:
+            LOG.log(logging.DEBUG if self.claim.task.parent_id else logging.INFO, "%s: %s", last.name, last.status)
+            metrics.step_seconds.labels(last.name, last.status).observe(last.finished - last.started)
+        return settlement
+
     def _outcome(self, course: Course, step: Step, site_of: Callable[[str], Site]) -> Outcome:
         claim = self.claim
         task = replace(claim.task, run=course.enter(claim.task.run, claim.now, claim.late))
-        if task.cancelled is not None and task.run.failure is None and not step.supervises:
-            return Failed(f"cancelled by {task.cancelled_by}")
         context = StepContext(
             task,
             claim.now,

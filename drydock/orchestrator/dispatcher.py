@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
+from drydock.logs import about_task
 from drydock.metrics import Metrics
 from drydock.objects.site import Site
 from drydock.objects.work import Claim, Settlement
@@ -76,7 +77,8 @@ class Dispatcher:
         try:
             settlement = call.run(self._site_of, self._metrics)
         except BaseException as error:  # Even a driver's sys.exit() must not leave a task without an answer.
-            LOG.exception("Task %s crashed", call.claim.task.id)
+            with about_task(call.claim.task):
+                LOG.exception("The call crashed")
             settlement = call.failure(f"internal error ({type(error).__name__}): the service's log has the details")
         self._returned.put((call, settlement))
         self._wake.set()
@@ -119,7 +121,8 @@ class Dispatcher:
     def _abandon_overrunning_calls(self) -> None:
         limit = time.monotonic() - self._pace.abandon_seconds
         for call in [call for call in self._calls() if call.ends < limit]:
-            LOG.error("Giving up the thread of task %s: its driver ignores the time limit", call.claim.task.id)
+            with about_task(call.claim.task):
+                LOG.error("Giving up the thread: its driver ignores the time limit")
             call.stop.set()
             self._pools[call.claim.pool].abandon(call)
             self._to_commit.append(
@@ -130,9 +133,8 @@ class Dispatcher:
         """Results are kept until they are stored, so that a database outage loses none."""
         if self._to_commit:
             for lost in self._commit(self._to_commit):
-                LOG.warning(
-                    "Task %s has passed to another orchestrator; its result here is dropped", lost.claim.task.id
-                )
+                with about_task(lost.claim.task):
+                    LOG.warning("The task has passed to another orchestrator, so its result here is dropped")
             self._to_commit = []
         if self._to_release:
             self._store.claims.release(self._to_release)
@@ -148,7 +150,8 @@ class Dispatcher:
             if len(settlements) > 1:
                 return [lost for settlement in settlements for lost in self._commit([settlement])]
             (faulty,) = settlements
-            LOG.exception("The result of task %s cannot be stored", faulty.claim.task.id)
+            with about_task(faulty.claim.task):
+                LOG.exception("The result cannot be stored")
             failure = faulty.if_refused(f"its result could not be stored ({type(error).__name__})")
             return self._store.settlements.commit([replace(faulty, transition=failure)])
 

@@ -14,6 +14,7 @@ class Fault(StrEnum):
     BOOT_ACTION_FAILS = "boot-action-fails"
     PROMENADE_FAILS = "promenade-fails"
     PROMENADE_HANGS = "promenade-hangs"
+    PROMENADE_TRICKLES = "promenade-trickles"
 
     @classmethod
     def named(cls, name: str) -> "Fault":

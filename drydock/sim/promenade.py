@@ -54,6 +54,8 @@ class SimulatedPromenade:
         faults = self._machines[name].faults
         if Fault.PROMENADE_HANGS in faults:
             return exchange.hang()
+        if Fault.PROMENADE_TRICKLES in faults:
+            return exchange.trickle()
         given = {key: value for key, value in labels.items() if isinstance(value, str)}
         is_valid = all(isinstance(value, str | None) for value in labels.values()) and not any(label_faults(given))
         if Fault.PROMENADE_FAILS in faults or not is_valid:

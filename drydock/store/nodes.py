@@ -49,7 +49,7 @@ class Nodes:
         """Unbind the name from its machine, which is left as it is."""
         with self._database.write() as transaction:
             if holder := transaction.execute(sa.select(tasks.c.parent_id).where(tasks.c.node_lock == name)).scalar():
-                raise ConflictError(f"Node {name} is held by task {holder}: wait for that, or cancel it")
+                raise ConflictError(f"Node {name} is held by task {holder}: cancel that, or wait for its end")
             if not transaction.execute(nodes.delete().where(nodes.c.name == name)).rowcount:
                 raise NotFoundError(f"Node {name} is not known")
             transaction.execute(identifiers.delete().where(identifiers.c.node_name == name))

@@ -14,6 +14,7 @@ from drydock.objects.outcomes import Done
 from drydock.objects.tasks import Action, Caller, TaskRequest
 from drydock.orchestrator.call import Call
 from drydock.sim.faults import Fault
+from tests.support.loopback import reply_with, serving
 from tests.support.site import by_name, errors_of, eventually, messages_of, named
 
 HANGS = {"n1": "promenade-hangs"}
@@ -67,12 +68,24 @@ def test_tasks_posted_before_any_orchestrator_runs_keep_their_order(open_site):
 
 
 def test_nodes_over_the_cap_wait_with_no_deadline_running(open_site):
-    site = open_site(3, config="[DEFAULT]\nmax_concurrent_installs = 1")
-    steps = sorted(
-        (one["steps"] for one in site.subtasks(site.deploy()["task_id"]).values()), key=lambda s: s[0]["started"]
-    )
-    assert steps[0][-1]["finished"] <= steps[1][0]["started"]
-    assert steps[1][-1]["finished"] <= steps[2][0]["started"]
+    config = "[DEFAULT]\nmax_concurrent_installs = 1\n[timeouts]\ndrydock_timeout = 0.05"
+    site = open_site(2, config=config)
+    site.machines["n1"].install_seconds = 3.5
+    for task in (site.deploy(), site.succeed("destroy_nodes", all_nodes=True)):
+        first, second = (site.subtasks(task["task_id"])[name]["steps"] for name in ("n1", "n2"))
+        assert first[-1]["finished"] <= second[0]["started"]
+
+
+def test_a_task_fetches_its_design_once(open_site):
+    site, fetches = open_site(3), []
+
+    def send_design(exchange):
+        fetches.append(exchange.path)
+        reply_with(exchange, site.rack.design_path.read_bytes())
+
+    with serving(send_design) as port:
+        site.succeed("relabel_nodes", design_ref=f"http://127.0.0.1:{port}/site")
+    assert (fetches, len(site.rack.promenade.calls)) == (["/site"], 3)
 
 
 def test_a_task_keeps_the_design_that_it_pinned_and_the_next_fetches_again(open_site):
@@ -113,6 +126,7 @@ def test_a_node_with_no_labels_is_stripped_only_by_force(open_site):
         ("hung-bmc", "verify_nodes", "BMC"),
         ("trickling-bmc", "power_on_nodes", "BMC"),
         (HANGS["n1"], "relabel_nodes", "Promenade"),
+        ("promenade-trickles", "relabel_nodes", "Promenade"),
     ],
 )
 def test_a_far_end_that_never_finishes_fails_at_the_deadline_and_frees_thread_and_lock(
@@ -244,11 +258,13 @@ def test_metrics_count_steps_faults_and_the_queue(open_site):
     site = open_site(2, faults=HANGS)
     del site.rack.promenade.labels["n2"]
     site.run("relabel_nodes", "n2")
+    cancel(site, hold_n1(site))
+    site.rack.promenade.calls.clear()
     hold_n1(site)
     page = site.http.get(f"{site.url}/metrics", headers={"X-Auth-Token": site.token}).text
     assert 'drydock_queue_depth{status="running"} 2.0' in page
     assert 'drydock_driver_errors_total{kind="final",pool="kubernetes"} 1.0' in page
-    assert 'drydock_step_duration_seconds_count{result="failure",step="relabel_node"} 1.0' in page
+    assert 'drydock_step_duration_seconds_count{result="failure",step="relabel_node"} 2.0' in page
 
 
 def test_an_orchestrator_alone_serves_its_own_metrics_and_no_other_route(open_site):

@@ -98,14 +98,19 @@ def test_an_orchestrator_that_was_frozen_past_its_lease_changes_nothing(on_postg
     succeeded(site, site.post("deploy_nodes"))
     other.terminate()
     other.wait()
-    before = site.counters(), site.get("/tasks"), site.get("/nodes")
+
+    def everything():
+        overrides = [dict(machine.boot_override) for machine in site.machines.values()]
+        return site.counters(), overrides, site.get("/tasks"), site.get("/nodes")
+
+    before = everything()
 
     frozen.send_signal(signal.SIGCONT)
 
     eventually(lambda: site.request("GET", "/health").status_code == 204)
     frozen.terminate()
     assert frozen.wait() == 0
-    assert (site.counters(), site.get("/tasks"), site.get("/nodes")) == before
+    assert everything() == before
 
 
 def test_postgresql_restarts_in_the_middle_of_a_deploy(open_site):

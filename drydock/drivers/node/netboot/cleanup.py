@@ -17,6 +17,7 @@ _FAILED_STATES = {
     NodeState.DEPLOYING: NodeState.FAILED_DEPLOYMENT,
     NodeState.ERASING: NodeState.FAILED_ERASING,
 }
+_UNTOUCHED = Done(effects=(Say("The disks were not touched by this task."),))
 
 
 def cleanup_steps(oob: Oob, media: Media, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
@@ -56,10 +57,10 @@ def _is_down_for_nothing(context: StepContext) -> bool:
 
 def _record_failure(context: StepContext) -> Outcome:
     if not context.progress.get(TAKEN_OVER):
-        return Done()
+        return _UNTOUCHED
     if context.progress.get(SYSTEM_IS_UP):
         return Done(effects=[update(context, state=NodeState.FAILED_BOOT_ACTIONS)])
     state = record_of(context).state
     if state in _FAILED_STATES:
         return Done(effects=[update(context, state=_FAILED_STATES[state])])
-    return Done(effects=[Say("The disks were not touched by this task.")])
+    return _UNTOUCHED

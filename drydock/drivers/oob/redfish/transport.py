@@ -28,7 +28,7 @@ _MAX_REDIRECTS = 5
 _LOGIN_SECONDS = 20.0
 _NO_SESSION_SERVICE = (404, 405, 501)
 # Some BMCs choke on long-lived connections, and an idle one to each of a thousand BMCs would use up our descriptors.
-_HEADERS = {"Accept": "application/json", "Connection": "close", "OData-Version": "4.0"}
+_HEADERS = {"Accept": "application/json", "Connection": "close", "OData-Version": "4.0", "User-Agent": "drydock"}
 _UNTRUSTED = (
     "its certificate was not accepted ({cause}). Trust it with oob.ca_file or oob.fingerprint, "
     "or turn the check off with oob.verify: false"

@@ -9,6 +9,7 @@ import requests
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
+from drydock.sim.machine import SimulatedMachine, _Boot
 from tests.support.site import errors_of, eventually, messages_of, named
 
 
@@ -105,6 +106,36 @@ def test_an_install_that_overruns_is_stopped_before_the_node_comes_free(open_sit
     site.succeed("prepare_nodes")
     assert "waiting for the install to finish" in errors_of(site.run("deploy_nodes"))[0]
     assert site.machines["n1"].power is PowerState.OFF
+
+
+@pytest.mark.parametrize(
+    ("action", "stuck", "limit", "awaited"),
+    [
+        ("deploy_nodes", (_Boot, "_boot_the_disk"), "deploy_node", "the installed system to boot and report"),
+        ("destroy_nodes", (_Boot, "erase"), "destroy_node", "the disks to be erased"),
+        ("power_on_nodes", (SimulatedMachine, "power_on"), "drydock_timeout", "the power to go on"),
+    ],
+)
+def test_each_wait_ends_at_its_deadline_and_says_what_it_awaited(open_site, monkeypatch, action, stuck, limit, awaited):
+    site = open_site(1, config=f"[timeouts]\n{limit} = 0.05")
+    site.succeed("prepare_nodes")
+    with monkeypatch.context() as patch:
+        patch.setattr(*stuck, lambda part, *arguments: isinstance(part, _Boot) and part._link.pause(600))
+        assert f"timed out after 3 s waiting for {awaited}" in errors_of(site.run(action, "n1"))[0]
+    site.succeed("verify_nodes")
+
+
+def test_a_node_whose_bmc_hangs_can_be_let_go_and_is_not_called_erased(open_site):
+    site = open_site(1)
+    site.deploy()
+    site.machines["n1"].faults.add(Fault.HUNG_BMC)
+    bmc = site.rack.bmcs["n1"]
+    answered, task_id = bmc.requests, site.post("destroy_nodes", "n1")
+    eventually(lambda: bmc.requests > answered)
+    site.request("POST", f"/tasks/{task_id}/cancel")
+    assert site.wait(task_id, seconds=30)["status"] == "terminated"
+    assert "The disks were not touched by this task." in messages_of(site.subtasks(task_id)["n1"])
+    assert (site.request("DELETE", "/nodes/n1").status_code, site.machines["n1"].erases) == (204, 0)
 
 
 @pytest.mark.parametrize("bmc_answers", [True, False])
