@@ -126,14 +126,51 @@ def test_an_upgrade_goes_in_order_and_resumes_after_a_failure(start):
     cluster.succeed()
 
 
+def test_an_upgrade_that_stops_half_way_is_neither_undone_nor_built_on(start):
+    cluster, nodes = start(5, *groups(3, 0), config="[timeouts]\ndrain_node = 0.02\n", **ENDPOINT)
+    cluster.succeed()
+    cluster.edit_template(version="1.33.4")
+    nodes.hosts["n1"].failing.add("drain")
+    assert "drain has failed on n1" in cluster.fail("upgrade_cluster")
+    cluster.edit_template(version="1.32.3")
+    assert "runs 1.33.4, and cannot go back" in cluster.fail("upgrade_cluster")
+
+    cluster.edit_template(version="1.33.4")
+    nodes.hosts["n1"].failing, nodes.hosts["n3"].failing = set(), {"upgrade"}
+    cluster.fail("upgrade_cluster")
+    cluster.edit_group(1, count=1)
+    assert "would be newer than the API server of n3" in cluster.fail()
+
+    cluster.edit_group(1, count=0)
+    cluster.succeed(nodes_to_remove=["n3"])
+    nodes.did()
+    cluster.succeed("upgrade_cluster")
+    assert nodes.did("upgrade", "drain") == ["upgrade node n1"]
+
+
+def test_a_control_plane_is_not_taken_for_well_or_for_a_worker_because_of_its_record(start):
+    cluster, nodes = start(3, *groups(1, 0), config="[timeouts]\nawait_ready = 0.03\n", **ENDPOINT)
+    cluster.succeed()
+    nodes.hosts["n1"].failing.add("health")
+    assert "waiting for the control plane to be well" in cluster.fail()
+
+    nodes.hosts["n1"].failing, nodes.hosts["n2"].failing = set(), {"health"}
+    more = {"name": "more", "roles": ["control-plane"], "count": 2}
+    cluster.edit("Cluster", "c", lambda spec: spec["node_groups"].append(more))
+    cluster.fail()
+    assert (cluster.members()["n2"], len(nodes.etcd)) == ("joining", 2)
+    cluster.edit_group(2, roles=["worker"])
+    assert "n2 cannot become or stop being a control plane" in cluster.fail()
+
+
 def test_certificates_and_keys_are_renewed(start):
     cluster, nodes = start(3, *groups(3, 0), **ENDPOINT)
     cluster.succeed()
-    nodes.hosts["n2"].expires = "2020-01-01T00:00:00Z"
+    nodes.hosts["n2"].expires = nodes.hosts["n3"].expires = "2020-01-01T00:00:00Z"
     assert "n2: check_certificates failed: the certificate apiserver expired on 2020" in cluster.fail("verify_cluster")
     nodes.did()
     cluster.succeed("rotate_cluster_certs")
-    assert nodes.did("renew", "restart") == [f"{act} n{n}" for n in (1, 2, 3) for act in ("renew", "restart")]
+    assert nodes.did("renew", "restart") == [f"{act} n{n}" for n in (2, 3, 1) for act in ("renew", "restart")]
     cluster.succeed("verify_cluster")
     assert {when[:4] for when in cluster.members("certificates_expire").values()} == {"2100"}
 

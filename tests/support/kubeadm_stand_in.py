@@ -10,6 +10,7 @@ import json
 import shlex
 import threading
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import yaml
 from cryptography import x509
@@ -208,16 +209,22 @@ class StandIn:
         )
 
     def script_health(self, host, given):
+        self._check_api_server(host)
+        if "health" in host.failing:
+            raise CommandError("the scheduler does not answer")
+
+    def _check_api_server(self, host):
         if not self._is_up(host) or 2 * sum(map(self._is_up, self.etcd.values())) <= len(self.etcd):
             raise CommandError(f"The connection to the server {host.address}:6443 was refused")
 
     def script_kubectl(self, host, given):
-        self.script_health(host, given)
+        self._check_api_server(host)
         verb, *arguments = shlex.split(given["ARGUMENTS"])
         return getattr(self, f"kubectl_{verb}")(arguments, given["INPUT"])
 
     def _is_up(self, host):
-        return host.server.is_online and host.api_version and host in self.etcd.values() and "etcd" not in host.failing
+        is_well = "etcd" not in host.failing and datetime.fromisoformat(host.expires) > datetime.now(UTC)
+        return host.server.is_online and host.api_version and host in self.etcd.values() and is_well
 
     def kubectl_get(self, arguments, text):
         if (node := self.nodes.get(arguments[1])) is None:

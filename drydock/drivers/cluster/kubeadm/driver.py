@@ -70,14 +70,16 @@ class KubeadmDriver:
         check_upgrade(cluster, template)
         everyone, target = list(cluster.members.values()), str(template.release)
         control_planes, workers = _by_role([member for member in everyone if member.version != target])
-        if not control_planes and not workers:
-            return Programme([_addons(cluster.template)], cluster)
-        leader = [] if len(control_planes) < len(_by_role(everyone)[0]) else [control_planes.pop(0)]
+        first, *_ = all_control_planes = _by_role(everyone)[0]
+        leader = [control_planes.pop(0)] if control_planes == all_control_planes else []
+        # kubeadm upgrades kube-proxy and CoreDNS with the last control plane, and that may have been replaced instead.
+        catching_up = [] if leader or control_planes else [Job(recipes.CATCH_UP, first.node)]
         phases = [
             _jobs(recipes.CHECK, everyone),
-            _jobs(recipes.SNAPSHOT, _by_role(everyone)[0][:1]),
+            [Job(recipes.SNAPSHOT, first.node)],
             [Job(recipes.UPGRADE, member.node, {LEADS: True}) for member in leader],
             *_singly(recipes.UPGRADE, control_planes),
+            catching_up,
             *(_jobs(recipes.UPGRADE, workers[at : at + batch_size]) for at in range(0, len(workers), batch_size)),
             _addons(template),
         ]
@@ -87,7 +89,9 @@ class KubeadmDriver:
         control_planes, _ = _by_role(cluster.members.values())
         check = _jobs(recipes.CHECK, control_planes)
         if certificates == "leaf":
-            return Programme([check, *_singly(recipes.RENEW, control_planes)], cluster)
+            # One that has expired is down, and until it is back the others cannot be spared for a restart.
+            in_turn = sorted(control_planes, key=lambda member: member.certificates_expire or 0)
+            return Programme([check, *_singly(recipes.RENEW, in_turn), _jobs(recipes.AWAIT, control_planes)], cluster)
         # Every API server must trust the new key before any signs with it.
         turns = [*_singly(recipes.TRUST, control_planes), *_singly(recipes.SIGN, control_planes)]
         secrets = pki.with_next_key_trusted(self._services.registry.secrets(cluster.name))

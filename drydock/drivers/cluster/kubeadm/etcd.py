@@ -10,6 +10,7 @@ from drydock.objects.clusters import Member
 from drydock.objects.errors import TransientError
 
 _PKI = "/etc/kubernetes/pki/etcd"
+_TIME_LIMIT = "--command-timeout=20s"
 _LOGIN = (f"--cacert={_PKI}/ca.crt", f"--cert={_PKI}/healthcheck-client.crt", f"--key={_PKI}/healthcheck-client.key")
 
 
@@ -77,11 +78,11 @@ class Etcd:
 
 def etcdctl_on(member: Member) -> list[str]:
     """Return kubectl's arguments, up to etcdctl's command."""
-    return ["exec", "--namespace=kube-system", f"etcd-{member.node}", "--", "etcdctl", *_LOGIN, "--command-timeout=20s"]
+    return ["exec", "--namespace=kube-system", f"etcd-{member.node}", "--", "etcdctl", *_LOGIN]
 
 
 def etcd_of(session: Session, via: Sequence[Member] = ()) -> Etcd:
-    return Etcd(lambda command: session.ask(lambda member: [*etcdctl_on(member), *command], via=via))
+    return Etcd(lambda command: session.ask(lambda member: [*etcdctl_on(member), _TIME_LIMIT, *command], via=via))
 
 
 def _unwell(peers: Sequence[Peer]) -> str:

@@ -7,7 +7,7 @@ from drydock.drivers.cluster.kubeadm.session import Steps
 from drydock.drivers.steps import Recipe, Step
 
 CHECK, PROVISION, ADDONS, CONFIGURE = "check_node", "provision_node", "apply_addons", "configure_node"
-SNAPSHOT, UPGRADE = "snapshot_etcd", "upgrade_node"
+SNAPSHOT, UPGRADE, CATCH_UP, AWAIT = "snapshot_etcd", "upgrade_node", "upgrade_addons", "await_control_plane"
 RENEW, TRUST, SIGN, RECORD_KEY = "renew_certificates", "trust_next_key", "sign_with_next_key", "record_next_key"
 _FEW_TRIES = 4
 
@@ -33,7 +33,7 @@ def recipes(step: Steps) -> dict[str, Recipe]:
             certificates,
         ),
         ADDONS: Recipe((step(joining.apply_addons, JOB_TIMEOUT, tries=12),)),
-        CONFIGURE: Recipe((step(joining.label_node), step(checks.await_ready))),
+        CONFIGURE: Recipe((step(joining.label_node), step(checks.await_ready), well)),
         LEAVE: with_jobs(
             step(leaving.look_at_node, tries=_FEW_TRIES),
             step(leaving.check_removal),
@@ -56,6 +56,7 @@ def recipes(step: Steps) -> dict[str, Recipe]:
             preflight,
             quorum,
             step(upkeep.upgrade_with_kubeadm, JOB_TIMEOUT),
+            step(upkeep.record_template),
             drain,
             step(upkeep.upgrade_kubelet, JOB_TIMEOUT),
             step(upkeep.await_new_kubelet, "await_ready"),
@@ -64,6 +65,8 @@ def recipes(step: Steps) -> dict[str, Recipe]:
             certificates,
             step(upkeep.record_version),
         ),
+        CATCH_UP: with_jobs(preflight, quorum, step(upkeep.upgrade_with_kubeadm, JOB_TIMEOUT), well),
+        AWAIT: Recipe((well,)),
         RENEW: with_jobs(
             preflight,
             step(upkeep.check_renewal),

@@ -33,9 +33,12 @@ def check_update(before: ClusterRecord, wanted: ClusterRecord) -> None:
         )
     if not any(map(is_control_plane, wanted.members_in(MemberState.ACTIVE))):
         raise DrydockError("no control plane is left, and etcd's data went with the last: destroy the cluster first")
+    _check_newcomers(wanted)
     for name, member in wanted.members.items():
         was = before.members.get(name, member)
-        if was.state is not MemberState.JOINING and is_control_plane(was) != is_control_plane(member):
+        # A control plane whose join was cut short may already have a vote in etcd.
+        may_have_joined = was.state is not MemberState.JOINING or is_control_plane(was)
+        if may_have_joined and is_control_plane(was) != is_control_plane(member):
             raise DrydockError(f"{name} cannot become or stop being a control plane while it is a member")
         goes = name in wanted.departing or member.state is not MemberState.ACTIVE
         if goes and is_control_plane(was) and was.address == Endpoint.parse(before.endpoint or "").host:
@@ -48,12 +51,25 @@ def check_upgrade(cluster: ClusterRecord, template: ClusterTemplate) -> None:
         Version.parse(template.version or ""),
         [Version.parse(one.version or "") for one in cluster.members.values()],
     )
-    oldest, newest = min(running), max(running)
+    oldest, newest = min(running), max(*running, Version.parse(cluster.template.version or ""))
     if target < newest:
         raise DrydockError(f"the cluster runs {newest}, and cannot go back to {target}")
     if target.minor > oldest.minor + 1:
         raise DrydockError(
             f"version skew: members run {oldest}, so the next upgrade is to 1.{oldest.minor + 1}, not to {target}"
+        )
+
+
+def _check_newcomers(wanted: ClusterRecord) -> None:
+    """Control planes can still be replaced in the middle of an upgrade, which a dead one would otherwise block."""
+    staying = [one for one in wanted.members.values() if one.node not in wanted.departing]
+    joining = [one.node for one in staying if one.state is MemberState.JOINING and not is_control_plane(one)]
+    serving = [one for one in staying if one.state is MemberState.ACTIVE and is_control_plane(one)]
+    behind = [one.node for one in serving if one.version != str(wanted.template.release)]
+    if joining and behind:
+        raise DrydockError(
+            f"version skew: {', '.join(joining)} would be newer than the API server of {', '.join(behind)}. "
+            "Finish the upgrade first"
         )
 
 

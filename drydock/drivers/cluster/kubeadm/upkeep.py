@@ -53,16 +53,15 @@ def await_new_kubelet(session: Session) -> Outcome:
     return await_ready(session)
 
 
-def record_version(session: Session) -> Outcome:
+def record_template(session: Session) -> Outcome:
     """The template is the cluster's from the moment that one control plane runs it, and not before."""
-    member = session.member.model_copy(update={"version": str(_target(session))})
     adopted = SaveCluster(session.cluster.model_copy(update={"template": _template(session)}))
-    return Done(
-        effects=[
-            SaveMembers(session.cluster.name, (member,)),
-            *([adopted] if session.context.progress.get(LEADS) else []),
-        ]
-    )
+    return Done(effects=[adopted] if session.context.progress.get(LEADS) else [])
+
+
+def record_version(session: Session) -> Outcome:
+    member = session.member.model_copy(update={"version": str(_target(session))})
+    return Done(effects=[SaveMembers(session.cluster.name, (member,))])
 
 
 def check_renewal(session: Session) -> Outcome:
@@ -73,10 +72,8 @@ def check_renewal(session: Session) -> Outcome:
 
 
 def await_renewal(session: Session) -> Outcome:
-    """After an expiry, etcd may have no quorum until more control planes are renewed. So only the last one waits."""
-    if session.context.progress.get(_HAD_EXPIRED) and session.member != session.control_planes[-1]:
-        return Done()
-    return await_control_plane(session)
+    """After an expiry, etcd may have no quorum until more control planes are renewed. A last phase awaits them all."""
+    return Done() if session.context.progress.get(_HAD_EXPIRED) else await_control_plane(session)
 
 
 def renew_certificates(session: Session) -> Outcome:

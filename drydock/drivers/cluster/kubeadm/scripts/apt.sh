@@ -16,7 +16,12 @@ fi
 if [ -n "$PACKAGES" ]; then
     # Finishes what a stopped job left half done. If it is only that dpkg is busy, apt waits.
     dpkg --configure --pending || true
-    get update
+    # The lock on the lists is not one that apt waits for, and a node that has just booted may be refreshing them.
+    tries=1
+    until get update; do
+        [ $((tries += 1)) -le 20 ] || exit 1
+        sleep 6
+    done
     get install --no-install-recommends --allow-change-held-packages --allow-downgrades $PACKAGES
     [ -z "$HELD" ] || apt-mark hold $HELD
 fi
