@@ -71,3 +71,22 @@ def test_a_template_overrides_the_packages_of_its_own_family_alone():
     )
     assert (debian["PACKAGES"], debian["HELD"]) == ("containerd kubelet=1.33.4-* conntrack iptables", "kubelet")
     assert (ubuntu["PACKAGES"], ubuntu["REPOSITORY"]) == ("k8s=1.33.4", "http://mirror.test/1.33")
+
+
+@pytest.mark.parametrize(
+    ("fault", "failures", "runs", "status"),
+    [
+        ("error execution phase preflight: code = DeadlineExceeded", 2, 3, 0),
+        ("error execution phase preflight: code = DeadlineExceeded", 9, 5, 1),
+        ("error execution phase preflight: [ERROR NumCPU]", 9, 1, 1),
+        ("error execution phase control-plane: code = DeadlineExceeded", 9, 1, 1),
+    ],
+)
+def test_kubeadm_is_run_again_only_if_its_preflight_timed_out(tmp_path, fault, failures, runs, status):
+    stand_ins = f"""sleep() {{ :; }}
+        kubeadm() {{ echo "$1" | tee -a runs; [ $(wc -l <runs) -gt {failures} ] || ! echo '{fault}' >&2; }}
+    """
+    given = {"STATE": str(tmp_path), "FILES": file_list({f"{tmp_path}/kubeadm.yaml": ""}), "ARGUMENTS": "init"}
+    text = stand_ins + script(["kubeadm"], given)
+    done = subprocess.run(["sh"], input=text, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("init"), fault in done.stdout) == (status, runs, True)
