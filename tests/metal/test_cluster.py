@@ -69,13 +69,14 @@ def add_cluster(design, mirror):
     design["Network/pxe"]["routes"] = [{"subnet": "0.0.0.0/0", "gateway": f"{PXE_PREFIX}.1"}]
     design["HostProfile/guest"]["platform"] = {"image": "containerd", "kernel_params": KERNEL_PARAMETERS}
     hosts = {"type": "file", "path": f"/etc/containerd/certs.d/{REPOSITORY}/hosts.toml", "data": f'[host."{mirror}"]'}
-    design["BootAction/hello"] = {"signaling": False, "assets": [hosts]}
+    gate = {"type": "unit", "path": "/etc/systemd/system/api-gate.service", "data": beside("api_gate.service")}
+    design["BootAction/hello"] = {"signaling": False, "assets": [hosts, gate]}
     design["ClusterTemplate/kubernetes"] = {
         "engine": "kubeadm",
         "version": FIRST,
         "image_repository": REPOSITORY,
         "packages": {"debian": {"repository": f"{mirror}/v{{minor}}/"}},
-        "addons": [{"name": "network", "manifest": Path(__file__).with_name("cluster_addons.yaml").read_text()}],
+        "addons": [{"name": "network", "manifest": beside("cluster_addons.yaml")}],
         "extra_args": FLAGS,
         # It gives a pod 15 s in which to run.
         "ignore_preflight_errors": ["CreateJob"],
@@ -88,6 +89,10 @@ def add_cluster(design, mirror):
             {"name": "workers", "roles": ["worker"], "count": 1, "labels": {"tier": "web"}},
         ],
     }
+
+
+def beside(name):
+    return Path(__file__).with_name(name).read_text()
 
 
 class Cluster:
