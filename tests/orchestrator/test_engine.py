@@ -133,7 +133,8 @@ def test_a_far_end_that_never_finishes_fails_at_the_deadline_and_frees_thread_an
     open_site, fault, action, far_end
 ):
     config = "[DEFAULT]\ndriver_threads = 1\n[timeouts]\ndrydock_timeout = 0.04\nrelabel_node = 0.02"
-    site = open_site(1, faults={"n1": fault}, config=config)
+    site = open_site(1, faults={"n1": fault}, config=config, start=False)
+    site.spawn()
     (error,) = errors_of(site.run(action))
     assert "timed out after" in error and far_end in error
     site.machines["n1"].faults.clear()
