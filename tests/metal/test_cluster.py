@@ -19,6 +19,7 @@ from drydock.lab.network import PXE_PREFIX
 from tests.support.lab_operator import Operator, install_packages, wait_until
 from tests.support.mirror.images import REPOSITORY
 from tests.support.mirror.mirror import HOST_PACKAGES, Mirror
+from tests.support.site import by_name
 
 FIRST, NEXT = "1.32.3", "1.33.4"
 NODES = ["node1", "node2"]
@@ -252,10 +253,7 @@ def assert_reset(operator, node):
 
 
 def only(node):
-    return {
-        "all_nodes": None,
-        "node_filter": {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": [node]}]},
-    }
+    return {"all_nodes": None, "node_filter": by_name(node)}
 
 
 def served_certificate():
