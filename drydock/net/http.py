@@ -121,7 +121,7 @@ def send_once(
 ) -> requests.Response:
     """Send `request` on a connection of its own, and follow no redirect. `tls` must be given for https.
 
-    With no pool, proxy or cookies to look after, it takes a third of an adapter's CPU, and a BMC gets dozens of calls.
+    With no pool, proxy or cookies to look after, it takes less CPU than an adapter, and a BMC gets dozens of calls.
     """
     scheme, host, port = request.origin
     response = requests.Response()
