@@ -93,6 +93,18 @@ def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start):
     assert nodes.did("renew", "unenrol") == ["unenrol n3", "unenrol n2"]
 
 
+def test_a_control_plane_that_has_left_etcd_goes_on_leaving_after_a_rollback(start):
+    cluster, nodes = start(4, *groups(3, 0), **ENDPOINT)
+    cluster.succeed()
+    nodes.hosts["n1"].die()
+    nodes.hosts["n4"].failing.add("leak")
+    cluster.fail(nodes_to_remove=["n1"], rollback=True)
+    assert (nodes.did("unenrol"), cluster.members()) == (["unenrol n1"], {"n1": "leaving", **active("n2", "n3")})
+    nodes.hosts["n4"].failing.clear()
+    cluster.succeed()
+    assert cluster.members() == active("n2", "n3", "n4")
+
+
 def test_an_upgrade_goes_in_order_and_resumes_after_a_failure(start):
     cluster, nodes = start(6, *groups(3, 3), **ENDPOINT)
     cluster.succeed()
@@ -142,7 +154,9 @@ def test_an_upgrade_that_stops_half_way_is_neither_undone_nor_built_on(start):
     assert "would be newer than the API server of n3" in cluster.fail()
 
     cluster.edit_group(1, count=0)
-    cluster.succeed(nodes_to_remove=["n3"])
+    for action in ("deploy_cluster", "verify_cluster"):
+        assert "the upgrade to 1.33.4 has yet to reach n3." in json.dumps(cluster.succeed(action))
+    assert "yet to reach" not in json.dumps(cluster.succeed(nodes_to_remove=["n3"]))
     nodes.did()
     cluster.succeed("upgrade_cluster")
     assert nodes.did("upgrade", "drain") == ["upgrade node n1"]

@@ -54,7 +54,8 @@ class ClusterPlanner:
             *driver.removal(programme.cluster, change.leaving),
         ]
         preparation = self._preparation if change.installs or change.reinstalls else ()
-        return ClusterPlan(replace(programme, phases=phases), list(_told(change)), preparation, change.reinstalls)
+        notes = [*_told(change), *_unfinished_upgrade(programme.cluster)]
+        return ClusterPlan(replace(programme, phases=phases), notes, preparation, change.reinstalls)
 
     def upgrade(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
         cluster = _settled(context, stored)
@@ -74,7 +75,7 @@ class ClusterPlanner:
             for name, member in cluster.members.items()
             if member.state is not MemberState.ACTIVE
         ]
-        return ClusterPlan(Programme([jobs], cluster), refused=refused)
+        return ClusterPlan(Programme([jobs], cluster), _unfinished_upgrade(cluster), refused=refused)
 
     def destroy(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan | None:
         if stored is None:
@@ -130,6 +131,15 @@ def _told(change: Convergence) -> Iterator[str]:
                 how = "Its disks are overwritten by an install"
             yield f"{name} joins group {member.group}{f', in rack {member.rack}' if member.rack else ''}. {how}."
     yield from change.notes
+
+
+def _unfinished_upgrade(cluster: ClusterRecord) -> list[str]:
+    """A later task that succeeds replaces the status that the failed upgrade left."""
+    versioned = [one for one in cluster.members.values() if one.version and one.node not in cluster.departing]
+    behind = ", ".join(one.node for one in versioned if one.version != str(cluster.template.release))
+    if not behind:
+        return []
+    return [f"Warning: the upgrade to {cluster.template.release} has yet to reach {behind}. Run upgrade_cluster again."]
 
 
 def _existing(context: StepContext, stored: ClusterRecord | None) -> ClusterRecord:

@@ -36,10 +36,12 @@ _SYSTEM_FILES = {
 
 def clear_remains(session: Session) -> Outcome:
     """etcd admits nobody beside a dead member, and kubeadm no node whose name is taken."""
-    if not session.context.progress.get(FOUNDS):
-        remove_from_etcd(session)
+    if session.context.progress.get(FOUNDS):
+        return Done()
+    outcome = remove_from_etcd(session)
+    if isinstance(outcome, Done):
         delete_node(session)
-    return Done()
+    return outcome
 
 
 def install_packages(session: Session) -> Outcome:

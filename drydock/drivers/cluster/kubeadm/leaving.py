@@ -7,9 +7,9 @@ from drydock.drivers.cluster.kubeadm.configs import is_control_plane
 from drydock.drivers.cluster.kubeadm.etcd import Peer, etcd_of
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.drivers.cluster.kubeadm.ssh import UnknownHostError, UnreachableError
-from drydock.objects.clusters import MemberState
+from drydock.objects.clusters import MemberState, SaveMembers
 from drydock.objects.effects import Say
-from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.outcomes import Done, Outcome, Wait
 
 WITH_THE_CLUSTER = "with_the_cluster"
 """In the progress of a node that leaves together with all the others, so that there is nothing to keep in order."""
@@ -55,6 +55,11 @@ def uncordon_node(session: Session) -> Outcome:
 
 def remove_from_etcd(session: Session) -> Outcome:
     going = _etcd_removals(session)
+    addresses = {peer.address for peer in going}
+    # Without its vote a control plane cannot serve again, so it must go on leaving even if this task is rolled back.
+    if doomed := [member for member in session.control_planes if member.address in addresses]:
+        leaving = tuple(member.model_copy(update={"state": MemberState.LEAVING}) for member in doomed)
+        return Wait(0, "its removal from etcd", effects=[SaveMembers(session.cluster.name, leaving)])
     etcd_of(session).remove(going)
     return Done(effects=[Say(f"Removed {peer.address} from etcd.") for peer in going])
 
