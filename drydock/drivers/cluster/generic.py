@@ -17,6 +17,7 @@ from drydock.objects.outcomes import Done, Failed, Outcome
 
 class GenericDriver:
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {}
+    joins_kubernetes: ClassVar[bool] = False
 
     def __init__(self, environment: Environment, services: ClusterServices) -> None:
         self._oob = services.oob

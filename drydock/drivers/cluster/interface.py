@@ -6,7 +6,7 @@ order, and brings the steps for that.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.plugin import Environment, Plugin
@@ -74,6 +74,9 @@ class Programme:
 
 class ClusterDriver(Plugin, Protocol):
     """The methods that plan touch nothing, since a dry run calls them too. They refuse by raising DrydockError."""
+
+    joins_kubernetes: ClassVar[bool]
+    """Whether it takes JOIN to make a Node of a member, so that an install must not wait for one."""
 
     def __init__(self, environment: Environment, services: ClusterServices) -> None: ...
 

@@ -76,7 +76,7 @@ class MemberInstalls:
             inventory = context.record.inventory if context.record else None
             load_site = cache(lambda: self.site_for(context.task, context.site, inventory))
             outcome = step.run(replace(context, load_site=load_site))
-            if (cluster := self._cluster_of(context.task)) and cluster.template.engine == "kubeadm":
+            if (cluster := self._cluster_of(context.task)) and driver_for(self._drivers, cluster).joins_kubernetes:
                 outcome = replace(outcome, progress={**outcome.progress, JOINS_LATER: True})
             return replace(outcome, effects=[self._stamped(context.task, effect) for effect in outcome.effects])
 

@@ -23,6 +23,7 @@ from drydock.objects.clusters import Certificates, ClusterRecord, Member, Member
 
 class KubeadmDriver:
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = OPTIONS
+    joins_kubernetes: ClassVar[bool] = True
 
     def __init__(self, environment: Environment, services: ClusterServices) -> None:
         self._services = services
