@@ -48,9 +48,8 @@ def join_config(cluster: ClusterRecord, member: Member, token: str, authority_ha
 
 
 def upgrade_config(template: ClusterTemplate) -> str:
-    ignored = {"ignorePreflightErrors": list(template.ignore_preflight_errors)}
-    leader = {"kubernetesVersion": f"v{template.release}", "ignorePreflightErrors": [*template.ignore_preflight_errors]}
-    return _documents(UpgradeConfiguration={"apply": leader, "node": ignored, "timeouts": _TIMEOUTS})
+    leader = {"kubernetesVersion": f"v{template.release}", **_ignored_checks(template)}
+    return _documents(UpgradeConfiguration={"apply": leader, "node": _ignored_checks(template), "timeouts": _TIMEOUTS})
 
 
 def is_control_plane(member: Member) -> bool:
@@ -72,8 +71,12 @@ def _registration(cluster: ClusterRecord, member: Member) -> dict[str, Any]:
         "criSocket": CRI_SOCKET,
         "taints": taints_of(member),
         "kubeletExtraArgs": _arguments(flags),
-        "ignorePreflightErrors": list(cluster.template.ignore_preflight_errors),
+        **_ignored_checks(cluster.template),
     }
+
+
+def _ignored_checks(template: ClusterTemplate) -> dict[str, list[str]]:
+    return {"ignorePreflightErrors": list(template.ignore_preflight_errors)}
 
 
 def _arguments(flags: Mapping[str, str]) -> list[dict[str, str]]:

@@ -90,3 +90,15 @@ def test_kubeadm_is_run_again_only_if_its_preflight_timed_out(tmp_path, fault, f
     text = stand_ins + script(["kubeadm"], given)
     done = subprocess.run(["sh"], input=text, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout.count("init"), fault in done.stdout) == (status, runs, True)
+
+
+@pytest.mark.parametrize(("failures", "updates", "installs"), [(2, 3, 1), (99, 20, 0)])
+def test_apt_installs_only_once_its_lists_are_fresh(tmp_path, failures, updates, installs):
+    (apt := tmp_path / "apt-get").write_text(f'#!/bin/sh\necho "$*" | tee -a runs; [ $(wc -l <runs) -gt {failures} ]\n')
+    apt.chmod(0o755)
+    # No function can be named apt-get, and the script sets its own PATH.
+    stand_ins = f"sleep() {{ :; }}; dpkg() {{ :; }}; alias apt-get={apt}\n"
+    text = stand_ins + script(["apt"], {"REPOSITORY": "", "PACKAGES": "no-such-package", "HELD": ""})
+    done = subprocess.run(["sh"], input=text, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout.count(" update"), done.stdout.count(" install ")) == (updates, installs)
+    assert done.returncode == (0 if installs else 1)
