@@ -23,6 +23,7 @@ from tests.support.site import by_name
 
 FIRST, NEXT = "1.32.3", "1.33.4"
 NODES = ["node1", "node2"]
+LAB = {"cluster": "lab", "all_nodes": None}
 API_SERVER = (f"{PXE_PREFIX}.11", 6443)
 
 # Emulation runs a control plane some twenty times slower, and that has deadlines of its own. These shed its idle load.
@@ -103,12 +104,10 @@ class Cluster:
         self._kubectl = kubectl
 
     def post(self, action, **options):
-        return self.operator.post(action, cluster="lab", all_nodes=None, **options)
+        return self.operator.post(action, **LAB, **options)
 
     def run(self, action, **options):
-        began = time.monotonic()
-        self.operator.finish(self.post(action, **options))
-        print(f"{action} {options or ''} took {time.monotonic() - began:.0f} s")
+        self.operator.run(action, **LAB, **options)
 
     def fetch_kubeconfig(self):
         self.operator.drydock("cluster", "kubeconfig", "lab", "--minutes=600", f"--output={self.kubeconfig}")
@@ -207,8 +206,9 @@ def upgrade(cluster):
         design["ClusterTemplate/kubernetes"]["version"] = NEXT
     task = cluster.post("upgrade_cluster")
     jobs = "sudo sh -c 'cat /var/lib/drydock/jobs/*.upgrade_with_kubeadm/log'"
-    while "[upgrade/preflight]" not in operator.try_ssh(jobs).stdout and not operator.has_ended(task):
-        time.sleep(20)
+    wait_until(
+        lambda: "[upgrade/preflight]" in operator.try_ssh(jobs).stdout or operator.has_ended(task), "kubeadm", pause=20
+    )
     operator.lab.service.kill()
     operator.lab.start_service()
     operator.finish(task)

@@ -6,7 +6,7 @@ import json
 import subprocess
 import tarfile
 
-from tests.support.mirror.programs import GO_SETTINGS
+from tests.support.mirror.programs import go_settings
 
 REPOSITORY = "images.lab.test"
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
@@ -34,14 +34,10 @@ class Registry:
     def add(self, name, tag, programs=()):
         own = [_layer({f"usr/local/bin/{path.name}": path for path in programs})] if programs else []
         layers = [self._blob(name, "layer.v1.tar", layer) for layer in (self._base, *own)]
-        # The API server must get through dozens of TLS handshakes in its first ten seconds.
-        settings = (
-            [one.replace("PROCS=1", "PROCS=2") for one in GO_SETTINGS] if name == "kube-apiserver" else GO_SETTINGS
-        )
         config = {
             "architecture": "amd64",
             "os": "linux",
-            "config": {"Env": [_PATH, *settings], "Entrypoint": _ENTRYPOINTS.get(name)},
+            "config": {"Env": [_PATH, *go_settings(name)], "Entrypoint": _ENTRYPOINTS.get(name)},
             "rootfs": {"type": "layers", "diff_ids": [layer["digest"] for layer in layers]},
         }
         described = self._blob(name, "config.v1+json", json.dumps(config).encode())

@@ -5,13 +5,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.mirror.programs import GO_SETTINGS
+from tests.support.mirror.programs import go_settings
 
 _KUBELET_UNIT = f"""\
 [Unit]
 After=network-online.target containerd.service
 [Service]
-Environment={" ".join(GO_SETTINGS)}
+Environment={" ".join(go_settings("kubelet"))}
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
     --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS

@@ -3,9 +3,13 @@
 import shutil
 import subprocess
 
-GO_SETTINGS = ("GOMAXPROCS=1", "GOGC=400")
-"""Go's idle threads and its collector would take most of an emulated CPU."""
 _FROM_DEBIAN = ("base-files", "busybox-static", "etcd-client", "etcd-server", "iptables")
+
+
+def go_settings(program):
+    """Go's idle threads and its collector would take most of an emulated CPU."""
+    # The API server must get through dozens of TLS handshakes in its first ten seconds.
+    return [f"GOMAXPROCS={2 if program == 'kube-apiserver' else 1}", "GOGC=400"]
 
 
 def from_conda(prefix, version):
