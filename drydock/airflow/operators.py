@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from airflow.sdk import BaseOperator
+from airflow.sdk.log import mask_secret
 
 from drydock.airflow.hooks import DEFAULT_CONNECTION, DrydockHook
 from drydock.airflow.triggers import OUTAGE_SECONDS, DrydockTaskTrigger, cancel_if_running
 from drydock.client import DrydockClient, Task, WaitTimeoutError, has_ended, has_succeeded, select_nodes
 from drydock.client.shapes import errors_of
+from drydock.net.http import without_password
 from drydock.objects.errors import DrydockError
 
 _ERRORS_QUOTED = 10
@@ -51,6 +53,12 @@ class DrydockOperator(BaseOperator):
         self._has_selection = node_names is not None or node_filter is not None
         self._running_id: str | None = None
         self._is_killed = False
+
+    def render_template_fields(self, context: Any, jinja_env: Any = None) -> None:
+        super().render_template_fields(context, jinja_env)
+        # Airflow stores the rendered fields and shows them, before it calls `execute`.
+        if isinstance(self.design_ref, str) and without_password(self.design_ref) != self.design_ref:
+            mask_secret(self.design_ref)
 
     def execute(self, context: Any) -> dict[str, Any]:
         with DrydockHook(self.drydock_conn_id).get_conn() as client:

@@ -6,6 +6,8 @@ Here every read checks the time that is left for the whole call.
 
 import http.client
 import io
+import logging
+import re
 import socket
 import ssl
 from collections.abc import Iterable, Mapping
@@ -18,12 +20,14 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from drydock.net.limits import STOP_CHECK_SECONDS, seconds_left, time_limit
+from drydock.net.queries import masked_query
 from drydock.objects.errors import DrydockError, TransientError
 
 MAX_REPLY_BYTES = 16 * 2**20
 _CONNECT_SECONDS = 10.0
 _CHUNK_BYTES = 2**16
 _IN_TARGETS = "%/?:@!$&'()*+,;="
+_URL_OR_TARGET = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}:/)?/\S*")
 
 
 class _LimitedReader(io.RawIOBase):
@@ -184,7 +188,7 @@ def root_cause(error: BaseException) -> str:
         error = inner
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    return str(error) or type(error).__name__
+    return _with_urls_masked(str(error)) or type(error).__name__
 
 
 def origin_of(url: str) -> tuple[str, str, int]:
@@ -198,13 +202,34 @@ def origin_of(url: str) -> tuple[str, str, int]:
 
 
 def without_password(url: str) -> str:
-    """Return `url` fit to be shown."""
+    """Return `url` fit to be shown: with its password masked, and whatever in its query may be a secret."""
+    address, hash_sign, fragment = _without_login(url).partition("#")
+    resource, question_mark, query = address.partition("?")
+    return resource + question_mark + masked_query(query) + hash_sign + fragment
+
+
+def _without_login(url: str) -> str:
     try:
         location = urlsplit(url).netloc
     except ValueError:
-        return url if "@" not in url else "***@" + url.rpartition("@")[2]
+        address, question_mark, query = url.partition("?")
+        return url if "@" not in address else "***@" + address.rpartition("@")[2] + question_mark + query
     credentials, at, host = location.rpartition("@")
     if not at:
         return url
     user, colon, _ = credentials.partition(":")
     return url.replace(location, f"{user}:***@{host}" if colon else f"***@{host}", 1)
+
+
+def _with_urls_masked(text: str) -> str:
+    return _URL_OR_TARGET.sub(lambda found: without_password(found[0]), text)
+
+
+def _mask_log_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = _with_urls_masked(record.getMessage()), ()
+    return True
+
+
+# urllib3 logs each request's target at debug level, and the whole URL in a warning if a reply has a malformed header.
+logging.getLogger("urllib3.connectionpool").addFilter(_mask_log_record)
+logging.getLogger("urllib3.connection").addFilter(_mask_log_record)

@@ -1,4 +1,5 @@
 import gzip
+import logging
 import socket
 import threading
 
@@ -122,9 +123,63 @@ def test_the_origin_is_the_one_that_would_be_contacted(url, origin):
     assert origin_of(url) == origin
 
 
-@pytest.mark.parametrize("url", ["http://me:secret@host/", "http://secret@host/", "http://me:secret@[host/"])
-def test_a_password_is_not_shown(url):
-    assert "secret" not in without_password(url)
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("http://me:secret@host/", "http://me:***@host/"),
+        ("http://secret@host/", "http://***@host/"),
+        ("http://me:secret@[host/", "***@[host/"),
+        ("http://[host/?sig=sec@ret", "http://[host/?sig=***"),
+        ("http://me:secret@host/a?ref=main&private_token=secret", "http://me:***@host/a?ref=main&private_token=***"),
+        (
+            "http://host?X-Amz-Credential=a%2Fb&X-Amz-Signature=c",
+            "http://host?X-Amz-Credential=***&X-Amz-Signature=***",
+        ),
+        ("http://host/?secret", "http://host/?***"),
+        ("http://host/?c2VjcmV0cw==&c2VjcmU=", "http://host/?***&***"),
+        ("http://host/?secret;ref=main", "http://host/?***"),
+        ("http://host/?ref=main;sig=secret", "http://host/?ref=***"),
+        ("http://host/?sig=sec;ret=1&tag=v1#top", "http://host/?sig=***&tag=v1#top"),
+        ("http://host/?design_ref=http://me:secret@other/", "http://host/?design_ref=***"),
+        ("http://host/?design_ref=http%3A//other/%3Fsig%3Dsecret", "http://host/?design_ref=***"),
+        ("http://host/?design_ref=http://me:secret%2540other/", "http://host/?design_ref=***"),
+        ("http://host/?http://me:secret@other/?a=b", "http://host/?***"),
+    ],
+)
+def test_a_secret_is_not_shown(url, shown):
+    assert without_password(url) == shown
+    assert without_password(shown) == shown
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "",
+        "file:///srv/a@b/site.yaml",
+        "HTTP://Host/site.yaml?",
+        "https://host/site.yaml?ref=release%2F1.2&raw&&inline=false;Format=yaml#top",
+        "deckhand+http://host/api/v1.0/revisions/3/rendered-documents?cleartext-secrets=true",
+        "promenade+http://host/join-scripts?design_ref=deckhand%2Bhttp%3A//other/3&hostname=n1&labels.dynamic=a/b=c",
+        "qemu+ssh://host/system?keyfile=/etc/key&no_verify=1",
+    ],
+)
+def test_a_url_with_no_secret_is_shown_as_it_is(url):
+    assert without_password(url) == url
+
+
+def test_urllib3_logs_no_secret(caplog):
+    caplog.set_level(logging.DEBUG)
+    with serving(raw(b"Content-Length: 0\r\nno header\r\n", b"")) as port:
+        limited_session(LimitedAdapter(30)).get(f"http://127.0.0.1:{port}/site?sig=hunter2")
+    assert [record.levelname for record in caplog.records if "/site?sig=***" in record.message] == ["WARNING", "DEBUG"]
+    assert "hunter2" not in caplog.text
+
+
+@pytest.mark.parametrize("url", ["http://me:hunter2@127.0.0.1:99999/?sig=hunter2", "http:///site?sig=hunter2"])
+def test_the_root_cause_quotes_no_secret(url):
+    with pytest.raises(requests.RequestException, match="hunter2") as caught:
+        limited_session(LimitedAdapter(30)).get(url)
+    assert "hunter2" not in root_cause(caught.value)
 
 
 def get_once(port, target="/", seconds=30):

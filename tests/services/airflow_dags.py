@@ -56,10 +56,12 @@ def answer(request):
         case name:
             import airflow_dags
             import example_dag
+            from airflow.models.renderedtifields import RenderedTaskInstanceFields
 
             run = (example_dag.dag if name == "example" else getattr(airflow_dags, name)).test(run_conf=request)
             last = max(run.get_task_instances(), key=lambda instance: instance.start_date or run.start_date)
-            return {"state": run.state, "tries": last.try_number, "returned": last.xcom_pull(last.task_id)}
+            outcome = {"state": run.state, "tries": last.try_number, "returned": last.xcom_pull(last.task_id)}
+            return outcome | {"rendered": RenderedTaskInstanceFields.get_templated_fields(last)}
 
 
 if __name__ == "__main__":

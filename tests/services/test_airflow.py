@@ -24,6 +24,10 @@ class Airflow:
     def __init__(self, process, home):
         self.process, self._home = process, home
 
+    @property
+    def log(self):
+        return (self._home / "log").read_text()
+
     def begin(self, site, do, connection=None, **conf):
         """Return a function that waits for the answer."""
         file = self._home / f"{uuid4()}.json"
@@ -33,7 +37,7 @@ class Airflow:
 
         def finish():
             eventually(lambda: file.exists() or self.process.poll() is not None, "Airflow", 300)
-            print((self._home / "log").read_text()[-6000:])
+            print(self.log[-6000:])
             return json.loads(file.read_text())
 
         return finish
@@ -111,6 +115,14 @@ def test_a_kill_or_a_timeout_cancels_the_task(airflow, open_site):
 def test_a_selection_that_renders_as_none_selects_nothing(airflow, open_site):
     site = open_site(2)
     assert (airflow.run(site, "renders_none")["state"], site.get("/tasks")) == ("failed", [])
+
+
+def test_a_token_in_the_reference_is_neither_logged_nor_stored(airflow, open_site):
+    site = open_site(2)
+    run = airflow.run(site, "plain", design_ref=f"{site.design_ref}?private_token=hunter2")
+    assert run["state"] == "success"
+    assert run["rendered"]["design_ref"] == "***"
+    assert "hunter2" not in airflow.log
 
 
 def test_a_connection_logs_in_to_keystone_and_uses_its_catalog(airflow, open_site, keystone):
