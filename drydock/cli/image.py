@@ -11,9 +11,13 @@ from drydock.cli.stopping import stop_requests
 from drydock.config.loading import load_config, register, state_dir_of
 from drydock.drivers.node.netboot import dnsmasq as supervisor
 from drydock.drivers.node.netboot.image_build import Recipe, build_ramdisk, build_root
+from drydock.drivers.node.netboot.image_contents import CannotLookError, check_holds_system
 from drydock.drivers.node.netboot.image_sources import download, format_of
-from drydock.drivers.node.netboot.images import ImageStore, check_name
+from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
 from drydock.drivers.node.netboot.options import OPTIONS, SECTION, directories_of
+from drydock.objects.errors import DrydockError
+
+_KEPT = "The service deletes the old file once no unfinished task and no node's record names it."
 
 
 def directories(config_files: tuple[str, ...]) -> tuple[Path, Path]:
@@ -56,7 +60,10 @@ def build(
         build_ramdisk(store, recipe)
         click.echo(f"Built the ramdisk in {store.directory}.")
     if only != "ramdisk":
-        click.echo(f"Built {name}, SHA-256 {build_root(store, name, recipe).sha256}.")
+        before = _present(store, name)
+        built = build_root(store, name, recipe)
+        click.echo(f"Built {name}, SHA-256 {built.sha256}.")
+        _say_if_replaced(before, built)
 
 
 @image.command()
@@ -74,8 +81,28 @@ def add(config_files: tuple[str, ...], name: str, source: str, sha256: str | Non
                 raise click.UsageError("a URL needs --sha256: take it from the publisher's SHA256SUMS")
             path = Path(scratch, "the download")
             download(source, path)
-        added = store_of(config_files).add(name, path, format_of(path), sha256)
+        store, image_format = store_of(config_files), format_of(path)
+        try:
+            check_holds_system(path, image_format)
+        except CannotLookError as error:
+            click.echo(f"Warning: {path.name} was not checked for an operating system: {error}", err=True)
+        before = _present(store, name)
+        added = store.add(name, path, image_format, sha256)
     click.echo(f"Added {name} ({added.format}), SHA-256 {added.sha256}.")
+    _say_if_replaced(before, added)
+
+
+def _present(store: ImageStore, name: str) -> Image | None:
+    try:
+        return store.find(name)
+    except DrydockError:
+        return None  # Adding the image again is how a damaged record is repaired.
+
+
+def _say_if_replaced(before: Image | None, now: Image) -> None:
+    if before and before.sha256 != now.sha256:
+        click.echo(f"This replaces {now.name}: it was SHA-256 {before.sha256}, and is now {now.sha256}.")
+        click.echo(f"Tasks that have started keep the old image. {_KEPT}")
 
 
 @image.command("list")
@@ -103,6 +130,7 @@ def list_images(config_files: tuple[str, ...], as_json: bool) -> None:
 def remove(config_files: tuple[str, ...], name: str) -> None:
     """Remove the image NAME. Installed nodes do not need it."""
     store_of(config_files).remove(name)
+    click.echo(f"Removed the name {name}. {_KEPT}")
 
 
 @click.command()

@@ -5,7 +5,10 @@ import lzma
 import shutil
 import subprocess
 import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import IO, Any
 
 import requests
 
@@ -13,6 +16,7 @@ from drydock.net.http import root_cause, without_password
 from drydock.objects.errors import DrydockError
 
 _HEAD = 2048
+_GZIP, _XZ, _ZSTD = b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
 _SIGNATURES = (("tar", 257, b"ustar"), ("squashfs", 0, b"hsqs"), ("ext4", 1080, b"\x53\xef"))
 _WHOLE_DISKS = ((0, b"QFI\xfb"), (510, b"\x55\xaa"))
 
@@ -29,10 +33,8 @@ def download(url: str, destination: Path) -> None:
 
 def format_of(path: Path) -> str:
     """Tell by content, so that a file that no node could unpack is refused now and not after a disk is erased."""
-    try:
-        head = _head(path)
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise DrydockError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+    with unpacked(path) as stream:
+        head = stream.read(_HEAD)
     for name, offset, signature in _SIGNATURES:
         if head.startswith(signature, offset):
             return name
@@ -43,18 +45,35 @@ def format_of(path: Path) -> str:
     )
 
 
-def _head(path: Path) -> bytes:
+def is_compressed(path: Path) -> bool:
     with path.open("rb") as stream:
-        head = stream.read(_HEAD)
-    if head.startswith(b"\x1f\x8b"):
-        with gzip.open(path) as unzipped:
-            return unzipped.read(_HEAD)
-    if head.startswith(b"\xfd7zXZ"):
-        with lzma.open(path) as unpacked:
-            return unpacked.read(_HEAD)
-    if head.startswith(b"\x28\xb5\x2f\xfd"):
-        if not shutil.which("zstd"):
-            raise DrydockError(f"reading {path.name} needs zstd: apt-get install zstd")
-        with subprocess.Popen(["zstd", "-dcq", "--", path], stdout=subprocess.PIPE) as zstd:
-            return zstd.stdout.read(_HEAD) if zstd.stdout else b""
-    return head
+        return stream.read(_HEAD).startswith((_GZIP, _XZ, _ZSTD))
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """Open the file for reading from its start, through whichever compression it has."""
+    try:
+        with path.open("rb") as stream, _decompressing(path, stream.peek(_HEAD), stream) as plain:
+            yield plain
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise DrydockError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _decompressing(path: Path, head: bytes, stream: IO[bytes]) -> AbstractContextManager[Any]:
+    if head.startswith(_GZIP):
+        return gzip.open(stream)
+    if head.startswith(_XZ):
+        return lzma.open(stream)
+    return _through_zstd(path) if head.startswith(_ZSTD) else nullcontext(stream)
+
+
+@contextmanager
+def _through_zstd(path: Path) -> Iterator[IO[bytes] | None]:
+    if not shutil.which("zstd"):
+        raise DrydockError(f"reading {path.name} needs zstd: apt-get install zstd")
+    with subprocess.Popen(["zstd", "-dcqq", "--", path.resolve()], stdout=subprocess.PIPE) as zstd:
+        yield zstd.stdout
+    # A reader that stops early ends zstd by a signal, which gives a negative status.
+    if zstd.returncode > 0:
+        raise DrydockError(f"cannot read {path}: zstd finds it damaged or cut short")
