@@ -1,0 +1,79 @@
+"""The agent's side of its protocol with the service."""
+
+import http.client
+import json
+import secrets
+import threading
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+
+_CALL_SECONDS = 60
+_RETRY_SECONDS = 2.0
+_POLL_SECONDS = (0.2, 1.0, 3.0)
+
+
+class DismissedError(Exception):
+    """No task wants this machine, or not any longer. The agent must stop."""
+
+
+class Link:
+    """Calls go on being tried while the service is away, since it resumes its tasks after a restart."""
+
+    def __init__(self, url: str, token: str | None = None, stop: threading.Event | None = None) -> None:
+        self.url = url.rstrip("/")
+        # Made here, once per boot, so that a hello whose reply was lost can be sent again.
+        self.token = token or secrets.token_hex(32)
+        self._stop = stop or threading.Event()
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def hello(self, inventory: Mapping[str, Any]) -> None:
+        self._call("/agent/hello", {"inventory": inventory})
+
+    def await_order(self) -> dict[str, Any]:
+        polls = 0
+        while True:
+            self.pause(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)])
+            if order := self._call("/agent/order"):
+                return order
+            polls += 1
+
+    def report(self, kind: str, message: str = "", log: str = "") -> None:
+        """`kind` is progress, done or failed in the ramdisk, and booted or boot_failed in the installed system."""
+        self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:]})
+
+    def download(self, path: str) -> http.client.HTTPResponse:
+        """Open an image on the service. This waits for its turn, but unlike the other calls gives up at a fault."""
+        while True:
+            try:
+                response: http.client.HTTPResponse = self._opener.open(self._request(path), timeout=_CALL_SECONDS)
+                return response
+            except urllib.error.HTTPError as error:
+                if error.code != http.HTTPStatus.SERVICE_UNAVAILABLE:
+                    raise
+                error.close()
+            self.pause(_RETRY_SECONDS)
+
+    def pause(self, seconds: float) -> None:
+        if self._stop.wait(seconds):
+            raise DismissedError("the machine is stopping")
+
+    def _request(self, path: str, body: Mapping[str, Any] | None = None) -> urllib.request.Request:
+        headers = {"X-Agent-Token": self.token, "Content-Type": "application/json"}
+        return urllib.request.Request(self.url + path, None if body is None else json.dumps(body).encode(), headers)
+
+    def _call(self, path: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        self.pause(0)
+        while True:
+            try:
+                with self._opener.open(self._request(path, body), timeout=_CALL_SECONDS) as response:
+                    reply: dict[str, Any] = json.load(response)
+                    return reply
+            except urllib.error.HTTPError as error:
+                with error:
+                    if error.code < 500:
+                        raise DismissedError(f"HTTP {error.code}: {error.read().decode(errors='replace')}") from error
+            except (OSError, http.client.HTTPException):
+                pass
+            self.pause(_RETRY_SECONDS)

@@ -1,0 +1,46 @@
+"""One boot of the ramdisk: say hello, take one order, report how it went."""
+
+import traceback
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from tests.compat.release.link import DismissedError, Link
+
+
+class OrderError(Exception):
+    """The order could not be carried out. `log` is kept as the node's build data."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+
+class Machine(Protocol):
+    def inventory(self) -> Mapping[str, Any]: ...
+
+    def install(self, order: Mapping[str, Any], link: Link) -> str:
+        """Write the system and return the log. The service, not the agent, then restarts the machine."""
+
+    def erase(self, order: Mapping[str, Any], link: Link) -> str:
+        """Erase `order["disks"]` and return the log."""
+
+
+def run_session(machine: Machine, link: Link) -> None:
+    """Raises DismissedError if the service has no use for the machine."""
+    link.hello(machine.inventory())
+    order = link.await_order()
+    try:
+        if order["kind"] == "install":
+            log = machine.install(order, link)
+        elif order["kind"] == "erase":
+            log = machine.erase(order, link)
+        else:
+            raise OrderError(f"this ramdisk does not know the order {order['kind']!r}: build a new one")
+    except DismissedError:
+        raise
+    except OrderError as error:
+        link.report("failed", str(error), error.log)
+    except Exception as error:  # noqa: BLE001 - otherwise the task would wait out its deadline and learn nothing.
+        link.report("failed", f"the agent crashed: {error!r}", traceback.format_exc())
+    else:
+        link.report("done", log=log)
