@@ -1,0 +1,18 @@
+"""The names of recipes and steps. Running tasks are stored with them, so a rename strands those tasks."""
+
+from tests.compat.surface.comparison import at, facts
+
+
+def recipes_of(service):
+    """Return every recipe by its stored name. Only this function knows where a service keeps them."""
+    cookbook = service._cookbook
+    return {f"root {name}": recipe for name, recipe in cookbook.of_roots.items()} | cookbook.of_subtasks
+
+
+def step_surface(drivers, recipes):
+    return {
+        at("steps", drivers, name, track): facts(order=[step.name for step in steps])
+        for name, recipe in recipes.items()
+        for track, steps in (("work", recipe.steps), ("clean-up", recipe.cleanup))
+        if steps
+    }

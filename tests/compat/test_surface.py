@@ -1,0 +1,13 @@
+"""Today's public surface holds all of the release's."""
+
+import json
+
+from tests.compat.stage import RELEASE
+from tests.compat.surface.comparison import SEPARATOR, breaks
+from tests.compat.surface.snapshot import take
+
+
+def test_nothing_that_the_release_offered_is_gone_or_has_changed(tmp_path):
+    released = json.loads((RELEASE / "surface.json").read_text())
+    import_paths = {path.split(SEPARATOR)[1] for path in released if path.startswith("python")}
+    assert breaks(released, take(tmp_path, sorted(import_paths))) == []
