@@ -32,7 +32,10 @@ from drydock.orchestrator.clusters.actions import add_clusters
 from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.dispatcher import Dispatcher, Pace
 from drydock.orchestrator.fan_out import FanOut
+from drydock.orchestrator.guarded_oob import GuardedOob
+from drydock.orchestrator.images import ImageVersions
 from drydock.orchestrator.library import DesignLibrary
+from drydock.orchestrator.retries import CHECK_RETRY, Retries
 from drydock.orchestrator.root_steps import RootSteps
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
@@ -67,10 +70,11 @@ class Service:
         secrets = SecretSource(Path(conf.design.secrets_dir) if conf.design.secrets_dir else None, os.environ)
         with ExitStack() as stack:
             oobs = {name: stack.enter_context(closing(driver(environment))) for name, driver in classes.oob.items()}
-            oob = OobRouter(oobs, secrets.resolve)
             kubernetes = stack.enter_context(closing(classes.kubernetes(environment)))
             self.store = Store(_database_settings(conf, state_dir), key_file, conf.max_concurrent_installs)
             stack.callback(self.store.close)
+            router, owners = OobRouter(oobs, secrets.resolve), self.store.nodes.bound_to
+            oob = GuardedOob(router, owners, self.store.power_requests.save, conf.power_lag_seconds)
             resolver = self._resolver(stack, state_dir, key_file)
             services = NodeServices(oob, resolver.read, self.store.mailboxes, secrets.resolve)
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
@@ -79,13 +83,19 @@ class Service:
             engines = {
                 name: stack.enter_context(closing(one(environment, lent))) for name, one in classes.cluster.items()
             }
-            self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url, engines)
+            images = ImageVersions(node_driver, self.store.tasks.images_in_use)
+            self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url, engines, images)
             self._cookbook = Cookbook(list(oobs), {name: minutes * 60 for name, minutes in conf.timeouts.items()})
             roots = RootSteps(
-                library, node_driver.check_design, conf.network.http_client_retries, FanOut(self.store.nodes.deployed)
+                library,
+                node_driver.check_design,
+                conf.network.http_client_retries,
+                FanOut(self.store.nodes.deployed),
+                images,
             )
-            add_actions(self._cookbook, roots, node_driver, oob, kubernetes, self.store.nodes.bound_to)
-            add_plans(self._cookbook, roots, node_driver, self.store.plans.get, library.site)
+            add_actions(self._cookbook, roots, node_driver, oob, kubernetes, owners, self.store.locks.all)
+            self._cookbook.of_subtasks[CHECK_RETRY] = Retries(self.store.reports).check_recipe
+            add_plans(self._cookbook, roots, node_driver, self.store.plans.get, library.site, self.store.locks.all)
             add_clusters(self._cookbook, roots, node_driver, engines, self.store)
             self._opened = stack.pop_all()
         for option in unread_options(*readings):

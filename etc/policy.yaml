@@ -34,6 +34,12 @@
 # Unbind a node's name from its machine.
 #"physical_provisioner:forget_node": "role:admin"
 
+# Lock a node against every disruptive action.
+#"physical_provisioner:lock_node": "role:admin"
+
+# Lift a node's lock.
+#"physical_provisioner:unlock_node": "role:admin"
+
 # Create, list and revoke local tokens, with any role.
 #"physical_provisioner:manage_tokens": "role:admin"
 

@@ -21,8 +21,9 @@ def main() -> None:
         sys.exit("drydock: the kernel's command line has no drydock.url")
     mac, address = uplink.connect(settings)
     print(f"drydock: {mac} has {address}. Calling {settings['url']}")
+    link = Link(settings["url"])
     try:
-        run_session(RealMachine(mac, address, float(settings.get("lldp", 0))), Link(settings["url"]))
+        run_session(RealMachine(mac, address, float(settings.get("lldp", 0))), link)
     except DismissedError as error:
         print(f"drydock: the service has no more use for this boot: {error}")
         if "trial" in settings:
@@ -30,6 +31,7 @@ def main() -> None:
             Shell().run("busybox", "reboot", "-f")
     else:
         print("drydock: the order has ended. The service decides what happens next")
+    link.linger()
 
 
 if __name__ == "__main__":

@@ -7,10 +7,12 @@ import threading
 import urllib.error
 import urllib.request
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
+_ALIVE_SECONDS = 2.0
 _POLL_SECONDS = (0.2, 1.0, 3.0)
 
 
@@ -35,13 +37,24 @@ class Link:
         polls = 0
         while True:
             self.pause(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)])
-            if order := self._call("/agent/order"):
+            if order := self._call("/agent/order?asks_first=true"):
                 return order
             polls += 1
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:
         """`kind` is progress, done or failed in the ramdisk, and booted or boot_failed in the installed system."""
         self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:]})
+
+    def begin_writing(self, message: str) -> None:
+        """Call this just before the first write. Up to then, a task that is stopped brings the old system back."""
+        self._call("/agent/report", {"kind": "progress", "message": message[:2000], "writes": True})
+
+    def linger(self) -> None:
+        """Keep telling the service that this machine is in the ramdisk, so that a later task may reboot it."""
+        with suppress(DismissedError):
+            while True:
+                self.pause(_ALIVE_SECONDS)
+                self._call("/agent/alive", {})
 
     def download(self, path: str) -> http.client.HTTPResponse:
         """Open an image on the service. This waits for its turn, but unlike the other calls gives up at a fault."""

@@ -41,6 +41,7 @@ class RealMachine:
             storage.check_group_names(disks.locate(order["disks"], hardware.list_disks(shell)))
             progress("Fetching the image")
             image.fetch(link, order["image"], _ARCHIVE)
+            link.begin_writing("Writing the disks")
             progress("Partitioning and formatting")
             storage.build()
             storage.mount(_ROOT)
@@ -66,6 +67,7 @@ class RealMachine:
         shell = self._shell
         with self._working(order, link) as progress:
             disks.locate(order["disks"], hardware.list_disks(shell))
+            link.begin_writing("Erasing the disks")
             for disk in order["disks"]:
                 progress(f"Erasing disk {disk['serial'] or disk['name']}")
                 name = disks.confirm(shell, disk)

@@ -19,7 +19,10 @@ class Machine(Protocol):
     def inventory(self) -> Mapping[str, Any]: ...
 
     def install(self, order: Mapping[str, Any], link: Link) -> str:
-        """Write the system and return the log. The service, not the agent, then restarts the machine."""
+        """Write the system and return the log. The service, not the agent, then restarts the machine.
+
+        Like `erase`, it calls `link.begin_writing` before it changes any disk.
+        """
 
     def erase(self, order: Mapping[str, Any], link: Link) -> str:
         """Erase `order["disks"]` and return the log."""

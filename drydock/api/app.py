@@ -17,6 +17,7 @@ from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
 from drydock.orchestrator.changes.planner import Planner
 from drydock.orchestrator.clusters.installs import MemberInstalls
+from drydock.orchestrator.images import ImageVersions
 from drydock.orchestrator.library import DesignLibrary
 from drydock.store.store import Store
 
@@ -32,6 +33,7 @@ class Parts:
     fetch: Callable[[str], bytes]
     report_url: str
     cluster_drivers: Mapping[str, ClusterDriver]
+    images: ImageVersions
 
 
 def operator_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> App:
@@ -53,7 +55,7 @@ def machine_app(parts: Parts) -> App:
 def operator_routes(parts: Parts) -> dict[str, object]:
     store, library = parts.store, parts.library
     checkup = status.Checkup(store, parts.node_driver)
-    planner = Planner(library, store)
+    planner = Planner(library, store, parts.images.current)
     page = web_page.Files()
     return {
         "/versions": status.Versions(),
@@ -62,7 +64,7 @@ def operator_routes(parts: Parts) -> dict[str, object]:
         f"{PREFIX}/health/extended": status.ExtendedHealth(checkup),
         "/ui": page,
         "/ui/{file}": page,
-        f"{PREFIX}/tasks": tasks.Tasks(store, planner),
+        f"{PREFIX}/tasks": tasks.Tasks(store, planner, parts.images),
         f"{PREFIX}/tasks/{{task_id}}": tasks.OneTask(store),
         f"{PREFIX}/tasks/{{task_id}}/builddata": tasks.TaskBuildData(store),
         f"{PREFIX}/tasks/{{task_id}}/cancel": tasks.Cancel(store),
@@ -70,8 +72,9 @@ def operator_routes(parts: Parts) -> dict[str, object]:
         f"{PREFIX}/plans": plans.Plans(planner, store),
         f"{PREFIX}/plans/{{plan_id}}": plans.OnePlan(store),
         f"{PREFIX}/events": tasks.Events(store),
-        f"{PREFIX}/nodes": nodes.Nodes(store, parts.node_driver),
+        f"{PREFIX}/nodes": nodes.Nodes(store, parts.node_driver, library),
         f"{PREFIX}/nodes/{{name}}": nodes.OneNode(store),
+        f"{PREFIX}/nodes/{{name}}/lock": nodes.NodeLock(store),
         f"{PREFIX}/nodes/{{name}}/builddata": nodes.NodeBuildData(store),
         f"{PREFIX}/nodes/{{name}}/design": overview.NodeDesign(store, library),
         f"{PREFIX}/overview/nodes": overview.Nodes(store, library),

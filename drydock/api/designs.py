@@ -5,6 +5,7 @@ import falcon
 from drydock.api.access import needs
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.task_requests import filter_in, reference_in
+from drydock.api.unknown_keys import unknown_keys
 from drydock.design.compiler import compile_design
 from drydock.design.limits import MAX_BYTES
 from drydock.design.references import DesignFile
@@ -46,6 +47,7 @@ class Selection:
     @needs("read_data")
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, MAX_BODY_BYTES)
+        unknown_keys(body, ("design_ref", "node_filter"))
         reference, node_filter = reference_in(body, "design_ref"), filter_in(body)
         design = self._library.load(reference).design
         if not design.is_whole:

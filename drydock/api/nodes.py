@@ -1,33 +1,91 @@
 """/nodes and /discovered."""
 
+import ipaddress
 import logging
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Any
 
 import falcon
+from cachetools import LRUCache, cached
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from drydock.api import params
 from drydock.api.access import caller_of, needs
 from drydock.api.errors import ApiError
-from drydock.api.views import build_data_view, timestamp
+from drydock.api.views import build_data_view, lock_view, timestamp
 from drydock.drivers.node.interface import NodeDriver
-from drydock.objects.errors import DrydockError, NotFoundError
+from drydock.net.bodies import read_model
+from drydock.objects.errors import BadRequestError, DrydockError, NotFoundError
+from drydock.objects.machines import NodeRecord, NodeState
+from drydock.orchestrator.library import DesignLibrary
 from drydock.store.store import Store
 
 LOG = logging.getLogger(__name__)
 _HISTORY = 50
+_MAX_NAME = 253
+_CACHED_NODES = 500_000
+_NO_MACHINE = {"memory": 0, "cpu_count": 0, "boot_mac": None, "power_state": "unknown", "power_address": None}
+
+
+class _Lock(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    reason: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")
+    ]
 
 
 class Nodes:
-    def __init__(self, store: Store, driver: NodeDriver) -> None:
+    def __init__(self, store: Store, driver: NodeDriver, library: DesignLibrary) -> None:
         self._store = store
         self._driver = driver
+        self._library = library
+        # Nodes that were deployed over years name more designs than the library keeps.
+        recent: LRUCache[str, Mapping[str, Sequence[str]]] = LRUCache(_CACHED_NODES, lambda nodes: len(nodes) + 1)
+        self._addresses_in = cached(recent, str, condition=threading.Condition())(self._read_addresses)
 
     @needs("read_data")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        records = self._store.nodes.all()
+        records, locks = {record.name: record for record in self._store.nodes.all()}, self._store.locks.all()
         try:
-            response.media = self._driver.machines(records)
+            machines = list(self._driver.machines(list(records.values())))
         except DrydockError as error:
             raise ApiError(503, str(error)) from error
+        for name in sorted(locks.keys() - {machine.get("hostname") for machine in machines}):
+            state = records[name].state if name in records else NodeState.UNKNOWN
+            machines.append({"hostname": name, "status_name": state, **_NO_MACHINE})
+        response.media = [
+            {
+                **machine,
+                "boot_ip": machine.get("boot_ip") or self._own_address(records.get(machine.get("hostname", ""))),
+                "lock": lock_view(locks.get(machine.get("hostname", ""))),
+            }
+            for machine in machines
+        ]
+
+    def _own_address(self, record: NodeRecord | None) -> str | None:
+        """An installed node's static address on the network that it booted from, or else on its primary one."""
+        if record is None or record.design_digest is None or not record.state.meaning.is_installed:
+            return None
+        own = [ipaddress.ip_interface(one) for one in self._addresses_in(record.design_digest).get(record.name, ())]
+        with suppress(ValueError):
+            lease = ipaddress.ip_address((record.inventory and record.inventory.boot_ip) or "")
+            own.sort(key=lambda address: lease not in address.network)
+        return str(own[0].ip) if own else None
+
+    def _read_addresses(self, digest: str) -> Mapping[str, Sequence[str]]:
+        """Each node's static addresses with their prefix lengths, the primary one first."""
+        site = self._library.site(digest)
+        return {
+            name: [
+                f"{entry.address}/{site.networks[entry.network].cidr.partition('/')[2]}"
+                for entry in sorted(node.addressing, key=lambda entry: entry.network != node.primary_network)
+                if entry.is_static and entry.address != node.bmc.address and entry.network in site.networks
+            ]
+            for name, node in site.nodes.items()
+        }
 
 
 class _Resource:
@@ -35,10 +93,26 @@ class _Resource:
         self._store = store
 
 
+class NodeLock(_Resource):
+    @needs("lock_node")
+    def on_put(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
+        if len(name) > _MAX_NAME or not name.isprintable():
+            raise BadRequestError(f"A node's name has at most {_MAX_NAME} characters, all of them printable")
+        reason = read_model(request, _Lock, params.MAX_BODY_BYTES).reason
+        lock, holder = self._store.locks.lock(name, reason, caller_of(request).user)
+        response.media = {**(lock_view(lock) or {}), "held_by": holder}
+
+    @needs("unlock_node")
+    def on_delete(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
+        self._store.locks.unlock(name, caller_of(request).user)
+        response.status = 204
+
+
 class OneNode(_Resource):
     @needs("read_data")
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        record = self._store.nodes.get(name).model_dump(mode="json", exclude={"owned_disks"})
+        hidden: dict[str, Any] = {"owned_disks": True, "image": {"format"}}
+        record = self._store.nodes.get(name).model_dump(mode="json", exclude=hidden)
         history = [
             {
                 "task_id": task.id,
@@ -52,11 +126,11 @@ class OneNode(_Resource):
             }
             for task in self._store.reports.latest_of_node(name, _HISTORY)
         ]
-        response.media = record | {"history": history}
+        response.media = record | {"lock": lock_view(self._store.locks.find(name)), "history": history}
 
     @needs("forget_node")
     def on_delete(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        self._store.nodes.forget(name)
+        self._store.nodes.forget(name, caller_of(request).user)
         LOG.info("Node %s forgotten by %s", name, caller_of(request).user)
         response.status = 204
 

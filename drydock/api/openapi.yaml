@@ -95,7 +95,7 @@ paths:
       responses: {'200': *a_task}
   /api/v1.0/tasks/{task_id}/retry:
     post:
-      summary: Post a task again, for the nodes that failed
+      summary: Post a task again, for the nodes that failed and have not been repaired or changed since
       parameters: [*idempotency_key]
       responses: {'201': *a_task}
   /api/v1.0/plans:
@@ -107,14 +107,16 @@ paths:
           content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Plan'}}}}
     post:
       summary: Work out what would bring the nodes to a design. No node is touched
-      requestBody: &a_selection
+      requestBody:
         required: true
         content:
           application/json:
             schema:
               type: object
               required: [design_ref]
-              properties: {design_ref: {type: string}, node_filter: {$ref: '#/components/schemas/NodeFilter'}}
+              properties:
+                <<: &a_selection {design_ref: {type: string}, node_filter: {$ref: '#/components/schemas/NodeFilter'}}
+                reinstall_outdated: {type: boolean, description: Also reinstall the nodes whose image is out of date.}
       responses:
         '201': &a_plan {description: The plan, content: {application/json: {schema: {$ref: '#/components/schemas/Plan'}}}}
   /api/v1.0/plans/{plan_id}:
@@ -162,7 +164,10 @@ paths:
                 items:
                   $ref: '#/components/schemas/Message'
                   required: [id, task_id]
-                  properties: {id: {type: integer}, task_id: {type: string}}
+                  properties:
+                    id: {type: integer}
+                    task_id: {type: string, description: Empty for an event that belongs to no task.}
+                    user: {type: [string, 'null'], description: 'Who locked, unlocked, forgot or adopted a node.'}
   /api/v1.0/nodes:
     get:
       summary: The machines that the provisioner knows
@@ -177,6 +182,29 @@ paths:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Node'}}}}
     delete:
       summary: Unbind a node's name from its machine, which is not touched
+      responses: {'204': {description: Done}}
+  /api/v1.0/nodes/{name}/lock:
+    put:
+      summary: Stop every disruptive action on a node until it is unlocked. The name need not have a record
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [reason]
+              additionalProperties: false
+              properties: {reason: {type: string, minLength: 1, maxLength: 1000}}
+      responses:
+        '200':
+          description: The lock
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Lock'
+                properties: {held_by: {type: [string, 'null'], description: The task that is working on the node.}}
+    delete:
+      summary: Lift a node's lock
       responses: {'204': {description: Done}}
   /api/v1.0/nodes/{name}/builddata:
     get:
@@ -236,7 +264,9 @@ paths:
   /api/v1.0/nodefilter:
     post:
       summary: The names of the nodes that a filter selects
-      requestBody: *a_selection
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [design_ref], properties: *a_selection}}}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Names'}}}}
   /api/v1.0/validatedesign:

@@ -44,6 +44,7 @@ schemas:
       node_filter: {$ref: '#/components/schemas/NodeFilter'}
       all_nodes: {type: boolean, description: Lets destroy_nodes and redeploy_nodes go without a filter.}
       approve_wipes: *names
+      install_blank: {type: boolean, description: 'With apply_plan: approve its installs, and lift no guard.'}
       force: {type: boolean, description: Relabel a node that the design gives no labels; wipe a cluster member.}
       adopt: {type: boolean, description: 'With prepare_nodes: record running machines as deployed.'}
       full_erase: {type: boolean, description: Overwrite whole disks.}
@@ -85,6 +86,9 @@ schemas:
       terminated: *text
       terminated_by: *text
       retry: {type: integer}
+      retry_of: &retry_of {type: [string, 'null'], description: The task that this one repeats.}
+      options: &options {type: object, description: 'What the request asked for, such as approvals.'}
+      images: &images {$ref: '#/components/schemas/Labels', description: The SHA-256 that it pinned for each image.}
       steps:
         type: array
         items:
@@ -155,6 +159,10 @@ schemas:
       created_by: *text
       task_id: *text
       counts: {type: object, additionalProperties: {type: integer}}
+      notes:
+        type: array
+        description: What there is to know of nodes that the plan does not wipe.
+        items: {type: object, required: [node, note], properties: {node: {type: string}, note: {type: string}}}
       changes:
         type: array
         items:
@@ -201,6 +209,10 @@ schemas:
     type: object
     required: [node_name, task_id, collected_date, generator, data_format, data_element]
     additionalProperties: {type: string}
+  Lock:
+    type: [object, 'null']
+    required: [reason, locked_by, locked_at]
+    properties: {reason: {type: string}, locked_by: *text, locked_at: {type: string}}
   Machine:
     type: object
     required: [hostname, status_name, power_state]
@@ -213,6 +225,7 @@ schemas:
       boot_ip: *text
       cpu_count: {type: integer}
       memory: {type: integer, description: MiB}
+      lock: &lock {$ref: '#/components/schemas/Lock'}
   Identity: {type: object, properties: {uuid: *text, serial: *text, macs: *names}}
   Node:
     type: object
@@ -224,6 +237,8 @@ schemas:
       bmc: *text
       power: *text
       inventory: {type: [object, 'null']}
+      image: {type: [object, 'null'], properties: {name: {type: string}, sha256: {type: string}}}
+      lock: *lock
       history: {type: array, items: {type: object}, description: Newest first.}
   Token:
     type: object
@@ -252,6 +267,7 @@ schemas:
       rack: {type: [string, 'null']}
       state: {type: [string, 'null'], description: Null until the node has a record.}
       power: {type: [string, 'null']}
+      lock: *lock
       activity:
         description: The subtask that has the node or is next in line, or else the last one that ran on it.
         anyOf:
@@ -273,6 +289,9 @@ schemas:
       created_by: {type: [string, 'null']}
       updated: {type: [string, 'null']}
       counts: {type: object, additionalProperties: {type: integer}, description: Subtasks by phase.}
+      retry_of: *retry_of
+      options: *options
+      images: *images
   Timeline:
     $ref: '#/components/schemas/TaskOverview'
     description: Times that are numbers are seconds since `created`, by the database's clock.

@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 
 from drydock.api import params
 from drydock.api.access import needs
-from drydock.api.views import timestamp
+from drydock.api.views import intent_view, lock_view, timestamp
 from drydock.design.masking import masked
 from drydock.design.views import node_view
 from drydock.objects.errors import NotFoundError
@@ -50,7 +50,7 @@ class Nodes(_Designs):
         census = self._store.overview.census(only)
         designed = self._racks_in(census.design_digest) if census.design_digest else {}
         busy = (name for name, one in census.latest.items() if one.phase in (Phase.WAITING, Phase.RUNNING))
-        names = sorted({*census.records, *designed, *busy})
+        names = sorted({*census.records, *designed, *busy, *census.locks})
         _send(request, response, [self._view(name, census) for name in names if only in (None, name)])
 
     def _view(self, name: str, census: Census) -> dict[str, Any]:
@@ -61,6 +61,7 @@ class Nodes(_Designs):
             "rack": record.labelling.rack if record and record.labelling else designed_rack,
             "state": record and record.state,
             "power": record and record.power,
+            "lock": lock_view(census.locks.get(name)),
             "activity": latest and _subtask_view(latest) | {"parent_task_id": latest.parent_id},
         }
 
@@ -120,6 +121,7 @@ def _root_view(root: Tally) -> dict[str, Any]:
         "created_by": task.caller.user,
         "updated": timestamp(task.updated),
         "counts": {phase: root.subtasks.get(phase, 0) for phase in Phase},
+        **intent_view(task),
     }
 
 

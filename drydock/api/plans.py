@@ -4,18 +4,24 @@ from collections import Counter
 from typing import Any
 
 import falcon
+from pydantic import BaseModel, StrictBool
 
 from drydock.api.access import caller_of, needs
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.task_requests import filter_in, reference_in
+from drydock.api.unknown_keys import unknown_keys
 from drydock.api.views import PREFIX, timestamp
-from drydock.net.bodies import read_object
+from drydock.net.bodies import checked, read_object
 from drydock.net.http import without_password
 from drydock.objects.plans import Change, Plan
 from drydock.orchestrator.changes.planner import Planner
 from drydock.store.store import Store
 
 _LISTED = 20
+
+
+class _Options(BaseModel):
+    reinstall_outdated: StrictBool | None = None
 
 
 class Plans:
@@ -26,8 +32,10 @@ class Plans:
     @needs("create_plan")
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, MAX_BODY_BYTES)
+        unknown_keys(body, ("design_ref", "node_filter", *_Options.model_fields))
+        reinstall_outdated = checked(_Options, body).reinstall_outdated or False
         reference, node_filter = reference_in(body, "design_ref"), body["node_filter"] if filter_in(body) else None
-        plan = self._planner.make(reference, node_filter, caller_of(request).user)
+        plan = self._planner.make(reference, node_filter, reinstall_outdated, caller_of(request).user)
         response.status, response.location, response.media = 201, f"{PREFIX}/plans/{plan.id}", _plan_view(plan)
 
     @needs("read_data")
@@ -57,7 +65,10 @@ def _summary_view(plan: Plan) -> dict[str, Any]:
 
 
 def _plan_view(plan: Plan) -> dict[str, Any]:
-    return _summary_view(plan) | {"changes": [_change_view(change) for change in plan.changes]}
+    return _summary_view(plan) | {
+        "changes": [_change_view(change) for change in plan.changes],
+        "notes": [note.model_dump() for note in plan.notes],
+    }
 
 
 def _change_view(change: Change) -> dict[str, Any]:

@@ -25,6 +25,8 @@ _DESCRIPTIONS = {
     "validate_site_design": "Validate a design.",
     "create_plan": "Make a plan. Reading one needs read_data.",
     "forget_node": "Unbind a node's name from its machine.",
+    "lock_node": "Lock a node against every disruptive action.",
+    "unlock_node": "Lift a node's lock.",
     "manage_tokens": "Create, list and revoke local tokens, with any role.",
     "read_cluster": "Read clusters, with their members and specifications.",
     "issue_kubeconfig": "Get a short-lived kubeconfig with full rights in a cluster.",

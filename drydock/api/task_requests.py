@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
-from drydock.api.cluster_requests import cluster_options
+from drydock.api.cluster_requests import ClusterFields, cluster_options
+from drydock.api.unknown_keys import unknown_keys
 from drydock.net.bodies import checked
 from drydock.objects.errors import BadRequestError, ConflictError
 from drydock.objects.filters import NodeFilter
@@ -40,6 +41,16 @@ class _Options(BaseModel):
     adopt: StrictBool = False
     full_erase: StrictBool = False
     skip_drain: StrictBool = False
+    install_blank: StrictBool = False
+
+
+_KEYS = ("action", "design_ref", "node_filter", "plan_id", *_Options.model_fields, *ClusterFields.model_fields)
+
+
+def key_warnings(body: Mapping[str, Any]) -> list[str]:
+    """Raise for a key that is probably misspelt, and warn of the other unknown ones."""
+    unknown = unknown_keys(body, _KEYS, _Rollout.model_fields)
+    return [f"Warning: the request's key {key!r} is unknown, and was ignored." for key in unknown]
 
 
 def action_in(body: Mapping[str, Any]) -> Action:
@@ -60,7 +71,7 @@ def task_request(body: Mapping[str, Any]) -> TaskRequest:
     options = TaskOptions(
         given.approve_wipes, given.force, given.adopt, given.full_erase, rollout, skip_drain=given.skip_drain
     )
-    options = replace(options, cluster=cluster_options(action, body))
+    options = replace(options, cluster=cluster_options(action, body), install_blank=given.install_blank)
     return TaskRequest(action, design_ref, body.get("node_filter"), options)
 
 

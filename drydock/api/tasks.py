@@ -4,21 +4,22 @@ import itertools
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import falcon
 
 from drydock.api import params
 from drydock.api.access import caller_of, needs, require
-from drydock.api.task_requests import action_in, plan_request, task_request
+from drydock.api.task_requests import action_in, key_warnings, plan_request, task_request
 from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view
 from drydock.logs import about_task
 from drydock.net.bodies import read_object
-from drydock.objects.errors import BadRequestError, ConflictError
-from drydock.objects.tasks import Action, ResultStatus, TaskReport, TaskRequest, TaskStatus
+from drydock.objects.errors import BadRequestError
+from drydock.objects.tasks import Action, TaskReport, TaskRequest, TaskStatus
 from drydock.orchestrator.changes.planner import Planner
+from drydock.orchestrator.images import ImageVersions
+from drydock.orchestrator.retries import Retries
 from drydock.store.reports import TaskQuery
 from drydock.store.store import Store
 
@@ -31,20 +32,23 @@ class _Resource:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def _create(self, request: falcon.Request, response: falcon.Response, wanted: TaskRequest) -> None:
+    def _create(
+        self, request: falcon.Request, response: falcon.Response, wanted: TaskRequest, notes: Sequence[str]
+    ) -> None:
         key = request.get_header("Idempotency-Key") or None
-        task = self._store.tasks.create(wanted, caller_of(request), key)
+        task = self._store.tasks.create(wanted, caller_of(request), key, notes)
         with about_task(task):
             LOG.info("%s posted by %s for %s", task.action, task.caller.user, task.caller.end_user)
-        view = task_view(self._store.reports.one(task.id) if key else TaskReport(task), request.prefix)
+        view = task_view(self._store.reports.one(task.id) if key or notes else TaskReport(task), request.prefix)
         response.status = 201
         response.location = f"{PREFIX}/tasks/{task.id}"
         response.media = view | {key: f"{view[key]}+00:00" for key in ("created", "updated")}
 
 
 class Tasks(_Resource):
-    def __init__(self, store: Store, planner: Planner) -> None:
+    def __init__(self, store: Store, planner: Planner, images: ImageVersions) -> None:
         super().__init__(store)
+        self._images = images
         self._planner = planner
 
     @needs("read_task")
@@ -57,13 +61,14 @@ class Tasks(_Resource):
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, params.MAX_BODY_BYTES)
         require(request, action_in(body))
+        warnings = key_warnings(body)
         if action_in(body) is not Action.APPLY_PLAN:
-            return self._create(request, response, task_request(body))
+            return self._create(request, response, task_request(body), warnings)
         wanted, plan = plan_request(body, self._store.plans.get)
         # Otherwise this is a repeat, which gets the first task if it has that one's Idempotency-Key, and else a 409.
         if plan.task_id is None:
-            self._planner.check(plan, wanted.options.approve_wipes)
-        return self._create(request, response, wanted)
+            self._planner.check(plan, wanted.options)
+        return self._create(request, response, wanted, warnings)
 
     @needs("delete_tasks")
     def on_delete(self, request: falcon.Request, response: falcon.Response) -> None:
@@ -71,6 +76,7 @@ class Tasks(_Resource):
         if days < 0:
             raise BadRequestError("The option days must not be negative")
         self._store.tasks.purge(float(days) * _DAY)
+        self._images.drop_old()
         response.text = "Tables purged successfully."
 
 
@@ -123,20 +129,15 @@ class Cancel(_Resource):
 class Retry(_Resource):
     @needs("create_task")
     def on_post(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
-        wanted, report = self._store.tasks.request_of(task_id.lower()), self._store.reports.one(task_id.lower())
-        require(request, wanted.action)
-        if not report.task.status.is_final:
-            raise ConflictError(f"Task {task_id} has not ended")
-        if report.task.result is ResultStatus.SUCCESS:
-            raise ConflictError(f"Task {task_id} succeeded, so there is nothing to retry")
-        if wanted.action is Action.APPLY_PLAN:
-            raise ConflictError("A plan is applied once. Make a new one: it will hold what is left to do")
-        if not wanted.options.cluster and any(subtask.node_name for subtask in report.subtasks):
-            if not (failed := report.nodes_with(ResultStatus.FAILURE)):
-                raise ConflictError(f"No node of task {task_id} failed, so there is nothing to retry")
-            only_failed = {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": failed}]}
-            wanted = replace(wanted, node_filter=only_failed)
-        self._create(request, response, wanted)
+        task_id, tasks = task_id.lower(), self._store.tasks
+        first = tasks.request_of(task_id)
+        require(request, first.action)
+        key = request.get_header("Idempotency-Key")
+        posted = tasks.posted_with(caller_of(request), key) if key else None
+        # A repeat must get the same task, although what is left to retry may have changed since.
+        if posted and posted.options.repeats and posted.options.repeats.task_id == task_id:
+            return self._create(request, response, tasks.request_of(posted.id), ())
+        return self._create(request, response, *Retries(self._store.reports).request(task_id, first))
 
 
 class Events(_Resource):
@@ -144,7 +145,10 @@ class Events(_Resource):
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         limit = min(params.number(request, "limit", least=1) or _EVENTS_PER_PAGE, _EVENTS_PER_PAGE)
         events = self._store.reports.events(params.number(request, "after") or 0, limit)
-        response.media = [{"id": event.sequence, "task_id": event.task_id, **message_view(event)} for event in events]
+        response.media = [
+            {"id": event.sequence, "task_id": event.task_id, "user": event.user, **message_view(event)}
+            for event in events
+        ]
 
 
 def _query(request: falcon.Request) -> TaskQuery:

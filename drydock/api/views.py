@@ -1,8 +1,10 @@
 """The JSON forms of tasks and build data."""
 
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
+from drydock.objects.machines import NodeLock
 from drydock.objects.tasks import BuildData, Message, ResultStatus, Run, Task, TaskReport, TaskStatus
 
 PREFIX = "/api/v1.0"
@@ -38,7 +40,23 @@ def task_view(report: TaskReport, root_url: str) -> dict[str, Any]:
         "result": result_view(report, root_url),
         "node": task.node_name,
         "steps": _steps_view(task.run),
+        **intent_view(task),
     }
+
+
+def intent_view(task: Task) -> dict[str, Any]:
+    """What was asked for, beyond the action and the nodes."""
+    options = asdict(task.options)
+    repeats = options.pop("repeats")
+    return {
+        "options": options,
+        "retry_of": repeats and repeats["task_id"],
+        "images": {name: image.sha256 for name, image in (task.images or {}).items()},
+    }
+
+
+def lock_view(lock: NodeLock | None) -> dict[str, Any] | None:
+    return {"reason": lock.reason, "locked_by": lock.user, "locked_at": timestamp(lock.since)} if lock else None
 
 
 def result_view(report: TaskReport, root_url: str) -> dict[str, Any]:

@@ -41,6 +41,13 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             min=1,
             help="How many nodes of the site may be deployed or erased at once. Others wait, with no deadline running.",
         ),
+        cfg.FloatOpt(
+            "power_lag_seconds",
+            default=60,
+            min=0,
+            help="The longest that a BMC takes to carry out a power request that it has accepted. "
+            "Until a request has been read back or is this old, the power counts as changing.",
+        ),
         cfg.IntOpt("driver_threads", default=64, min=1, help="Threads for each OOB driver and the Kubernetes driver."),
     ),
     "api": (

@@ -56,16 +56,15 @@ def confirm_boot_mac(node: Node, seen: Identity) -> None:
         )
 
 
+def confirm_expected(bmc: Bmc, seen: Identity) -> None:
+    """Raise WrongMachineError if `seen` shows that the BMC does not lead to `bmc.expected`."""
+    if bmc.expected and bmc.expected.is_same_machine(seen) is False:
+        raise WrongMachineError(
+            f"the BMC at {location_of(bmc)} now reports {seen}, and not {bmc.expected}, so nothing was sent to it. "
+            "Its address may have passed to another machine"
+        )
+
+
 def is_same_machine(record: NodeRecord, seen: Identity, location: str) -> bool:
-    bound = record.identity
-    verdicts = []
-    if bound.uuid and seen.uuid:
-        verdicts.append(not bound.uuid_differs_from(seen))
-    if bound.serial and seen.serial:
-        verdicts.append(bound.serial == seen.serial)
-    if verdicts:
-        # Network cards get replaced, so MACs decide only when nothing better is known.
-        return all(verdicts)
-    if bound.macs and seen.macs:
-        return not set(bound.macs).isdisjoint(seen.macs)
-    return record.bmc == location
+    verdict = record.identity.is_same_machine(seen)
+    return record.bmc == location if verdict is None else verdict

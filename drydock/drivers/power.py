@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.effects import SaveNode
 from drydock.objects.errors import TransientError
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
@@ -18,22 +17,42 @@ def power_step(name: str, oob: Oob, wanted: PowerState) -> Step:
 
 
 def reach_power(context: StepContext, oob: Oob, wanted: PowerState) -> Outcome:
-    """Done only once the BMC reports `wanted`: that it accepted the request proves nothing."""
-    bmc, record = context.node.bmc, context.record
-    key = f"{context.task.run.step}.asked"
-    asked = context.progress.get(key)
-    may_ask = asked is None or context.now - asked >= _ASK_AGAIN_SECONDS
-    # Asking for the present state is harmless, so a look beforehand pays only if the machine is likely to be there.
-    is_likely_elsewhere = asked is None and record is not None and record.power not in (None, wanted)
-    is_there = not is_likely_elsewhere and oob.power_state(bmc) is wanted
-    if may_ask and not is_there:
+    """Done only once the BMC reports `wanted`: that it accepted the request proves nothing.
+
+    The engine reports the power as changing for as long as an earlier request may still take effect.
+    """
+    bmc = context.node.bmc
+    power = oob.power_state(bmc)
+    if power is not wanted and (power is not PowerState.CHANGING or _may_ask(context, wanted)):
         oob.set_power(bmc, wanted)
-        asked = context.now
-        # If this look fails, the request must still be remembered.
         with suppress(TransientError):
-            is_there = oob.power_state(bmc) is wanted
-    if is_there:
-        is_news = record is not None and record.power is not wanted
-        return Done(effects=[SaveNode(record.model_copy(update={"power": wanted}))] if record and is_news else [])
-    pause = min(max((context.now - (asked or 0)) / 2, 0.5), 5)
-    return Wait(pause, f"the power to go {wanted}", progress={key: asked})
+            power = oob.power_state(bmc)
+    return Done() if power is wanted else _wait(context, f"the power to go {wanted}")
+
+
+def settle_power(context: StepContext, oob: Oob) -> Outcome:
+    """Done once no request is under way, so that the stored power is true and the next task can trust a reading."""
+    if context.power_request is None:
+        return Done()
+    return still_switching(context, oob.power_state(context.node.bmc)) or Done()
+
+
+def still_switching(context: StepContext, power: PowerState) -> Wait | None:
+    """Return a wait if `power`, which has just been read, is about to be changed by an earlier request."""
+    if context.power_request and power is PowerState.CHANGING:
+        return _wait(context, f"the BMC to carry out the request to power {context.power_request.wanted}")
+    return None
+
+
+def _may_ask(context: StepContext, wanted: PowerState) -> bool:
+    """Whether to ask although the power is changing."""
+    request = context.power_request
+    if request is None:
+        return True
+    is_due = not request.is_accepted or context.now - request.last_sent >= _ASK_AGAIN_SECONDS
+    return request.wanted is wanted and is_due and not request.is_seen
+
+
+def _wait(context: StepContext, reason: str) -> Wait:
+    waited = context.now - context.power_request.last_sent if context.power_request else 0
+    return Wait(min(max(waited / 2, 0.5), 5), reason)

@@ -8,9 +8,10 @@ from typing import Any
 from drydock.objects.boot_actions import Signal
 from drydock.objects.clusters import ClusterOptions
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import NodeRecord
+from drydock.objects.machines import NodeLock, NodeRecord
 from drydock.objects.mail import Inbox
 from drydock.objects.outcomes import Outcome
+from drydock.objects.power import PowerRequest
 from drydock.objects.site import Node, Site
 from drydock.objects.tasks import Family, Task
 
@@ -27,6 +28,10 @@ class Pool(StrEnum):
     CLUSTER = "cluster"
 
 
+PAST_RETURN = "engine.past_return"
+"""In a task's progress once stopping would do more harm than finishing. A lock no longer stops it then."""
+
+
 @dataclass(frozen=True, slots=True)
 class StepContext:
     """The stored state at the moment the step was claimed."""
@@ -38,6 +43,9 @@ class StepContext:
     inbox: Inbox = field(default_factory=dict)
     signals: tuple[Signal, ...] = ()
     family: Family = field(default_factory=Family)
+    lock: NodeLock | None = None
+    power_request: PowerRequest | None = None
+    """A request to the node's BMC, from this task or an earlier one, that may still take effect."""
 
     @property
     def site(self) -> Site:
@@ -86,10 +94,14 @@ class Step:
 
     Where nodes are drained, these steps run before the drain as a trial, and again after it.
     """
+    stores_power: bool = True
+    """Whether the power that it reads from the node's BMC goes into the node's record."""
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
     steps: tuple[Step, ...]
     cleanup: tuple[Step, ...] = ()
-    """Run after a failure, a timeout or a cancellation, while the node is still locked."""
+    """Run after a failure, a timeout or a cancellation, while the task still holds the node."""
+    disrupts: bool = False
+    """For a cluster driver's recipe: whether it takes the node or its services down, so that a lock must stop it."""

@@ -6,7 +6,8 @@ from typing import Any
 
 from drydock.objects.boot_actions import Signal
 from drydock.objects.clusters import ClusterEffect
-from drydock.objects.machines import NodeRecord
+from drydock.objects.machines import ImageRef, NodeRecord, PowerState
+from drydock.objects.power import PowerRequest
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,25 @@ class SaveNode:
     """Store the node's record. The step fails instead if another node is bound to the same machine."""
 
     record: NodeRecord
+    strict: bool = False
+    """Whether a change of state that the life cycle lacks fails the step. Otherwise it is stored, with a warning."""
+
+
+@dataclass(frozen=True, slots=True)
+class SavePower:
+    """Store what a step's calls to the BMC showed. The engine adds this by itself."""
+
+    power: PowerState
+    request: PowerRequest | None
+    """The one that is still under way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Announce:
+    """Put an event about the node in the feed, in the name of the user who posted the task."""
+
+    event: str
+    """Such as "adopted"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +80,13 @@ class DropSignals:
 class PinDesign:
     digest: str
     snapshot: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class PinImages:
+    """Fix the images that the task and its later subtasks install."""
+
+    images: tuple[ImageRef, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,12 +134,15 @@ class DropSubtasks:
 Effect = (
     Say
     | SaveNode
+    | SavePower
+    | Announce
     | SaveBuildData
     | OpenMailbox
     | SendOrder
     | ExpectSignals
     | DropSignals
     | PinDesign
+    | PinImages
     | QueueSubtasks
     | OpenGate
     | DropSubtasks

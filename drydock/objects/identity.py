@@ -49,6 +49,18 @@ class Identity(BaseModel):
             keys.add(f"serial {self.serial}")
         return frozenset(keys)
 
+    def is_same_machine(self, seen: "Identity") -> bool | None:
+        """Return None if the two have no kind of identifier in common."""
+        verdicts = []
+        if self.uuid and seen.uuid:
+            verdicts.append(not self.uuid_differs_from(seen))
+        if self.serial and seen.serial:
+            verdicts.append(self.serial == seen.serial)
+        if verdicts:
+            # Network cards get replaced, so MACs decide only when nothing better is known.
+            return all(verdicts)
+        return not set(self.macs).isdisjoint(seen.macs) if self.macs and seen.macs else None
+
     def uuid_differs_from(self, other: "Identity") -> bool:
         if self.uuid is None or other.uuid is None:
             return False

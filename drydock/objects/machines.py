@@ -1,12 +1,15 @@
 """What is known about physical machines, as opposed to what a design wants of them."""
 
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from drydock.objects.fields import Mac
 from drydock.objects.identity import Identity
+from drydock.objects.life_cycle import NodeState as NodeState
 
 ShortText = Annotated[str, Field(max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
 BootMode = Literal["bios", "uefi"]
@@ -82,20 +85,30 @@ class Inventory(_Observed):
         return Identity.of(self.uuid, self.serial, [nic.mac for nic in self.nics])
 
 
-class NodeState(StrEnum):
-    """The values are MAAS's names where it has one, since clients of Airship Drydock read those."""
+def _known_or_unknown(stored: object) -> object:
+    return stored if stored in tuple(NodeState) else NodeState.UNKNOWN
 
-    NEW = "New"
-    COMMISSIONING = "Commissioning"
-    FAILED_COMMISSIONING = "Failed commissioning"
-    READY = "Ready"
-    DEPLOYING = "Deploying"
-    FAILED_DEPLOYMENT = "Failed deployment"
-    FAILED_BOOT_ACTIONS = "Failed boot actions"
-    DEPLOYED = "Deployed"
-    ERASING = "Disk erasing"
-    FAILED_ERASING = "Failed disk erasing"
-    ERASED = "Erased"
+
+class ImageRef(BaseModel):
+    """One version of an image: what its name stood for at some moment."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    sha256: str
+    format: str
+
+
+@dataclass(frozen=True, slots=True)
+class NodeLock:
+    """A person's order that nothing may disrupt a node. It is stored, so no design can take it away."""
+
+    reason: str
+    user: str | None
+    since: float
+
+    def __str__(self) -> str:
+        return f"locked by {self.user} on {datetime.fromtimestamp(self.since, UTC):%Y-%m-%d %H:%M} UTC: {self.reason}"
 
 
 class Labelling(BaseModel):
@@ -115,7 +128,7 @@ class NodeStanding(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
-    state: NodeState
+    state: Annotated[NodeState, BeforeValidator(_known_or_unknown)]
     power: PowerState | None = None
     design_digest: str | None = None
     """The design that the node was last deployed from."""
@@ -146,6 +159,8 @@ class NodeRecord(NodeStanding):
     """A digest of the data disks and firewall that a cluster added to its last install."""
     host_key: str | None = None
     """The public SSH host key that its system reported at its first boot."""
+    image: ImageRef | None = None
+    """What was last installed on it, where the node driver knows its images by digest."""
 
     @property
     def identifiers(self) -> frozenset[str]:

@@ -18,6 +18,15 @@ class Sighting:
     last_seen: float
 
 
+@dataclass(frozen=True, slots=True)
+class Ramdisk:
+    """The last boot of a node's machine into the ramdisk. It is forgotten once the machine is seen to be off."""
+
+    last_seen: float
+    """When its agent last called."""
+    may_have_written: bool
+
+
 class Admission(Enum):
     ADMITTED = auto()
     NOT_EXPECTED = auto()

@@ -50,6 +50,15 @@ class Change(BaseModel):
         return self.kind is not ChangeKind.RELABEL
 
 
+class Note(BaseModel):
+    """Something to know about a node, which is no change."""
+
+    model_config = ConfigDict(frozen=True)
+
+    node: str
+    note: str
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     id: str
@@ -61,3 +70,6 @@ class Plan:
     created_by: str | None
     task_id: str | None = None
     """The task that applied it. A plan is applied once."""
+    notes: tuple[Note, ...] = ()
+    reinstall_outdated: bool = False
+    """Whether a node whose image is out of date counts as one to reinstall."""

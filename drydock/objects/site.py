@@ -8,6 +8,7 @@ from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 from drydock.objects.documents import Rack, Region
 from drydock.objects.filters import NodeFilter
 from drydock.objects.hosts import Address, Cable, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
+from drydock.objects.identity import Identity
 from drydock.objects.networks import Network, NetworkLink
 from drydock.objects.strategies import DeploymentStrategy
 
@@ -22,6 +23,8 @@ class Bmc:
     settings: Mapping[str, str] = field(repr=False)
     """The node's whole `oob` map, credential included."""
     node_name: str | None = None
+    expected: Identity | None = None
+    """The machine that it must lead to. The engine sets this for the calls that are to be refused otherwise."""
 
     @property
     def machine_name(self) -> str | None:

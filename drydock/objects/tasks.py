@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from drydock.objects.clusters import ClusterOptions
+from drydock.objects.machines import ImageRef
 
 
 class Action(StrEnum):
@@ -56,6 +57,19 @@ class Action(StrEnum):
         """Whether it takes a running node down."""
         return self in (Action.DESTROY_NODES, Action.REDEPLOY_NODES, Action.POWER_OFF_NODES, Action.REBOOT_NODES)
 
+    @property
+    def may_disrupt(self) -> bool:
+        """Whether it takes a running node down, unless its guard finds nothing to do."""
+        return self.disrupts or self in (Action.PREPARE_NODES, Action.DEPLOY_NODES)
+
+    @property
+    def sets_power(self) -> bool:
+        return self in (Action.POWER_ON_NODES, Action.POWER_OFF_NODES, Action.REBOOT_NODES)
+
+    @property
+    def installs(self) -> bool:
+        return self in (Action.DEPLOY_NODES, Action.REDEPLOY_NODES, Action.APPLY_PLAN, Action.DEPLOY_CLUSTER)
+
 
 class TaskStatus(StrEnum):
     REQUESTED = "requested"
@@ -93,6 +107,16 @@ class Rollout:
 
 
 @dataclass(frozen=True, slots=True)
+class Repeat:
+    """What makes a task a retry."""
+
+    task_id: str
+    """The task that it repeats."""
+    after: int
+    """The sequence number at which the first attempt had queued. What has changed a node since is not undone."""
+
+
+@dataclass(frozen=True, slots=True)
 class TaskOptions:
     approve_wipes: tuple[str, ...] = ()
     """Nodes that may be rebooted and overwritten although Drydock did not put their data there."""
@@ -107,6 +131,9 @@ class TaskOptions:
     skip_drain: bool = False
     """Take a node down, or bring it up, without a word to Kubernetes."""
     cluster: ClusterOptions | None = None
+    install_blank: bool = False
+    """Approve a plan's installs. Unlike `approve_wipes`, this lifts no guard."""
+    repeats: Repeat | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,6 +204,8 @@ class Task:
     updated: float | None
     cancelled: float | None
     cancelled_by: str | None
+    images: Mapping[str, ImageRef] | None = None
+    """By name, as they were when the task started. None if it pinned none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +256,8 @@ class Message:
     context_type: str
     context: str
     time: float
+    user: str | None = None
+    """Who caused it, for the events that a person answers for."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from drydock.objects.boot_actions import Signal
 from drydock.objects.effects import Effect
-from drydock.objects.machines import NodeRecord
+from drydock.objects.machines import NodeLock, NodeRecord
 from drydock.objects.mail import Inbox
+from drydock.objects.power import PowerRequest
 from drydock.objects.tasks import Family, ResultStatus, Run, Task
 
 
@@ -24,6 +25,8 @@ class Claim:
     inbox: Inbox = field(default_factory=dict)
     signals: tuple[Signal, ...] = ()
     family: Family = field(default_factory=Family)
+    lock: NodeLock | None = None
+    power_request: PowerRequest | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from drydock.objects.site import Site
 from drydock.objects.tasks import ResultStatus, Task
 from drydock.objects.work import Claim, End, Settlement, Transition
 from drydock.orchestrator.course import Course
+from drydock.orchestrator.guarded_oob import PowerWatch, watching
 
 LOG = logging.getLogger(__name__)
 # A step is called once more at its deadline, and what it awaits may just have happened.
@@ -95,16 +96,24 @@ class Call:
             claim.inbox,
             claim.signals,
             claim.family,
+            claim.lock,
+            claim.power_request,
         )
         deadline = task.run.deadline
         seconds = _SUPERVISION_SECONDS if deadline is None else max(deadline - self._now(), _LAST_LOOK_SECONDS)
         self.ends = time.monotonic() + seconds
+        watch = PowerWatch(context, self._now, claim.power_request)
+        with time_limit(seconds, self.stop), watching(watch):
+            outcome = self._answer(step, context)
+        return replace(outcome, effects=[*outcome.effects, *watch.effects()]) if step.stores_power else outcome
+
+    @staticmethod
+    def _answer(step: Step, context: StepContext) -> Outcome:
         try:
-            with time_limit(seconds, self.stop):
-                return step.run(context)
+            return step.run(context)
         except PersonNeededError as error:
             reason = f"a person: {error}"
-            is_news = task.run.waiting_for != reason
+            is_news = context.task.run.waiting_for != reason
             return Wait(_LOOK_FOR_PERSON_SECONDS, reason, effects=[Say(f"Waiting for {reason}")] if is_news else [])
         except TransientError as error:
             return Retry(str(error))

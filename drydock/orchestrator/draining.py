@@ -40,12 +40,11 @@ class Draining:
             # The power comes first, since the API server may run on this very machine.
             find = Step("find_cordon", self._find_cordon, Pool.KUBERNETES, timeout="await_ready", tries=None)
             return replace(recipe, steps=(*recipe.steps, find, *come_back))
-        disrupts_if_approved = action in (Action.PREPARE_NODES, Action.DEPLOY_NODES)
-        if not action.disrupts and not disrupts_if_approved:
+        if not action.may_disrupt:
             return recipe
         stays_down = action in (Action.DESTROY_NODES, Action.POWER_OFF_NODES, Action.PREPARE_NODES)
         *steps, last = self._drained_first(recipe.steps)
-        if disrupts_if_approved:
+        if not action.disrupts:
             steps.insert(0, Step("check_running", self._spare_unless_running, Pool.OOB))
         return Recipe(
             (*steps, _marking(last, _ENDED), *(() if stays_down else come_back)),

@@ -14,7 +14,6 @@ from drydock.orchestrator.changes.verdicts import failed_groups
 
 # A root is woken when there is something to do. This only bounds the harm of a wake-up that went astray.
 LOOK_AGAIN_SECONDS = 60
-PROTECTED = "refused: the node is protected (metadata.protected)"
 _GATES = "gates"
 
 

@@ -1,18 +1,21 @@
 """The node actions that are the same whichever driver installs the machines."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from drydock.drivers.binding import Owners, confirm_boot_mac, confirm_machine
+from drydock.drivers.adoption import adopt, is_adoption, warn_if_down
+from drydock.drivers.binding import Owners, confirm_boot_mac, confirm_machine, location_of
 from drydock.drivers.kubernetes.interface import KubernetesDriver
 from drydock.drivers.oob.interface import Oob
-from drydock.drivers.power import power_step, reach_power
-from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.drivers.power import power_step, reach_power, settle_power, still_switching
+from drydock.drivers.steps import PAST_RETURN, Pool, Recipe, Step, StepContext
 from drydock.objects.effects import SaveNode, Say
 from drydock.objects.labels import label_faults
-from drydock.objects.machines import Labelling, PowerState
+from drydock.objects.machines import Labelling, NodeRecord, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome
 from drydock.objects.tasks import LASTING, Action
 from drydock.orchestrator.drift.recipe import drift_recipe
+from drydock.orchestrator.guarded_oob import MACHINE
 
 _WAS_ON = "was_on"
 MAY_STRIP_LABELS = f"{LASTING}may_strip_labels"
@@ -23,25 +26,46 @@ def common_recipes(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Ma
         identity = confirm_machine(context, oob, owners)
         if context.record is None:
             confirm_boot_mac(context.node, identity)
-        power = oob.power_state(context.node.bmc)
+        power = oob.power_state(replace(context.node.bmc, expected=identity))
+        progress = {_WAS_ON: power is not PowerState.OFF, MACHINE: identity.model_dump(mode="json")}
         said = Say(f"The BMC reports {identity}; the power is {power}.")
-        return Done(progress={_WAS_ON: power is PowerState.ON}, effects=[said])
+        return still_switching(context, power) or Done(progress=progress, effects=[said])
+
+    def cut_power(context: StepContext) -> Outcome:
+        outcome = reach_power(context, oob, PowerState.OFF)
+        return replace(outcome, progress={PAST_RETURN: True}) if isinstance(outcome, Done) else outcome
 
     def restore_power(context: StepContext) -> Outcome:
-        """A reboot that is stopped half way must not leave the machine off."""
-        return reach_power(context, oob, PowerState.ON) if context.progress.get(_WAS_ON) else Done()
+        """A task that is stopped half way must not leave a machine off that it found running."""
+        return reach_power(context, oob, PowerState.ON) if context.progress.get(_WAS_ON) else settle_power(context, oob)
 
     confirm = Step("interrogate_oob", interrogate, Pool.OOB, is_guard=True)
-    off, on = power_step("power_off_node", oob, PowerState.OFF), power_step("power_on_node", oob, PowerState.ON)
+    off, on = Step("power_off_node", cut_power, Pool.OOB, tries=None), power_step("power_on_node", oob, PowerState.ON)
+    restore = (Step("restore_power", restore_power, Pool.OOB),)
     relabel = Step("relabel_node", lambda context: _relabel(context, kubernetes), Pool.KUBERNETES, tries=4)
     return {
         Action.VERIFY_NODES: Recipe((confirm,)),
-        Action.POWER_ON_NODES: Recipe((confirm, on)),
-        Action.POWER_OFF_NODES: Recipe((confirm, off)),
-        Action.REBOOT_NODES: Recipe((confirm, off, on), (Step("restore_power", restore_power, Pool.OOB),)),
+        Action.POWER_ON_NODES: Recipe((confirm, on), restore),
+        Action.POWER_OFF_NODES: Recipe((confirm, off), restore),
+        Action.REBOOT_NODES: Recipe((confirm, off, on), restore),
         Action.RELABEL_NODES: Recipe((relabel,)),
         Action.CHECK_DRIFT: drift_recipe(oob, owners, kubernetes),
     }
+
+
+def leave_or_adopt(context: StepContext, oob: Oob, owners: Owners) -> Outcome | None:
+    """Do what a prepare or a deploy may still do to a protected or locked node, for a driver that has no guard."""
+    node, record = context.node, context.record
+    is_deployed = record is not None and record.state is NodeState.DEPLOYED
+    if not is_deployed and not is_adoption(context):
+        return None
+    seen = confirm_machine(context, oob, owners)
+    power = oob.power_state(replace(node.bmc, expected=seen))
+    if is_deployed:
+        return Finished(effects=[*warn_if_down(power), Say("Already deployed: left as it is.")])
+    confirm_boot_mac(node, seen)
+    bound = record or NodeRecord(name=node.name, state=NodeState.NEW, identity=seen, bmc=location_of(node.bmc))
+    return adopt(context, bound, power)
 
 
 def _relabel(context: StepContext, kubernetes: KubernetesDriver) -> Outcome:

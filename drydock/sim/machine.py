@@ -125,7 +125,9 @@ class _Boot:
             if from_network and self._is_offered_the_ramdisk():
                 with self._powered() as machine:
                     machine.running = "ramdisk"
-                run_session(self, self._link)
+                with suppress(DismissedError):
+                    run_session(self, self._link)
+                self._link.linger()
             else:
                 self._boot_the_disk()
 
@@ -137,11 +139,11 @@ class _Boot:
 
     def install(self, order: Mapping[str, Any], link: Link) -> str:
         disks = self._ordered_disks(order)
+        _check_image(order["image"], link)
+        link.begin_writing("writing the image")
         with self._powered() as machine:
             machine.installs += 1
             machine._mark(disks, blank=False)
-        link.report("progress", "writing the image")
-        _check_image(order["image"], link)
         link.pause(machine.install_seconds)
         if Fault.INSTALL_FAILS in machine.faults:
             raise OrderError("simulated fault: input/output error while writing the image", "The disk is simulated.")
@@ -151,6 +153,7 @@ class _Boot:
 
     def erase(self, order: Mapping[str, Any], link: Link) -> str:
         disks = self._ordered_disks(order)
+        link.begin_writing("erasing the disks")
         with self._powered() as machine:
             machine.erases += 1
             machine._mark(disks, blank=True)

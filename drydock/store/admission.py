@@ -159,6 +159,7 @@ class Admission:
             "design_ref": parent.design_ref,
             "secret_ref": parent.secret_ref,
             "design_digest": subtask.design_digest or parent.design_digest,
+            "images": parent.images,
             "options": parent.options | {"approve_wipes": approved},
             "caller": asdict(Caller(**parent.caller | {"user": None})),
             "status": TaskStatus.COMPLETE if refused else TaskStatus.REQUESTED,

@@ -14,6 +14,8 @@ from drydock.objects.tasks import Family, TaskStatus
 from drydock.objects.work import Claim
 from drydock.store.cipher import Cipher
 from drydock.store.database import Database, Transaction
+from drydock.store.locks import locks_of
+from drydock.store.power import requests_of
 from drydock.store.rows import SUMMARIES, Row, summary_from, task_from
 from drydock.store.tables import mailboxes, nodes, orchestrators, signals, tasks
 
@@ -112,6 +114,8 @@ class Claims:
         expected: dict[str, list[Signal]] = defaultdict(list)
         for signal in transaction.execute(_SIGNALS, {"names": names}) if names else ():
             expected[signal.task_id].append(Signal(signal.action_id, signal.name, SignalStatus(signal.status)))
+        locks = locks_of(transaction.connection, names) if names else {}
+        power_requests = requests_of(transaction.connection, names) if names else {}
         claims = []
         for row in rows:
             node = known.get(row.node_name)
@@ -126,6 +130,8 @@ class Claims:
                     inbox=(node.inbox if node else None) or {},
                     signals=tuple(expected[row.id]),
                     family=Family() if row.parent_id else _family_of(transaction, row),
+                    lock=locks.get(row.node_name),
+                    power_request=power_requests.get(row.node_name),
                 )
             )
         return claims

@@ -7,13 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from drydock.objects.machines import NodeRecord
-from drydock.objects.mail import Admission, Sighting
+from drydock.objects.mail import Admission, Ramdisk, Sighting
 from drydock.store.admission import wake_task
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.nodes import Nodes
 from drydock.store.rows import Row
-from drydock.store.tables import identifiers, mailboxes, nodes, sightings
+from drydock.store.tables import identifiers, mailboxes, nodes, ramdisks, sightings, tasks
 
 # Anybody on the provisioning network can add a sighting, so the oldest make way.
 MAX_SIGHTINGS = 2000
@@ -27,6 +27,8 @@ _ANONYMOUS = sa.select(nodes.c.record).where(
     ~sa.exists().where(identifiers.c.node_name == nodes.c.name),
 )
 _DELIVER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("node"))
+_OF_TOKEN = ramdisks.update().where(ramdisks.c.token_hash == sa.bindparam("hash"))
+_STILL_WANTED = _BY_TOKEN.where(sa.exists().where(tasks.c.id == mailboxes.c.task_id, tasks.c.cancelled.is_(None)))
 
 
 class Mailboxes:
@@ -58,6 +60,9 @@ class Mailboxes:
             if box.token_hash is not None or transaction.execute(_BY_TOKEN, {"hash": token_hash}).first():
                 return Admission.ALREADY_TAKEN
             _deliver(transaction, box, token_hash, kind, message)
+            boot = {"token_hash": token_hash, "last_seen": transaction.now, "may_have_written": False}
+            transaction.execute(ramdisks.delete().where(ramdisks.c.node_name == node_name))
+            transaction.execute(ramdisks.insert(), boot | {"node_name": node_name})
             return Admission.ADMITTED
 
     def note(self, node_name: str, kind: str, message: Mapping[str, Any]) -> None:
@@ -79,6 +84,24 @@ class Mailboxes:
         if box is None:
             return None
         return json.loads(self._cipher.open(box.sealed_order)) if box.sealed_order else {}
+
+    def begin_writing(self, token: str) -> bool:
+        key = {"hash": fingerprint(token)}
+        with self._database.write() as transaction:
+            is_wanted = transaction.execute(_STILL_WANTED, key).first() is not None
+            if is_wanted:
+                transaction.execute(_OF_TOKEN, key | {"may_have_written": True})
+            return is_wanted
+
+    def keep_alive(self, token: str) -> bool:
+        with self._database.write() as transaction:
+            seen = {"hash": fingerprint(token), "last_seen": transaction.now}
+            return bool(transaction.execute(_OF_TOKEN, seen).rowcount)
+
+    def ramdisk_of(self, node_name: str) -> Ramdisk | None:
+        with self._database.glance() as connection:
+            row = connection.execute(sa.select(ramdisks).where(ramdisks.c.node_name == node_name)).first()
+        return Ramdisk(row.last_seen, row.may_have_written) if row else None
 
     def sighted(self, key: str, details: Mapping[str, Any]) -> None:
         with self._database.write() as transaction:

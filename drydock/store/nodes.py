@@ -5,11 +5,14 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConflictError, NotFoundError
+from drydock.objects.life_cycle import is_transition
 from drydock.objects.machines import NodeRecord, NodeState
 from drydock.objects.tasks import BuildData
 from drydock.store.clusters import lose_member
 from drydock.store.database import Database, Transaction, batches
-from drydock.store.tables import build_data, identifiers, nodes, sightings, signals, tasks
+from drydock.store.journal import announce
+from drydock.store.locks import locks_of
+from drydock.store.tables import build_data, identifiers, nodes, ramdisks, sightings, signals, tasks
 
 _KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
 _BOUND = sa.select(identifiers).where(identifiers.c.identifier.in_(_KEYS)).order_by(identifiers.c.identifier)
@@ -32,7 +35,8 @@ class Nodes:
             return [NodeRecord.model_validate_json(record) for record in stored]
 
     def deployed(self) -> set[str]:
-        return {record.name for record in self.all() if record.state is NodeState.DEPLOYED}
+        with self._database.glance() as connection:
+            return set(connection.scalars(sa.select(nodes.c.name).where(nodes.c.state == NodeState.DEPLOYED)))
 
     def get(self, name: str) -> NodeRecord:
         with self._database.read() as connection:
@@ -45,16 +49,19 @@ class Nodes:
         with self._database.glance() as connection:
             return [NodeRecord.model_validate_json(one) for one in connection.scalars(_OWNERS, {"keys": list(keys)})]
 
-    def forget(self, name: str) -> None:
+    def forget(self, name: str, user: str | None) -> None:
         """Unbind the name from its machine, which is left as it is."""
         with self._database.write() as transaction:
             if holder := transaction.execute(sa.select(tasks.c.parent_id).where(tasks.c.node_lock == name)).scalar():
                 raise ConflictError(f"Node {name} is held by task {holder}: cancel that, or wait for its end")
+            if lock := locks_of(transaction.connection, [name]).get(name):
+                raise ConflictError(f"Node {name} is {lock}. Unlock it first")
             if not transaction.execute(nodes.delete().where(nodes.c.name == name)).rowcount:
                 raise NotFoundError(f"Node {name} is not known")
-            transaction.execute(identifiers.delete().where(identifiers.c.node_name == name))
-            transaction.execute(signals.delete().where(signals.c.node_name == name))
+            for table in (identifiers, signals, ramdisks):
+                transaction.execute(table.delete().where(table.c.node_name == name))
             lose_member(transaction, name)
+            announce(transaction, name, "forgotten", user)
 
     def build_data_of_node(self, name: str) -> list[BuildData]:
         return self._build_data(build_data.c.node_name == name)
@@ -90,7 +97,12 @@ class RecordWriter:
 
     def save(self, before: NodeRecord | None, record: NodeRecord) -> None:
         execute = self._transaction.execute
-        values: dict[str, object] = {"record": record.model_dump_json(), "design_digest": record.design_digest}
+        values: dict[str, object] = {
+            "record": record.model_dump_json(),
+            "design_digest": record.design_digest,
+            "state": record.state,
+            "image_sha256": record.image.sha256 if record.image else None,
+        }
         if before is None:
             execute(nodes.insert(), values | {"name": record.name})
         else:
@@ -108,6 +120,19 @@ class RecordWriter:
     def flush(self) -> None:
         if self._updates:
             self._transaction.execute(_REPLACE, self._updates)
+
+
+def undeclared_change(before: NodeRecord | None, record: NodeRecord) -> str | None:
+    state = before.state if before else None
+    if is_transition(state, record.state):
+        return None
+    return f"a node's life cycle has no way from {state or 'having no record'} to {record.state}"
+
+
+def is_new_work(before: NodeRecord | None, record: NodeRecord) -> bool:
+    """Whether the record says that the node is now being installed or erased, or has been adopted."""
+    marks = (NodeState.DEPLOYING, NodeState.ERASING, NodeState.DEPLOYED, NodeState.ERASED)
+    return record.state in marks and (before is None or before.state is not record.state)
 
 
 def _binds(before: NodeRecord | None, record: NodeRecord) -> bool:

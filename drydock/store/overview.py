@@ -8,9 +8,10 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from drydock.objects.errors import NotFoundError
-from drydock.objects.machines import NodeStanding
+from drydock.objects.machines import NodeLock, NodeStanding
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
 from drydock.store.database import Database
+from drydock.store.locks import locks_of
 from drydock.store.rows import Row, task_from
 from drydock.store.tables import nodes, tasks
 
@@ -66,6 +67,7 @@ class Census:
     """For each node, the subtask at the head of its queue, or else the last one that ran on it."""
     design_digest: str | None
     """The design that the newest task pinned."""
+    locks: Mapping[str, NodeLock]
 
 
 class Overview:
@@ -92,10 +94,12 @@ class Overview:
                 for row in connection.execute(_SUBTASKS.where(tasks.c.seq.in_(which)))
             }
             digest = connection.scalar(pinned.order_by(tasks.c.seq.desc()).limit(1))
+            locks = locks_of(connection, None if only is None else [only])
         return Census(
             {record.name: record for record in map(NodeStanding.model_validate_json, stored)},
             latest,
             digest,
+            locks,
         )
 
     def newest_roots(self, limit: int, marker: str | None) -> list[Tally]:

@@ -7,7 +7,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConflictError, NotFoundError
-from drydock.objects.plans import Change, Plan
+from drydock.objects.plans import Change, Note, Plan
 from drydock.store.cipher import Cipher
 from drydock.store.database import Database, Transaction
 from drydock.store.designs import save_design
@@ -27,6 +27,8 @@ class Plans:
         snapshot: bytes,
         node_filter: Mapping[str, Any] | None,
         changes: Sequence[Change],
+        notes: Sequence[Note],
+        reinstall_outdated: bool,
         user: str | None,
     ) -> Plan:
         values = {
@@ -35,6 +37,8 @@ class Plans:
             "design_digest": digest,
             "node_filter": node_filter,
             "changes": [change.model_dump(mode="json") for change in changes],
+            "notes": [note.model_dump() for note in notes],
+            "reinstall_outdated": reinstall_outdated,
             "created_by": user,
         }
         with self._database.write() as transaction:
@@ -58,7 +62,16 @@ class Plans:
         changes = tuple(map(Change.model_validate, row.changes))
         reference = self._cipher.open(row.secret_ref).decode()
         return Plan(
-            row.id, reference, row.design_digest, row.node_filter, changes, row.created, row.created_by, row.task_id
+            row.id,
+            reference,
+            row.design_digest,
+            row.node_filter,
+            changes,
+            row.created,
+            row.created_by,
+            row.task_id,
+            tuple(map(Note.model_validate, row.notes or ())),
+            bool(row.reinstall_outdated),
         )
 
 

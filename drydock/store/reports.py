@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from drydock.objects.errors import NotFoundError
-from drydock.objects.tasks import Message, SubtaskSummary, Task, TaskReport, TaskStatus
+from drydock.objects.tasks import Message, ResultStatus, SubtaskSummary, Task, TaskReport, TaskStatus
 from drydock.store.admission import UNFINISHED
-from drydock.store.database import Database
+from drydock.store.database import Database, batches
 from drydock.store.rows import SUMMARIES, Row, summary_from, task_from
 from drydock.store.tables import messages, tasks
 
@@ -25,6 +25,15 @@ class TaskQuery:
     limit: int | None = None
     marker: str | None = None
     """The id of the last task that the caller has seen."""
+
+
+@dataclass(frozen=True, slots=True)
+class LaterWork:
+    node_name: str
+    root_id: str
+    action: str
+    result: ResultStatus
+    changed_node: bool
 
 
 class Reports:
@@ -57,6 +66,24 @@ class Reports:
         with self._database.read() as connection:
             found = sa.select(tasks).where(tasks.c.node_name == name).order_by(tasks.c.seq.desc()).limit(limit)
             return [task_from(row) for row in connection.execute(found)]
+
+    def later_work(self, names: Sequence[str], after: int) -> list[LaterWork]:
+        """Return the subtasks on these nodes that came after a sequence number, and succeeded or changed the node."""
+        columns = tasks.c["node_name", "parent_id", "action", "result", "changed_node"]
+        counts = (tasks.c.result == ResultStatus.SUCCESS) | tasks.c.changed_node
+        wanted = sa.select(*columns).where(tasks.c.seq > after, counts).order_by(tasks.c.seq)
+        with self._database.read() as connection:
+            return [
+                LaterWork(row.node_name, row.parent_id, row.action, ResultStatus(row.result), bool(row.changed_node))
+                for batch in batches(names)
+                for row in connection.execute(wanted.where(tasks.c.node_name.in_(batch)))
+            ]
+
+    def last_sequence_in(self, task_id: str) -> int:
+        """Return the sequence number of the task's last subtask, or its own if it has none."""
+        family = (tasks.c.id == task_id) | (tasks.c.parent_id == task_id)
+        with self._database.glance() as connection:
+            return int(connection.execute(sa.select(sa.func.max(tasks.c.seq)).where(family)).scalar_one())
 
     def events(self, after: int, limit: int) -> list[Message]:
         with self._database.read() as connection:
@@ -106,4 +133,4 @@ def _reports(connection: sa.Connection, rows: Sequence[Row], ids: Sequence[str] 
 
 
 def _message_from(row: Row) -> Message:
-    return Message(row.seq, row.task_id, row.text, row.error, row.context_type, row.context, row.time)
+    return Message(row.seq, row.task_id, row.text, row.error, row.context_type, row.context, row.time, row.user_name)

@@ -6,8 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from drydock.objects.clusters import ClusterOptions
+from drydock.objects.machines import ImageRef
 from drydock.objects.tasks import (
     Caller,
+    Repeat,
     ResultStatus,
     Rollout,
     Run,
@@ -45,6 +47,7 @@ def task_from(row: Row, design_ref: str | None = None) -> Task:
         updated=row.updated,
         cancelled=row.cancelled,
         cancelled_by=row.cancelled_by,
+        images=None if row.images is None else {image["name"]: ImageRef(**image) for image in row.images},
     )
 
 
@@ -77,6 +80,6 @@ def _run_from(stored: Mapping[str, Any]) -> Run:
 def _options_from(stored: Mapping[str, Any]) -> TaskOptions:
     rollout = stored["rollout"] and Rollout(**stored["rollout"])
     cluster = stored["cluster"] and ClusterOptions.from_json(stored["cluster"])
-    return TaskOptions(
-        **{**stored, "approve_wipes": tuple(stored["approve_wipes"]), "rollout": rollout, "cluster": cluster}
-    )
+    repeats = stored.get("repeats") and Repeat(**stored["repeats"])
+    nested = {"rollout": rollout, "cluster": cluster, "repeats": repeats}
+    return TaskOptions(**{**stored, **nested, "approve_wipes": tuple(stored["approve_wipes"])})

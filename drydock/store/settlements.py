@@ -8,7 +8,7 @@ from typing import Any, assert_never
 import sqlalchemy as sa
 
 from drydock.objects import clusters, effects
-from drydock.objects.machines import NodeRecord
+from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
 from drydock.objects.work import Continue, End, Settlement, Transition
 from drydock.store.admission import FREED, Admission
@@ -17,9 +17,11 @@ from drydock.store.clusters import apply_to_cluster, membership_conflict
 from drydock.store.database import Database, Transaction
 from drydock.store.designs import save_design
 from drydock.store.journal import Journal
-from drydock.store.nodes import RecordWriter
+from drydock.store.locks import locks_of
+from drydock.store.nodes import RecordWriter, is_new_work, undeclared_change
+from drydock.store.power import replace_request
 from drydock.store.rows import Row, run_json
-from drydock.store.tables import build_data, mailboxes, signals, tasks
+from drydock.store.tables import build_data, mailboxes, ramdisks, signals, tasks
 
 _HELD = (
     sa.select(*tasks.c["seq", "lease", "cancelled", "unqueued_ref"])
@@ -35,6 +37,7 @@ _CONTINUE = _UPDATE.values(
 )
 _CLOSE_MAILBOX = mailboxes.delete().where(mailboxes.c.node_name == sa.bindparam("name"))
 _SEND_ORDER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("name"))
+_DROP_RAMDISK = ramdisks.delete().where(ramdisks.c.node_name == sa.bindparam("name"))
 _DROP_SIGNALS = signals.delete().where(signals.c.node_name == sa.bindparam("name"))
 _OPEN_MAILBOX, _EXPECT_SIGNAL, _SAVE_BUILD_DATA = mailboxes.insert(), signals.insert(), build_data.insert()
 
@@ -82,8 +85,8 @@ class _Batch:
 
     def add(self, settlement: Settlement, row: Row) -> None:
         task, record, transition = settlement.claim.task, settlement.claim.record, settlement.transition
-        if row.cancelled is not None and task.cancelled is None and isinstance(transition, Continue):
-            # The step knew nothing of the cancel, and might be about to order a wipe. Dropping it is like a crash.
+        if isinstance(transition, Continue) and self._is_overtaken(settlement, row):
+            # The step might be about to order a wipe. Dropping its outcome is like a crash: it runs again.
             transition = Continue(task.run, (), settlement.claim.pool, self._transaction.now)
         elif conflict := self._conflict_in(transition, record):
             transition = settlement.if_refused(conflict)
@@ -121,6 +124,15 @@ class _Batch:
         self._records.flush()
         self._journal.flush()
 
+    def _is_overtaken(self, settlement: Settlement, row: Row) -> bool:
+        """Whether a cancel, or a lock that would have stopped its order, came while the step ran."""
+        claim = settlement.claim
+        if row.cancelled is not None and claim.task.cancelled is None:
+            return True
+        orders = any(isinstance(effect, effects.SendOrder) for effect in settlement.transition.effects)
+        name = claim.task.node_name or ""
+        return orders and claim.lock is None and bool(locks_of(self._transaction.connection, [name]))
+
     def _due(self, task: Task, transition: Continue) -> dict[str, float]:
         run = transition.run
         if run.history and run.history[-1].finished is not None:
@@ -143,8 +155,28 @@ class _Batch:
     def _conflict_in(self, transition: Transition, before: NodeRecord | None) -> str | None:
         if taken := membership_conflict(self._transaction, transition.effects):
             return taken
-        saved = (effect.record for effect in transition.effects if isinstance(effect, effects.SaveNode))
-        return next(filter(None, (self._records.conflict(before, record) for record in saved)), None)
+        for effect in transition.effects:
+            if isinstance(effect, effects.SaveNode):
+                is_strict = effect.strict or effect.record.state is NodeState.UNKNOWN
+                undeclared = undeclared_change(before, effect.record) if is_strict else None
+                if conflict := undeclared or self._records.conflict(before, effect.record):
+                    return conflict
+                before = effect.record
+        return None
+
+    def _save_node(self, task: Task, before: NodeRecord | None, record: NodeRecord) -> None:
+        if undeclared := undeclared_change(before, record):
+            self._journal.add(task.id, task.node_name, f"Warning: {undeclared}. The driver's word was taken.")
+        if is_new_work(before, record):
+            self._execute(_UPDATE, {"sequence": task.sequence, "changed_node": True})
+        self._records.save(before, record)
+
+    def _save_power(self, name: str, record: NodeRecord | None, seen: effects.SavePower) -> None:
+        replace_request(self._transaction, name, seen.request)
+        if record and record.power is not seen.power and record.state is not NodeState.UNKNOWN:
+            self._records.save(record, record.model_copy(update={"power": seen.power}))
+        if seen.power is PowerState.OFF:
+            self._execute(_DROP_RAMDISK, {"name": name})
 
     def _apply(self, task: Task, before: NodeRecord | None, effect: effects.Effect) -> None:  # noqa: C901 - one flat case per effect.
         own = {"node_name": task.node_name, "task_id": task.id}
@@ -152,7 +184,12 @@ class _Batch:
             case effects.Say(text, error):
                 self._journal.add(task.id, task.node_name, text, error=error)
             case effects.SaveNode(record):
-                self._records.save(before, record)
+                self._save_node(task, before, record)
+            case effects.SavePower():
+                self._save_power(task.node_name or "", before, effect)
+            case effects.Announce(event):
+                caller = self._execute(sa.select(tasks.c.caller).where(tasks.c.id == task.parent_id)).scalar_one()
+                self._journal.add_event(task.id, task.node_name or "", event, caller["user"])
             case effects.SaveBuildData(generator, data_format, content):
                 data = {"generator": generator, "data_format": data_format, "content": content}
                 self._execute(_SAVE_BUILD_DATA, own | data | {"collected": self._transaction.now})
@@ -172,6 +209,8 @@ class _Batch:
             case effects.PinDesign(digest, snapshot):
                 save_design(self._transaction, self._cipher, digest, snapshot)
                 self._execute(tasks.update().where(tasks.c.id == task.id).values(design_digest=digest))
+            case effects.PinImages(images):
+                self._execute(_UPDATE, {"sequence": task.sequence, "images": [image.model_dump() for image in images]})
             case effects.QueueSubtasks(subtasks, max_failures):
                 self._admission.queue_subtasks(task.id, subtasks, max_failures)
             case effects.DropSubtasks(reason, gates):

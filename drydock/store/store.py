@@ -9,16 +9,17 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConfigurationError
-from drydock.store.cipher import cipher_for
 from drydock.store.claims import Claims
 from drydock.store.clusters import Clusters
 from drydock.store.database import Database, DatabaseSettings
 from drydock.store.designs import Designs
 from drydock.store.listener import relay_announcements
+from drydock.store.locks import Locks
 from drydock.store.mailboxes import Mailboxes
 from drydock.store.nodes import Nodes
 from drydock.store.overview import Overview
 from drydock.store.plans import Plans
+from drydock.store.power import PowerRequests
 from drydock.store.reports import Reports
 from drydock.store.schema import migrate
 from drydock.store.settlements import Settlements
@@ -33,8 +34,7 @@ class Store:
         self.database = Database(settings)
         try:
             with self.database.write() as transaction:
-                migrate(transaction)
-                cipher = cipher_for(transaction, key_file)
+                cipher = migrate(transaction, key_file)
         except sa.exc.DatabaseError as error:
             self.database.close()
             raise ConfigurationError(f"cannot open the database: {error.orig}") from error
@@ -50,6 +50,8 @@ class Store:
         self.plans = Plans(self.database, cipher)
         self.clusters = Clusters(self.database, cipher)
         self.nodes = Nodes(self.database)
+        self.locks = Locks(self.database)
+        self.power_requests = PowerRequests(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
         self.tokens = Tokens(self.database)
         self.signals = Signals(self.database, cipher)

@@ -43,8 +43,8 @@ tasks = sa.Table(
     _required("action", Text),
     sa.Column("node_name", Text),
     sa.Column("oob_type", Text),
-    _required("design_ref", Text),  # With any password masked.
-    sa.Column("secret_ref", sa.LargeBinary),  # The whole reference, encrypted, if it has a password.
+    _required("design_ref", Text),  # With any secret masked.
+    sa.Column("secret_ref", sa.LargeBinary),  # The whole reference, encrypted, if it holds a secret.
     sa.Column("design_digest", Text),
     sa.Column("node_filter", _Json),
     _required("options", _Json),
@@ -72,6 +72,8 @@ tasks = sa.Table(
     sa.Column("failures_left", sa.Integer),  # How many more of a root's subtasks may fail before the rest are dropped.
     sa.Column("unqueued_ref", Text),  # A hash of `design_ref` until a root has queued for its nodes.
     sa.Column("cluster_lock", Text, unique=True),  # One root task at a time per cluster.
+    sa.Column("images", _Json),
+    sa.Column("changed_node", sa.Boolean),  # It began to install or erase its node, or adopted it.
     sa.Index("drydock_tasks_children", "parent_id", "status"),
     sa.Index("drydock_tasks_of_node", "node_name", "seq"),
     _index_where_set("drydock_tasks_due", "due_at", "pool", "bulk", "due_at"),
@@ -85,12 +87,13 @@ messages = sa.Table(
     "drydock_messages",
     metadata,
     sa.Column("seq", _Sequence, primary_key=True),
-    _required("task_id", Text),
+    _required("task_id", Text),  # Empty for an event that belongs to no task.
     _required("text", Text),
     _required("error", sa.Boolean),
     _required("context_type", Text),
     _required("context", Text),
     _required("time", sa.Double),
+    sa.Column("user_name", Text),
     sa.Index("drydock_messages_of_task", "task_id", "seq"),
     sqlite_autoincrement=True,
 )
@@ -114,6 +117,8 @@ plans = sa.Table(
     _required("created", sa.Double),
     sa.Column("created_by", Text),
     sa.Column("task_id", Text),
+    sa.Column("notes", _Json),
+    sa.Column("reinstall_outdated", sa.Boolean),
 )
 
 nodes = sa.Table(
@@ -121,7 +126,37 @@ nodes = sa.Table(
     metadata,
     sa.Column("name", Text, primary_key=True),
     _required("record", sa.Text),
+    # These repeat parts of the record, for queries.
     sa.Column("design_digest", Text),
+    sa.Column("state", Text),
+    sa.Column("image_sha256", Text),
+    sa.Index("drydock_nodes_by_state", "state"),
+)
+
+locks = sa.Table(
+    "drydock_locks",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),  # The name need not have a record.
+    _required("reason", Text),
+    sa.Column("user_name", Text),
+    _required("since", sa.Double),
+)
+
+power_requests = sa.Table(
+    "drydock_power_requests",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    _required("request", _Json),
+)
+
+ramdisks = sa.Table(
+    "drydock_ramdisks",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    _required("token_hash", Text),
+    _required("last_seen", sa.Double),
+    _required("may_have_written", sa.Boolean),
+    sa.Index("drydock_ramdisks_by_token", "token_hash"),
 )
 
 identifiers = sa.Table(

@@ -1,5 +1,6 @@
 """Creates, cancels and purges tasks."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 from uuid import uuid4
@@ -29,11 +30,16 @@ class Tasks:
         self._cipher = cipher
         self._cap = cap
 
-    def create(self, request: TaskRequest, caller: Caller, idempotency_key: str | None = None) -> Task:
-        """A key that the same user has sent before returns the first task, if the request is the same too."""
-        key = None if idempotency_key is None else fingerprint(f"{caller.user}\n{idempotency_key}")
+    def create(
+        self, request: TaskRequest, caller: Caller, idempotency_key: str | None = None, notes: Sequence[str] = ()
+    ) -> Task:
+        """A key that the same user has sent before returns the first task, if the request is the same too.
+
+        `notes` become the task's first messages.
+        """
+        key = None if idempotency_key is None else _key_of(caller, idempotency_key)
         with self._database.write(
-            exclusive=bool(key or request.options.plan_id or request.options.cluster)
+            exclusive=bool(key or notes or request.options.plan_id or request.options.cluster)
         ) as transaction:
             if key and (first := transaction.execute(sa.select(tasks).where(tasks.c.idempotency_key == key)).first()):
                 if self._request_in(first) != request:
@@ -45,8 +51,26 @@ class Tasks:
                 values |= {"cluster_lock": cluster.name, "unqueued_ref": fingerprint(str(values["design_ref"]))}
             if request.options.plan_id:
                 values["design_digest"] = spend_plan(transaction, request.options.plan_id, str(values["id"]))
+            journal = Journal(transaction)
+            for note in notes:
+                journal.add(str(values["id"]), None, note)
+            journal.flush()
             transaction.made_work_due = True
             return task_from(transaction.execute(tasks.insert().returning(tasks), values).one())
+
+    def posted_with(self, caller: Caller, idempotency_key: str) -> Task | None:
+        with self._database.glance() as connection:
+            found = sa.select(tasks).where(tasks.c.idempotency_key == _key_of(caller, idempotency_key))
+            row = connection.execute(found).first()
+        return task_from(row) if row else None
+
+    def images_in_use(self) -> set[str]:
+        """Return the digests that an unfinished task or a node's record names."""
+        # An unfinished root is always due at some time, and it pins the images of all its subtasks.
+        of_roots = sa.select(tasks.c.images).where(tasks.c.due_at.is_not(None), tasks.c.parent_id.is_(None))
+        with self._database.read() as connection:
+            pinned = {image["sha256"] for images in connection.scalars(of_roots) for image in images or ()}
+            return pinned | set(filter(None, connection.scalars(sa.select(nodes.c.image_sha256).distinct())))
 
     def request_of(self, task_id: str) -> TaskRequest:
         with self._database.read() as connection:
@@ -133,6 +157,10 @@ class Tasks:
             "untouched": False,
             "unqueued_ref": fingerprint(shown) if request.action.acts_on_nodes or request.options.plan_id else None,
         }
+
+
+def _key_of(caller: Caller, idempotency_key: str) -> str:
+    return fingerprint(f"{caller.user}\n{idempotency_key}")
 
 
 def _existing(connection: sa.Connection, task_id: str) -> Row:

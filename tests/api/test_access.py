@@ -18,6 +18,7 @@ CHECKED_BY_A_MACHINES_KEY = {
     "POST /agent/hello",
     "GET /agent/order",
     "POST /agent/report",
+    "POST /agent/alive",
 }
 OPEN_TO_FIRMWARE = {"GET /boot/ipxe", "GET /images/{relative:path}", "HEAD /images/{relative:path}"}
 FOR_MACHINES = CHECKED_BY_A_MACHINES_KEY | OPEN_TO_FIRMWARE

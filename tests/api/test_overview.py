@@ -23,7 +23,9 @@ def test_a_node_is_in_its_rack_from_before_its_record_until_after_its_erasure(op
     site = open_site(2)
     assert nodes_of(site) == {}
     site.succeed("verify_site")
-    assert nodes_of(site)["n2"] == {"name": "n2", "rack": "rack2", "state": None, "power": None, "activity": None}
+    assert nodes_of(site)["n2"] == {"name": "n2", "rack": "rack2"} | dict.fromkeys(
+        ("state", "power", "lock", "activity")
+    )
     site.deploy("n1")
     site.edit_design(move("n1", "rack9"))
     site.edit_design(move("n2", "rack9"))

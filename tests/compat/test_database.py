@@ -55,9 +55,13 @@ def at_work(tmp_path, new_database):
 
 
 def comparable(reply):
-    """Leave out what may differ: a secret in a reference's query may be masked, and `now` is the time of asking."""
+    """Leave out what may differ: a secret in a reference's query may be masked, and `now` is the time of asking.
+
+    The release also gave the ramdisk's lease as a deployed node's address, which was wrong.
+    """
     if isinstance(reply, dict):
-        return {key: comparable(value) for key, value in reply.items() if key != "now"}
+        free = ("now", "boot_ip") if reply.get("status_name") == "Deployed" else ("now",)
+        return {key: comparable(value) for key, value in reply.items() if key not in free}
     if isinstance(reply, list):
         return [comparable(value) for value in reply]
     return re.sub(r"private_token=\S*", "private_token=", reply) if isinstance(reply, str) else reply

@@ -62,7 +62,8 @@ def test_tasks_posted_before_any_orchestrator_runs_keep_their_order(open_site):
     site.request("POST", f"/tasks/{dropped}/cancel")
     with site.service.orchestrating():
         assert [site.wait(task_id)["result"]["status"] for task_id in posted] == ["success"] * 4
-        assert (site.wait(dropped)["status"], site.task(dropped)["subtask_id_list"]) == ("terminated", [])
+        assert site.wait(dropped)["status"] == "terminated"
+        assert site.task(dropped)["result"]["untouched"] == ["n1"]
         assert site.request("GET", "/health").status_code == 204
     assert site.state_of("n1") == "Erased"
 

@@ -113,7 +113,8 @@ class Site:
 
     def use_database(self, url):
         self.config_files[1].write_text(
-            f"[DEFAULT]\nstate_dir = {self.state_dir}\n[api]\nbind = 127.0.0.1:{self.port}\n"
+            f"[DEFAULT]\nstate_dir = {self.state_dir}\npower_lag_seconds = 5\n"
+            f"[api]\nbind = 127.0.0.1:{self.port}\n"
             f"[database]\ndatabase_connect_string = {url or ''}\n"
         )
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.plugin import Environment, Plugin
 from drydock.drivers.steps import Recipe, Step
 from drydock.objects.findings import Finding
-from drydock.objects.machines import NodeRecord
-from drydock.objects.mail import Admission, Sighting
+from drydock.objects.machines import ImageRef, NodeRecord
+from drydock.objects.mail import Admission, Ramdisk, Sighting
 from drydock.objects.site import Bmc, Site
 from drydock.objects.tasks import Action
 
@@ -39,6 +39,14 @@ class Mailroom(Protocol):
 
     def order_for(self, token: str) -> Mapping[str, Any] | None:
         """Return the order, an empty map while there is none, or None if `token` opens no mailbox."""
+
+    def begin_writing(self, token: str) -> bool:
+        """Record that the machine may write to its disks from now on. Return False if its task no longer wants that."""
+
+    def keep_alive(self, token: str) -> bool:
+        """Record that the ramdisk which was admitted with `token` still runs. Return False if none is on record."""
+
+    def ramdisk_of(self, node_name: str) -> Ramdisk | None: ...
 
     def sighted(self, key: str, details: Mapping[str, Any]) -> None:
         """List a machine that belongs to no node."""
@@ -77,3 +85,14 @@ class NodeDriver(Plugin, Protocol):
 
     def machines(self, records: Sequence[NodeRecord]) -> Sequence[Mapping[str, Any]]:
         """The body of `GET /nodes`."""
+
+
+@runtime_checkable
+class ImageKeeper(Protocol):
+    """What a node driver may offer as well, so that a task installs the same bytes from its first node to its last."""
+
+    def current_images(self) -> Mapping[str, ImageRef]:
+        """Return what each name stands for now. A step finds its task's own in `context.task.images`."""
+
+    def drop_old_images(self, in_use: Collection[str]) -> None:
+        """Delete the versions that no name stands for any longer, except those with a digest in `in_use`."""

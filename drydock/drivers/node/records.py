@@ -7,6 +7,8 @@ from drydock.objects.effects import Effect, SaveNode
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeRecord
 
+BEFORE_ORDER = "before_order"
+
 
 def record_of(context: StepContext) -> NodeRecord:
     if context.record is None:
@@ -14,5 +16,26 @@ def record_of(context: StepContext) -> NodeRecord:
     return context.record
 
 
+def save(record: NodeRecord, **changes: Any) -> Effect:
+    return SaveNode(record.model_copy(update=changes), strict=True)
+
+
 def update(context: StepContext, **changes: Any) -> Effect:
-    return SaveNode(record_of(context).model_copy(update=changes))
+    return save(record_of(context), **changes)
+
+
+def before_order(context: StepContext) -> dict[str, Any]:
+    """Return the progress to store with an order to write: what the order changes in the record, as it was."""
+    changed = {"state", "owned_disks", "design_digest", "image", "outfit"}
+    return {BEFORE_ORDER: record_of(context).model_dump(mode="json", include=changed)}
+
+
+def without_order(context: StepContext) -> NodeRecord:
+    """Return the record with the task's order taken back, for a machine that is known not to have begun on it."""
+    record = record_of(context)
+    before = NodeRecord.model_validate(record.model_dump() | context.progress[BEFORE_ORDER])
+    return before if before.state.meaning.is_installed else before.model_copy(update={"state": record.state})
+
+
+def as_failed(record: NodeRecord) -> Effect:
+    return save(record, state=record.state.meaning.on_failure or record.state)

@@ -24,6 +24,12 @@ class Oob(Protocol):
 
 
 class OobDriver(Oob, Plugin, Protocol):
+    """Before a call whose `bmc.expected` is set, the service calls `identify` and compares.
+
+    A driver that learns the identity in the course of each call can spare that: it sets the class attribute
+    `checks_identity = True`, and passes what it learns to `drydock.drivers.binding.confirm_expected` before it acts.
+    """
+
     def __init__(self, environment: Environment) -> None: ...
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from drydock.drivers.binding import confirm_expected
 from drydock.drivers.oob.interface import Oob, VirtualMedia
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
@@ -18,19 +19,26 @@ class OobRouter:
         return self._driver(bmc).identify(self._with_credential(bmc))
 
     def power_state(self, bmc: Bmc) -> PowerState:
-        return self._driver(bmc).power_state(self._with_credential(bmc))
+        return self._driver(bmc).power_state(self._confirmed(bmc))
 
     def set_power(self, bmc: Bmc, state: PowerState) -> None:
-        self._driver(bmc).set_power(self._with_credential(bmc), state)
+        self._driver(bmc).set_power(self._confirmed(bmc), state)
 
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
-        self._driver(bmc).set_boot_device(self._with_credential(bmc), device, mode)
+        self._driver(bmc).set_boot_device(self._confirmed(bmc), device, mode)
 
     def boot_from_image(self, bmc: Bmc, url: str, mode: BootMode | None) -> None:
-        self._drive(bmc).boot_from_image(self._with_credential(bmc), url, mode)
+        self._drive(bmc).boot_from_image(self._confirmed(bmc), url, mode)
 
     def eject_image(self, bmc: Bmc) -> None:
-        self._drive(bmc).eject_image(self._with_credential(bmc))
+        self._drive(bmc).eject_image(self._confirmed(bmc))
+
+    def _confirmed(self, bmc: Bmc) -> Bmc:
+        """Return `bmc` with its credential, after checking `bmc.expected` for a driver that does not do so itself."""
+        driver, bmc = self._driver(bmc), self._with_credential(bmc)
+        if bmc.expected and not getattr(driver, "checks_identity", False):
+            confirm_expected(bmc, driver.identify(bmc))
+        return bmc
 
     def _drive(self, bmc: Bmc) -> VirtualMedia:
         driver = self._driver(bmc)

@@ -36,5 +36,5 @@ def add_clusters(
         Action.VERIFY_CLUSTER: planner.verify,
         Action.DESTROY_CLUSTER: planner.destroy,
     }
-    cluster_roots = ClusterRoots(store, planner, roots.load_design)
+    cluster_roots = ClusterRoots(store, planner, roots)
     cookbook.of_roots |= {action: cluster_roots.recipe(planning) for action, planning in plannings.items()}

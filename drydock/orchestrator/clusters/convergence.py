@@ -12,7 +12,7 @@ from drydock.drivers.steps import StepContext
 from drydock.objects.cluster_documents import Cluster, NodeGroup
 from drydock.objects.clusters import ClusterRecord, Member, MemberState
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.machines import NodeLock, NodeRecord, NodeState
 from drydock.objects.site import Node, Site
 
 _OTHER_OUTFIT = "was installed with other data disks or another firewall than its group's"
@@ -47,7 +47,9 @@ class Converger:
         stored: ClusterRecord | None,
         records: Mapping[str, NodeRecord],
         owners: Mapping[str, str],
+        locks: Mapping[str, NodeLock],
     ) -> None:
+        self._locks = locks
         self._site, self._options = context.site, context.cluster
         self._approved = set(context.task.options.approve_wipes)
         self._records = records
@@ -130,11 +132,13 @@ class Converger:
         owner, record, state = self._owners.get(node.name), self._records.get(node.name), self._state_of(node.name)
         if owner not in (None, self._options.name):
             return f"belongs to cluster {owner}"
+        if lock := self._locks.get(node.name):
+            return f"is {lock}"
         if record and state is NodeState.DEPLOYED and record.outfit == self._outfits[group.name]:
             return None
         if node.protected:
             return "is protected, and would have to be installed"
-        if state in (NodeState.DEPLOYED, NodeState.FAILED_BOOT_ACTIONS) and node.name not in self._approved:
+        if state and state.meaning.is_installed and node.name not in self._approved:
             why = _OTHER_OUTFIT if state is NodeState.DEPLOYED else "is installed, but its boot actions failed"
             return f"{why} (name it in approve_wipes to install it anew)"
         if group.data_disks and record and record.inventory:

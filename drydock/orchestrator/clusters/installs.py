@@ -89,4 +89,4 @@ class MemberInstalls:
         cluster = self._cluster_of(task)
         group = group_of(cluster, effect.record.name) if cluster else None
         outfit = outfit_of(cluster, group) if cluster and group else None
-        return SaveNode(effect.record.model_copy(update={"outfit": outfit}))
+        return replace(effect, record=effect.record.model_copy(update={"outfit": outfit}))

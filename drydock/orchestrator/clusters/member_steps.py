@@ -10,6 +10,7 @@ from drydock.objects.effects import Say
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome
 from drydock.objects.tasks import LASTING, ResultStatus
+from drydock.orchestrator.gate import if_locked, stoppable
 from drydock.store.clusters import Clusters
 
 CHECK_INSTALL = "check_install"
@@ -29,12 +30,13 @@ class MemberSteps:
         depart = Step("begin_leaving", lambda context: self._become(context, MemberState.LEAVING), Pool.ENGINE)
         decide = Step("check_rollback", self._check_rollback, Pool.ENGINE)
         release, undo = Step("release_member", _release, Pool.ENGINE), Step("release_member", _undo, Pool.ENGINE)
-        return {
+        completed = {
             **recipes,
             JOIN: replace(join, steps=(*join.steps, admit)),
-            LEAVE: replace(leave, steps=(depart, *leave.steps, release)),
-            ROLL_BACK: replace(leave, steps=(decide, depart, *leave.steps, undo)),
+            LEAVE: replace(leave, steps=(depart, *leave.steps, release), disrupts=True),
+            ROLL_BACK: replace(leave, steps=(decide, stoppable(depart, if_locked), *leave.steps, undo), disrupts=False),
         }
+        return {name: _unless_locked(recipe) if recipe.disrupts else recipe for name, recipe in completed.items()}
 
     def _become(self, context: StepContext, state: MemberState) -> Outcome:
         member = self._clusters.member(context.task.node_name or "").model_copy(update={"state": state})
@@ -45,6 +47,12 @@ class MemberSteps:
         if self._clusters.get(context.cluster.name).is_rolling_back:
             return Done()
         return Finished(effects=[Say("Nothing has failed, so the node stays.")])
+
+
+def _unless_locked(recipe: Recipe) -> Recipe:
+    """Only the first step is behind the gate: a member that is half dismantled or half upgraded is better finished."""
+    first, *rest = recipe.steps
+    return replace(recipe, steps=(stoppable(first, if_locked), *rest))
 
 
 def _release(context: StepContext) -> Outcome:

@@ -43,7 +43,7 @@ class ClusterPlanner:
 
     def deploy(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
         records = {record.name: record for record in self._store.nodes.all()}
-        change = Converger(context, stored, records, self._store.clusters.owners()).converge()
+        change = Converger(context, stored, records, self._store.clusters.owners(), self._store.locks.all()).converge()
         driver = driver_for(self._drivers, change.cluster)
         programme = driver.deployment(stored if stored and stored.members else None, change.cluster)
         # Those that leave go last, so a rollback never has to do without both them and their replacements.
@@ -88,6 +88,13 @@ class ClusterPlanner:
         return ClusterPlan(
             Programme(phases, stored), [f"{member.node} leaves group {member.group}." for member in members]
         )
+
+    def refuse_locked(self, plan: ClusterPlan) -> None:
+        """Each node's gate would refuse it too, but only half way through the cluster's change."""
+        locks, engine = self._store.locks.all(), plan.programme.cluster.template.engine
+        for job in (job for phase in plan.programme.phases for job in phase if job.node in locks):
+            if self._cookbook.of_subtasks[recipe_name(engine, job.action)].disrupts:
+                raise DrydockError(f"refused: {job.node} is {locks[job.node or '']}. Nothing was changed")
 
     def subtasks(self, site: Site, plan: ClusterPlan) -> list[NewSubtask]:
         cluster = plan.programme.cluster

@@ -11,6 +11,7 @@ from drydock.objects.tasks import Action, ResultStatus, SubtaskSummary, TaskStat
 from drydock.orchestrator.clusters.member_steps import ROLL_BACK
 from drydock.orchestrator.clusters.planning import ClusterPlan, ClusterPlanner, described
 from drydock.orchestrator.fan_out import LOOK_AGAIN_SECONDS, overall_result
+from drydock.orchestrator.root_steps import RootSteps
 from drydock.store.store import Store
 
 Planning = Callable[[StepContext, ClusterRecord | None], ClusterPlan | None]
@@ -20,20 +21,24 @@ _FAILURES_QUOTED = 3
 
 
 class ClusterRoots:
-    def __init__(self, store: Store, planner: ClusterPlanner, load_design: Step) -> None:
+    def __init__(self, store: Store, planner: ClusterPlanner, roots: RootSteps) -> None:
         self._store = store
         self._planner = planner
-        self._load_design = load_design
+        self._roots = roots
 
     def recipe(self, planning: Planning) -> Recipe:
+        def selected(context: StepContext) -> list[str]:
+            plan = planning(context, self._store.clusters.find(context.cluster.name))
+            return sorted({job.node for phase in plan.programme.phases for job in phase if job.node}) if plan else []
+
         return Recipe(
             (
-                self._load_design,
+                self._roots.load_design,
                 Step("plan_cluster", lambda context: self._queue(context, planning), Pool.ENGINE, supervises=True),
                 # It never gives up, since the cluster stays locked only for as long as this task lasts.
                 Step("await_subtasks", self._supervise, Pool.ENGINE, tries=None, supervises=True),
             ),
-            (Step("record_failure", self._record_failure, Pool.ENGINE, tries=None),),
+            (Step("record_failure", self._record_failure, Pool.ENGINE, tries=None), self._roots.accounting(selected)),
         )
 
     def _queue(self, context: StepContext, planning: Planning) -> Outcome:
@@ -46,6 +51,7 @@ class ClusterRoots:
         plan = planning(context, stored)
         if plan is None:
             return Finished(effects=[Say(f"Cluster {name} is already gone.")])
+        self._planner.refuse_locked(plan)
         effects: list[Effect] = list(map(Say, plan.notes))
         if context.cluster.dry_run:
             effects += map(Say, described(plan.programme.phases))

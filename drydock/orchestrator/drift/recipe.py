@@ -68,7 +68,7 @@ def _looking(name: str, kind: str, look: Callable[[StepContext], Report], pool: 
         }
         return Done(progress={key: [*context.progress.get(key, ()), *more] for key, more in added.items()})
 
-    return Step(name, run, pool)
+    return Step(name, run, pool, stores_power=False)
 
 
 def _report(context: StepContext) -> Outcome:

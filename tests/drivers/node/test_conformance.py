@@ -70,8 +70,7 @@ def test_a_life_from_blank_to_erased(open_with_driver):
     assert machine.installs == 2
     assert site.get("/nodes/n1")["design_digest"] not in (None, digest)
 
-    for _ in range(2):
-        site.succeed("destroy_nodes", "n1")
+    site.succeed("destroy_nodes", "n1")
     assert (site.state_of("n1"), machine.erases, machine.power, machine.hostname) == ("Erased", 1, PowerState.OFF, None)
     assert site.get("/nodes") == []
     assert site.counters()["n2"] == (0, 0, 0)

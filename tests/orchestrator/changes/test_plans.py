@@ -7,33 +7,8 @@ from click.testing import CliRunner
 
 from drydock.cli.main import main
 from drydock.sim.faults import Fault
+from tests.support.plans import apply, edit_node, kinds, plan, post_apply
 from tests.support.site import by_name, errors_of, eventually, named
-
-
-def plan(site, **body):
-    response = site.request("POST", "/plans", json={"design_ref": site.design_ref} | body)
-    assert response.status_code == 201, response.text
-    return response.json()
-
-
-def kinds(made):
-    return {change["node"]: change["change"] for change in made["changes"]}
-
-
-def post_apply(site, made, approve=None, headers=None, **body):
-    approve = [change["node"] for change in made["changes"] if change["wipes"]] if approve is None else approve
-    body |= {"action": "apply_plan", "plan_id": made["plan_id"], "approve_wipes": approve}
-    return site.request("POST", "/tasks", json=body, headers=headers)
-
-
-def apply(site, made, **body):
-    response = post_apply(site, made, **body)
-    assert response.status_code == 201, response.text
-    return site.wait(response.json()["task_id"])
-
-
-def edit_node(site, name, change):
-    site.edit_design(lambda documents: change(named(documents, "BaremetalNode", name)))
 
 
 def resize_root(documents):

@@ -1,5 +1,6 @@
 """MAAS's record of one machine, and what happens to it when the machine reports."""
 
+import json
 from xml.sax.saxutils import escape
 
 from tests.support.maas.protocol import RefusalError, found
@@ -98,7 +99,8 @@ class Machine:
             self.boot_disk, self.available(self.boot_disk), False, {"fstype": "ext4", "mount_point": "/"}
         )
 
-    def commissioned(self):
+    def commissioned(self, disks=()):
+        """`disks` are as the commissioning script finds them."""
         self.boot_interface["name"] = self.hardware.nics[0].name
         for nic in self.hardware.nics[1:]:
             if not any(one["mac_address"] == nic.mac for one in self.interfaces.values()):
@@ -110,6 +112,9 @@ class Machine:
         self.flat_storage()
         self.details = {"lldp": b'<?xml version="1.0"?><lldp label="LLDP neighbors"/>', "lshw": _lshw(self.hardware)}
         self.results["commissioning"] = {"maas-lshw": self.details["lshw"], "20-maas-01-install-lldpd": b""}
+        probed = [{"id": disk.name, "partitions": [] if disk.blank else [{"id": f"{disk.name}1"}]} for disk in disks]
+        resources = {"resources": {"storage": {"disks": probed}}}
+        self.results["commissioning"] |= {"50-maas-01-commissioning": json.dumps(resources).encode()} if disks else {}
         self.become("Ready", owner=None)
 
     def released(self):

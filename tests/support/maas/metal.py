@@ -97,7 +97,7 @@ class Metal:
             if status == "Releasing":
                 machine.released()
             elif machine.owner:
-                machine.commissioned()
+                machine.commissioned(list(simulated.disks.values()))
             else:
                 machine.become("New")
 

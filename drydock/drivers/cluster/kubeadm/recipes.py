@@ -13,8 +13,8 @@ _FEW_TRIES = 4
 
 
 def recipes(step: Steps) -> dict[str, Recipe]:
-    def with_jobs(*steps: Step) -> Recipe:
-        return Recipe(steps, cleanup=(step(checks.stop_jobs, tries=_FEW_TRIES),))
+    def with_jobs(*steps: Step, disrupts: bool = True) -> Recipe:
+        return Recipe(steps, (step(checks.stop_jobs, tries=_FEW_TRIES),), disrupts)
 
     preflight, quorum = step(checks.preflight, tries=_FEW_TRIES), step(checks.check_quorum)
     well, certificates = step(checks.await_control_plane, "await_ready"), step(checks.check_certificates)
@@ -51,7 +51,7 @@ def recipes(step: Steps) -> dict[str, Recipe]:
                 step(checks.check_node, tries=_FEW_TRIES),
             )
         ),
-        SNAPSHOT: with_jobs(preflight, step(upkeep.snapshot_etcd, JOB_TIMEOUT)),
+        SNAPSHOT: with_jobs(preflight, step(upkeep.snapshot_etcd, JOB_TIMEOUT), disrupts=False),
         UPGRADE: with_jobs(
             preflight,
             quorum,

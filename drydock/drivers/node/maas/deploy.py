@@ -7,25 +7,26 @@ from collections.abc import Sequence
 
 from drydock.drivers.node.maas.hardware import details_of, inventory_of, logs_of
 from drydock.drivers.node.maas.images import Images
-from drydock.drivers.node.maas.machine_steps import ATTEMPTS, SYSTEM_IS_UP, TAKEN_OVER, Maas, unexpected
+from drydock.drivers.node.maas.machine_steps import ATTEMPTS, INTACT_IN, SYSTEM_IS_UP, TAKEN_OVER, Maas, unexpected
 from drydock.drivers.node.maas.models import Machine, Status
 from drydock.drivers.node.maas.node_network import NodeNetwork
 from drydock.drivers.node.maas.node_storage import NodeStorage
 from drydock.drivers.node.maas.prepare import naming_step
 from drydock.drivers.node.maas.tags import apply_tags, set_key_tag
 from drydock.drivers.node.maas.user_data import user_data
-from drydock.drivers.node.records import update
+from drydock.drivers.node.records import before_order, update
 from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.boot_actions import Signal
 from drydock.objects.effects import DropSignals, ExpectSignals, Say
-from drydock.objects.machines import Inventory, NodeState
+from drydock.objects.machines import Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
 # MAAS answers 500 to any other key, and would read `op` as the name of the operation.
 _ANNOTATION_KEY = re.compile(r"(?!op$)[A-Za-z0-9_.-]+")
 _PHASE, _FAILURES, _KEY_DIGEST = "deploy.phase", "deploy.failures", "deploy.key_digest"
 _SENT, _FAILED = "sent", "failed"
+_FREE = (Status.READY, Status.ALLOCATED)
 
 
 class Deployment:
@@ -58,7 +59,9 @@ class Deployment:
         if self._maas.settings.installer_hook and "." in node.name and context.site.boot_actions_of(node):
             return Failed("the installer hook cannot fetch the boot actions of a node whose name has a dot")
         deploying = update(context, state=NodeState.DEPLOYING, inventory=inventory)
-        return Done(progress={TAKEN_OVER: True}, effects=[deploying, DropSignals()])
+        intact_in = [machine.status, Status.RELEASING, Status.FAILED_RELEASING, *_FREE]
+        progress = {TAKEN_OVER: True, INTACT_IN: intact_in, **before_order(context)}
+        return Done(progress=progress, effects=[deploying, DropSignals()])
 
     def _apply_network(self, context: StepContext, machine: Machine) -> Outcome:
         if machine.status != Status.READY:
@@ -78,8 +81,9 @@ class Deployment:
             return unexpected(machine, "Ready")
         apply_tags(self._client, context.node, machine)
         key = self._key(context)
+        still_intact = {INTACT_IN: _FREE} if context.progress.get(INTACT_IN) else {}
         return Done(
-            progress={_KEY_DIGEST: _digest(key)},
+            progress={_KEY_DIGEST: _digest(key), **still_intact},
             effects=[
                 ExpectSignals(key, new_signals(context)),
                 update(context, design_digest=context.task.design_digest),
@@ -91,7 +95,8 @@ class Deployment:
         phase = context.progress.get(_PHASE)
         if machine.status == Status.DEPLOYED:
             set_key_tag(self._client, machine, None)
-            return Done(progress={SYSTEM_IS_UP: True}, effects=logs_of(self._client, machine, "deploy"))
+            running = update(context, power=PowerState.ON)
+            return Done(progress={SYSTEM_IS_UP: True}, effects=[running, *logs_of(self._client, machine, "deploy")])
         if machine.status == Status.FAILED_DEPLOYMENT and phase == _FAILED:
             self._client.post(machine.path, "release")
             return self._maas.wait("MAAS to release the machine for another attempt")
@@ -101,8 +106,9 @@ class Deployment:
             if failures >= ATTEMPTS:
                 return Failed(f"after {failures} attempts, the machine is {machine.state}", effects=logs)
             said = Say(f"Warning: the machine is {machine.state}. Trying again.")
-            return Wait(0, "another attempt", progress={_PHASE: _FAILED, _FAILURES: failures}, effects=[*logs, said])
-        if phase == _SENT or machine.status not in (Status.READY, Status.ALLOCATED):
+            progress = {_PHASE: _FAILED, _FAILURES: failures, INTACT_IN: []}
+            return Wait(0, "another attempt", progress=progress, effects=[*logs, said])
+        if phase == _SENT or machine.status not in _FREE:
             # Somebody aborted or released it in MAAS, and would not thank us for starting again.
             return unexpected(machine, "Deployed")
         return self._start(context, machine)
@@ -128,7 +134,7 @@ class Deployment:
         said = [Say(f"MAAS is installing {series or 'its default image'}.")]
         if left_out := sorted(node.labels.keys() - annotations.keys()):
             said.append(Say(f"MAAS cannot hold the annotations {', '.join(left_out)}. They remain node labels."))
-        return self._maas.wait("MAAS to install the machine", said, **{_PHASE: _SENT})
+        return self._maas.wait("MAAS to install the machine", said, **{_PHASE: _SENT, INTACT_IN: []})
 
     def _user_data(self, context: StepContext, signals: Sequence[Signal]) -> str | None:
         settings = self._maas.settings

@@ -1,13 +1,19 @@
 """Erases a machine's disks, and only then deletes it from MAAS."""
 
-from drydock.drivers.node.maas.machine_steps import SYSTEM_ID, TAKEN_OVER, TRIES, Maas, unexpected
+from collections.abc import Sequence
+from dataclasses import replace
+
+from drydock.drivers.node.maas.guards import NEEDS_A_LOOK
+from drydock.drivers.node.maas.hardware import partitioned_disks
+from drydock.drivers.node.maas.machine_steps import INTACT_IN, SYSTEM_ID, TAKEN_OVER, TRIES, Maas, unexpected
 from drydock.drivers.node.maas.models import RELEASABLE, UNCOMMISSIONED, Machine, Status
 from drydock.drivers.node.maas.tags import set_key_tag
-from drydock.drivers.node.records import update
+from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import Step, StepContext
-from drydock.objects.effects import DropSignals, Say
+from drydock.objects.effects import DropSignals
+from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeState, PowerState
-from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.outcomes import Done, Failed, Outcome
 
 _ERASES = "erases"
 
@@ -16,8 +22,10 @@ class Destruction:
     def __init__(self, maas: Maas) -> None:
         self._maas = maas
 
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self, preparation: Sequence[Step]) -> tuple[Step, ...]:
+        """MAAS can erase only a machine that it has commissioned, so any other goes through `preparation` first."""
         return (
+            *map(_if_it_needs_a_look, preparation),
             self._maas.step("order_erase", self._order_erase),
             self._maas.step("destroy_node", self._erase),
             Step("delete_machine", self._delete, tries=TRIES),
@@ -25,19 +33,34 @@ class Destruction:
 
     def _order_erase(self, context: StepContext, machine: Machine) -> Outcome:
         """Leaves the machine allocated, so that to the next step a free machine is an erased one."""
-        if machine.status in UNCOMMISSIONED:
-            return Done(effects=[Say(f"Warning: MAAS cannot erase a machine that is {machine.status_name}.")])
         if machine.status == Status.READY:
+            self._refuse_foreign_data(context, machine)
             # Releasing a Ready machine succeeds and erases nothing, whatever an earlier system left on it.
             self._maas.client.post("machines/", "allocate", {"system_id": machine.system_id})
         elif machine.status not in RELEASABLE:
             return unexpected(machine, "Deployed or Ready")
-        erasing = update(context, state=NodeState.ERASING)
-        return Done(progress={TAKEN_OVER: True, _ERASES: True}, effects=[erasing, DropSignals()])
+        intact_in = [machine.status if machine.holds_system else Status.ALLOCATED]
+        return Done(
+            progress={TAKEN_OVER: True, _ERASES: True, INTACT_IN: intact_in, **before_order(context)},
+            effects=[update(context, state=NodeState.ERASING), DropSignals()],
+        )
+
+    def _refuse_foreign_data(self, context: StepContext, machine: Machine) -> None:
+        """A node that is Ready has had nothing installed since it was commissioned, so what that saw is not ours."""
+        if context.wipe_is_approved or record_of(context).state is not NodeState.READY:
+            return
+        partitioned = partitioned_disks(self._maas.client, machine)
+        if partitioned:
+            fault = f"{', '.join(partitioned)} holds partitions that Drydock has no record of writing"
+        elif partitioned is None and context.progress.get(NEEDS_A_LOOK):
+            fault = "MAAS's commissioning did not say what the disks hold"
+        else:
+            return
+        raise DrydockError(f"{fault}. To erase the machine, name {context.node.name} in the task's approve_wipes")
 
     def _erase(self, context: StepContext, machine: Machine) -> Outcome:
         if not context.progress.get(_ERASES):
-            return Done()
+            return Failed("MAAS cannot erase a machine that it has not commissioned: post the task again")
         return self._maas.release(context, machine, {"erase": True, "quick_erase": not context.task.options.full_erase})
 
     def _delete(self, context: StepContext) -> Outcome:
@@ -51,10 +74,9 @@ class Destruction:
                 # Otherwise MAAS may destroy the guest along with its record.
                 client.put(machine.path, {"power_type": "manual"})
             client.delete(machine.path)
-        if context.progress.get(_ERASES):
-            return Done(
-                effects=[
-                    update(context, state=NodeState.ERASED, power=PowerState.OFF, design_digest=None, relabelled=None)
-                ]
-            )
-        return Done(effects=[update(context, state=NodeState.NEW, design_digest=None, relabelled=None), DropSignals()])
+        state = NodeState.ERASED if context.progress.get(_ERASES) else record_of(context).state
+        return Done(effects=[update(context, state=state, power=PowerState.OFF, design_digest=None, relabelled=None)])
+
+
+def _if_it_needs_a_look(step: Step) -> Step:
+    return replace(step, run=lambda context: step.run(context) if context.progress.get(NEEDS_A_LOOK) else Done())

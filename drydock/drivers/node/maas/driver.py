@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from oslo_config import cfg
 
 from drydock.drivers.node.interface import NodeServices
+from drydock.drivers.node.maas.cleanup import Cleanup
 from drydock.drivers.node.maas.client import Client
 from drydock.drivers.node.maas.deploy import Deployment
 from drydock.drivers.node.maas.destroy import Destruction
@@ -54,15 +55,15 @@ class MaasDriver:
 
     def node_recipes(self) -> Mapping[Action, Recipe]:
         maas = self._maas
-        guards, preparation, cleanup = Guards(maas), Preparation(maas), maas.cleanup_steps()
+        guards, preparation, cleanup = Guards(maas), Preparation(maas).steps(), Cleanup(maas).steps()
         install = Deployment(maas).steps()
         return {
-            Action.PREPARE_NODES: Recipe(
-                (*guards.steps(guards.before_prepare), *preparation.steps()), preparation.cleanup_steps()
-            ),
+            Action.PREPARE_NODES: Recipe((*guards.steps(guards.before_prepare), *preparation), cleanup),
             Action.DEPLOY_NODES: Recipe((*guards.steps(guards.before_deploy), *install), cleanup),
             Action.REDEPLOY_NODES: Recipe((*guards.steps(guards.before_redeploy), *install), cleanup),
-            Action.DESTROY_NODES: Recipe((*guards.steps(guards.before_destroy), *Destruction(maas).steps()), cleanup),
+            Action.DESTROY_NODES: Recipe(
+                (*guards.steps(guards.before_destroy), *Destruction(maas).steps(preparation)), cleanup
+            ),
         }
 
     def check_design(self, site: Site) -> Sequence[Finding]:

@@ -7,16 +7,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from drydock.drivers.binding import WrongMachineError, confirm_machine, location_of
+from drydock.drivers.adoption import adopt, is_adoption, warn_if_down
+from drydock.drivers.binding import WrongMachineError, confirm_boot_mac, confirm_machine, location_of
 from drydock.drivers.node.maas.hardware import inventory_of
-from drydock.drivers.node.maas.machine_steps import OWNER, SYSTEM_ID, TAKEN_OVER, Maas
+from drydock.drivers.node.maas.machine_steps import BMC_IDENTITY, OWNER, SYSTEM_ID, TAKEN_OVER, Maas
 from drydock.drivers.node.maas.models import BUSY, RELEASABLE, UNCOMMISSIONED, Controller, Machine, Status
 from drydock.drivers.node.maas.names import host_and_domain
 from drydock.drivers.node.maas.node_storage import unkept_disks
 from drydock.drivers.node.maas.search import Match, has_own_bmc_address, search
+from drydock.drivers.node.records import save
+from drydock.drivers.node.restoring import FOUND_RUNNING
+from drydock.drivers.power import still_switching
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
-from drydock.objects.effects import DropSignals, SaveNode, Say
+from drydock.objects.effects import Announce, Effect, Say
 from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
@@ -24,11 +28,11 @@ from drydock.objects.outcomes import Done, Failed, Finished, Outcome
 
 Guard = Callable[[StepContext, Match | None], Outcome]
 
-_SEEN, _POWER, _BMC_FAULT, _BUSY_ID = "bmc.identity", "bmc.power", "bmc.fault", "busy_id"
+NEEDS_A_LOOK = "needs_a_look"
+"""In a destroy's progress: MAAS has not commissioned the machine, so it can neither see nor erase its disks."""
+_POWER, _BMC_FAULT, _BUSY_ID = "bmc.power", "bmc.fault", "busy_id"
 _BMC_TRIES = 3
 _BMC_SECONDS = 30
-_INSTALLED = (NodeState.DEPLOYED, NodeState.FAILED_BOOT_ACTIONS)
-_PROTECTED = "refused: the node is protected (metadata.protected)"
 _UNPREPARED = "the node has not been prepared: run prepare_nodes first"
 
 
@@ -44,35 +48,32 @@ class Guards:
         )
 
     def before_prepare(self, context: StepContext, match: Match | None) -> Outcome:
-        if match is None:
-            return self._before_enlisting(context)
-        machine = match.host
-        if isinstance(machine, Controller) or machine.status == Status.DEPLOYED:
+        machine = match.host if match else None
+        if isinstance(machine, Controller) or (machine and machine.status == Status.DEPLOYED):
             return _leave_deployed(context, machine)
+        if _is_running_outside(context):
+            return _leave_outside(context, machine)
+        if context.task.options.adopt:
+            return self._adopt_outside(context, machine)
+        if match is None or machine is None:
+            return self._before_enlisting(context)
         if machine.status in (Status.ALLOCATED, Status.FAILED_DEPLOYMENT):
             self._refuse_others(context, machine)
             return Finished(effects=[Say(f"Already commissioned, and now {machine.state}: left as it is.")])
-        record = context.record
-        is_named = machine.fqdn == context.node.fqdn
-        if machine.status == Status.READY and is_named and record and record.state is NodeState.READY:
+        is_ready = context.record and context.record.state is NodeState.READY and machine.status == Status.READY
+        if is_ready and machine.fqdn == context.node.fqdn and not _is_running(context, machine):
             return Finished(effects=[Say("Already ready: left as it is.")])
-        if machine.status == Status.BROKEN and machine.distro_series:
+        if machine.holds_system:
             return Failed(
                 "the machine was marked broken in MAAS while it was deployed, so it was not rebooted. "
                 "Mark it fixed there, or use destroy_nodes"
             )
         if machine.status not in (Status.READY, Status.BROKEN, *UNCOMMISSIONED):
             return Failed(f"the machine is {machine.state} in MAAS, from where it cannot be commissioned")
-        # One that MAAS was busy with a moment ago has only just enlisted.
-        is_on = context.progress.get(_POWER, machine.power_state) in (PowerState.ON, PowerState.CHANGING)
-        if machine.status == Status.NEW and is_on and _BUSY_ID not in context.progress:
-            self._refuse_running(context)
-        return self._take_over(context, match, machine, NodeState.COMMISSIONING)
+        return self._take_over(context, match, machine, commissions=True)
 
     def before_deploy(self, context: StepContext, match: Match | None) -> Outcome:
         machine = match.host if match else None
-        if machine is None and _is_running_outside(context):
-            return Finished(effects=[Say("Already deployed, outside MAAS: left as it is.")])
         if isinstance(machine, Controller):
             return _leave_deployed(context, machine)
         if machine and machine.status == Status.DEPLOYED:
@@ -83,6 +84,8 @@ class Guards:
                     "the node is installed and running, but its boot actions did not succeed. "
                     "To install it again, use redeploy_nodes or name it in approve_wipes"
                 )
+        elif _is_running_outside(context):
+            return _leave_outside(context, machine)
         if machine and machine.status == Status.BROKEN:
             return Failed(f"the machine is {machine.state} in MAAS: mark it fixed there, or use redeploy_nodes")
         return self.before_redeploy(context, match)
@@ -95,19 +98,19 @@ class Guards:
             return Failed(f"{_UNPREPARED} (in MAAS it is {machine.state})")
         if machine.status not in (Status.READY, *RELEASABLE):
             return Failed(f"the machine is {machine.state} in MAAS, from where it cannot be deployed")
-        return self._take_over(context, match, machine, None)
+        return self._take_over(context, match, machine, commissions=False)
 
     def before_destroy(self, context: StepContext, match: Match | None) -> Outcome:
-        if match is None:
-            return _nothing_to_destroy(context)
-        machine = _not_a_controller(match)
-        if machine.status not in (Status.READY, *RELEASABLE, *UNCOMMISSIONED):
-            return Failed(f"the machine is {machine.state} in MAAS, from where it cannot be released")
-        if machine.status in UNCOMMISSIONED and context.task.options.full_erase:
-            return Failed(f"MAAS cannot erase a machine that is {machine.state}: run prepare_nodes first")
         if faults := list(unkept_disks(context.node)):
             return Failed("; ".join(faults))
-        return self._take_over(context, match, machine, None)
+        if match is None:
+            outcome = self._before_enlisting(context)
+        else:
+            machine = _not_a_controller(match)
+            if machine.status not in (Status.READY, *RELEASABLE, *UNCOMMISSIONED):
+                return Failed(f"the machine is {machine.state} in MAAS, from where it cannot be released")
+            outcome = self._take_over(context, match, machine, commissions=machine.status in UNCOMMISSIONED)
+        return replace(outcome, progress={**outcome.progress, NEEDS_A_LOOK: bool(outcome.progress.get(TAKEN_OVER))})
 
     def _ask_bmc(self, context: StepContext) -> Outcome:
         """MAAS has its own way to the power, so a BMC that is down need not stop the task. A wrong one does."""
@@ -115,18 +118,19 @@ class Guards:
         try:
             with time_limit(min(_BMC_SECONDS, seconds_left() / _BMC_TRIES)):
                 seen = confirm_machine(context, oob, self._maas.services.mailroom.nodes_with)
-                power = oob.power_state(context.node.bmc)
+                power = oob.power_state(replace(context.node.bmc, expected=seen))
         except WrongMachineError:
             raise
         except PersonNeededError:
             # Nobody is troubled about the power unless MAAS turns out not to have the machine.
-            return Done(progress={_SEEN: {}})
+            return Done(progress={BMC_IDENTITY: {}})
         except DrydockError as error:
             if isinstance(error, TransientError) and context.task.run.failed_tries + 1 < _BMC_TRIES:
                 raise
             said = Say(f"Warning: its BMC could not be checked: {error}")
             return Done(progress={_BMC_FAULT: str(error)}, effects=[said])
-        return Done(progress={_SEEN: seen.model_dump(mode="json"), _POWER: power})
+        found = Done(progress={BMC_IDENTITY: seen.model_dump(mode="json"), _POWER: power})
+        return still_switching(context, power) or found
 
     def _find(self, context: StepContext, guard: Guard) -> Outcome:
         maas = self._maas
@@ -140,35 +144,38 @@ class Guards:
         progress: dict[str, Any] = {_BUSY_ID: machine.system_id, _POWER: PowerState.CHANGING}
         return maas.wait(f"MAAS, where the machine is {machine.state}", **progress)
 
+    def _adopt_outside(self, context: StepContext, machine: Machine | None) -> Outcome:
+        """Adopt a machine on which MAAS has installed nothing."""
+        if machine:
+            self._refuse_others(context, machine)
+        power = self._power_by_bmc(context, "tell whether it is running")
+        return adopt(
+            context, bound_record(context, machine, context.record.state if context.record else NodeState.NEW), power
+        )
+
     def _before_enlisting(self, context: StepContext) -> Outcome:
-        node, seen = context.node, seen_by_bmc(context)
-        if _is_running_outside(context):
-            return Finished(effects=[Say("Already deployed, outside MAAS: left as it is.")])
-        if fault := context.progress.get(_BMC_FAULT):
-            return Failed(f"MAAS does not know the machine, and its BMC cannot be used to boot it: {fault}")
-        if node.boot_mac and seen.macs and node.boot_mac not in seen.macs:
-            raise WrongMachineError(
-                f"the BMC at {location_of(node.bmc)} reports {seen}, without the node's boot_mac {node.boot_mac}"
-            )
-        is_on = (context.progress.get(_POWER) or self._maas.services.oob.power_state(node.bmc)) != PowerState.OFF
-        if context.task.options.adopt and is_on:
-            record = bound_record(context, None, NodeState.DEPLOYED, design_digest=context.task.design_digest)
-            said = Say("Adopted as deployed, outside MAAS. The machine was not touched.")
-            return Finished(effects=[SaveNode(record.model_copy(update={"inventory": None})), said])
-        if node.protected:
-            return Failed(_PROTECTED)
-        if not (has_own_bmc_address(context) or node.boot_mac or seen.macs):
+        node = context.node
+        is_on = self._power_by_bmc(context, "boot it") is not PowerState.OFF
+        if not (has_own_bmc_address(context) or node.boot_mac or seen_by_bmc(context).macs):
             return Failed("there is nothing to know the machine by when it appears in MAAS: set metadata.boot_mac")
         if is_on:
             self._refuse_running(context)
-        record = bound_record(context, None, NodeState.COMMISSIONING, design_digest=None)
-        return Done(progress={TAKEN_OVER: True}, effects=[SaveNode(record)])
+        progress = {TAKEN_OVER: True} | ({FOUND_RUNNING: True} if is_on else {})
+        return Done(progress=progress, effects=_begin_commissioning(context, None))
+
+    def _power_by_bmc(self, context: StepContext, purpose: str) -> PowerState:
+        """For a machine that MAAS cannot vouch for."""
+        node, seen = context.node, seen_by_bmc(context)
+        if fault := context.progress.get(_BMC_FAULT):
+            raise DrydockError(
+                f"MAAS does not know the machine's system, and its BMC cannot be used to {purpose}: {fault}"
+            )
+        confirm_boot_mac(node, seen)
+        return PowerState(context.progress.get(_POWER) or self._maas.services.oob.power_state(node.bmc))
 
     def _refuse_running(self, context: StepContext) -> None:
-        record = context.record
-        is_ours = record is not None and record.state in (NodeState.COMMISSIONING, NodeState.FAILED_COMMISSIONING)
-        is_installed = record is not None and record.state in _INSTALLED
-        is_allowed = is_ours or (self._maas.settings.reboot_unknown_machines and not is_installed)
+        is_installed = context.record is not None and context.record.state.meaning.is_installed
+        is_allowed = self._maas.settings.reboot_unknown_machines and not is_installed
         if not is_allowed and not context.wipe_is_approved:
             raise DrydockError(
                 "the machine is running a system that MAAS has no record of installing, so it was not rebooted. "
@@ -182,11 +189,9 @@ class Guards:
                 f"To take it over, name {context.node.name} in the task's approve_wipes"
             )
 
-    def _take_over(self, context: StepContext, match: Match, machine: Machine, state: NodeState | None) -> Outcome:
-        """With no `state`, the record keeps its own until a later step has something to undo."""
+    def _take_over(self, context: StepContext, match: Match, machine: Machine, commissions: bool) -> Outcome:
+        """Unless it `commissions`, the record keeps its state until a later step has something to undo."""
         node, record = context.node, context.record
-        if node.protected:
-            return Failed(_PROTECTED)
         if machine.locked:
             return Failed("refused: the machine is locked in MAAS")
         if not match.is_certain:
@@ -194,20 +199,44 @@ class Guards:
                 f"neither the node's BMC nor a boot_mac leads to MAAS's machine {machine}, and a name is not enough. "
                 "Correct the BMC address, or set metadata.boot_mac"
             )
-        if record and _SEEN not in context.progress and record.bmc != location_of(node.bmc):
+        if record and BMC_IDENTITY not in context.progress and record.bmc != location_of(node.bmc):
             return Failed(f"{node.name} is bound to the BMC at {record.bmc}, and the design's new one does not answer")
         self._refuse_others(context, machine)
-        holds_system = machine.status == Status.DEPLOYED or (machine.status == Status.BROKEN and machine.distro_series)
-        if holds_system and not context.wipe_is_approved:
+        is_running = _is_running(context, machine)
+        if machine.holds_system and not context.wipe_is_approved:
             _refuse_other_name(context, machine)
-        as_found = NodeState.DEPLOYED if holds_system else NodeState.NEW
-        saved = bound_record(context, machine, state or (record.state if record else as_found))
-        progress = {SYSTEM_ID: machine.system_id, OWNER: machine.owner, TAKEN_OVER: state is not None}
-        return Done(progress=progress, effects=[SaveNode(saved), Say(f"In MAAS it is {machine}, {machine.state}.")])
+        elif is_running or (_is_running_outside(context) and not machine.holds_system):
+            self._refuse_running(context)
+        if commissions:
+            saved = _begin_commissioning(context, machine)
+        elif record and record.state.meaning.is_inspected:
+            saved = [save(bound_record(context, machine, record.state))]
+        else:
+            saved = [
+                save(bound_record(context, machine, NodeState.DEPLOYED if machine.holds_system else NodeState.READY))
+            ]
+        progress = {SYSTEM_ID: machine.system_id, OWNER: machine.owner, TAKEN_OVER: commissions}
+        progress |= {FOUND_RUNNING: True} if is_running else {}
+        return Done(progress=progress, effects=[*saved, Say(f"In MAAS it is {machine}, {machine.state}.")])
+
+
+def _is_running(context: StepContext, machine: Machine) -> bool:
+    """By the BMC, or failing that by MAAS. One that MAAS was busy with a moment ago runs nothing of anybody else's."""
+    if _BUSY_ID in context.progress:
+        return machine.holds_system and machine.power_state == PowerState.ON
+    return context.progress.get(_POWER, machine.power_state) in (PowerState.ON, PowerState.CHANGING)
+
+
+def _begin_commissioning(context: StepContext, machine: Machine | None) -> list[Effect]:
+    """A node that is recorded as installed gets here only if MAAS has since released or lost its machine."""
+    was_installed = context.record and context.record.state.meaning.is_installed
+    states = [*([NodeState.NEW] if was_installed else []), NodeState.COMMISSIONING]
+    changes = {} if machine else {"design_digest": None}
+    return [save(bound_record(context, machine, state, **changes)) for state in states]
 
 
 def seen_by_bmc(context: StepContext) -> Identity:
-    return Identity.model_validate(context.progress.get(_SEEN, {}))
+    return Identity.model_validate(context.progress.get(BMC_IDENTITY, {}))
 
 
 def bound_record(context: StepContext, machine: Machine | None, state: NodeState, **changes: object) -> NodeRecord:
@@ -215,7 +244,7 @@ def bound_record(context: StepContext, machine: Machine | None, state: NodeState
     node, seen = context.node, seen_by_bmc(context)
     record = context.record or NodeRecord(name=node.name, state=state, identity=seen, bmc=location_of(node.bmc))
     changes |= {"state": state, "boot_mac": node.boot_mac or (machine and machine.boot_mac) or record.boot_mac}
-    if _SEEN in context.progress:
+    if BMC_IDENTITY in context.progress:
         changes |= {"bmc": location_of(node.bmc), "identity": record.identity if record.identity.keys else seen}
     if machine and record.inventory is None:
         changes["inventory"] = inventory_of(machine, {})
@@ -227,13 +256,24 @@ def _leave_deployed(context: StepContext, host: Machine | Controller) -> Outcome
     if machine:
         _refuse_other_name(context, machine)
     what = "deployed" if machine else "a MAAS rack controller"
-    left = Finished(effects=[Say(f"Already {what}: left as it is.")])
-    if (context.record and context.record.state is NodeState.DEPLOYED) or _has_unfinished_boot_actions(context):
-        return left
+    is_recorded = context.record and context.record.state is NodeState.DEPLOYED
+    warnings = _warn_if_down(context, machine)
+    if is_recorded or (_has_unfinished_boot_actions(context) and not is_adoption(context)):
+        return Finished(effects=[*warnings, Say(f"Already {what}: left as it is.")])
     # A redeploy or a destroy may have been cancelled before MAAS heard of it. The old baseline then still holds.
     digest = (context.record and context.record.design_digest) or context.task.design_digest
     record = bound_record(context, machine, NodeState.DEPLOYED, design_digest=digest)
-    return replace(left, effects=[SaveNode(record), Say(f"Adopted {host}, which is {what}. It was not touched.")])
+    said = Say(f"Adopted {host}, which is {what}. It was not touched.")
+    return Finished(effects=[save(record), Announce("adopted"), *warnings, said])
+
+
+def _leave_outside(context: StepContext, machine: Machine | None) -> Outcome:
+    return Finished(effects=[*_warn_if_down(context, machine), Say("Already deployed, outside MAAS: left as it is.")])
+
+
+def _warn_if_down(context: StepContext, machine: Machine | None) -> list[Effect]:
+    by_bmc = None if _BUSY_ID in context.progress else context.progress.get(_POWER)
+    return warn_if_down(by_bmc or (machine.power_state if machine else None))
 
 
 def _refuse_other_name(context: StepContext, machine: Machine) -> None:
@@ -242,24 +282,6 @@ def _refuse_other_name(context: StepContext, machine: Machine) -> None:
             f"MAAS has this machine deployed as {machine}. Correct the node's name or its BMC address; to wipe the "
             f"machine, use destroy_nodes or redeploy_nodes and name {context.node.name} in approve_wipes"
         )
-
-
-def _nothing_to_destroy(context: StepContext) -> Outcome:
-    record = context.record
-    if record and record.state is NodeState.ERASED:
-        return Finished(effects=[Say("Already erased, and gone from MAAS.")])
-    if context.task.options.full_erase:
-        return Failed("MAAS does not know the machine, so it cannot erase it: run prepare_nodes first")
-    if record and record.state in _INSTALLED and context.progress.get(_POWER) != PowerState.OFF:
-        return Failed(
-            "MAAS does not know the machine, which may still be running the node's system. Switch it off with "
-            "power_off_nodes, or give it to MAAS with prepare_nodes and approve_wipes"
-        )
-    said = Say("Warning: MAAS does not know the machine, so no disk was erased.")
-    if record is None:
-        return Finished(effects=[said])
-    gone = record.model_copy(update={"state": NodeState.NEW, "design_digest": None})
-    return Finished(effects=[SaveNode(gone), DropSignals(), said])
 
 
 def _not_a_controller(match: Match) -> Machine:
@@ -278,7 +300,7 @@ def _has_unfinished_boot_actions(context: StepContext) -> bool:
 
 
 def _is_running_outside(context: StepContext) -> bool:
-    """Whether the node was adopted without ever having been a machine in MAAS."""
+    """Whether the node was adopted with a system that MAAS did not install."""
     record = context.record
     is_adopted = record is not None and record.state is NodeState.DEPLOYED and record.inventory is None
     return is_adopted and not context.wipe_is_approved

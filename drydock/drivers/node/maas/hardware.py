@@ -3,18 +3,20 @@
 import base64
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Literal
 from xml.etree import ElementTree
 
 from pydantic import ValidationError
 
 from drydock.drivers.node.maas.client import Client, RefusedError
-from drydock.drivers.node.maas.models import Machine, ScriptResults
+from drydock.drivers.node.maas.models import Machine, Resources, ScriptResult, ScriptResults
 from drydock.objects.effects import SaveBuildData
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, Nic
 
 Stage = Literal["commission", "testing", "deploy"]
+_RESOURCES_SCRIPT = "50-maas-01-commissioning"
 _RESULT_SETS = {"commission": "commissioning", "testing": "testing", "deploy": "installation"}
 _BSON_END, _BSON_BINARY, _BSON_NULL = 0, 5, 10
 
@@ -38,22 +40,33 @@ def as_build_data(details: Mapping[str, bytes]) -> list[SaveBuildData]:
 
 def logs_of(client: Client, machine: Machine, *stages: Stage) -> list[SaveBuildData]:
     """Each script's `output` holds its standard output and its standard error."""
-    logs = []
-    for stage in stages:
-        path = f"{machine.parts_path}results/current-{_RESULT_SETS[stage]}/"
-        try:
-            results = client.get(ScriptResults, path, include_output=1).results
-        except RefusedError as error:
-            # This is how MAAS says that the stage never ran.
-            if error.status != 400:
-                raise
-            continue
-        logs += [
-            SaveBuildData(f"{stage}:{result.name}", "text/plain", _text(base64.b64decode(result.output)))
-            for result in results
-            if result.output
-        ]
-    return logs
+    return [
+        SaveBuildData(f"{stage}:{result.name}", "text/plain", _text(base64.b64decode(result.output)))
+        for stage in stages
+        for result in _results_of(client, machine, stage)
+        if result.output
+    ]
+
+
+def partitioned_disks(client: Client, machine: Machine) -> list[str] | None:
+    """Name the disks that had partitions at the last commissioning. Return None if its output does not say."""
+    for result in _results_of(client, machine, "commission"):
+        if result.name == _RESOURCES_SCRIPT:
+            with suppress(ValueError):
+                found = Resources.model_validate_json(base64.b64decode(result.stdout or result.output or ""))
+                return [disk.id for disk in found.disks if disk.partitions and not disk.removable]
+    return None
+
+
+def _results_of(client: Client, machine: Machine, stage: Stage) -> tuple[ScriptResult, ...]:
+    path = f"{machine.parts_path}results/current-{_RESULT_SETS[stage]}/"
+    try:
+        return client.get(ScriptResults, path, include_output=1).results
+    except RefusedError as error:
+        # This is how MAAS says that the stage never ran.
+        if error.status != 400:
+            raise
+        return ()
 
 
 def inventory_of(machine: Machine, details: Mapping[str, bytes]) -> Inventory:

@@ -1,4 +1,4 @@
-"""What the steps of every recipe share: the task's machine, waiting for MAAS, releasing, and cleaning up."""
+"""What the steps of every recipe share: the task's machine, waiting for MAAS, and releasing it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.maas.client import Client, Form
 from drydock.drivers.node.maas.fleet import Fleet
-from drydock.drivers.node.maas.models import ABORTABLE, BUSY, RELEASABLE, Machine, Status
+from drydock.drivers.node.maas.models import BUSY, RELEASABLE, Machine, Status
 from drydock.drivers.node.maas.options import Settings
-from drydock.drivers.node.maas.tags import set_key_tag
-from drydock.drivers.node.records import record_of, update
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.effects import Effect, Say
-from drydock.objects.errors import DrydockError, TransientError
-from drydock.objects.machines import NodeState
+from drydock.objects.errors import TransientError
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
 SYSTEM_ID = "system_id"
@@ -23,16 +20,14 @@ OWNER = "owner"
 TAKEN_OVER = "taken_over"
 """Stored before MAAS is first asked to start anything: from then on a failure must stop what is running."""
 SYSTEM_IS_UP = "system_is_up"
+BMC_IDENTITY = "bmc.identity"
+"""Absent if the BMC did not answer."""
+INTACT_IN = "intact_in"
+"""Once a write may have been asked for: the statuses which show that MAAS has not begun on it."""
 ATTEMPTS = 3
 """How often MAAS is asked to commission, deploy or release a machine."""
 TRIES = 10
 """Passing faults in a row that fail a step: about two minutes' worth."""
-
-_FAILED_STATES = {
-    NodeState.COMMISSIONING: NodeState.FAILED_COMMISSIONING,
-    NodeState.DEPLOYING: NodeState.FAILED_DEPLOYMENT,
-    NodeState.ERASING: NodeState.FAILED_ERASING,
-}
 
 MachineStep = Callable[[StepContext, Machine], Outcome]
 
@@ -57,9 +52,12 @@ class Maas:
                 return self.wait(f"MAAS to answer ({error})")
             if machine is None:
                 return Failed("the machine was deleted from MAAS while this task was working on it")
+            if machine.status == Status.ERASING:
+                # MAAS can be set to erase at every release.
+                return self.wait(f"MAAS, where the machine is {machine.state}", **{INTACT_IN: []})
             if machine.status in BUSY:
                 return self.wait(f"MAAS, where the machine is {machine.state}")
-            if self._is_taken(context, machine):
+            if self.is_taken(context, machine):
                 return Failed(f"MAAS user {machine.owner} took the machine while this task was working on it")
             return run(context, machine)
 
@@ -81,39 +79,10 @@ class Maas:
         said = [Say(f"Warning: the machine is {machine.state}. Trying again.")] if attempts else []
         return self.wait("MAAS to release the machine", said, **{counter: attempts + 1})
 
-    def cleanup_steps(self) -> tuple[Step, ...]:
-        return Step("record_failure", _record_failure), Step("stop_machine", self._stop_machine)
-
-    def _stop_machine(self, context: StepContext) -> Outcome:
-        if not context.progress.get(TAKEN_OVER) or not context.progress.get(SYSTEM_ID):
-            return Done()
-        try:
-            machine = self.fleet.machine(context.progress[SYSTEM_ID])
-            if machine is None or self._is_taken(context, machine):
-                return Done()
-            if machine.status not in ABORTABLE:
-                set_key_tag(self.client, machine, None)
-                return Done()
-            self.client.post(machine.path, "abort", {"comment": f"Drydock task {context.task.id} ended"})
-        except DrydockError as error:
-            fault = TransientError if isinstance(error, TransientError) else DrydockError
-            raise fault(f"MAAS may still be working on the machine: {error}") from error
-        # The answer to an abort still shows the old status.
-        return Wait(min(self.settings.poll_seconds, 2), f"MAAS to stop {machine.status_name.lower()}")
-
-    def _is_taken(self, context: StepContext, machine: Machine) -> bool:
+    def is_taken(self, context: StepContext, machine: Machine) -> bool:
         # An administrator's key works on anybody's machine, so MAAS would not object.
         return machine.owner not in (None, context.progress.get(OWNER)) and machine.owner != self.client.user
 
 
 def unexpected(machine: Machine, wanted: str) -> Failed:
     return Failed(f"the machine is {machine.state} in MAAS, and should be {wanted}")
-
-
-def _record_failure(context: StepContext) -> Outcome:
-    if not context.progress.get(TAKEN_OVER):
-        return Done()
-    if context.progress.get(SYSTEM_IS_UP):
-        return Done(effects=[update(context, state=NodeState.FAILED_BOOT_ACTIONS)])
-    state = record_of(context).state
-    return Done(effects=[update(context, state=_FAILED_STATES.get(state, state))])

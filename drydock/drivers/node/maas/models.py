@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
 
 from drydock.objects.identity import Identity
 
@@ -40,6 +40,10 @@ RELEASABLE = frozenset(
         Status.FAILED_ERASING,
     }
 )
+FAILED = frozenset(
+    {Status.FAILED_COMMISSIONING, Status.FAILED_TESTING, Status.FAILED_DEPLOYMENT, Status.FAILED_ERASING}
+)
+"""MAAS leaves a machine running in its own ramdisk after these."""
 UNCOMMISSIONED = frozenset({Status.NEW, Status.FAILED_COMMISSIONING, Status.FAILED_TESTING})
 
 
@@ -172,6 +176,21 @@ class Service(_Reply):
 class ScriptResult(_Reply):
     name: str
     output: str | None = None
+    stdout: str | None = None
+
+
+class ProbedDisk(_Reply):
+    id: str
+    removable: bool = False
+    partitions: tuple[object, ...] | None = None
+
+
+class Resources(_Reply):
+    """What the commissioning script prints, which is LXD's description of a machine."""
+
+    disks: tuple[ProbedDisk, ...] = Field(
+        validation_alias=AliasChoices(AliasPath("resources", "storage", "disks"), AliasPath("storage", "disks"))
+    )
 
 
 class ScriptResults(_Reply):
@@ -250,6 +269,10 @@ class Machine(Host):
     def boot_ip(self) -> str | None:
         links = self.boot_interface.links if self.boot_interface else ()
         return next((link.ip_address for link in links if link.ip_address), None)
+
+    @property
+    def holds_system(self) -> bool:
+        return self.status == Status.DEPLOYED or (self.status == Status.BROKEN and bool(self.distro_series))
 
     @property
     def state(self) -> str:

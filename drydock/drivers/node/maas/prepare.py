@@ -6,21 +6,30 @@ from dataclasses import replace
 from drydock.drivers.node.maas.client import Form
 from drydock.drivers.node.maas.guards import bound_record, seen_by_bmc
 from drydock.drivers.node.maas.hardware import as_build_data, details_of, inventory_of, logs_of
-from drydock.drivers.node.maas.machine_steps import ATTEMPTS, OWNER, SYSTEM_ID, TAKEN_OVER, Maas, unexpected
+from drydock.drivers.node.maas.machine_steps import (
+    ATTEMPTS,
+    BMC_IDENTITY,
+    OWNER,
+    SYSTEM_ID,
+    TAKEN_OVER,
+    Maas,
+    unexpected,
+)
 from drydock.drivers.node.maas.models import Machine, Status
 from drydock.drivers.node.maas.names import host_and_domain
 from drydock.drivers.node.maas.search import search
 from drydock.drivers.node.maas.topology import ensure_domain
-from drydock.drivers.node.records import update
+from drydock.drivers.node.records import save, update
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.effects import DropSignals, SaveNode, Say
+from drydock.objects.effects import DropSignals, Say
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import BootDevice, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.site import Node
 
 _ENLISTING = (Status.NEW, Status.COMMISSIONING, Status.TESTING, Status.FAILED_COMMISSIONING, Status.READY)
+_SHUTDOWN_SECONDS = 180
 
 
 class Preparation:
@@ -39,11 +48,8 @@ class Preparation:
             *map(_while_unknown_to_maas, enlisting),
             naming_step(self._maas),
             self._maas.step("configure_hardware", self._commission),
+            Step("await_power_off", self._await_power_off, Pool.OOB),
         )
-
-    def cleanup_steps(self) -> tuple[Step, ...]:
-        power_off = power_step("stop_enlistment", self._maas.services.oob, PowerState.OFF)
-        return (*self._maas.cleanup_steps(), _while_unknown_to_maas(power_off))
 
     def _set_node_boot(self, context: StepContext) -> Outcome:
         # The mode is left as it is: MAAS boots either.
@@ -76,7 +82,7 @@ class Preparation:
         return Done(
             progress={SYSTEM_ID: machine.system_id, OWNER: machine.owner},
             effects=[
-                SaveNode(bound_record(context, machine, NodeState.COMMISSIONING)),
+                save(bound_record(context, machine, NodeState.COMMISSIONING)),
                 Say(f"It enlisted in MAAS as {machine}."),
             ],
         )
@@ -98,6 +104,19 @@ class Preparation:
         client.post(machine.path, "commission", form)
         said = [Say(f"Warning: the machine is {machine.state}. Trying again.")] if attempts else []
         return self._maas.wait("MAAS to commission the machine", [*logs, *said], commissions=attempts + 1)
+
+    def _await_power_off(self, context: StepContext) -> Outcome:
+        """MAAS calls a machine Ready while that is still shutting down, and a deploy would take it for a stranger."""
+        if not context.progress.get("commissions") or not context.progress.get(BMC_IDENTITY):
+            return Done()
+        try:
+            if self._maas.services.oob.power_state(context.node.bmc) is PowerState.OFF:
+                return Done()
+        except DrydockError as error:
+            return Done(effects=[Say(f"Warning: its BMC could not be checked: {error}")])
+        if context.now < min(context.task.run.history[-1].started + _SHUTDOWN_SECONDS, context.task.run.deadline or 0):
+            return self._maas.wait("the machine to switch itself off")
+        return Done(effects=[Say("Warning: the machine is still on. A deploy will need it off, or approved.")])
 
     def _record_hardware(self, context: StepContext, machine: Machine) -> Outcome:
         details = details_of(self._maas.client, machine)

@@ -17,7 +17,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     rescue_keys,
     stop_step,
 )
-from drydock.drivers.node.records import record_of, update
+from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.power import power_step
 from drydock.drivers.steps import Pool, Step, StepContext
@@ -54,19 +54,22 @@ class Deployment:
         key, report_url = secrets.token_hex(32), self._settings.report_url
         signals = new_signals(context)
         assets = assets_for(context, signals, key, report_url, self._services.fetch)
-        order = plan.install_order(site, node, inventory, image_of(node, self._images), assets, self._settings.platform)
+        image = image_of(context, self._images)
+        order = plan.install_order(site, node, inventory, image, assets, self._settings.platform)
         awaited = [{"id": one.action_id, "name": one.name} for one in signals if one.status is SignalStatus.INCOMPLETE]
         order["signals"] = {"url": report_url, "key": key, "actions": awaited}
         order["rescue_keys"] = rescue_keys(context, self._settings)
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
+        installing = {"owned_disks": owned, "design_digest": context.task.design_digest, "image": image.ref}
         return Done(
+            progress=before_order(context),
             effects=[
-                update(context, state=NodeState.DEPLOYING, owned_disks=owned, design_digest=context.task.design_digest),
+                update(context, state=NodeState.DEPLOYING, **installing),
                 ExpectSignals(key, signals),
                 SendOrder(order),
                 Say(f"Installing {node.image} on {describe(targets)}."),
-            ]
+            ],
         )
 
     def _set_disk_boot(self, context: StepContext) -> Outcome:

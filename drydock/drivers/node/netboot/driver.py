@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -20,7 +20,7 @@ from drydock.drivers.steps import Recipe, Step, StepContext
 from drydock.objects.documents import DocumentId
 from drydock.objects.effects import Say
 from drydock.objects.findings import Finding, Level
-from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.machines import ImageRef, NodeRecord, NodeState
 from drydock.objects.outcomes import Done, Outcome
 from drydock.objects.site import Site
 from drydock.objects.tasks import Action
@@ -73,11 +73,18 @@ class NetbootDriver:
             "/agent/hello": routes.Hello(mailroom),
             "/agent/order": routes.Order(mailroom),
             "/agent/report": routes.Report(mailroom),
+            "/agent/alive": routes.Alive(mailroom),
             "/images/{relative:path}": routes.Images(self._images),
         }
 
     def machines(self, records: Sequence[NodeRecord]) -> Sequence[Mapping[str, Any]]:
         return [_machine(record) for record in records if record.state is not NodeState.ERASED]
+
+    def current_images(self) -> Mapping[str, ImageRef]:
+        return {image.name: image.ref for image in self._images.all()}
+
+    def drop_old_images(self, in_use: Collection[str]) -> None:
+        self._images.drop_old(in_use)
 
     def close(self) -> None:
         """Nothing is held open."""
@@ -115,7 +122,8 @@ def _machine(record: NodeRecord) -> dict[str, Any]:
         "boot_mac": (inventory and inventory.boot_mac) or record.boot_mac,
         "power_state": record.power or "unknown",
         "power_address": record.bmc and record.bmc.split()[0],
-        "boot_ip": inventory.boot_ip if inventory else None,
+        # That was the ramdisk's lease, which an installed system does not keep.
+        "boot_ip": inventory.boot_ip if inventory and not record.state.meaning.is_installed else None,
     }
 
 

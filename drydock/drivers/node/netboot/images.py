@@ -4,18 +4,24 @@ import hashlib
 import json
 import re
 import shutil
+import time
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
 
 from drydock.drivers.node.netboot.files import replacing
 from drydock.objects.errors import DrydockError
+from drydock.objects.machines import ImageRef
 
 FORMATS = ("tar", "squashfs", "ext4")
 KERNEL = "ramdisk/kernel"
 INITRD = "ramdisk/initrd"
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
+# A file may be in the middle of being added, or a task may have read its name and not yet stored the pin.
+_KEPT_SECONDS = 600
 _SERVED = re.compile(rf"{KERNEL}|{INITRD}|root/{_NAME}\.[0-9a-f]{{64}}|media/[0-9a-f]{{64}}\.iso")
 
 
@@ -32,9 +38,16 @@ class Image:
     def url_path(self) -> str:
         return f"/images/root/{self.path.name}"
 
+    @property
+    def ref(self) -> ImageRef:
+        return ImageRef(name=self.name, sha256=self.sha256, format=self.format)
+
 
 class ImageStore:
-    """An image is a file named after its checksum and a record that points to it, so replacing one is atomic."""
+    """An image is a file named after its checksum and a record that points to it, so replacing one is atomic.
+
+    The file outlives its name. Only `drop_old` deletes it, since only the service knows who still needs it.
+    """
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -51,6 +64,13 @@ class ImageStore:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DrydockError(f"cannot read {self._record(name)}: {error}") from error
 
+    def version(self, ref: ImageRef) -> Image:
+        path = self._content(ref.name, ref.sha256)
+        try:
+            return Image(ref.name, ref.sha256, path.stat().st_size, ref.format, path)
+        except OSError as error:
+            raise DrydockError(f"cannot read {path}, which this task pinned: {error.strerror}") from error
+
     def all(self) -> list[Image]:
         names = sorted(record.stem for record in self.directory.glob("root/*.json"))
         return [image for name in names if (image := self.find(name))]
@@ -66,19 +86,29 @@ class ImageStore:
             raise DrydockError(f"the image's SHA-256 is {found}, not {sha256}")
         path = self._content(name, found)
         _copy(source, path)
+        self._start_grace(name)
         with replacing(self._record(name)) as record:
             record.write(json.dumps({"sha256": found, "format": format}).encode())
-        self._drop_content(name, but=path)
         return Image(name, found, path.stat().st_size, format, path)
 
     def remove(self, name: str) -> None:
         if not (re.fullmatch(_NAME, name) and self._record(name).is_file()):
             raise DrydockError(f"{self.directory} has no image {name}")
+        self._start_grace(name)
         try:
             self._record(name).unlink()
         except OSError as error:
             raise DrydockError(f"cannot remove {self._record(name)}: {error.strerror}") from error
-        self._drop_content(name)
+
+    def drop_old(self, in_use: Collection[str]) -> None:
+        """Delete the files that no name has stood for in a while, except those with a digest in `in_use`."""
+        named = {image.path for image in self.all()}
+        for path in self.directory.glob(f"root/*.{'[0-9a-f]' * 64}"):
+            # The directory may be read-only to the service, and to save space is not worth a failure.
+            with suppress(OSError):
+                is_needed = path in named or path.suffix[1:] in in_use
+                if not is_needed and path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    path.unlink()
 
     def has_ramdisk(self) -> bool:
         return (self.directory / KERNEL).is_file() and (self.directory / INITRD).is_file()
@@ -100,10 +130,11 @@ class ImageStore:
     def _content(self, name: str, sha256: str) -> Path:
         return self.directory / "root" / f"{name}.{sha256}"
 
-    def _drop_content(self, name: str, but: Path | None = None) -> None:
-        for path in self.directory.glob(f"root/{name}.{'[0-9a-f]' * 64}"):
-            if path != but:
-                path.unlink(missing_ok=True)
+    def _start_grace(self, name: str) -> None:
+        """A file's time of modification says when its name was taken from it."""
+        with suppress(DrydockError, OSError):
+            if image := self.find(name):
+                image.path.touch()
 
 
 def check_name(name: str) -> None:

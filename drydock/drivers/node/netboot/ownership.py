@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import Disk, Nic, NodeRecord, NodeState
+from drydock.objects.machines import Disk, Nic, NodeRecord
 
 
 def foreign_disks(disks: Iterable[Disk], record: NodeRecord) -> list[Disk]:
@@ -18,11 +18,6 @@ def refuse_foreign(disks: Iterable[Disk], record: NodeRecord) -> None:
             f"{describe(foreign)} holds data that Drydock did not write. "
             f"To overwrite it, name {record.name} in the task's approve_wipes"
         )
-
-
-def is_accounted_for(record: NodeRecord | None) -> bool:
-    """Whether Drydock knows what a running machine may be running. An erased one has left its care."""
-    return record is not None and record.inventory is not None and record.state is not NodeState.ERASED
 
 
 def is_same_disk(one: Disk, other: Disk) -> bool:

@@ -10,7 +10,7 @@ from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign
+from drydock.drivers.node.netboot.ownership import describe, foreign_disks, is_same_disk, refuse_foreign
 from drydock.drivers.node.netboot.ramdisk import (
     await_agent,
     boot_steps,
@@ -18,12 +18,14 @@ from drydock.drivers.node.netboot.ramdisk import (
     rescue_keys,
     stop_step,
 )
-from drydock.drivers.node.records import record_of, update
+from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import DropSignals, Say, SendOrder
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.tasks import Action
+
+_FOUND_BLANK = "found_blank"
 
 
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
@@ -39,7 +41,7 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
                 *boot_steps(services.oob, services.mailroom, media, settings),
                 *in_ramdisk,
             ),
-            cleanup_steps(services.oob, media, settings.keep_failed_ramdisk),
+            cleanup_steps(services.oob, services.mailroom, media, settings.keep_failed_ramdisk),
         )
 
     return {
@@ -49,7 +51,7 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
         Action.DESTROY_NODES: recipe(
             guards.before_destroy,
             Step("order_erase", lambda context: _order_erase(context, settings)),
-            Step("destroy_node", lambda context: await_agent(context, "destroy:erase", "the disks to be erased")),
+            Step("destroy_node", _await_erasure),
             power_down,
             Step("release_node", _mark_erased),
         ),
@@ -64,9 +66,13 @@ def _mark_ready(context: StepContext) -> Outcome:
             f"Found {inventory.cpu_count} CPUs, {inventory.memory_mib} MiB, {len(inventory.nics)} NICs; disks: {disks}."
         )
     ]
-    if foreign := foreign_disks(inventory.disks, record_of(context)):
+    record = record_of(context)
+    if foreign := foreign_disks(inventory.disks, record):
         said.append(Say(f"Warning: {describe(foreign)} holds data. Overwriting it will need approve_wipes."))
-    return Done(effects=[update(context, state=NodeState.READY), *said])
+    # Whatever appears on a disk that is blank now will be somebody else's.
+    written = [disk for disk in inventory.disks if not disk.blank]
+    owned = tuple(own for own in record.owned_disks if any(is_same_disk(own, disk) for disk in written))
+    return Done(effects=[update(context, state=NodeState.READY, owned_disks=owned), *said])
 
 
 def _order_erase(context: StepContext, settings: Settings) -> Outcome:
@@ -77,7 +83,11 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
         return Failed("the ramdisk sees no disk, so nothing could be erased")
     if not context.wipe_is_approved:
         refuse_foreign(disks, record_of(context))
+    insists = context.wipe_is_approved or context.task.options.full_erase
+    if record_of(context).state is NodeState.ERASED and all(disk.blank for disk in disks) and not insists:
+        return Done(progress={_FOUND_BLANK: True}, effects=[Say(f"Already erased: {describe(disks)} is still blank.")])
     return Done(
+        progress=before_order(context),
         effects=[
             update(context, state=NodeState.ERASING, owned_disks=disks),
             DropSignals(),
@@ -87,8 +97,14 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
             ),
             Say(f"Erasing {describe(disks)}."),
             *([Say(f"Not erasing {describe(kept)}: the design says to keep it.")] if kept else []),
-        ]
+        ],
     )
+
+
+def _await_erasure(context: StepContext) -> Outcome:
+    if context.progress.get(_FOUND_BLANK):
+        return Done()
+    return await_agent(context, "destroy:erase", "the disks to be erased")
 
 
 def _mark_erased(context: StepContext) -> Outcome:
@@ -97,5 +113,5 @@ def _mark_erased(context: StepContext) -> Outcome:
     blank = tuple(disk.model_copy(update={"blank": disk.blank or disk in ordered}) for disk in inventory.disks)
     erased = inventory.model_copy(update={"disks": blank})
     # The design is let go only now, since a plan needs it to try a failed removal again.
-    released = {"owned_disks": (), "design_digest": None, "relabelled": None}
+    released = {"owned_disks": (), "design_digest": None, "relabelled": None, "image": None}
     return Done(effects=[update(context, state=NodeState.ERASED, inventory=erased, **released)])

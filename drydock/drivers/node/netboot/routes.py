@@ -31,6 +31,8 @@ class _Report(BaseModel):
     kind: Literal["progress", "done", "failed", "booted", "boot_failed"]
     message: str = Field(default="", max_length=2000)
     log: str = Field(default="", max_length=100_000)
+    writes: bool = False
+    """Whether the agent is about to write to a disk, unless this report is refused."""
 
 
 class BootScript:
@@ -88,8 +90,11 @@ class Order:
         self._mailroom = mailroom
 
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        order = self._mailroom.order_for(_token_of(request))
-        if order is None:
+        token = _token_of(request)
+        order = self._mailroom.order_for(token)
+        # An agent that does not ask before its first write may start as soon as it has the order.
+        starts = bool(order) and not request.get_param_as_bool("asks_first")
+        if order is None or (starts and not self._mailroom.begin_writing(token)):
             raise _not_expected()
         response.media = order
 
@@ -100,7 +105,19 @@ class Report:
 
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         token, report = _token_of(request), read_model(request, _Report, _MAX_BODY_BYTES)
+        if report.writes and not self._mailroom.begin_writing(token):
+            raise _not_expected()
         if not self._mailroom.post(token, report.kind, {"message": report.message, "log": report.log}):
+            raise _not_expected()
+        response.media = {}
+
+
+class Alive:
+    def __init__(self, mailroom: Mailroom) -> None:
+        self._mailroom = mailroom
+
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        if not self._mailroom.keep_alive(_token_of(request)):
             raise _not_expected()
         response.media = {}
 

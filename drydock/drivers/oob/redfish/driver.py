@@ -5,17 +5,20 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import ClassVar
 
 import sushy
 from oslo_config import cfg
 from sushy.exceptions import SushyError
 
+from drydock.drivers.binding import WrongMachineError, confirm_expected
 from drydock.drivers.oob.redfish import media
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.replies import as_fault
 from drydock.drivers.oob.redfish.service import Service
 from drydock.drivers.oob.redfish.system import Host
+from drydock.drivers.oob.redfish.transport import after_each_login
 from drydock.drivers.plugin import Environment
 from drydock.net.limits import time_limit
 from drydock.net.tls import trusting
@@ -30,6 +33,7 @@ _LOGOUT_THREADS = 64
 
 class RedfishDriver:
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: OPTIONS}
+    checks_identity: ClassVar[bool] = True
 
     def __init__(self, environment: Environment) -> None:
         section = environment.conf[SECTION]
@@ -44,7 +48,7 @@ class RedfishDriver:
                 raise ConfigurationError(f"[{SECTION}] ca_file: {error}") from error
 
     def identify(self, bmc: Bmc) -> Identity:
-        with self._host(bmc, afresh=True) as host:
+        with self._host(replace(bmc, expected=None), afresh=True) as host:
             return host.identity()
 
     def power_state(self, bmc: Bmc) -> PowerState:
@@ -83,13 +87,26 @@ class RedfishDriver:
             if (service := self._services.get(endpoint)) is None:
                 service = self._services[endpoint] = Service(endpoint, self._call_seconds)
         try:
-            yield Host(service, *service.system(bmc.settings.get("system_id"), afresh))
+            host = self._confirmed(service, bmc, afresh)
+            # A BMC that has never heard of our session may be another one, which has taken over the address.
+            with after_each_login(lambda: bmc.expected and self._confirmed(service, bmc)):
+                yield host
+        except WrongMachineError:
+            raise
         # sushy raises the built-in errors on a reply whose shape it does not expect.
         except (DrydockError, TransientError, SushyError, AttributeError, TypeError, ValueError) as error:
             fault = as_fault(error)
             kind = TransientError if isinstance(fault, TransientError) else DrydockError
             # The BMC's words may quote the request, so the original error is left behind too.
             raise kind(f"the BMC at {endpoint.url}: {_without(endpoint.password, str(fault))}") from None
+
+    def _confirmed(self, service: Service, bmc: Bmc, afresh: bool = False) -> Host:
+        """The document that a call acts on also says whose it is. Only if that leaves a doubt is more read."""
+        host = Host(service, *service.system(bmc.settings.get("system_id"), afresh))
+        if bmc.expected and not bmc.expected.is_same_machine(host.own_identity()):
+            confirm_expected(bmc, self.identify(bmc))
+            host = Host(service, *service.system(bmc.settings.get("system_id")))
+        return host
 
 
 def _without(password: str, message: str) -> str:

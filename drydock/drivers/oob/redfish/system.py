@@ -42,10 +42,15 @@ class Host:
             if nic and not _leads_to_the_bmc(nic)
             for key in ("MACAddress", "PermanentMACAddress")
         ]
+        own = self.own_identity()
+        return Identity.of(own.uuid, own.serial, macs)
+
+    def own_identity(self) -> Identity:
+        """The part that is in the System's own document, and so costs no further request."""
         # Dell has its board's number in SerialNumber, and the service tag, which SMBIOS reports, in SKU.
         is_dell = (text(self.document, "Manufacturer") or "").startswith("Dell")
         serial = (is_dell and text(self.document, "SKU")) or text(self.document, "SerialNumber")
-        return Identity.of(text(self.document, "UUID"), serial, macs)
+        return Identity.of(text(self.document, "UUID"), serial)
 
     def power_state(self) -> PowerState:
         reported = text(self.document, "PowerState")

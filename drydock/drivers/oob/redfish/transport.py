@@ -8,7 +8,9 @@ import base64
 import json
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -33,6 +35,19 @@ _UNTRUSTED = (
     "its certificate was not accepted ({cause}). Trust it with oob.ca_file or oob.fingerprint, "
     "or turn the check off with oob.verify: false"
 )
+
+
+_after_login: ContextVar[Callable[[], object]] = ContextVar("after_login", default=lambda: None)
+
+
+@contextmanager
+def after_each_login(check: Callable[[], object]) -> Iterator[None]:
+    """Inside, call `check` whenever a request has needed a new login, before that request is sent again."""
+    token = _after_login.set(check)
+    try:
+        yield
+    finally:
+        _after_login.reset(token)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,6 +79,9 @@ class Transport:
         # Most BMCs answer an expired session with 401, and some with 403.
         if response.status_code in (401, 403) and login is known and "X-Auth-Token" in login.headers:
             login = self._logged_in(rejected=login)
+            check = _after_login.get()
+            with after_each_login(lambda: None):
+                check()
             response = self._send(method, url, json, {**(headers or {}), **login.headers})
         if response.status_code == 401:
             raise self._wrong_credentials()

@@ -54,7 +54,13 @@ def test_a_node_gets_its_network_disks_tags_and_boot_actions(open_maas_site):
     assert metal.packages == ["curl", ["jq", "1.6-2"]]
     assert not any("__baid__" in f"{call} {call.params}" for call in maas.calls)
     generators = {data["generator"] for data in site.get("/nodes/n1/builddata")}
-    assert generators == {"lshw", "lldp", "commission:maas-lshw", "deploy:/tmp/install.log"}
+    assert generators == {
+        "lshw",
+        "lldp",
+        "commission:maas-lshw",
+        "commission:50-maas-01-commissioning",
+        "deploy:/tmp/install.log",
+    }
 
 
 def test_the_installer_hook_finds_a_key_that_is_gone_afterwards(open_maas_site):

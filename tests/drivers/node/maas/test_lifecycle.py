@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.maas.protocol import RefusalError
-from tests.support.site import design_of, errors_of, messages_of, named
+from tests.support.site import design_of, errors_of, named
 
 
 def causes(task):
@@ -42,7 +42,8 @@ def test_deployed_machines_and_controllers_are_adopted_untouched(open_maas_site)
         "boot_mac": site.machines["n1"].hardware.boot_mac,
         "power_state": "on",
         "power_address": site.rack.bmcs["n1"].address,
-        "boot_ip": None,
+        "boot_ip": "10.2.1.1",
+        "lock": None,
     }
     assert_causes(site.run("destroy_nodes", "n2", "n3"), n2="belongs to MAAS user alice", n3="rack controller")
     assert (maas.writes(), site.counters()) == ([], before)
@@ -106,7 +107,9 @@ def test_commissioning(open_maas_site):
 
 def test_a_machine_is_deleted_only_once_it_is_erased(open_maas_site):
     site, maas = open_maas_site(6)
-    maas.already_deployed("n1").become("Failed deployment")
+    site.succeed("prepare_site")
+    maas.already_deployed("n1").become("Failed deployment", is_on=False)
+    site.machines["n1"].power_off()
     maas.already_deployed("n2")
     maas.failures["n2", "Disk erasing"] = ["Failed disk erasing"] * 3
     maas.already_deployed("n3")
@@ -118,11 +121,28 @@ def test_a_machine_is_deleted_only_once_it_is_erased(open_maas_site):
 
     assert_causes(task, n2="Failed disk erasing", n3="Releasing failed")
     assert [name for name in site.machines if maas.machine(name)] == ["n2", "n3"]
-    assert [site.machines[name].erases for name in ("n1", "n4", "n5", "n6")] == [1, 1, 0, 0]
-    assert [site.state_of(name) for name in ("n1", "n2", "n5")] == ["Erased", "Failed disk erasing", "New"]
-    subtasks = site.subtasks(task["task_id"])
-    assert "cannot erase" in str(messages_of(subtasks["n5"]))
-    assert "no disk was erased" in str(messages_of(subtasks["n6"]))
+    assert [site.machines[name].erases for name in ("n1", "n4", "n5", "n6")] == [1, 1, 1, 1]
+    assert [site.state_of(name) for name in ("n1", "n2", "n5")] == ["Erased", "Failed disk erasing", "Erased"]
+
+
+def test_a_machine_that_maas_has_not_commissioned_is_erased_only_if_it_is_seen_to_hold_nothing(open_maas_site):
+    site, maas = open_maas_site(2)
+    site.succeed("prepare_site")
+    site.machines["n1"].load_foreign_system(running=False)
+
+    def lose_the_report(call):
+        if (machine := maas.machine("n2")) and "commissioning" in machine.results:
+            machine.results["commissioning"].pop("50-maas-01-commissioning", None)
+
+    maas.before = lose_the_report
+    assert_causes(
+        site.run("destroy_nodes", all_nodes=True), n1="holds partitions", n2="did not say what the disks hold"
+    )
+    assert_causes(site.run("destroy_nodes", "n1"), n1="holds partitions")
+    assert [machine.erases for machine in site.machines.values()] == [0, 0]
+
+    site.succeed("destroy_nodes", all_nodes=True, approve_wipes=["n1", "n2"])
+    assert [machine.erases for machine in site.machines.values()] == [1, 1]
 
 
 def test_nothing_is_done_twice_when_answers_are_lost(open_maas_site):

@@ -1,4 +1,5 @@
 import hashlib
+import os
 
 import pytest
 
@@ -29,10 +30,27 @@ def test_an_added_image_is_found_and_served(store, file):
 
 def test_replacing_or_removing_an_image_leaves_its_namesakes_alone(store, file):
     other = store.add("debian.12", file("other"))
-    old, new = store.add("debian", file("old")), store.add("debian", file("new"))
-    assert (old.path.exists(), store.find("debian")) == (False, new)
+    store.add("debian", file("old"))
+    new = store.add("debian", file("new"))
+    assert store.find("debian") == new
     store.remove("debian")
-    assert (new.path.exists(), store.all()) == (False, [other])
+    assert store.all() == [other]
+
+
+def test_a_file_is_deleted_only_once_nothing_has_named_it_for_a_while(store, file):
+    def age():
+        for path in store.directory.glob("root/*"):
+            os.utime(path, (0, 0))
+
+    pinned, unused, recent = (store.add("debian", file(content)) for content in ("pinned", "unused", "recent"))
+    age()
+    named = store.add("debian", file("named"))
+    store.drop_old({pinned.sha256})
+    assert [image.path.exists() for image in (pinned, unused, recent, named)] == [True, False, True, True]
+
+    age()
+    store.drop_old(())
+    assert [image.path.exists() for image in (pinned, recent, named)] == [False, False, True]
 
 
 def test_a_wrong_checksum_keeps_the_old_image(store, file):

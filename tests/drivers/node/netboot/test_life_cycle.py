@@ -33,7 +33,7 @@ def test_a_node_is_prepared_deployed_and_destroyed(open_site):
     assert site.get("/nodes") == []
 
 
-def test_repeating_a_finished_action_succeeds_and_does_nothing(open_site):
+def test_repeating_a_finished_action_succeeds_and_writes_nothing(open_site):
     site = open_site(1)
     site.deploy()
     before = site.counters()
@@ -42,9 +42,8 @@ def test_repeating_a_finished_action_succeeds_and_does_nothing(open_site):
     assert site.counters() == before
 
     site.succeed("destroy_nodes", "n1")
-    before = site.counters()
     site.succeed("destroy_nodes", "n1")
-    assert site.counters() == before
+    assert site.machines["n1"].erases == 1
 
 
 def test_a_redeploy_sends_the_same_configuration_as_the_first(open_site):

@@ -1,0 +1,139 @@
+"""The way from every step to a BMC. It confirms the machine, applies the gate, and tracks power requests."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from drydock.drivers.adoption import is_adoption
+from drydock.drivers.binding import Owners, confirm_machine
+from drydock.drivers.oob.interface import Oob, VirtualMedia
+from drydock.drivers.steps import StepContext
+from drydock.objects.effects import SavePower
+from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
+from drydock.objects.identity import Identity
+from drydock.objects.machines import BootDevice, BootMode, PowerState
+from drydock.objects.power import PowerRequest
+from drydock.objects.site import Bmc
+from drydock.orchestrator.gate import if_barred, is_stoppable
+
+MACHINE = "engine.machine"
+"""In a task's progress: the identity that its first step saw. It stands in for a record where the node has none."""
+
+
+class _Drivers(Oob, VirtualMedia, Protocol):
+    pass
+
+
+@dataclass(slots=True)
+class PowerWatch:
+    """What one call of a step has learnt of its node's power, and asked of it."""
+
+    context: StepContext
+    now: Callable[[], float]
+    request: PowerRequest | None
+    power: PowerState | None = None
+    """The last reading, or None if there has been none."""
+    has_sent: bool = False
+
+    def effects(self) -> list[SavePower]:
+        context = self.context
+        stored = context.record.power if context.record else None
+        is_news = self.has_sent or self.request != context.power_request or self.power is not stored
+        return [SavePower(self.power, self.request)] if self.power and is_news else []
+
+
+_watch: ContextVar[PowerWatch | None] = ContextVar("power_watch", default=None)
+
+
+@contextmanager
+def watching(watch: PowerWatch) -> Iterator[None]:
+    """Have the calls that this thread makes to its node's BMC guarded, and noted in `watch`."""
+    token = _watch.set(watch)
+    try:
+        yield
+    finally:
+        _watch.reset(token)
+
+
+class GuardedOob:
+    """The `Oob` that drivers are lent. A call from outside a step, or about another node, is passed on as it is."""
+
+    def __init__(
+        self, drivers: _Drivers, owners: Owners, save_request: Callable[[str, PowerRequest], None], lag_seconds: float
+    ) -> None:
+        self._drivers = drivers
+        self._owners = owners
+        self._save_request = save_request
+        self._lag_seconds = lag_seconds
+
+    def identify(self, bmc: Bmc) -> Identity:
+        return self._drivers.identify(bmc)
+
+    def power_state(self, bmc: Bmc) -> PowerState:
+        """Report CHANGING for as long as a request may still take effect, whatever the BMC says."""
+        if (watch := _watch_of(bmc)) is None:
+            return self._drivers.power_state(bmc)
+        reported = self._drivers.power_state(replace(bmc, expected=_expected(watch.context) or bmc.expected))
+        watch.request = watch.request and watch.request.after_reading(reported, watch.now())
+        watch.power = PowerState.CHANGING if watch.request else reported
+        return watch.power
+
+    def set_power(self, bmc: Bmc, state: PowerState) -> None:
+        if (watch := _watch_of(bmc)) is None:
+            return self._drivers.set_power(bmc, state)
+        checked = self._for_a_change(bmc, is_harmless=state is PowerState.ON)
+        if watch.power is None or watch.has_sent:
+            self.power_state(bmc)
+        if watch.power is state:
+            return None
+        if watch.request and watch.request.wanted is not state:
+            raise TransientError(f"the BMC has yet to carry out the request to power {watch.request.wanted}")
+        before = watch.request, watch.power
+        request = PowerRequest.sending(state, watch.now(), self._lag_seconds, watch.request)
+        self._save_request(bmc.node_name or "", request)
+        watch.request, watch.power, watch.has_sent = request, PowerState.CHANGING, True
+        try:
+            self._drivers.set_power(checked, state)
+        except DrydockError as error:
+            # After a passing fault, such as a lost reply, the BMC may have got the request all the same.
+            if isinstance(error, PersonNeededError) or not isinstance(error, TransientError):
+                watch.request, watch.power = before
+            raise
+        watch.request = replace(request, is_accepted=True)
+        return None
+
+    def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
+        self._drivers.set_boot_device(self._for_a_change(bmc), device, mode)
+
+    def boot_from_image(self, bmc: Bmc, url: str, mode: BootMode | None) -> None:
+        self._drivers.boot_from_image(self._for_a_change(bmc), url, mode)
+
+    def eject_image(self, bmc: Bmc) -> None:
+        self._drivers.eject_image(self._for_a_change(bmc))
+
+    def _for_a_change(self, bmc: Bmc, is_harmless: bool = False) -> Bmc:
+        """Raise if the node must be left alone. Otherwise return `bmc` such that only its own machine will obey."""
+        if (watch := _watch_of(bmc)) is None:
+            return bmc
+        context = watch.context
+        if is_adoption(context):
+            raise DrydockError("the node driver did not adopt the machine, and an adoption never switches it")
+        if not is_harmless and is_stoppable(context) and (why := if_barred(context)):
+            raise DrydockError(why)
+        if (expected := _expected(context)) is None:
+            confirm_machine(context, self._drivers, self._owners)
+        return replace(bmc, expected=expected)
+
+
+def _watch_of(bmc: Bmc) -> PowerWatch | None:
+    watch = _watch.get()
+    return watch if watch and bmc.node_name and bmc.node_name == watch.context.task.node_name else None
+
+
+def _expected(context: StepContext) -> Identity | None:
+    if context.record and context.record.identity.keys:
+        return context.record.identity
+    seen = Identity.model_validate(context.progress.get(MACHINE, {}))
+    return seen if seen.keys else None

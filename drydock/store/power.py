@@ -1,0 +1,40 @@
+"""The power requests that may still take effect: at most one for each node."""
+
+from collections.abc import Collection
+from dataclasses import asdict
+
+import sqlalchemy as sa
+
+from drydock.objects.machines import PowerState
+from drydock.objects.power import PowerRequest
+from drydock.store.database import Database, Transaction
+from drydock.store.tables import power_requests
+
+_OF_NODES = sa.select(power_requests).where(
+    power_requests.c.node_name.in_(sa.bindparam("names", expanding=True, type_=sa.Text))
+)
+_DROP = power_requests.delete().where(power_requests.c.node_name == sa.bindparam("name"))
+_ADD = power_requests.insert()
+
+
+class PowerRequests:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def save(self, node_name: str, request: PowerRequest) -> None:
+        """Commit it at once, so that it is known even if the step that is about to send it never returns."""
+        with self._database.write() as transaction:
+            replace_request(transaction, node_name, request)
+
+
+def replace_request(transaction: Transaction, node_name: str, request: PowerRequest | None) -> None:
+    transaction.execute(_DROP, {"name": node_name})
+    if request:
+        transaction.execute(_ADD, {"node_name": node_name, "request": asdict(request)})
+
+
+def requests_of(connection: sa.Connection, names: Collection[str]) -> dict[str, PowerRequest]:
+    return {
+        row.node_name: PowerRequest(**row.request | {"wanted": PowerState(row.request["wanted"])})
+        for row in connection.execute(_OF_NODES, {"names": list(names)})
+    }
