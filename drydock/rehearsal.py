@@ -12,7 +12,7 @@ import requests
 from drydock.api.views import PREFIX
 from drydock.config import load_config
 from drydock.config.loading import admin_token_file
-from drydock.design.compiler import Design
+from drydock.design.compile.compiler import Design
 from drydock.objects.errors import DrydockError
 from drydock.objects.tasks import Action, TaskStatus
 from drydock.server import running

@@ -9,6 +9,12 @@ from pathlib import Path
 
 from oslo_config import cfg
 
+from drydock.actions.built_in import add_actions, add_plans
+from drydock.actions.clusters.actions import add_clusters
+from drydock.actions.images import ImageVersions
+from drydock.actions.retries import CHECK_RETRY, Retries
+from drydock.actions.rollouts.fan_out import FanOut
+from drydock.actions.roots import RootSteps
 from drydock.api.app import App, Parts, machine_app, monitoring_app, operator_app
 from drydock.api.authentication import Authenticator, LocalTokens, NoAuthentication
 from drydock.api.policy import Policy
@@ -17,8 +23,9 @@ from drydock.config.files import unread_options
 from drydock.config.listeners import Listeners
 from drydock.config.loading import admin_token_file, register, reread, state_dir_of
 from drydock.config.plugins import DriverClasses
-from drydock.design.references import FileAccess, Resolver
-from drydock.design.secrets import SecretSource
+from drydock.design.cache import DesignLibrary
+from drydock.design.credentials import SecretSource
+from drydock.design.read.references import FileAccess, Resolver
 from drydock.drivers.cluster.interface import ClusterServices
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.oob.router import OobRouter
@@ -27,16 +34,9 @@ from drydock.drivers.steps import Pool
 from drydock.metrics import Metrics
 from drydock.net.keystone import ServiceAccount
 from drydock.objects.errors import ConfigurationError
-from drydock.orchestrator.actions import add_actions, add_plans
-from drydock.orchestrator.clusters.actions import add_clusters
-from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.dispatcher import Dispatcher, Pace
-from drydock.orchestrator.fan_out import FanOut
 from drydock.orchestrator.guarded_oob import GuardedOob
-from drydock.orchestrator.images import ImageVersions
-from drydock.orchestrator.library import DesignLibrary
-from drydock.orchestrator.retries import CHECK_RETRY, Retries
-from drydock.orchestrator.root_steps import RootSteps
+from drydock.orchestrator.registry import Cookbook
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
 

@@ -9,9 +9,10 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from drydock.design import limits, sandbox
-from drydock.design.models import every_model, field_descriptions
-from drydock.design.rules import RULES
+from drydock.design import limits
+from drydock.design.compile.rules import RULES
+from drydock.design.read.introspection import every_model, field_descriptions
+from drydock.design.templates import sandbox
 from drydock.objects.documents import KINDS
 from drydock.objects.hosts import OOB_KEYS
 

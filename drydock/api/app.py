@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import falcon
 
+from drydock.actions.clusters.installs import MemberInstalls
+from drydock.actions.images import ImageVersions
+from drydock.actions.plans.planner import Planner
 from drydock.api import boot_actions, clusters, designs, nodes, overview, plans, status, tasks, tokens, web_page
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
@@ -12,13 +15,10 @@ from drydock.api.errors import answer_error
 from drydock.api.openapi import Description
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
+from drydock.design.cache import DesignLibrary
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
-from drydock.orchestrator.changes.planner import Planner
-from drydock.orchestrator.clusters.installs import MemberInstalls
-from drydock.orchestrator.images import ImageVersions
-from drydock.orchestrator.library import DesignLibrary
 from drydock.store.store import Store
 
 App = falcon.App[falcon.Request, falcon.Response]

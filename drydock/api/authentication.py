@@ -11,7 +11,7 @@ import falcon
 
 from drydock.objects.errors import ConfigurationError
 from drydock.store.private_files import create_once
-from drydock.store.tokens import Tokens
+from drydock.store.records.tokens import Tokens
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,15 +8,15 @@ from typing import Literal
 import falcon
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from drydock.actions.clusters.installs import MemberInstalls
 from drydock.api.access import OPEN, needs
-from drydock.design.assets import render_assets
-from drydock.design.templates import ActionVariables
-from drydock.net.bodies import read_model
+from drydock.bodies import read_model
+from drydock.design.cache import DesignLibrary
+from drydock.design.templates.assets import render_assets
+from drydock.design.templates.rendering import ActionVariables
 from drydock.objects.boot_actions import RenderedFile, SignalStatus
 from drydock.objects.errors import BadRequestError, ConflictError, TransientError
-from drydock.orchestrator.clusters.installs import MemberInstalls
-from drydock.orchestrator.library import DesignLibrary
-from drydock.store.signals import Deployment, Signals
+from drydock.store.records.signals import Deployment, Signals
 
 _MAX_REPORT_BYTES = 2**20
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StrictBool, StrictInt
 
-from drydock.net.bodies import checked
+from drydock.bodies import checked
 from drydock.objects.cluster_documents import Name
 from drydock.objects.clusters import Certificates, ClusterOptions
 from drydock.objects.errors import BadRequestError

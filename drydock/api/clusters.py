@@ -7,6 +7,7 @@ from typing import Any
 
 import falcon
 
+from drydock.actions.clusters.installs import driver_for
 from drydock.api import params
 from drydock.api.access import caller_of, needs
 from drydock.api.views import timestamp
@@ -14,8 +15,7 @@ from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.objects.cluster_documents import ClusterTemplate
 from drydock.objects.clusters import ClusterReport, Member, MemberState
 from drydock.objects.errors import BadRequestError, ConflictError, NotFoundError
-from drydock.orchestrator.clusters.installs import driver_for
-from drydock.store.clusters import Clusters
+from drydock.store.records.clusters import Clusters
 
 LOG = logging.getLogger(__name__)
 _USUAL_MINUTES, _MOST_MINUTES = 60, 24 * 60

@@ -6,15 +6,15 @@ from drydock.api.access import needs
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.task_requests import filter_in, reference_in
 from drydock.api.unknown_keys import unknown_keys
-from drydock.design.compiler import compile_design
+from drydock.bodies import read_bytes, read_object
+from drydock.design.cache import DesignLibrary
+from drydock.design.compile.compiler import compile_design
 from drydock.design.limits import MAX_BYTES
-from drydock.design.references import DesignFile
-from drydock.design.views import validation_view
+from drydock.design.read.references import DesignFile
+from drydock.design.report.render import validation_view
 from drydock.drivers.node.interface import NodeDriver
-from drydock.net.bodies import read_bytes, read_object
 from drydock.objects.errors import BadRequestError, DrydockError
 from drydock.objects.findings import Finding, Level
-from drydock.orchestrator.library import DesignLibrary
 from drydock.store.database import DatabaseUnavailableError
 
 

@@ -15,11 +15,11 @@ from drydock.api import params
 from drydock.api.access import caller_of, needs
 from drydock.api.errors import ApiError
 from drydock.api.views import build_data_view, lock_view, timestamp
+from drydock.bodies import read_model
+from drydock.design.cache import DesignLibrary
 from drydock.drivers.node.interface import NodeDriver
-from drydock.net.bodies import read_model
 from drydock.objects.errors import BadRequestError, DrydockError, NotFoundError
 from drydock.objects.machines import NodeRecord, NodeState
-from drydock.orchestrator.library import DesignLibrary
 from drydock.store.store import Store
 
 LOG = logging.getLogger(__name__)

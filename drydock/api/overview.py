@@ -12,11 +12,11 @@ from cachetools import LRUCache, cached
 from drydock.api import params
 from drydock.api.access import needs
 from drydock.api.views import intent_view, lock_view, timestamp
-from drydock.design.masking import masked
-from drydock.design.views import node_view
+from drydock.design.cache import DesignLibrary
+from drydock.design.report.masking import masked
+from drydock.design.report.render import node_view
 from drydock.objects.errors import NotFoundError
-from drydock.orchestrator.library import DesignLibrary
-from drydock.store.overview import Census, Phase, Subtask, Tally
+from drydock.store.queue.overview import Census, Phase, Subtask, Tally
 from drydock.store.store import Store
 
 _TASKS_PER_PAGE, _MOST_TASKS_PER_PAGE = 50, 500

@@ -6,15 +6,15 @@ from typing import Any
 import falcon
 from pydantic import BaseModel, StrictBool
 
+from drydock.actions.plans.planner import Planner
 from drydock.api.access import caller_of, needs
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.task_requests import filter_in, reference_in
 from drydock.api.unknown_keys import unknown_keys
 from drydock.api.views import PREFIX, timestamp
-from drydock.net.bodies import checked, read_object
+from drydock.bodies import checked, read_object
 from drydock.net.http import without_password
 from drydock.objects.plans import Change, Plan
-from drydock.orchestrator.changes.planner import Planner
 from drydock.store.store import Store
 
 _LISTED = 20

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from drydock.api.cluster_requests import ClusterFields, cluster_options
 from drydock.api.unknown_keys import unknown_keys
-from drydock.net.bodies import checked
+from drydock.bodies import checked
 from drydock.objects.errors import BadRequestError, ConflictError
 from drydock.objects.filters import NodeFilter
 from drydock.objects.plans import Plan

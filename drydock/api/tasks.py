@@ -9,18 +9,18 @@ from typing import Any
 
 import falcon
 
+from drydock.actions.images import ImageVersions
+from drydock.actions.plans.planner import Planner
+from drydock.actions.retries import Retries
 from drydock.api import params
 from drydock.api.access import caller_of, needs, require
 from drydock.api.task_requests import action_in, key_warnings, plan_request, task_request
 from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view
+from drydock.bodies import read_object
 from drydock.logs import about_task
-from drydock.net.bodies import read_object
 from drydock.objects.errors import BadRequestError
 from drydock.objects.tasks import Action, TaskReport, TaskRequest, TaskStatus
-from drydock.orchestrator.changes.planner import Planner
-from drydock.orchestrator.images import ImageVersions
-from drydock.orchestrator.retries import Retries
-from drydock.store.reports import TaskQuery
+from drydock.store.queue.reports import TaskQuery
 from drydock.store.store import Store
 
 LOG = logging.getLogger(__name__)

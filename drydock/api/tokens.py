@@ -10,9 +10,9 @@ from drydock.api.access import caller_of, needs
 from drydock.api.authentication import ADMIN
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.views import timestamp
-from drydock.net.bodies import read_model
+from drydock.bodies import read_model
 from drydock.objects.errors import ConflictError
-from drydock.store.tokens import TokenRecord, Tokens
+from drydock.store.records.tokens import TokenRecord, Tokens
 
 LOG = logging.getLogger(__name__)
 _Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]*$", max_length=64)]

@@ -51,7 +51,7 @@ def design_ref_of(client: DrydockClient, design: str, site: str | None) -> str:
         return design
     # Slow to import, and most commands do without.
     from drydock.cli.design import load_design
-    from drydock.design.snapshot import as_yaml
+    from drydock.design.compile.snapshot import as_yaml
 
     loaded = load_design(design, site)
     if loaded.errors:

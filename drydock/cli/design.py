@@ -10,14 +10,14 @@ import click
 import yaml
 
 from drydock.cli.options import json_option, site_option
-from drydock.design.compiler import Design, compile_design
-from drydock.design.explanation import explain
-from drydock.design.json_schema import json_schema
-from drydock.design.masking import masked
-from drydock.design.provenance import Provenance
-from drydock.design.references import ANY_FILE, Resolver, as_reference
+from drydock.design.compile.compiler import Design, compile_design
+from drydock.design.read.provenance import Provenance
+from drydock.design.read.references import ANY_FILE, Resolver, as_reference
+from drydock.design.report.explanation import explain
+from drydock.design.report.json_schema import json_schema
+from drydock.design.report.masking import masked
+from drydock.design.report.render import site_view, validation_view
 from drydock.design.suggestions import did_you_mean
-from drydock.design.views import site_view, validation_view
 from drydock.objects.documents import KINDS
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Finding, Level, errors_in

@@ -16,7 +16,7 @@ from drydock.objects.outcomes import Failed, Outcome, Retry, Wait
 from drydock.objects.site import Site
 from drydock.objects.tasks import ResultStatus, Task
 from drydock.objects.work import Claim, End, Settlement, Transition
-from drydock.orchestrator.course import Course
+from drydock.orchestrator.cursor import Course
 from drydock.orchestrator.guarded_oob import PowerWatch, watching
 
 LOG = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from drydock.metrics import Metrics
 from drydock.objects.site import Site
 from drydock.objects.work import Claim, Settlement
 from drydock.orchestrator.call import Call
-from drydock.orchestrator.cookbook import Cookbook
 from drydock.orchestrator.pools import ThreadPool
+from drydock.orchestrator.registry import Cookbook
 from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
 

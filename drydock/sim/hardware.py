@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from drydock.design.devices import find_disk, find_nic
-from drydock.design.disk_layout import lay_out_disks
+from drydock.design.layout.devices import find_disk, find_nic
+from drydock.design.layout.disks import lay_out_disks
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import DiskMatch
 from drydock.objects.machines import Disk, Inventory, Neighbour, Nic

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from drydock.design.compiler import Design
-from drydock.design.snapshot import as_yaml
+from drydock.design.compile.compiler import Design
+from drydock.design.compile.snapshot import as_yaml
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.errors import DrydockError
 from drydock.sim.bmc import ACCOUNT, SimulatedBmc

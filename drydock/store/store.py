@@ -9,23 +9,23 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConfigurationError
-from drydock.store.claims import Claims
-from drydock.store.clusters import Clusters
 from drydock.store.database import Database, DatabaseSettings
-from drydock.store.designs import Designs
-from drydock.store.listener import relay_announcements
-from drydock.store.locks import Locks
-from drydock.store.mailboxes import Mailboxes
-from drydock.store.nodes import Nodes
-from drydock.store.overview import Overview
-from drydock.store.plans import Plans
-from drydock.store.power import PowerRequests
-from drydock.store.reports import Reports
+from drydock.store.queue.claims import Claims
+from drydock.store.queue.listener import relay_announcements
+from drydock.store.queue.overview import Overview
+from drydock.store.queue.reports import Reports
+from drydock.store.queue.settlements import Settlements
+from drydock.store.queue.tasks import Tasks
+from drydock.store.records.clusters import Clusters
+from drydock.store.records.designs import Designs
+from drydock.store.records.locks import Locks
+from drydock.store.records.mailboxes import Mailboxes
+from drydock.store.records.nodes import Nodes
+from drydock.store.records.plans import Plans
+from drydock.store.records.power import PowerRequests
+from drydock.store.records.signals import Signals
+from drydock.store.records.tokens import Tokens
 from drydock.store.schema import migrate
-from drydock.store.settlements import Settlements
-from drydock.store.signals import Signals
-from drydock.store.tasks import Tasks
-from drydock.store.tokens import Tokens
 
 
 class Store:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drydock.design.disk_layout import choose_disks, lay_out_disks
+from drydock.design.layout.disks import choose_disks, lay_out_disks
 from drydock.objects.errors import DrydockError
 from drydock.objects.sizes import GIB, MIB
 from tests.support.hardware import GB, ROOT, disk, inventory, site_with

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from drydock.design import snapshot
-from drydock.design.disk_layout import lay_out_disks
-from drydock.design.network_layout import lay_out_network
+from drydock.design.compile import snapshot
+from drydock.design.layout.disks import lay_out_disks
+from drydock.design.layout.networks import lay_out_network
 from drydock.objects.errors import DrydockError
 from drydock.objects.sizes import MIB, Size
 from tests.support.hardware import GB, disk, inventory, nic

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drydock.design.inheritance import NO_PROFILE, inherit
+from drydock.design.compile.inheritance import NO_PROFILE, inherit
 from drydock.objects.hosts import HostProfile
 from tests.support.site_documents import design_with
 

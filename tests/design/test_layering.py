@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drydock.design.envelopes import read_envelopes
-from drydock.design.layering.edits import ABSENT, merged, parse_path, value_at, with_value
-from drydock.design.layering.renderer import Renderer
-from drydock.design.references import DesignFile
+from drydock.design.read.envelopes import read_envelopes
+from drydock.design.read.layering.edits import ABSENT, merged, parse_path, value_at, with_value
+from drydock.design.read.layering.renderer import Renderer
+from drydock.design.read.references import DesignFile
 from tests.support.site_documents import DROP, PASSWORD, as_text, compiled, envelope, envelopes, line_of, said
 
 POLICY = envelope("deckhand/LayeringPolicy/v1", "policy", {"layerOrder": ["global", "type", "site"]})

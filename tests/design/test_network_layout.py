@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from drydock.design.network_layout import lay_out_network
+from drydock.design.layout.networks import lay_out_network
 from drydock.objects.errors import DrydockError
 from tests.support.hardware import inventory, nic, site_with
 

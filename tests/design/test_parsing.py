@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drydock.design import limits
-from drydock.design.compiler import compile_design
-from drydock.design.references import DesignFile
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
 from tests.support.site_documents import (
     DROP,
     PASSWORD,

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from drydock.design import snapshot
-from drydock.design.compiler import compile_design
-from drydock.design.masking import MASK
-from drydock.design.references import DesignFile
-from drydock.design.views import site_view
+from drydock.design.compile import snapshot
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
+from drydock.design.report.masking import MASK
+from drydock.design.report.render import site_view
 from tests.support.data import DATA, needs_data
 
 pytestmark = [needs_data, pytest.mark.parametrize("name", ["seaworthy", "seaworthy-virt", "airsloop", "aiab"])]

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from drydock.design import references
 from drydock.design.limits import MAX_BYTES
-from drydock.design.references import FileAccess, Resolver, as_reference
+from drydock.design.read import references
+from drydock.design.read.references import FileAccess, Resolver, as_reference
 from drydock.objects.errors import DrydockError, TransientError
 from tests.support.loopback import serving
 

@@ -1,6 +1,6 @@
 import pytest
 
-from drydock.design.rules import RULES
+from drydock.design.compile.rules import RULES
 from drydock.objects.findings import Level
 from tests.support.cluster_documents import BROKEN_CLUSTERS
 from tests.support.site_documents import DROP, PASSWORD, compiled, design_with, line_of, said, site_text

@@ -1,6 +1,6 @@
 import pytest
 
-from drydock.design.secrets import MAX_SECRET_BYTES, SecretSource
+from drydock.design.credentials import MAX_SECRET_BYTES, SecretSource
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Bmc
 

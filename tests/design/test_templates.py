@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from drydock.design import assets, sandbox
-from drydock.design.assets import render_assets
-from drydock.design.templates import ActionVariables, render_template
+from drydock.design.templates import assets, sandbox
+from drydock.design.templates.assets import render_assets
+from drydock.design.templates.rendering import ActionVariables, render_template
 from drydock.net.limits import OutOfTimeError, time_limit
 from drydock.objects.errors import DrydockError, TransientError
 from tests.support.site_documents import design_with

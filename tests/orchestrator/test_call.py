@@ -9,7 +9,7 @@ from drydock.objects.outcomes import Done
 from drydock.objects.tasks import Caller, Run, Task
 from drydock.objects.work import Claim
 from drydock.orchestrator.call import Call
-from drydock.orchestrator.course import Course
+from drydock.orchestrator.cursor import Course
 
 
 def call_of(run_step, lease_seconds):

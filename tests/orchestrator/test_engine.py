@@ -201,7 +201,7 @@ def test_purging_spares_unfinished_tasks_and_the_designs_of_deployed_nodes(open_
 
 
 def test_listing_pages_and_the_event_feed(open_site, monkeypatch):
-    monkeypatch.setattr("drydock.store.reports._PAGE", 2)
+    monkeypatch.setattr("drydock.store.queue.reports._PAGE", 2)
     site = open_site(2)
     first, second = site.succeed("verify_nodes")["task_id"], site.succeed("relabel_nodes", "n2")["task_id"]
 

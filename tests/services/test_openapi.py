@@ -6,7 +6,7 @@ from hypothesis import strategies
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from drydock.design.references import Resolver
+from drydock.design.read.references import Resolver
 from drydock.objects.errors import DrydockError
 
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]

@@ -12,7 +12,7 @@ import yaml
 from playwright.sync_api import expect
 
 from drydock.objects.machines import NodeRecord
-from drydock.store.nodes import RecordWriter
+from drydock.store.records.nodes import RecordWriter
 from tests.support.browser import chromium, go, sign_in, visit
 from tests.support.clusters import Cluster, design_with_cluster
 from tests.support.programs import program

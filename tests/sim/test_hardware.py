@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from drydock.design.disk_layout import kept_disks, lay_out_disks
+from drydock.design.layout.disks import kept_disks, lay_out_disks
 from drydock.objects.hosts import (
     DeviceAlias,
     DiskMatch,

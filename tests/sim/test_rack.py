@@ -11,10 +11,10 @@ from oslo_config import cfg
 
 from drydock.cli.design import load_design
 from drydock.cli.main import main
-from drydock.design.assets import render_assets
-from drydock.design.compiler import compile_design
-from drydock.design.references import DesignFile, FileAccess, Resolver
-from drydock.design.templates import ActionVariables
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile, FileAccess, Resolver
+from drydock.design.templates.assets import render_assets
+from drydock.design.templates.rendering import ActionVariables
 from drydock.drivers.kubernetes.promenade import PromenadeDriver
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.net.limits import time_limit

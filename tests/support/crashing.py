@@ -10,7 +10,7 @@ from pathlib import Path
 import drydock.cli.serve  # noqa: F401
 from drydock.cli.main import main
 from drydock.objects.work import End
-from drydock.store.settlements import Settlements
+from drydock.store.queue.settlements import Settlements
 
 SEEN = Path(os.environ["CRASH_DIRECTORY"])
 commit = Settlements.commit

@@ -2,8 +2,8 @@
 
 import yaml
 
-from drydock.design.compiler import compile_design
-from drydock.design.references import DesignFile
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
 from drydock.objects.machines import Disk, Inventory, Nic
 
 GB = 10**9

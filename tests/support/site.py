@@ -10,8 +10,8 @@ import requests
 import yaml
 
 from drydock.config import load_config
-from drydock.design.compiler import compile_design
-from drydock.design.references import DesignFile
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
 from drydock.server import ROLES, running
 from drydock.sim.rack import Rack
 from tests.support.programs import free_port

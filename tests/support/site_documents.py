@@ -4,8 +4,8 @@ import copy
 
 import yaml
 
-from drydock.design.compiler import compile_design
-from drydock.design.references import DesignFile
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
 from drydock.objects.findings import Level
 
 DROP = object()

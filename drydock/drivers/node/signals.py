@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from ulid import ULID
 
-from drydock.design.assets import render_assets
-from drydock.design.templates import ActionVariables
+from drydock.design.templates.assets import render_assets
+from drydock.design.templates.rendering import ActionVariables
 from drydock.drivers.node.records import update
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.boot_actions import RenderedAssets, Signal, SignalStatus

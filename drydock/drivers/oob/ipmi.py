@@ -10,8 +10,8 @@ from oslo_config import cfg
 
 from drydock.drivers.oob.settings import host_of, number, port_of, required
 from drydock.drivers.plugin import Environment
+from drydock.drivers.programs import run_program
 from drydock.net.limits import OutOfTimeError
-from drydock.net.programs import run_program
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState

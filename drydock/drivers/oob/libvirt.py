@@ -11,8 +11,8 @@ from oslo_config import cfg
 
 from drydock.drivers.oob.settings import machine_name_of, required
 from drydock.drivers.plugin import Environment
+from drydock.drivers.programs import run_program
 from drydock.net.limits import OutOfTimeError
-from drydock.net.programs import run_program
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState

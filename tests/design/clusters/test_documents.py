@@ -1,6 +1,6 @@
 import pytest
 
-from drydock.design.snapshot import as_yaml, freeze, thaw
+from drydock.design.compile.snapshot import as_yaml, freeze, thaw
 from drydock.sim.rewriting import bmc_addresses, rewrite
 from tests.support.cluster_documents import CLUSTER, TEMPLATE, WITH_A_CLUSTER, WORKERS
 from tests.support.site_documents import compiled, design_with, said

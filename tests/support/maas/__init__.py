@@ -10,8 +10,8 @@ then `url` and `API_KEY`.
 
 from contextlib import contextmanager
 
-from drydock.design.compiler import compile_design
-from drydock.design.references import DesignFile
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
 from tests.support.maas.stand_in import API_KEY, MaasStandIn
 
 __all__ = ["API_KEY", "MaasStandIn", "maas_site", "site_of"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from drydock.design.devices import find_nic
-from drydock.design.network_layout import lay_out_network
+from drydock.design.layout.devices import find_nic
+from drydock.design.layout.networks import lay_out_network
 from drydock.drivers.node.maas.client import Client, Form, RefusedError
 from drydock.drivers.node.maas.models import Created, Machine, Subnet
 from drydock.drivers.node.maas.topology import Topology, vid_of

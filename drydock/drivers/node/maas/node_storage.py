@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from drydock.design.disk_layout import DiskLayout, PlacedDisk, PlacedFilesystem, PlacedGroup, lay_out_disks
+from drydock.design.layout.disks import DiskLayout, PlacedDisk, PlacedFilesystem, PlacedGroup, lay_out_disks
 from drydock.drivers.node.maas.client import Client, Form
 from drydock.drivers.node.maas.models import Created, Machine, Raid, Space
 from drydock.objects.errors import DrydockError

@@ -3,7 +3,7 @@
 import secrets
 
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import plan
+from drydock.drivers.node.netboot import orders
 from drydock.drivers.node.netboot.guards import image_of
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
@@ -50,12 +50,12 @@ class Deployment:
     def _send_order(self, context: StepContext) -> Outcome:
         """The order and the record of it are stored together: no disk is written that the record does not name."""
         site, node, record, inventory = context.site, context.node, record_of(context), inventory_of(context)
-        targets = plan.disks_to_write(node, inventory)
+        targets = orders.disks_to_write(node, inventory)
         key, report_url = secrets.token_hex(32), self._settings.report_url
         signals = new_signals(context)
         assets = assets_for(context, signals, key, report_url, self._services.fetch)
         image = image_of(context, self._images)
-        order = plan.install_order(site, node, inventory, image, assets, self._settings.platform)
+        order = orders.install_order(site, node, inventory, image, assets, self._settings.platform)
         awaited = [{"id": one.action_id, "name": one.name} for one in signals if one.status is SignalStatus.INCOMPLETE]
         order["signals"] = {"url": report_url, "key": key, "actions": awaited}
         order["rescue_keys"] = rescue_keys(context, self._settings)
@@ -78,15 +78,15 @@ class Deployment:
 
 
 def _check_network(context: StepContext) -> Outcome:
-    plan.check_network(context.site, context.node, inventory_of(context))
+    orders.check_network(context.site, context.node, inventory_of(context))
     return Done()
 
 
 def _check_storage(context: StepContext) -> Outcome:
     inventory = inventory_of(context)
-    plan.check_storage(context.node, inventory)
+    orders.check_storage(context.node, inventory)
     if not context.wipe_is_approved:
-        refuse_foreign(plan.disks_to_write(context.node, inventory), record_of(context))
+        refuse_foreign(orders.disks_to_write(context.node, inventory), record_of(context))
     return Done()
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from drydock.drivers.adoption import adopt, warn_if_down
 from drydock.drivers.binding import WrongMachineError, confirm_boot_mac, confirm_machine, location_of
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import plan
+from drydock.drivers.node.netboot import orders
 from drydock.drivers.node.netboot.images import Image, ImageStore
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ownership import refuse_foreign
@@ -66,13 +66,13 @@ class Guards:
         record = self._confirmed(context)
         if record.state.meaning.is_installed and record.inventory:
             # A design that cannot be installed must not cost the node its running system.
-            plan.check_network(context.site, context.node, record.inventory)
-            plan.check_storage(context.node, record.inventory)
+            orders.check_network(context.site, context.node, record.inventory)
+            orders.check_storage(context.node, record.inventory)
         return self._take_over(
             context,
             record,
             record.state if record.state.meaning.is_installed else NodeState.DEPLOYING,
-            lambda inventory: refuse_foreign(plan.disks_to_write(context.node, inventory), record),
+            lambda inventory: refuse_foreign(orders.disks_to_write(context.node, inventory), record),
         )
 
     def before_destroy(self, context: StepContext) -> Outcome:
@@ -82,7 +82,7 @@ class Guards:
             context,
             record,
             record.state,
-            lambda inventory: refuse_foreign(plan.disks_to_erase(context.node, inventory), record),
+            lambda inventory: refuse_foreign(orders.disks_to_erase(context.node, inventory), record),
         )
 
     def _confirmed(self, context: StepContext) -> NodeRecord:

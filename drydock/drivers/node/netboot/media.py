@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from drydock.design.network_layout import vlan_id
+from drydock.design.layout.networks import vlan_id
 from drydock.drivers.node.netboot.boot_config import kernel_arguments
 from drydock.drivers.node.netboot.files import replacing
 from drydock.drivers.node.netboot.images import INITRD, KERNEL, ImageStore
 from drydock.drivers.oob.interface import Oob, VirtualMedia
 from drydock.drivers.oob.settings import flag
-from drydock.net.programs import run_program
+from drydock.drivers.programs import run_program
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Node, Site
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import plan
+from drydock.drivers.node.netboot import orders
 from drydock.drivers.node.netboot.cleanup import cleanup_steps
 from drydock.drivers.node.netboot.deploy import Deployment
 from drydock.drivers.node.netboot.guards import Guards
@@ -77,7 +77,7 @@ def _mark_ready(context: StepContext) -> Outcome:
 
 def _order_erase(context: StepContext, settings: Settings) -> Outcome:
     inventory = inventory_of(context)
-    disks = plan.disks_to_erase(context.node, inventory)
+    disks = orders.disks_to_erase(context.node, inventory)
     kept = [disk for disk in inventory.disks if disk not in disks]
     if not disks:
         return Failed("the ramdisk sees no disk, so nothing could be erased")
@@ -92,7 +92,7 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
             update(context, state=NodeState.ERASING, owned_disks=disks),
             DropSignals(),
             SendOrder(
-                plan.erase_order(disks, context.task.options.full_erase)
+                orders.erase_order(disks, context.task.options.full_erase)
                 | {"rescue_keys": rescue_keys(context, settings)}
             ),
             Say(f"Erasing {describe(disks)}."),

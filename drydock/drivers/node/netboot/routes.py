@@ -9,10 +9,10 @@ from typing import Literal
 import falcon
 from pydantic import BaseModel, Field
 
+from drydock.bodies import read_model
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
 from drydock.drivers.node.netboot.images import ImageStore
-from drydock.net.bodies import read_model
 from drydock.objects.identity import Identity
 from drydock.objects.machines import Inventory, NodeRecord, NodeState
 from drydock.objects.mail import Admission

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from drydock.design.compiler import compile_design
-from drydock.design.references import DesignFile
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
 from drydock.drivers.node.maas.client import Client
 from drydock.drivers.node.maas.images import Images
 from drydock.drivers.node.maas.site import add_ssh_keys, set_repositories, verify_services

@@ -1,7 +1,7 @@
 import pytest
 
+from drydock.drivers.node.netboot.orders import disks_to_erase, disks_to_write
 from drydock.drivers.node.netboot.ownership import as_inspected
-from drydock.drivers.node.netboot.plan import disks_to_erase, disks_to_write
 from drydock.objects.errors import DrydockError
 from tests.support.hardware import ROOT, disk, inventory, site_with
 

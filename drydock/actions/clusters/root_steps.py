@@ -1,0 +1,126 @@
+"""The steps of a cluster's root task: plan and queue everything, open the gates in turn, and keep the status."""
+
+from collections.abc import Callable
+from typing import Any
+
+from drydock.actions.clusters.member_steps import ROLL_BACK
+from drydock.actions.clusters.planning import ClusterPlan, ClusterPlanner, described
+from drydock.actions.rollouts.fan_out import LOOK_AGAIN_SECONDS, overall_result
+from drydock.actions.roots import RootSteps
+from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.objects.clusters import ClusterRecord, SaveCluster, SaveClusterSecrets, SaveMembers, operation_of
+from drydock.objects.effects import DropSubtasks, Effect, OpenGate, QueueSubtasks, Say
+from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Wait
+from drydock.objects.tasks import Action, ResultStatus, SubtaskSummary, TaskStatus
+from drydock.store.store import Store
+
+Planning = Callable[[StepContext, ClusterRecord | None], ClusterPlan | None]
+
+_ROLLBACK_GATES, _REASON = "rollback_gates", "reason"
+_FAILURES_QUOTED = 3
+
+
+class ClusterRoots:
+    def __init__(self, store: Store, planner: ClusterPlanner, roots: RootSteps) -> None:
+        self._store = store
+        self._planner = planner
+        self._roots = roots
+
+    def recipe(self, planning: Planning) -> Recipe:
+        def selected(context: StepContext) -> list[str]:
+            plan = planning(context, self._store.clusters.find(context.cluster.name))
+            return sorted({job.node for phase in plan.programme.phases for job in phase if job.node}) if plan else []
+
+        return Recipe(
+            (
+                self._roots.load_design,
+                Step("plan_cluster", lambda context: self._queue(context, planning), Pool.ENGINE, supervises=True),
+                # It never gives up, since the cluster stays locked only for as long as this task lasts.
+                Step("await_subtasks", self._supervise, Pool.ENGINE, tries=None, supervises=True),
+            ),
+            (Step("record_failure", self._record_failure, Pool.ENGINE, tries=None), self._roots.accounting(selected)),
+        )
+
+    def _queue(self, context: StepContext, planning: Planning) -> Outcome:
+        task, name = context.task, context.cluster.name
+        if task.cancelled:
+            return Failed(f"cancelled by {task.cancelled_by}")
+        if context.family.ahead:
+            return Wait(LOOK_AGAIN_SECONDS, f"task {context.family.ahead}, which was posted earlier")
+        stored = self._store.clusters.find(name)
+        plan = planning(context, stored)
+        if plan is None:
+            return Finished(effects=[Say(f"Cluster {name} is already gone.")])
+        self._planner.refuse_locked(plan)
+        effects: list[Effect] = list(map(Say, plan.notes))
+        if context.cluster.dry_run:
+            effects += map(Say, described(plan.programme.phases))
+            return Finished(effects=[*effects, Say("This was a dry run: nothing was changed.")])
+        if operation := operation_of(task.action, stored):
+            record, members = plan.programme.cluster, plan.programme.cluster.members.values()
+            begun = {"operation": operation, "outcome": "IN_PROGRESS", "reason": None, "health": "UNKNOWN"}
+            effects.append(_saved(context, record, task_id=task.id, **begun))
+            # Only those that differ, since another task may be marking one of the others as lost just now.
+            changed = tuple(one for one in members if stored is None or stored.members.get(one.node) != one)
+            effects.append(SaveMembers(name, changed))
+        if plan.programme.secrets is not None:
+            effects.append(SaveClusterSecrets(name, plan.programme.secrets))
+        subtasks = self._planner.subtasks(context.site, plan)
+        return Done(
+            progress={_ROLLBACK_GATES: sorted({one.gate for one in subtasks if one.action == ROLL_BACK})},
+            effects=[*effects, QueueSubtasks(tuple(subtasks)), OpenGate(0)],
+        )
+
+    def _supervise(self, context: StepContext) -> Outcome:
+        family = context.family
+        if family.is_busy:
+            return Wait(LOOK_AGAIN_SECONDS, "its subtasks")
+        failed = [subtask for subtask in family.subtasks if subtask.result is ResultStatus.FAILURE]
+        if failed and _REASON not in context.progress:
+            return self._stop(context, self._reason(context, failed))
+        if family.next_gate is not None:
+            return Wait(0, "its subtasks", effects=[OpenGate(family.next_gate)])
+        return Finished(overall_result(family), effects=self._conclusion(context, context.progress.get(_REASON)))
+
+    def _stop(self, context: StepContext, reason: str) -> Outcome:
+        """Drop all that has not started, but for a rollback whose turn has not passed."""
+        closed = {subtask.gate for subtask in context.family.subtasks if subtask.status is TaskStatus.REQUESTED}
+        undoing = set(context.progress[_ROLLBACK_GATES])
+        spared = undoing if undoing <= closed else set()
+        effects: list[Effect] = [DropSubtasks("not done: an earlier phase failed", tuple(sorted(closed - spared)))]
+        if spared:
+            record = self._store.clusters.get(context.cluster.name)
+            effects += [_saved(context, record, is_rolling_back=True), Say("Releasing the nodes that this task added.")]
+        return Wait(0, "its subtasks", progress={_REASON: reason}, effects=effects)
+
+    def _reason(self, context: StepContext, failed: list[SubtaskSummary]) -> str:
+        if context.task.cancelled:
+            return f"cancelled by {context.task.cancelled_by}"
+        quoted = [self._store.reports.one(subtask.id).task for subtask in failed[:_FAILURES_QUOTED]]
+        more = [f"and {len(failed) - len(quoted)} more"] if len(failed) > len(quoted) else []
+        return "; ".join([*(f"{task.node_name or task.action}: {task.run.failure}" for task in quoted), *more])
+
+    def _conclusion(self, context: StepContext, failure: str | None) -> list[Effect]:
+        record = self._store.clusters.get(context.cluster.name)
+        if context.task.action == Action.VERIFY_CLUSTER:
+            health = "UNKNOWN" if context.task.cancelled else "UNHEALTHY" if failure else "HEALTHY"
+            return [_saved(context, record, health=health), Say(f"The health of cluster {record.name} is {health}.")]
+        if failure:
+            return [_saved(context, record, outcome="FAILED", reason=failure, is_rolling_back=False)]
+        if record.operation == "DELETE":
+            return [
+                _saved(context, record, outcome="COMPLETE", endpoint=None, departing=()),
+                SaveClusterSecrets(record.name, {}),
+            ]
+        return [_saved(context, record, outcome="COMPLETE", departing=())]
+
+    def _record_failure(self, context: StepContext) -> Outcome:
+        """A request that was refused has stored nothing, and leaves the status as it was."""
+        record = self._store.clusters.find(context.cluster.name)
+        if record is None or record.task_id != context.task.id:
+            return Done()
+        return Done(effects=self._conclusion(context, context.task.run.failure))
+
+
+def _saved(context: StepContext, record: ClusterRecord, **changes: Any) -> Effect:
+    return SaveCluster(record.model_copy(update={**changes, "updated": context.now}))

@@ -1,0 +1,83 @@
+"""`check_drift`: each source is looked at in its own pool, and one that is silent does not hide the others."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from drydock.actions.drift.comparisons import Drift, Report, Unchecked, drift, of_labels, of_power, of_record
+from drydock.drivers.binding import Owners, WrongMachineError, confirm_machine
+from drydock.drivers.kubernetes.interface import KubernetesDriver, NodeReader
+from drydock.drivers.oob.interface import Oob
+from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.net.limits import seconds_left, time_limit
+from drydock.objects.effects import Effect, SaveBuildData, Say
+from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
+from drydock.objects.outcomes import Done, Failed, Outcome
+
+_FINDINGS, _UNCHECKED, _FAULTS = "findings", "unchecked", "faults"
+_TRIES = 3
+_CALL_SECONDS = 30
+
+
+def drift_recipe(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Recipe:
+    def of_stored(context: StepContext) -> Report:
+        return of_record(context.site, context.node, context.record, context.now)
+
+    def of_bmc(context: StepContext) -> Report:
+        try:
+            confirm_machine(context, oob, owners)
+        except WrongMachineError as error:
+            return [
+                drift("machine", "BMC", "the node's own machine", str(error), context.now),
+                Unchecked("power", "the BMC leads to another machine"),
+            ]
+        return of_power(context.record, oob.power_state(context.node.bmc), context.now)
+
+    def of_cluster(context: StepContext) -> Report:
+        if not isinstance(kubernetes, NodeReader):
+            return [Unchecked("label", "the Kubernetes driver cannot read labels")]
+        return of_labels(context.node, context.record, kubernetes.find_node(context.node.name), context.now)
+
+    return Recipe(
+        (
+            _looking("check_inventory", "hardware", of_stored, Pool.ENGINE),
+            _looking("check_power", "power", of_bmc, Pool.OOB),
+            _looking("check_labels", "label", of_cluster, Pool.KUBERNETES),
+            Step("report_drift", _report, Pool.ENGINE),
+        )
+    )
+
+
+def _looking(name: str, kind: str, look: Callable[[StepContext], Report], pool: Pool) -> Step:
+    def run(context: StepContext) -> Outcome:
+        faults: list[str] = []
+        seconds, so_far = min(_CALL_SECONDS, seconds_left() / _TRIES), context.task.run
+        # A retry that met the step's deadline would end the task without a report.
+        has_another_try = so_far.failed_tries + 1 < _TRIES and context.now + 2 * seconds < (so_far.deadline or 0)
+        try:
+            with time_limit(seconds):
+                report = list(look(context))
+        except DrydockError as error:
+            if has_another_try and isinstance(error, TransientError) and not isinstance(error, PersonNeededError):
+                raise
+            report, faults = [Unchecked(kind, str(error))], [f"{kind} could not be checked: {error}"]
+        added: dict[str, Sequence[object]] = {
+            _FINDINGS: [asdict(one) for one in report if isinstance(one, Drift)],
+            _UNCHECKED: [asdict(one) for one in report if isinstance(one, Unchecked)],
+            _FAULTS: faults,
+        }
+        return Done(progress={key: [*context.progress.get(key, ()), *more] for key, more in added.items()})
+
+    return Step(name, run, pool, stores_power=False)
+
+
+def _report(context: StepContext) -> Outcome:
+    """Drift is an answer. The node fails only if a source gave none."""
+    progress = context.progress
+    content = json.dumps({key: progress[key] for key in (_FINDINGS, _UNCHECKED)})
+    said = [
+        Say("Drift in {kind}, {subject}: expected {expected}; at {observed_at}, {observed}".format_map(finding))
+        for finding in progress[_FINDINGS]
+    ]
+    effects: list[Effect] = [SaveBuildData("drift", "application/json", content), *said]
+    return Failed("; ".join(progress[_FAULTS]), effects=effects) if progress[_FAULTS] else Done(effects=effects)

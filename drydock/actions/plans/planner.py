@@ -1,0 +1,231 @@
+"""Compares a design with what each node was deployed from. It calls no BMC and changes no node."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from drydock.design.cache import DesignLibrary
+from drydock.design.layout.disks import choose_disks, kept_disks
+from drydock.design.report.differences import Comparison
+from drydock.objects.errors import BadRequestError, ConflictError, DrydockError
+from drydock.objects.filters import NodeFilter
+from drydock.objects.machines import Disk, ImageRef, NodeLock, NodeRecord, NodeState
+from drydock.objects.plans import Change, ChangeKind, Note, Plan
+from drydock.objects.site import Node, Site
+from drydock.objects.tasks import TaskOptions
+from drydock.store.store import Store
+
+PROTECTED_BASELINE = (
+    "it was protected (metadata.protected) in the design that it was deployed or adopted from. To erase it, put its "
+    "document back without `protected` and run destroy_nodes. To leave it running, run `drydock node forget {name}`"
+)
+_NAMES_QUOTED = 20
+_PROTECTED = "it is protected, so applying will refuse it"
+
+
+class Planner:
+    def __init__(self, library: DesignLibrary, store: Store, images: Callable[[], Mapping[str, ImageRef]]) -> None:
+        self._library = library
+        self._store = store
+        self._images = images
+
+    def make(
+        self, design_ref: str, node_filter: Mapping[str, Any] | None, reinstall_outdated: bool, user: str | None
+    ) -> Plan:
+        loaded = self._library.load(design_ref)
+        if loaded.design.errors:
+            raise loaded.design.invalid()
+        site, records, selection = loaded.design.site, self._store.nodes.all(), _parsed(node_filter)
+        if selection and (unknown := selection.named_nodes - site.nodes.keys() - {record.name for record in records}):
+            raise BadRequestError(f"The design has no node {_listed(unknown)}")
+        outdated, locks = self._outdated(site, records), self._store.locks.all()
+        changes = [
+            _with_lock(change, locks.get(change.node))
+            for change in changes_for(
+                site, records, selection, self._library.site, outdated if reinstall_outdated else {}
+            )
+        ]
+        notes = list(_notes(site.select(selection), records, changes, outdated, locks))
+        return self._store.plans.add(
+            design_ref, loaded.digest, loaded.snapshot, node_filter, changes, notes, reinstall_outdated, user
+        )
+
+    def check(self, plan: Plan, options: TaskOptions) -> None:
+        """Raise ConflictError unless every wipe is approved, and the plan would come out the same today."""
+        _check_approvals(plan, options)
+        site, records = self._library.site(plan.design_digest), self._store.nodes.all()
+        outdated = self._outdated(site, records) if plan.reinstall_outdated else {}
+        today = changes_for(site, records, _parsed(plan.node_filter), self._library.site, outdated)
+        then, now = ({(one.node, one.kind, one.planned_for) for one in changes} for changes in (plan.changes, today))
+        if moved := {node for node, _, _ in then ^ now}:
+            raise ConflictError(f"These nodes have changed since the plan was made: {_listed(moved)}. Make a new plan")
+
+    def _outdated(self, site: Site, records: Sequence[NodeRecord]) -> dict[str, str]:
+        """Say, for each installed node whose image's name now stands for other bytes, how they differ."""
+        images = self._images()
+        return {
+            record.name: f"its image {had.name} is out of date: it has {had.sha256[:12]}, "
+            f"and the name now stands for {new.sha256[:12]}"
+            for record in records
+            if record.state.meaning.is_installed and record.name in site.nodes and (had := record.image)
+            if (new := images.get(had.name)) and new.sha256 != had.sha256
+        }
+
+
+def _check_approvals(plan: Plan, options: TaskOptions) -> None:
+    approved = set(options.approve_wipes)
+    unnamed = [change for change in plan.changes if change.wipes and change.node not in approved]
+    faults = []
+    if not options.install_blank and (new := [one.node for one in unnamed if one.kind is ChangeKind.INSTALL]):
+        faults.append(
+            f'The plan installs {_listed(new)}. Send "install_blank": true to approve that: unlike approve_wipes, it '
+            "still spares a machine that runs a system or holds data"
+        )
+    if in_use := [one.node for one in unnamed if one.kind is not ChangeKind.INSTALL]:
+        faults.append(f"The plan wipes nodes that approve_wipes does not name: {_listed(in_use)}")
+    if faults:
+        raise ConflictError(". ".join(faults))
+
+
+def changes_for(
+    site: Site,
+    records: Sequence[NodeRecord],
+    selection: NodeFilter | None,
+    site_of: Callable[[str], Site],
+    to_reinstall: Mapping[str, str],
+) -> Iterator[Change]:
+    """`to_reinstall` gives the reason for each node that is to be reinstalled even if its design is the same."""
+    baseline = cache(site_of)
+    comparison = cache(lambda digest: Comparison(baseline(digest), site))
+    by_name = {record.name: record for record in records}
+    for node in site.select(selection):
+        record = by_name.get(node.name)
+        if record and record.design_digest and record.state.meaning.is_installed:
+            deployed = baseline(record.design_digest).nodes[node.name]
+            if change := _update(node, deployed, record, comparison(record.design_digest), to_reinstall.get(node.name)):
+                yield change
+        elif record is None or record.state.meaning.may_be_wiped:
+            yield _install(node, record)
+    for record in records:
+        if record.design_digest and record.name not in site.nodes and not _is_beyond_planning(record):
+            deployed = baseline(record.design_digest).nodes[record.name]
+            if selection is None or selection.matches(deployed):
+                yield _removal(deployed, record)
+
+
+def _is_beyond_planning(record: NodeRecord) -> bool:
+    return not (record.state.meaning.is_installed or record.state.meaning.may_be_wiped)
+
+
+def _with_lock(change: Change, lock: NodeLock | None) -> Change:
+    if lock is None or not change.wipes:
+        return change
+    return change.model_copy(update={"notes": (*change.notes, f"applying will refuse it, since it is {lock}")})
+
+
+def _notes(
+    nodes: Sequence[Node],
+    records: Sequence[NodeRecord],
+    changes: Sequence[Change],
+    outdated: Mapping[str, str],
+    locks: Mapping[str, NodeLock],
+) -> Iterator[Note]:
+    by_name, wiped = {record.name: record for record in records}, {one.node for one in changes if one.wipes}
+    for name in (node.name for node in nodes if node.name not in wiped):
+        if name in locks:
+            yield Note(node=name, note=f"it is {locks[name]}")
+        if name in outdated:
+            yield Note(node=name, note=f"{outdated[name]}. A plan with reinstall_outdated would reinstall it")
+        if (record := by_name.get(name)) and _is_beyond_planning(record):
+            yield Note(node=name, note=f"nothing is planned for it: {record.state.meaning.summary}")
+        elif record and record.state.meaning.is_installed and not record.design_digest:
+            yield Note(node=name, note="nothing is planned for it: the design that it runs is not on record")
+
+
+def digest_of(record: NodeRecord | None) -> str:
+    """Covers what a plan rests on. The power state, for one, may change freely."""
+    covered = {"state", "identity", "design_digest", "relabelled", "owned_disks"}
+    return hashlib.sha256(record.model_dump_json(include=covered).encode() if record else b"").hexdigest()
+
+
+def _install(node: Node, record: NodeRecord | None) -> Change:
+    if record is None:
+        notes = [
+            "Drydock has no record of it. If it runs a system, `drydock node adopt` keeps that, "
+            "and only approve_wipes lets it be destroyed"
+        ]
+    else:
+        notes = [f"it is not deployed: its state is {record.state}"]
+    notes += [_PROTECTED] if node.protected else []
+    disks = _disks_to_install_on(node, record)
+    return Change(
+        node=node.name, kind=ChangeKind.INSTALL, notes=tuple(notes), disks=disks, planned_for=digest_of(record)
+    )
+
+
+def _update(
+    node: Node, deployed: Node, record: NodeRecord, comparison: Comparison, outdated: str | None
+) -> Change | None:
+    labelled = record.labelling or deployed
+    system = comparison.of_system(deployed, node)
+    placement = comparison.of_placement(labelled.labels, labelled.rack, node)
+    notes = ["its boot actions did not succeed"] if record.state is NodeState.FAILED_BOOT_ACTIONS else []
+    notes += [outdated] if outdated else []
+    wipes = bool(system or notes)
+    if not wipes and not placement:
+        return None
+    return Change(
+        node=node.name,
+        kind=ChangeKind.REINSTALL if wipes else ChangeKind.RELABEL,
+        notes=(*notes, *([_PROTECTED] if wipes and node.protected else [])),
+        fields=(*system, *placement),
+        disks=_disks_to_install_on(node, record) if wipes else (),
+        baseline_digest=record.design_digest,
+        had_labels=bool(labelled.labels),
+        planned_for=digest_of(record),
+    )
+
+
+def _removal(deployed: Node, record: NodeRecord) -> Change:
+    protection = (
+        [f"applying will refuse it: {PROTECTED_BASELINE.format(name=record.name)}"] if deployed.protected else []
+    )
+    return Change(
+        node=record.name,
+        kind=ChangeKind.REMOVE,
+        notes=("it is no longer in the design", *protection),
+        disks=_disks_to_erase(deployed, record),
+        baseline_digest=record.design_digest,
+        planned_for=digest_of(record),
+    )
+
+
+def _disks_to_install_on(node: Node, record: NodeRecord | None) -> tuple[str, ...]:
+    """As the machine last reported them, or failing that as the design names them."""
+    if record and record.inventory:
+        with suppress(DrydockError):
+            return tuple(f"{name}: {_described(disk)}" for name, disk in choose_disks(node, record.inventory).items())
+    return tuple(name for name, device in node.physical_devices.items() if not device.keep)
+
+
+def _disks_to_erase(deployed: Node, record: NodeRecord) -> tuple[str, ...]:
+    if record.inventory:
+        with suppress(DrydockError):
+            kept = kept_disks(deployed, record.inventory)
+            return tuple(_described(disk) for disk in record.inventory.disks if disk not in kept)
+    return ("every disk that is not marked to keep",)
+
+
+def _described(disk: Disk) -> str:
+    return f"{disk.name} ({disk.size / 1e9:.0f} GB{f', serial {disk.serial}' if disk.serial else ''})"
+
+
+def _parsed(node_filter: Mapping[str, Any] | None) -> NodeFilter | None:
+    return None if node_filter is None else NodeFilter.model_validate(node_filter)
+
+
+def _listed(names: Collection[str]) -> str:
+    more = f" and {len(names) - _NAMES_QUOTED} more" if len(names) > _NAMES_QUOTED else ""
+    return ", ".join(sorted(names)[:_NAMES_QUOTED]) + more

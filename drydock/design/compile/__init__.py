@@ -1,0 +1,1 @@
+"""From typed documents to a checked site: inheritance, assembly and the rules."""

@@ -1,0 +1,1 @@
+"""Fits a node's design to the disks and NICs of one machine."""

@@ -1,0 +1,311 @@
+"""Fits a node's storage design to the disks of one machine, down to the byte, before anything is written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from drydock.design.layout.devices import describe, find_disk
+from drydock.design.layout.storage_faults import storage_faults
+from drydock.objects.errors import DrydockError
+from drydock.objects.hosts import Filesystem, Partition, PhysicalDevice, RaidArray, VolumeGroup
+from drydock.objects.machines import BootMode, Disk, Inventory
+from drydock.objects.site import Node
+from drydock.objects.sizes import MIB, Size
+
+_ESP_MOUNTPOINT = "/boot/efi"
+_EXTENT = 4 * MIB
+_LVM_HEADER = MIB
+_RAID_HEADER = 16 * MIB
+# The loader's partition comes first on the disk and last in the table, so the design's own are numbered from 1.
+_LOADER_NUMBER = 128
+_LOADER_SIZES = {"bios": MIB, "uefi": 256 * MIB}
+_LABEL_LENGTHS = {"ext2": 16, "ext3": 16, "ext4": 16, "xfs": 12, "vfat": 11, "swap": 15}
+_LVM_NAME = re.compile(r"[A-Za-z0-9_+][A-Za-z0-9_+.-]{0,62}")
+_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_FAT_ID = re.compile(r"[0-9a-fA-F]{4}-[0-9a-fA-F]{4}")
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedPartition:
+    id: str
+    """How the rest of the layout refers to this block device, since kernel names change between boots."""
+    number: int
+    name: str
+    start: int
+    size: int
+    role: str
+    """linux, swap, lvm, raid, esp or bios_boot."""
+    uuid: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedDisk:
+    disk: Disk
+    boots: bool
+    partitions: tuple[PlacedPartition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedArray:
+    id: str
+    name: str
+    level: int
+    members: tuple[str, ...]
+    data_offset: int
+    member_size: int
+    """Both are fixed here, not left to mdadm, so that the array's size is known."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedVolume:
+    id: str
+    name: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedGroup:
+    name: str
+    members: tuple[str, ...]
+    volumes: tuple[PlacedVolume, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedFilesystem:
+    device: str
+    type: str
+    mountpoint: str | None = None
+    options: str = "defaults"
+    uuid: str | None = None
+    label: str | None = None
+
+
+@dataclass(slots=True)
+class DiskLayout:
+    """Each list is built from those above it."""
+
+    disks: list[PlacedDisk] = field(default_factory=list)
+    arrays: list[PlacedArray] = field(default_factory=list)
+    groups: list[PlacedGroup] = field(default_factory=list)
+    filesystems: list[PlacedFilesystem] = field(default_factory=list)
+
+
+def choose_disks(node: Node, inventory: Inventory) -> dict[str, Disk]:
+    """Return the disks that an install overwrites, by their names in the design."""
+    for path, detail in storage_faults(node):
+        raise DrydockError(f"{'.'.join(map(str, path))}: {detail}")
+    chosen: dict[str, Disk] = {}
+    for name in node.physical_devices:
+        disk = find_disk(node, name, inventory.disks)
+        if other := next((other for other, taken in chosen.items() if taken is disk), None):
+            raise DrydockError(f"{other} and {name} are the same disk: {describe(disk)}")
+        chosen[name] = disk
+    return {name: disk for name, disk in chosen.items() if _partitions_of(node.physical_devices[name])}
+
+
+def kept_disks(node: Node, inventory: Inventory) -> list[Disk]:
+    """A kept disk that cannot be found is an error: it could be any of the others."""
+    return [find_disk(node, name, inventory.disks) for name, device in node.physical_devices.items() if device.keep]
+
+
+def lay_out_disks(node: Node, inventory: Inventory) -> DiskLayout:
+    if node.hardware.boot_mode not in (None, inventory.boot_mode):
+        raise DrydockError(
+            f"the machine booted in {inventory.boot_mode} mode, but hardware profile {node.hardware_profile} has "
+            f"boot_mode {node.hardware.boot_mode}: change the one or the other"
+        )
+    builder = _Builder(inventory.boot_mode)
+    boot_disks = _boot_disks(node)
+    for name, disk in choose_disks(node, inventory).items():
+        builder.add_disk(name, disk, _partitions_of(node.physical_devices[name]), boots=name in boot_disks)
+    for name, array in node.raid_arrays.items():
+        builder.add_array(name, array)
+    for name, group in node.volume_groups.items():
+        builder.add_group(name, group)
+    return builder.finish()
+
+
+def _partitions_of(device: PhysicalDevice) -> tuple[Partition, ...]:
+    if owner := device.volume_group or device.raid_array:
+        # Given a partition table, the disk can hold a boot loader, and no other tool takes it for empty.
+        return (Partition(name=owner[:36], size=">1m", volume_group=device.volume_group, raid_array=device.raid_array),)
+    return device.partitions
+
+
+def _boot_disks(node: Node) -> set[str]:
+    """Return the disks that get a boot loader: those that the design marks, and those that hold the kernel."""
+    holders: dict[str | None, set[str]] = {}
+    marked = set()
+    for name, device in node.physical_devices.items():
+        if device.labels.get("bootdrive") == "true" or any(partition.bootable for partition in device.partitions):
+            marked.add(name)
+        for partition in _partitions_of(device):
+            for filesystem in _filesystems_on(node, partition):
+                holders.setdefault(_mountpoint(filesystem), set()).add(name)
+    return marked | holders.get(_ESP_MOUNTPOINT, set()) | (holders.get("/boot") or holders.get("/", set()))
+
+
+def _filesystems_on(node: Node, partition: Partition) -> Iterator[Filesystem]:
+    holder = node.raid_arrays.get(partition.raid_array or "", partition)
+    if holder.filesystem:
+        yield holder.filesystem
+    if group := node.volume_groups.get(holder.volume_group or ""):
+        yield from (volume.filesystem for volume in group.logical_volumes if volume.filesystem)
+
+
+class _Builder:
+    def __init__(self, boot_mode: BootMode) -> None:
+        self._boot_mode = boot_mode
+        self._layout = DiskLayout()
+        self._group_members: dict[str, dict[str, int]] = {}
+        self._array_members: dict[str, dict[str, int]] = {}
+        self._added_esps: list[str] = []
+
+    def add_disk(self, name: str, disk: Disk, wanted: Sequence[Partition], boots: bool) -> None:
+        if len(wanted) >= _LOADER_NUMBER:
+            raise DrydockError(f"disk {name} has {len(wanted)} partitions, and {_LOADER_NUMBER - 1} is the most")
+        # A MiB at each end holds the two copies of the GPT and keeps every partition aligned.
+        start, end = MIB, disk.size // MIB * MIB - MIB
+        placed = []
+        if boots and (self._boot_mode == "bios" or not any(_role(partition) == "esp" for partition in wanted)):
+            placed.append(self._loader_partition(name, start))
+            start += placed[0].size
+        for number, partition in enumerate(wanted, start=1):
+            what = f"partition {partition.name} of disk {name} ({disk.name})"
+            _check(
+                what, "name", partition.name, r'(?:(?!["\\])[ -~]){1,36}', "at most 36 ASCII characters, with no quote"
+            )
+            _check(what, "part_uuid", partition.part_uuid, _UUID, "a UUID")
+            size = _allocate(what, partition.size, total=disk.size, left=end - start, unit=MIB)
+            device = f"disk {name}, partition {number}"
+            placed.append(
+                PlacedPartition(device, number, partition.name, start, size, _role(partition), partition.part_uuid)
+            )
+            self._use(what, device, size, partition)
+            start += size
+        self._layout.disks.append(PlacedDisk(disk, boots, tuple(placed)))
+
+    def add_array(self, name: str, array: RaidArray) -> None:
+        what = f"RAID array {name}"
+        _check(what, "name", name, r"[A-Za-z_][A-Za-z0-9_-]{0,25}", "at most 26 letters, digits, _ and -")
+        if array.filesystem and _mountpoint(array.filesystem) == _ESP_MOUNTPOINT:
+            raise DrydockError(f"firmware cannot read {what}. Leave {_ESP_MOUNTPOINT} out: each boot disk gets its own")
+        members = self._array_members[name]
+        count, each = len(members), min(members.values()) - _RAID_HEADER
+        if each < _RAID_HEADER:
+            raise DrydockError(f"{what} needs members of at least {2 * _RAID_HEADER // MIB} MiB")
+        size = {0: each * count, 1: each, 5: each * (count - 1), 6: each * (count - 2), 10: each * count // 2}
+        self._layout.arrays.append(PlacedArray(what, name, array.level, tuple(members), _RAID_HEADER, each))
+        self._use(what, what, size[array.level], array)
+
+    def add_group(self, name: str, group: VolumeGroup) -> None:
+        _check(f"volume group {name}", "name", name, _LVM_NAME, "a name that LVM accepts")
+        members = self._group_members.pop(name, None)
+        if not members:
+            raise DrydockError(f"volume group {name} has no disk or partition")
+        left = total = sum((size - _LVM_HEADER) // _EXTENT * _EXTENT for size in members.values())
+        volumes: list[PlacedVolume] = []
+        for volume in group.logical_volumes:
+            what = f"logical volume {volume.name} of {name}"
+            _check(what, "name", volume.name, _LVM_NAME, "a name that LVM accepts")
+            if any(other.name == volume.name for other in volumes):
+                raise DrydockError(f"{what} is given twice")
+            volumes.append(PlacedVolume(what, volume.name, _allocate(what, volume.size, total, left, _EXTENT)))
+            left -= volumes[-1].size
+            if volume.filesystem:
+                self._layout.filesystems.append(_place_filesystem(what, what, volume.filesystem))
+        self._layout.groups.append(PlacedGroup(name, tuple(members), tuple(volumes)))
+
+    def finish(self) -> DiskLayout:
+        for name in list(self._group_members):
+            self.add_group(name, VolumeGroup())
+        filesystems = self._layout.filesystems
+        mounts = Counter(filesystem.mountpoint for filesystem in filesystems if filesystem.mountpoint)
+        if repeated := [mountpoint for mountpoint, count in mounts.items() if count > 1]:
+            raise DrydockError(f"more than one filesystem is mounted at {', '.join(repeated)}")
+        if "/" not in mounts:
+            raise DrydockError("no partition or logical volume has the mountpoint /")
+        for index, device in enumerate(self._added_esps):
+            if index == 0 and _ESP_MOUNTPOINT not in mounts:
+                # nofail: a mirrored system must come up without this disk.
+                filesystems.append(PlacedFilesystem(device, "vfat", _ESP_MOUNTPOINT, "umask=0077,nofail"))
+            else:
+                filesystems.append(PlacedFilesystem(device, "vfat"))
+        return self._layout
+
+    def _loader_partition(self, disk_name: str, start: int) -> PlacedPartition:
+        device = f"disk {disk_name}, boot loader"
+        role = "esp" if self._boot_mode == "uefi" else "bios_boot"
+        if role == "esp":
+            self._added_esps.append(device)
+        return PlacedPartition(device, _LOADER_NUMBER, role, start, _LOADER_SIZES[self._boot_mode], role)
+
+    def _use(self, what: str, device: str, size: int, use: Partition | RaidArray) -> None:
+        if isinstance(use, Partition) and use.raid_array:
+            self._array_members.setdefault(use.raid_array, {})[device] = size
+        elif use.volume_group:
+            self._group_members.setdefault(use.volume_group, {})[device] = size
+        elif use.filesystem:
+            self._layout.filesystems.append(_place_filesystem(what, device, use.filesystem))
+
+
+def _allocate(what: str, text: str | None, total: int, left: int, unit: int) -> int:
+    """Return a whole number of `unit`s: never less than a size in bytes, and never more than a share."""
+    if text is None:
+        raise DrydockError(f"{what} has no size")
+    try:
+        size = Size.parse(text)
+    except ValueError as error:
+        raise DrydockError(f"{what}: {error}") from error
+    least = size.least_bytes(total)
+    least = least // unit * unit if size.is_share else -(-least // unit) * unit
+    if max(least, unit) > left:
+        raise DrydockError(
+            f"{what} does not fit: {text} is {least // MIB} MiB, and {max(left, 0) // MIB} of {total // MIB} MiB "
+            "are left"
+        )
+    if size.takes_the_rest:
+        return left
+    if least == 0:
+        raise DrydockError(f"{what} would be empty: its size is {text}")
+    return least
+
+
+def _role(partition: Partition) -> str:
+    if partition.raid_array:
+        return "raid"
+    if partition.volume_group:
+        return "lvm"
+    if partition.filesystem and _mountpoint(partition.filesystem) == _ESP_MOUNTPOINT:
+        return "esp"
+    return "swap" if partition.filesystem and partition.filesystem.fstype == "swap" else "linux"
+
+
+def _mountpoint(filesystem: Filesystem) -> str | None:
+    if filesystem.fstype == "swap" or filesystem.mountpoint in (None, "", "none"):
+        return None
+    return str(filesystem.mountpoint).rstrip("/") or "/"
+
+
+def _place_filesystem(what: str, device: str, wanted: Filesystem) -> PlacedFilesystem:
+    kind = "vfat" if wanted.fstype == "fat32" else wanted.fstype
+    if kind not in _LABEL_LENGTHS:
+        raise DrydockError(f"{what} has the fstype {kind!r}. Choose one of {', '.join(_LABEL_LENGTHS)}")
+    mountpoint = _mountpoint(wanted)
+    if mountpoint == _ESP_MOUNTPOINT and kind != "vfat":
+        raise DrydockError(f"{what} is mounted at {_ESP_MOUNTPOINT}, so its fstype must be vfat")
+    length = _LABEL_LENGTHS[kind]
+    _check(what, "mountpoint", mountpoint, r"/|(/(?!\.\.?(/|$))[^\s/\\\x00]+)+", "a plain absolute path with no spaces")
+    _check(what, "mount_options", wanted.mount_options, r"[!-~]+", "a list with commas and no spaces")
+    _check(what, "fs_label", wanted.fs_label, rf"[ -~]{{1,{length}}}", f"at most {length} ASCII characters for {kind}")
+    if kind == "vfat":
+        _check(what, "fs_uuid", wanted.fs_uuid, _FAT_ID, "of the form 1A2B-3C4D for vfat")
+    else:
+        _check(what, "fs_uuid", wanted.fs_uuid, _UUID, "a UUID")
+    return PlacedFilesystem(device, kind, mountpoint, wanted.mount_options, wanted.fs_uuid, wanted.fs_label)
+
+
+def _check(what: str, key: str, value: str | None, pattern: str | re.Pattern[str], wanted: str) -> None:
+    if value is not None and not re.fullmatch(pattern, value):
+        raise DrydockError(f"{what} has the {key} {value!r}, which must be {wanted}")

@@ -1,0 +1,156 @@
+"""Turns a node's interfaces into a netplan configuration for the NICs of one machine."""
+
+import ipaddress
+import re
+from typing import Any
+
+from drydock.design.layout.devices import describe, find_nic
+from drydock.objects.errors import DrydockError
+from drydock.objects.hosts import Interface
+from drydock.objects.machines import Inventory, Nic
+from drydock.objects.networks import Bonding, Network, NetworkLink
+from drydock.objects.site import Node, Site
+
+_DEVICE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
+
+_Settings = dict[str, Any]
+
+
+def lay_out_network(site: Site, node: Node, inventory: Inventory) -> dict[str, Any]:
+    """Return a netplan document. NICs are matched by MAC and keep the names that they had in the ramdisk."""
+    builder = _Builder(site, node, inventory)
+    for name, interface in node.interfaces.items():
+        try:
+            builder.add_interface(name, interface)
+        except (DrydockError, ValueError) as error:
+            raise DrydockError(f"interface {name} of {node.name}: {error}") from error
+    if not builder.addressed:
+        raise DrydockError(f"no interface of {node.name} is on a network where the node has an address")
+    if node.primary_network and node.primary_network not in builder.addressed:
+        raise DrydockError(f"no interface of {node.name} has an address on its primary network, {node.primary_network}")
+    sections = {name: devices for name, devices in builder.sections.items() if devices}
+    return {"network": {"version": 2, "renderer": "networkd", **sections}}
+
+
+class _Builder:
+    def __init__(self, site: Site, node: Node, inventory: Inventory) -> None:
+        self._site = site
+        self._node = node
+        self._inventory = inventory
+        self.sections: dict[str, dict[str, _Settings]] = {"ethernets": {}, "bonds": {}, "vlans": {}}
+        self.addressed: set[str] = set()
+
+    def add_interface(self, name: str, interface: Interface) -> None:
+        if interface.device_link is None and not interface.networks:
+            return
+        link = self._site.links.get(interface.device_link or "")
+        if link is None:
+            raise DrydockError(f"the design has no NetworkLink {interface.device_link}")
+        if not link.is_managed:
+            return
+        networks = self._managed_networks(interface)
+        tags = {name: vlan_id(name, network, link) for name, network in networks.items()}
+        # A link that carries VLANs needs its whole MTU, whatever its untagged network asks for.
+        mtu = link.mtu if any(tags.values()) else min([link.mtu, *(n.mtu for n in networks.values() if n.mtu)])
+        parent_name, parent = self._add_link(name, interface, link.bonding, mtu)
+        for network_name, network in networks.items():
+            if network.mtu and network.mtu > link.mtu:
+                raise DrydockError(f"network {network_name} has MTU {network.mtu}, above its link's {link.mtu}")
+            tag = tags[network_name]
+            device = self._add_vlan(parent_name, tag, network.mtu or mtu) if tag else parent
+            self._address(device, network_name, network)
+
+    def _managed_networks(self, interface: Interface) -> dict[str, Network]:
+        if unknown := [name for name in interface.networks if name not in self._site.networks]:
+            raise DrydockError(f"the design has no Network {', '.join(unknown)}")
+        return {name: self._site.networks[name] for name in interface.networks if self._site.networks[name].is_managed}
+
+    def _add_link(self, name: str, interface: Interface, bonding: Bonding, mtu: int) -> tuple[str, _Settings]:
+        slaves = interface.slaves or (name,)
+        if bonding.mode == "disabled":
+            nic = find_nic(self._node, slaves[0], self._inventory.nics)
+            return nic.name, self._add_nic(nic, mtu)
+        nics = [find_nic(self._node, slave, self._inventory.nics) for slave in slaves]
+        for nic in nics:
+            # The bond is up while any member is, so booting must not wait for them all.
+            self._add_nic(nic, mtu)["optional"] = True
+        if any(nic.name == name for nic in self._inventory.nics):
+            raise DrydockError("a bond cannot have the name of a NIC")
+        members = [nic.name for nic in nics]
+        return name, self._add(
+            "bonds", name, mtu, interfaces=members, macaddress=nics[0].mac, parameters=_bond_parameters(bonding)
+        )
+
+    def _add_nic(self, nic: Nic, mtu: int) -> _Settings:
+        if nic.name in self.sections["ethernets"]:
+            raise DrydockError(f"the NIC {describe(nic)} is used twice")
+        return self._add("ethernets", nic.name, mtu, **{"match": {"macaddress": nic.mac}, "set-name": nic.name})
+
+    def _add_vlan(self, parent: str, tag: int, mtu: int) -> _Settings:
+        vlans = self.sections["vlans"]
+        for vlan in vlans.values():
+            if (vlan["link"], vlan["id"]) == (parent, tag):
+                return vlan
+        # The kernel allows a name 15 characters.
+        names = (f"{parent}.{tag}", f"vlan{tag}", f"vlan{tag}.{len(vlans)}")
+        name = next(name for name in names if _DEVICE_NAME.fullmatch(name) and name not in vlans)
+        return self._add("vlans", name, mtu, id=tag, link=parent)
+
+    def _add(self, section: str, name: str, mtu: int, **settings: object) -> _Settings:
+        if not _DEVICE_NAME.fullmatch(name):
+            raise DrydockError(f"{name!r} cannot name a network device: use at most 15 letters, digits and _.-")
+        self.sections[section][name] = {**settings, "mtu": mtu, "accept-ra": False}
+        return self.sections[section][name]
+
+    def _address(self, device: _Settings, name: str, network: Network) -> None:
+        entry = self._node.address_on(name)
+        if entry is None:
+            return
+        if name in self.addressed:
+            raise DrydockError(f"another interface already has the node's address on network {name}")
+        self.addressed.add(name)
+        is_primary = name == self._node.primary_network
+        subnet = ipaddress.ip_network(network.cidr, strict=False)
+        if entry.is_static:
+            device.setdefault("addresses", []).append(f"{ipaddress.ip_address(entry.address)}/{subnet.prefixlen}")
+        elif subnet.version == 4:
+            device |= {"dhcp4": True, "dhcp-identifier": "mac", "dhcp4-overrides": {"use-routes": is_primary}}
+        else:
+            device |= {"dhcp6": True, "accept-ra": True}
+        if routes := _routes(network, is_primary):
+            device.setdefault("routes", []).extend(routes)
+        if servers := [str(ipaddress.ip_address(server)) for server in network.dns.server_list]:
+            nameservers = device.setdefault("nameservers", {"addresses": [], "search": []})
+            nameservers["addresses"] = list(dict.fromkeys([*nameservers["addresses"], *servers]))
+            nameservers["search"] = list(dict.fromkeys([*nameservers["search"], network.dns.domain]))
+
+
+def vlan_id(name: str, network: Network, link: NetworkLink) -> int:
+    """Return 0 for a network that the link carries untagged."""
+    if network.vlan is None or name == link.trunking.default_network:
+        return 0
+    if not network.vlan.isdecimal() or int(network.vlan) > 4094:
+        raise DrydockError(f"network {name} has the VLAN {network.vlan!r}, which is not a number up to 4094")
+    return int(network.vlan)
+
+
+def _bond_parameters(bonding: Bonding) -> _Settings:
+    parameters: _Settings = {
+        "mode": bonding.mode,
+        "mii-monitor-interval": bonding.mon_rate,
+        "up-delay": bonding.up_delay,
+        "down-delay": bonding.down_delay,
+    }
+    if bonding.mode == "802.3ad":
+        parameters |= {"transmit-hash-policy": bonding.hash, "lacp-rate": bonding.peer_rate}
+    return parameters
+
+
+def _routes(network: Network, is_primary: bool) -> list[_Settings]:
+    routes = []
+    for route in network.routes:
+        if route.subnet and route.gateway and (is_primary or not route.is_default):
+            to, via = ipaddress.ip_network(route.subnet, strict=False), ipaddress.ip_address(route.gateway)
+            metric = {} if route.metric is None else {"metric": route.metric}
+            routes.append({"to": str(to), "via": str(via), **metric})
+    return routes

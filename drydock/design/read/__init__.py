@@ -1,0 +1,1 @@
+"""From a reference to typed documents: fetching, YAML, envelopes and layering."""

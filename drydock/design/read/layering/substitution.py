@@ -1,0 +1,63 @@
+"""Takes a value out of one document and puts it into another."""
+
+from collections.abc import Iterator
+
+from drydock.design.read.layering.edits import ABSENT, shown, value_at, with_value
+from drydock.design.read.layering.instructions import Destination, SubstitutionSource
+from drydock.design.templates import sandbox
+from drydock.objects.errors import DrydockError
+
+
+def taken(data: object, src: SubstitutionSource) -> object:
+    """Return what `src` picks from its document's data."""
+    value = value_at(data, src.path) if isinstance(data, dict) else data
+    if value is ABSENT or value is None:
+        raise DrydockError(f"its source, {src.schema_} {src.name}, has nothing at {shown(src.path)}")
+    if src.pattern is None:
+        return value
+    if not isinstance(value, str):
+        raise DrydockError(f"src.pattern needs text, and {shown(src.path)} of {src.name} is not")
+    part = _run("extract", "src.pattern", pattern=src.pattern, group=src.match_group, text=value)
+    if part is None:
+        raise DrydockError(f"src.pattern matches nothing in {shown(src.path)} of {src.name}")
+    return part
+
+
+def placed(data: object, dest: Destination, value: object) -> object:
+    """Return `data` with `value` in it. If a pattern matches nothing, that is `data` itself."""
+    if dest.pattern is None:
+        return with_value(data, dest.path, value)
+    target = value_at(data, dest.path)
+    if not isinstance(value, str):
+        raise DrydockError("dest.pattern needs a source that is text")
+    if target is ABSENT or not (dest.recurse or isinstance(target, str)):
+        raise DrydockError(f"dest.pattern needs text at {shown(dest.path)}, or dest.recurse and a map or list")
+    depth = dest.recurse.depth if dest.recurse else 0
+    texts = list(dict.fromkeys(_texts(target, depth)))
+    replaced = _run("replace", "dest.pattern", pattern=dest.pattern, replacement=value, texts=texts)
+    assert isinstance(replaced, list)
+    changes = {old: new for old, new in zip(texts, replaced, strict=True) if old != new}
+    return with_value(data, dest.path, _changed(target, depth, changes)) if changes else data
+
+
+def _run(job: str, field: str, **arguments: object) -> object:
+    try:
+        return sandbox.run(job, **arguments)
+    except DrydockError as error:
+        raise type(error)(f"{field} failed: {error}") from error
+
+
+def _texts(value: object, depth: int) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif depth and isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _texts(member, depth - 1)
+
+
+def _changed(value: object, depth: int, changes: dict[str, str]) -> object:
+    if depth and isinstance(value, dict):
+        return {key: _changed(member, depth - 1, changes) for key, member in value.items()}
+    if depth and isinstance(value, list):
+        return [_changed(member, depth - 1, changes) for member in value]
+    return changes.get(value, value) if isinstance(value, str) else value

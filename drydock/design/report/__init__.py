@@ -1,0 +1,1 @@
+"""Shows a design to people: renderings, explanations, differences and schemas."""

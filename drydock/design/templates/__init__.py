@@ -1,0 +1,1 @@
+"""Renders a design's templates, in a process with limits."""

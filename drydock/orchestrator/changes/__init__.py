@@ -1,1 +1,0 @@
-"""Changing a live site: plans, and rollouts that stop when they go wrong."""

@@ -1,0 +1,1 @@
+"""The work queue: tasks, their leases, their results and their messages."""

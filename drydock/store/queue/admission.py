@@ -1,0 +1,176 @@
+"""Lets subtasks through their gate, their node's queue and the site-wide cap, always in that order.
+
+A subtask waits only for earlier subtasks of its node, and one that holds a slot waits for nothing. So no
+cycle of waits can form. Everything here runs in an exclusive transaction.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from typing import Any
+from uuid import uuid4
+
+import sqlalchemy as sa
+
+from drydock.objects.effects import NewSubtask
+from drydock.objects.tasks import Caller, ResultStatus, Run, TaskStatus
+from drydock.store.database import Transaction, batches
+from drydock.store.queue.journal import Journal
+from drydock.store.queue.rows import Row, run_json
+from drydock.store.tables import tasks
+
+RELEASED = (TaskStatus.QUEUED, TaskStatus.RUNNING, TaskStatus.TERMINATING)
+UNFINISHED = (TaskStatus.REQUESTED, *RELEASED)
+FREED = dict.fromkeys(("due_at", "lease", "node_queue", "node_lock", "slot", "unqueued_ref", "cluster_lock"))
+"""The values of a task that has ended and holds nothing."""
+
+_BULK_FROM = 17
+_SLOT_LATER, _SLOT_WANTED, _SLOT_HELD = "later", "wanted", "held"
+
+
+_NOW = sa.bindparam("now", type_=sa.Double)
+_WAKE = tasks.update().values(
+    due_at=sa.case((tasks.c.lease.is_(None) & (tasks.c.due_at > _NOW), _NOW), else_=tasks.c.due_at), woken=True
+)
+_WAKE_ONE = _WAKE.where(tasks.c.id == sa.bindparam("task"))
+_QUEUES = tasks.c.node_queue.in_(sa.bindparam("names", expanding=True))
+_HEADS = sa.select(*tasks.c["seq", "id", "parent_id", "status", "node_queue", "node_lock", "slot"]).where(
+    tasks.c.seq.in_(sa.select(sa.func.min(tasks.c.seq)).where(_QUEUES).group_by(tasks.c.node_queue))
+)
+_WANTING_SLOTS = sa.select(tasks.c.seq).where(tasks.c.slot == _SLOT_WANTED).order_by(tasks.c.bulk, tasks.c.seq)
+_FIRST_WANTING_A_SLOT = _WANTING_SLOTS.limit(1)
+_A_RELEASED_SUBTASK = (
+    sa.select(tasks.c.seq).where(tasks.c.parent_id == sa.bindparam("parent"), tasks.c.status.in_(RELEASED)).limit(1)
+)
+
+
+def wake(transaction: Transaction, which: sa.ColumnElement[bool]) -> None:
+    """Make waiting tasks due now. One whose step is running becomes due as soon as that step ends."""
+    transaction.execute(_WAKE.where(which), {"now": transaction.now})
+    transaction.made_work_due = True
+
+
+def wake_task(transaction: Transaction, task_id: str) -> None:
+    transaction.execute(_WAKE_ONE, {"now": transaction.now, "task": task_id})
+    transaction.made_work_due = True
+
+
+class Admission:
+    def __init__(self, transaction: Transaction, journal: Journal, cap: int) -> None:
+        self._transaction = transaction
+        self._execute = transaction.execute
+        self._journal = journal
+        self._cap = cap
+
+    def queue_subtasks(self, parent_id: str, subtasks: Sequence[NewSubtask], max_failures: int | None) -> None:
+        if max_failures is not None:
+            self._execute(tasks.update().where(tasks.c.id == parent_id).values(failures_left=max_failures))
+        parent = self._execute(sa.select(tasks).where(tasks.c.id == parent_id)).one()
+        rows = [self._new_row(parent, subtask, bulk=len(subtasks) >= _BULK_FROM) for subtask in subtasks]
+        for batch in batches(rows):
+            self._execute(tasks.insert(), list(batch))
+        for row, subtask in zip(rows, subtasks, strict=True):
+            if subtask.refusal:
+                self._tell_both(row["id"], parent_id, subtask.node_name, subtask.refusal)
+        self.let_later_roots_queue(parent_id, parent.unqueued_ref)
+
+    def let_later_roots_queue(self, root_id: str, unqueued_ref: str | None) -> None:
+        if unqueued_ref is not None:
+            self._execute(tasks.update().where(tasks.c.id == root_id).values(unqueued_ref=None))
+            first = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.unqueued_ref == unqueued_ref)
+            if (sequence := self._execute(first).scalar()) is not None:
+                wake(self._transaction, tasks.c.seq == sequence)
+
+    def open_gate(self, parent_id: str, gate: int) -> None:
+        behind = (tasks.c.parent_id == parent_id) & (tasks.c.status == TaskStatus.REQUESTED) & (tasks.c.gate == gate)
+        opening = tasks.update().where(behind).values(status=TaskStatus.QUEUED, updated=self._transaction.now)
+        opened = self._execute(opening.returning(tasks.c.seq, tasks.c.id, tasks.c.node_name)).all()
+        self._start([row.seq for row in opened if row.node_name is None])
+        heads = self.hand_over([row.node_name for row in opened if row.node_name is not None])
+        for row in opened:
+            if row.node_name is not None and (head := heads[row.node_name]).id != row.id:
+                self._journal.add(row.id, row.node_name, f"Waiting for task {head.parent_id}, which holds this node.")
+
+    def hand_over(self, node_names: Collection[str]) -> dict[str, Row]:
+        """Give each node's lock to the head of its queue, if that is through its gate. Return the heads."""
+        heads: dict[str, Row] = {}
+        for names in batches(list(node_names)):
+            heads |= {row.node_queue: row for row in self._execute(_HEADS, {"names": names})}
+        next_up = [row for row in heads.values() if row.status == TaskStatus.QUEUED and row.node_lock is None]
+        self._start([row.seq for row in next_up if row.slot is None], node_lock=tasks.c.node_queue)
+        self._set([row.seq for row in next_up if row.slot], node_lock=tasks.c.node_queue, slot=_SLOT_WANTED)
+        self.fill_slots()
+        return heads
+
+    def fill_slots(self) -> None:
+        if self._execute(_FIRST_WANTING_A_SLOT).first() is not None:
+            held = self._execute(sa.select(sa.func.count()).where(tasks.c.slot == _SLOT_HELD)).scalar_one()
+            self._start(self._execute(_WANTING_SLOTS.limit(max(self._cap - held, 0))).scalars().all(), slot=_SLOT_HELD)
+
+    def drop_unstarted(self, which: sa.ColumnElement[bool], reason: str) -> list[Row]:
+        """End the subtasks that have run no step, and so need no cleaning up."""
+        unstarted = (
+            which & tasks.c.parent_id.is_not(None) & tasks.c.status.in_((TaskStatus.REQUESTED, TaskStatus.QUEUED))
+        )
+        ending = tasks.update().where(unstarted).returning(tasks.c.id, tasks.c.parent_id, tasks.c.node_name)
+        ended = FREED | {"status": TaskStatus.TERMINATED, "result": ResultStatus.FAILURE, "untouched": True}
+        values = ended | {"run": run_json(Run(failure=reason)), "updated": self._transaction.now}
+        dropped: list[Row] = list(self._execute(ending.values(values)))
+        for row in dropped:
+            self._tell_both(row.id, row.parent_id, row.node_name, reason)
+        if dropped:
+            self.hand_over({row.node_name for row in dropped if row.node_name})
+        return dropped
+
+    def spend_budget(self, parent_id: str, failures: int) -> None:
+        """Call this before the failed subtasks' slots are handed on, or one more node would start."""
+        spending = tasks.update().where(tasks.c.id == parent_id, tasks.c.failures_left.is_not(None))
+        spending = spending.values(failures_left=tasks.c.failures_left - failures).returning(tasks.c.failures_left)
+        if (self._execute(spending).scalar() or 0) < 0:
+            self.drop_unstarted(tasks.c.parent_id == parent_id, "left untouched: the failure budget is spent")
+
+    def wake_idle_parents(self, parent_ids: Collection[str]) -> None:
+        """Wake the roots that have no released subtask left to wait for."""
+        for parent_id in parent_ids:
+            if self._execute(_A_RELEASED_SUBTASK, {"parent": parent_id}).first() is None:
+                wake_task(self._transaction, parent_id)
+
+    def _start(self, sequences: Sequence[int], **values: Any) -> None:
+        """They stay `queued` until claimed, so that a cancel or a spent budget can still drop them untouched."""
+        self._set(sequences, due_at=self._transaction.now, **values)
+        self._transaction.made_work_due |= bool(sequences)
+
+    def _set(self, sequences: Sequence[int], **values: Any) -> None:
+        for batch in batches(sequences):
+            self._execute(tasks.update().where(tasks.c.seq.in_(batch)).values(updated=self._transaction.now, **values))
+
+    def _tell_both(self, task_id: str, parent_id: str, node_name: str | None, failure: str) -> None:
+        self._journal.add(task_id, node_name, failure, error=True)
+        self._journal.add(parent_id, node_name, f"{node_name}: {failure}" if node_name else failure, error=True)
+
+    def _new_row(self, parent: Row, subtask: NewSubtask, bulk: bool) -> dict[str, Any]:
+        approved = [subtask.node_name] if subtask.node_name in parent.options["approve_wipes"] else []
+        refused = subtask.refusal is not None
+        return {
+            "id": str(uuid4()),
+            "parent_id": parent.id,
+            "action": subtask.action,
+            "node_name": subtask.node_name,
+            "oob_type": subtask.oob_type,
+            "design_ref": parent.design_ref,
+            "secret_ref": parent.secret_ref,
+            "design_digest": subtask.design_digest or parent.design_digest,
+            "images": parent.images,
+            "options": parent.options | {"approve_wipes": approved},
+            "caller": asdict(Caller(**parent.caller | {"user": None})),
+            "status": TaskStatus.COMPLETE if refused else TaskStatus.REQUESTED,
+            "result": ResultStatus.FAILURE if refused else ResultStatus.INCOMPLETE,
+            "run": run_json(Run(failure=subtask.refusal, progress=subtask.progress, stages=subtask.stages)),
+            "created": self._transaction.now,
+            "pool": subtask.pool,
+            "bulk": bulk,
+            "woken": False,
+            "untouched": refused,
+            "gate": subtask.gate,
+            "node_queue": None if refused else subtask.node_name,
+            "slot": _SLOT_LATER if subtask.capped and not refused else None,
+        }

@@ -1,0 +1,161 @@
+"""Hands due work to orchestrators, under leases."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+from uuid import uuid4
+
+import sqlalchemy as sa
+
+from drydock.objects.boot_actions import Signal, SignalStatus
+from drydock.objects.machines import NodeRecord
+from drydock.objects.tasks import Family, TaskStatus
+from drydock.objects.work import Claim
+from drydock.store.cipher import Cipher
+from drydock.store.database import Database, Transaction
+from drydock.store.queue.rows import SUMMARIES, Row, summary_from, task_from
+from drydock.store.records.locks import locks_of
+from drydock.store.records.power import requests_of
+from drydock.store.tables import mailboxes, nodes, orchestrators, signals, tasks
+
+_NAMES = sa.bindparam("names", expanding=True, type_=sa.Text)
+_SEQUENCES = sa.bindparam("sequences", expanding=True, type_=sa.BigInteger)
+_DUE = (
+    sa.select(tasks)
+    .where(tasks.c.pool == sa.bindparam("in_pool"), tasks.c.bulk == sa.bindparam("is_bulk"))
+    .where(tasks.c.due_at <= sa.bindparam("now"))
+    .order_by(tasks.c.due_at)
+    .limit(sa.bindparam("room"))
+    .with_for_update(skip_locked=True)
+)
+_TAKE = (
+    tasks.update()
+    .where(tasks.c.seq.in_(_SEQUENCES))
+    .values(
+        lease=sa.bindparam("new_lease"),
+        due_at=sa.bindparam("expiry"),
+        woken=False,
+        status=sa.case((tasks.c.status == TaskStatus.QUEUED, TaskStatus.RUNNING.value), else_=tasks.c.status),
+    )
+)
+_RECORDS = sa.select(nodes.c.name, nodes.c.record, mailboxes.c.inbox).where(nodes.c.name.in_(_NAMES))
+_RECORDS = _RECORDS.outerjoin(mailboxes, mailboxes.c.node_name == nodes.c.name)
+_SIGNALS = sa.select(signals).where(signals.c.node_name.in_(_NAMES)).order_by(signals.c.position)
+
+
+class Claims:
+    def __init__(self, database: Database, cipher: Cipher) -> None:
+        self._database = database
+        self._cipher = cipher
+
+    def pools_in_use(self) -> list[str]:
+        with self._database.read() as connection:
+            return list(connection.scalars(sa.select(tasks.c.pool).where(tasks.c.due_at.is_not(None)).distinct()))
+
+    def claim(self, room: Mapping[str, int], lease_seconds: float) -> tuple[list[Claim], float | None]:
+        """Take up to `room[pool]` due tasks of each pool. Also return the seconds until more of them fall due."""
+        lanes = tuple((pool, bulk) for pool in room for bulk in (False, True))
+        with self._database.write(exclusive=False) as transaction:
+            earliest = dict(zip(lanes, transaction.execute(_earliest_in(lanes)).one(), strict=True))
+            due = {lane for lane, when in earliest.items() if when is not None and when <= transaction.now}
+            rows = [row for pool, free in room.items() for row in self._due_rows(transaction, pool, free, due)]
+            lease = uuid4().hex
+            if rows:
+                taken = {"sequences": [row.seq for row in rows], "new_lease": lease}
+                transaction.execute(_TAKE, taken | {"expiry": transaction.now + lease_seconds})
+                earliest = dict(zip(lanes, transaction.execute(_earliest_in(lanes)).one(), strict=True))
+            claims = self._with_context(transaction, rows, lease)
+            return claims, min((when - transaction.now for when in earliest.values() if when is not None), default=None)
+
+    def renew(self, orchestrator_id: str, held: Collection[Claim], lease_seconds: float) -> dict[tuple[str, str], bool]:
+        """Extend the leases. Return, by task id and lease for those still held, whether the task is cancelled."""
+        with self._database.write() as transaction:
+            expiry = transaction.now + lease_seconds
+            stale = (orchestrators.c.id == orchestrator_id) | (orchestrators.c.alive_until < transaction.now)
+            transaction.execute(orchestrators.delete().where(stale))
+            transaction.execute(orchestrators.insert().values(id=orchestrator_id, alive_until=expiry))
+            if not held:
+                return {}
+            renewal = tasks.update().where(_still_ours(held)).values(due_at=expiry)
+            renewed = transaction.execute(renewal.returning(tasks.c.id, tasks.c.lease, tasks.c.cancelled))
+            return {(row.id, row.lease): row.cancelled is not None for row in renewed}
+
+    def release(self, held: Collection[Claim]) -> None:
+        """Give tasks back unchanged, for anybody to claim at once."""
+        with self._database.write() as transaction:
+            transaction.execute(tasks.update().where(_still_ours(held)).values(lease=None, due_at=transaction.now))
+            transaction.made_work_due = True
+
+    def sign_off(self, orchestrator_id: str) -> None:
+        with self._database.write() as transaction:
+            transaction.execute(orchestrators.delete().where(orchestrators.c.id == orchestrator_id))
+
+    def live_orchestrators(self) -> int:
+        with self._database.read() as connection:
+            alive = orchestrators.c.alive_until >= self._database.now(connection)
+            return connection.execute(sa.select(sa.func.count()).where(alive)).scalar_one()
+
+    @staticmethod
+    def _due_rows(transaction: Transaction, pool: str, free: int, due: Collection[tuple[str, bool]]) -> list[Row]:
+        """Small tasks go first, but leave a large one half of the room."""
+        rows: list[Row] = []
+        for bulk in (False, True):
+            room = (free + 1) // 2 if not bulk and (pool, True) in due else free - len(rows)
+            if room and (pool, bulk) in due:
+                rows += transaction.execute(
+                    _DUE, {"in_pool": pool, "is_bulk": bulk, "now": transaction.now, "room": room}
+                )
+        return rows
+
+    def _with_context(self, transaction: Transaction, rows: Sequence[Row], lease: str) -> list[Claim]:
+        names = [row.node_name for row in rows if row.node_name]
+        known = {row.name: row for row in transaction.execute(_RECORDS, {"names": names})} if names else {}
+        expected: dict[str, list[Signal]] = defaultdict(list)
+        for signal in transaction.execute(_SIGNALS, {"names": names}) if names else ():
+            expected[signal.task_id].append(Signal(signal.action_id, signal.name, SignalStatus(signal.status)))
+        locks = locks_of(transaction.connection, names) if names else {}
+        power_requests = requests_of(transaction.connection, names) if names else {}
+        claims = []
+        for row in rows:
+            node = known.get(row.node_name)
+            claims.append(
+                Claim(
+                    task=task_from(row, row.secret_ref and self._cipher.open(row.secret_ref).decode()),
+                    lease=lease,
+                    pool=row.pool,
+                    now=transaction.now,
+                    late=transaction.now - row.due_at,
+                    record=NodeRecord.model_validate_json(node.record) if node else None,
+                    inbox=(node.inbox if node else None) or {},
+                    signals=tuple(expected[row.id]),
+                    family=Family() if row.parent_id else _family_of(transaction, row),
+                    lock=locks.get(row.node_name),
+                    power_request=power_requests.get(row.node_name),
+                )
+            )
+        return claims
+
+
+@lru_cache(maxsize=256)
+def _earliest_in(lanes: tuple[tuple[str, bool], ...]) -> sa.Select[*tuple[Any, ...]]:
+    """One index probe per lane, where GROUP BY would read every unfinished task."""
+    first = sa.select(sa.func.min(tasks.c.due_at)).where(tasks.c.due_at.is_not(None))
+    return sa.select(
+        *(first.where(tasks.c.pool == pool, tasks.c.bulk == bulk).scalar_subquery() for pool, bulk in lanes)
+    )
+
+
+def _still_ours(held: Collection[Claim]) -> sa.ColumnElement[bool]:
+    # A lease's name is used once, so it cannot have passed to another of these tasks.
+    return tasks.c.seq.in_([claim.task.sequence for claim in held]) & tasks.c.lease.in_({claim.lease for claim in held})
+
+
+def _family_of(transaction: Transaction, root: Row) -> Family:
+    if root.design_digest is None:
+        return Family()
+    if root.unqueued_ref is not None:
+        earlier = sa.select(tasks.c.id).where(tasks.c.unqueued_ref == root.unqueued_ref, tasks.c.seq < root.seq)
+        return Family(ahead=transaction.execute(earlier.limit(1)).scalar())
+    found = transaction.execute(SUMMARIES.where(tasks.c.parent_id == root.id))
+    return Family(subtasks=tuple(map(summary_from, found)))

@@ -1,0 +1,151 @@
+"""What a person watching the site asks for every few seconds. It reads no messages, and little history."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from drydock.objects.errors import NotFoundError
+from drydock.objects.machines import NodeLock, NodeStanding
+from drydock.objects.tasks import ResultStatus, Task, TaskStatus
+from drydock.store.database import Database
+from drydock.store.queue.rows import Row, task_from
+from drydock.store.records.locks import locks_of
+from drydock.store.tables import nodes, tasks
+
+_SUBTASKS = sa.select(
+    *tasks.c["id", "parent_id", "node_name", "action", "design_digest", "run", "status", "result", "untouched"]
+)
+
+
+class Phase(StrEnum):
+    """A subtask's status, result and whether it ever started, in one word."""
+
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    UNTOUCHED = "untouched"
+
+
+@dataclass(frozen=True, slots=True)
+class Subtask:
+    """Far less than a Task, since a thousand of those take too long to build for every poll."""
+
+    id: str
+    parent_id: str
+    node_name: str | None
+    action: str
+    design_digest: str | None
+    phase: Phase
+    step: str | None
+    waiting_for: str | None
+    failure: str | None
+    history: Sequence[tuple[str, float, float | None, str]]
+    """Each step's name, start, end and status."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    task: Task
+    subtasks: Mapping[Phase, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    root: Tally
+    subtasks: Sequence[Subtask]
+    now: float
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    records: Mapping[str, NodeStanding]
+    latest: Mapping[str, Subtask]
+    """For each node, the subtask at the head of its queue, or else the last one that ran on it."""
+    design_digest: str | None
+    """The design that the newest task pinned."""
+    locks: Mapping[str, NodeLock]
+
+
+class Overview:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def census(self, only: str | None = None) -> Census:
+        records, names = sa.select(nodes.c.record), sa.select(tasks.c.node_name).where(tasks.c.node_name.is_not(None))
+        heads = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.is_not(None)).group_by(tasks.c.node_queue)
+        if only is not None:
+            records, names = records.where(nodes.c.name == only), names.where(tasks.c.node_name == only)
+            heads = heads.where(tasks.c.node_queue == only)
+        named = names.distinct().subquery()
+        ran = sa.select(tasks.c.seq).where(
+            tasks.c.node_name == named.c.node_name, tasks.c.node_queue.is_(None), ~tasks.c.untouched
+        )
+        last_ran = sa.select(ran.order_by(tasks.c.seq.desc()).limit(1).correlate(named).scalar_subquery())
+        pinned = sa.select(tasks.c.design_digest).where(tasks.c.parent_id.is_(None), tasks.c.design_digest.is_not(None))
+        with self._database.read() as connection:
+            stored = connection.scalars(records).all()
+            latest = {
+                row.node_name: _subtask_from(row)
+                for which in (last_ran.select_from(named), heads)
+                for row in connection.execute(_SUBTASKS.where(tasks.c.seq.in_(which)))
+            }
+            digest = connection.scalar(pinned.order_by(tasks.c.seq.desc()).limit(1))
+            locks = locks_of(connection, None if only is None else [only])
+        return Census(
+            {record.name: record for record in map(NodeStanding.model_validate_json, stored)},
+            latest,
+            digest,
+            locks,
+        )
+
+    def newest_roots(self, limit: int, marker: str | None) -> list[Tally]:
+        """`marker` is the id of the oldest task that the caller has seen."""
+        roots = sa.select(tasks).where(tasks.c.parent_id.is_(None)).order_by(tasks.c.seq.desc()).limit(limit)
+        kind = tasks.c["parent_id", "status", "result", "untouched"]
+        counts: dict[str, Counter[Phase]] = defaultdict(Counter)
+        with self._database.read() as connection:
+            if marker:
+                roots = roots.where(tasks.c.seq < _existing(connection, marker).seq)
+            rows = connection.execute(roots).all()
+            kinds = sa.select(*kind, sa.func.count().label("total")).group_by(*kind)
+            for found in connection.execute(kinds.where(tasks.c.parent_id.in_([row.id for row in rows]))):
+                counts[found.parent_id][_phase_of(found)] += found.total
+        return [Tally(task_from(row), counts[row.id]) for row in rows]
+
+    def timeline(self, task_id: str) -> Timeline:
+        """For a subtask, that of its root."""
+        with self._database.read() as connection:
+            root = _existing(connection, task_id)
+            if root.parent_id is not None:
+                root = _existing(connection, root.parent_id)
+            in_order = _SUBTASKS.where(tasks.c.parent_id == root.id).order_by(tasks.c.gate, tasks.c.seq)
+            rows, now = connection.execute(in_order).all(), self._database.now(connection)
+        subtasks = [_subtask_from(row) for row in rows]
+        return Timeline(Tally(task_from(root), Counter(one.phase for one in subtasks)), subtasks, now)
+
+
+def _existing(connection: sa.Connection, task_id: str) -> Row:
+    row = connection.execute(sa.select(tasks).where(tasks.c.id == task_id)).first()
+    if row is None:
+        raise NotFoundError(f"Task {task_id} does not exist")
+    return row
+
+
+def _subtask_from(row: Row) -> Subtask:
+    task_id, parent_id, node_name, action, digest, run, *_ = row
+    doing = run["step"], run["waiting_for"], run["failure"], run["history"]
+    return Subtask(task_id, parent_id, node_name, action, digest, _phase_of(row), *doing)
+
+
+def _phase_of(row: Row) -> Phase:
+    if row.untouched:
+        return Phase.UNTOUCHED
+    if row.status in (TaskStatus.REQUESTED, TaskStatus.QUEUED):
+        return Phase.WAITING
+    if not TaskStatus(row.status).is_final:
+        return Phase.RUNNING
+    return Phase.SUCCEEDED if row.result == ResultStatus.SUCCESS else Phase.FAILED

@@ -1,0 +1,1 @@
+"""What is known of nodes, clusters, designs, plans and callers."""

@@ -1,0 +1,121 @@
+"""The booting machine's side of the mailboxes. This is the node drivers' `Mailroom`."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from drydock.objects.machines import NodeRecord
+from drydock.objects.mail import Admission, Ramdisk, Sighting
+from drydock.store.cipher import Cipher, fingerprint
+from drydock.store.database import Database, Transaction
+from drydock.store.queue.admission import wake_task
+from drydock.store.queue.rows import Row
+from drydock.store.records.nodes import Nodes
+from drydock.store.tables import identifiers, mailboxes, nodes, ramdisks, sightings, tasks
+
+# Anybody on the provisioning network can add a sighting, so the oldest make way.
+MAX_SIGHTINGS = 2000
+
+_BOX = sa.select(*mailboxes.c["node_name", "task_id", "token_hash", "inbox"])
+_BY_NODE = _BOX.where(mailboxes.c.node_name == sa.bindparam("node"))
+_BY_TOKEN = _BOX.where(mailboxes.c.token_hash == sa.bindparam("hash"))
+_ORDER = sa.select(mailboxes.c.sealed_order).where(mailboxes.c.token_hash == sa.bindparam("hash"))
+_ANONYMOUS = sa.select(nodes.c.record).where(
+    nodes.c.name.in_(sa.select(mailboxes.c.node_name).where(mailboxes.c.token_hash.is_(None))),
+    ~sa.exists().where(identifiers.c.node_name == nodes.c.name),
+)
+_DELIVER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("node"))
+_OF_TOKEN = ramdisks.update().where(ramdisks.c.token_hash == sa.bindparam("hash"))
+_STILL_WANTED = _BY_TOKEN.where(sa.exists().where(tasks.c.id == mailboxes.c.task_id, tasks.c.cancelled.is_(None)))
+
+
+class Mailboxes:
+    def __init__(self, database: Database, cipher: Cipher, nodes: Nodes) -> None:
+        self._database = database
+        self._cipher = cipher
+        self._nodes = nodes
+
+    def nodes_with(self, keys: Collection[str]) -> list[NodeRecord]:
+        return self._nodes.bound_to(keys)
+
+    def is_expected(self, node_name: str) -> bool:
+        with self._database.glance() as connection:
+            box = connection.execute(_BY_NODE, {"node": node_name}).first()
+        return box is not None and box.token_hash is None
+
+    def expected_without_identifiers(self) -> list[NodeRecord]:
+        with self._database.glance() as connection:
+            return [NodeRecord.model_validate_json(record) for record in connection.scalars(_ANONYMOUS)]
+
+    def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
+        token_hash = fingerprint(token)
+        with self._database.write() as transaction:
+            box = transaction.execute(_BY_NODE, {"node": node_name}).first()
+            if box is None:
+                return Admission.NOT_EXPECTED
+            if box.token_hash == token_hash:
+                return Admission.ADMITTED
+            if box.token_hash is not None or transaction.execute(_BY_TOKEN, {"hash": token_hash}).first():
+                return Admission.ALREADY_TAKEN
+            _deliver(transaction, box, token_hash, kind, message)
+            boot = {"token_hash": token_hash, "last_seen": transaction.now, "may_have_written": False}
+            transaction.execute(ramdisks.delete().where(ramdisks.c.node_name == node_name))
+            transaction.execute(ramdisks.insert(), boot | {"node_name": node_name})
+            return Admission.ADMITTED
+
+    def note(self, node_name: str, kind: str, message: Mapping[str, Any]) -> None:
+        with self._database.write() as transaction:
+            box = transaction.execute(_BY_NODE, {"node": node_name}).first()
+            if box is not None and box.token_hash is None:
+                _deliver(transaction, box, None, kind, message)
+
+    def post(self, token: str, kind: str, message: Mapping[str, Any]) -> bool:
+        with self._database.write() as transaction:
+            box = transaction.execute(_BY_TOKEN, {"hash": fingerprint(token)}).first()
+            if box is not None:
+                _deliver(transaction, box, box.token_hash, kind, message)
+            return box is not None
+
+    def order_for(self, token: str) -> Mapping[str, Any] | None:
+        with self._database.glance() as connection:
+            box = connection.execute(_ORDER, {"hash": fingerprint(token)}).first()
+        if box is None:
+            return None
+        return json.loads(self._cipher.open(box.sealed_order)) if box.sealed_order else {}
+
+    def begin_writing(self, token: str) -> bool:
+        key = {"hash": fingerprint(token)}
+        with self._database.write() as transaction:
+            is_wanted = transaction.execute(_STILL_WANTED, key).first() is not None
+            if is_wanted:
+                transaction.execute(_OF_TOKEN, key | {"may_have_written": True})
+            return is_wanted
+
+    def keep_alive(self, token: str) -> bool:
+        with self._database.write() as transaction:
+            seen = {"hash": fingerprint(token), "last_seen": transaction.now}
+            return bool(transaction.execute(_OF_TOKEN, seen).rowcount)
+
+    def ramdisk_of(self, node_name: str) -> Ramdisk | None:
+        with self._database.glance() as connection:
+            row = connection.execute(sa.select(ramdisks).where(ramdisks.c.node_name == node_name)).first()
+        return Ramdisk(row.last_seen, row.may_have_written) if row else None
+
+    def sighted(self, key: str, details: Mapping[str, Any]) -> None:
+        with self._database.write() as transaction:
+            oldest = sa.select(sightings.c.key).order_by(sightings.c.last_seen.desc()).offset(MAX_SIGHTINGS - 1)
+            transaction.execute(sightings.delete().where((sightings.c.key == key) | sightings.c.key.in_(oldest)))
+            transaction.execute(sightings.insert().values(key=key, details=dict(details), last_seen=transaction.now))
+
+    def sightings(self) -> list[Sighting]:
+        with self._database.read() as connection:
+            found = connection.execute(sa.select(sightings).order_by(sightings.c.key))
+            return [Sighting(row.key, row.details, row.last_seen) for row in found]
+
+
+def _deliver(transaction: Transaction, box: Row, token_hash: str | None, kind: str, message: Mapping[str, Any]) -> None:
+    inbox = {**box.inbox, kind: dict(message)}
+    transaction.execute(_DELIVER, {"node": box.node_name, "token_hash": token_hash, "inbox": inbox})
+    wake_task(transaction, box.task_id)

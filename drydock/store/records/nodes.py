@@ -1,0 +1,141 @@
+"""Node records, the machines that they are bound to, and their build data."""
+
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from drydock.objects.errors import ConflictError, NotFoundError
+from drydock.objects.life_cycle import is_transition
+from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.tasks import BuildData
+from drydock.store.database import Database, Transaction, batches
+from drydock.store.queue.journal import announce
+from drydock.store.records.clusters import lose_member
+from drydock.store.records.locks import locks_of
+from drydock.store.tables import build_data, identifiers, nodes, ramdisks, sightings, signals, tasks
+
+_KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
+_BOUND = sa.select(identifiers).where(identifiers.c.identifier.in_(_KEYS)).order_by(identifiers.c.identifier)
+_OWNERS = sa.select(nodes.c.record).where(
+    nodes.c.name.in_(sa.select(identifiers.c.node_name).where(identifiers.c.identifier.in_(_KEYS)))
+)
+_RECORD = sa.select(nodes.c.record).where(nodes.c.name == sa.bindparam("node"))
+_UNBIND = identifiers.delete().where(identifiers.c.node_name == sa.bindparam("node"))
+_UNLIST = sightings.delete().where(sightings.c.key.in_(_KEYS))
+_REPLACE = nodes.update().where(nodes.c.name == sa.bindparam("node"))
+
+
+class Nodes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[NodeRecord]:
+        with self._database.read() as connection:
+            stored = connection.scalars(sa.select(nodes.c.record).order_by(nodes.c.name))
+            return [NodeRecord.model_validate_json(record) for record in stored]
+
+    def deployed(self) -> set[str]:
+        with self._database.glance() as connection:
+            return set(connection.scalars(sa.select(nodes.c.name).where(nodes.c.state == NodeState.DEPLOYED)))
+
+    def get(self, name: str) -> NodeRecord:
+        with self._database.read() as connection:
+            record = connection.scalar(_RECORD, {"node": name})
+        if record is None:
+            raise NotFoundError(f"Node {name} is not known")
+        return NodeRecord.model_validate_json(record)
+
+    def bound_to(self, keys: Collection[str]) -> list[NodeRecord]:
+        with self._database.glance() as connection:
+            return [NodeRecord.model_validate_json(one) for one in connection.scalars(_OWNERS, {"keys": list(keys)})]
+
+    def forget(self, name: str, user: str | None) -> None:
+        """Unbind the name from its machine, which is left as it is."""
+        with self._database.write() as transaction:
+            if holder := transaction.execute(sa.select(tasks.c.parent_id).where(tasks.c.node_lock == name)).scalar():
+                raise ConflictError(f"Node {name} is held by task {holder}: cancel that, or wait for its end")
+            if lock := locks_of(transaction.connection, [name]).get(name):
+                raise ConflictError(f"Node {name} is {lock}. Unlock it first")
+            if not transaction.execute(nodes.delete().where(nodes.c.name == name)).rowcount:
+                raise NotFoundError(f"Node {name} is not known")
+            for table in (identifiers, signals, ramdisks):
+                transaction.execute(table.delete().where(table.c.node_name == name))
+            lose_member(transaction, name)
+            announce(transaction, name, "forgotten", user)
+
+    def build_data_of_node(self, name: str) -> list[BuildData]:
+        return self._build_data(build_data.c.node_name == name)
+
+    def build_data_of_tasks(self, task_ids: Sequence[str]) -> list[BuildData]:
+        return [data for batch in batches(task_ids) for data in self._build_data(build_data.c.task_id.in_(batch))]
+
+    def _build_data(self, which: sa.ColumnElement[bool]) -> list[BuildData]:
+        """Newest first."""
+        columns = build_data.c["node_name", "task_id", "collected", "generator", "data_format", "content"]
+        with self._database.read() as connection:
+            found = connection.execute(sa.select(*columns).where(which).order_by(build_data.c.seq.desc()))
+            return [BuildData(**row) for row in found.mappings()]
+
+
+class RecordWriter:
+    """Saves records in one transaction. `before` is what the claim read: under the node's lock that is still true."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
+        self._updates: list[dict[str, object]] = []
+
+    def conflict(self, before: NodeRecord | None, record: NodeRecord) -> str | None:
+        for bound in (
+            self._transaction.execute(_BOUND, {"keys": list(record.identifiers)}) if _binds(before, record) else ()
+        ):
+            if bound.node_name != record.name:
+                return (
+                    f"this machine ({bound.identifier}) is bound to node {bound.node_name}. Check the BMC address; "
+                    f"if the node was renamed, run `drydock node forget {bound.node_name}`"
+                )
+        return None
+
+    def save(self, before: NodeRecord | None, record: NodeRecord) -> None:
+        execute = self._transaction.execute
+        values: dict[str, object] = {
+            "record": record.model_dump_json(),
+            "design_digest": record.design_digest,
+            "state": record.state,
+            "image_sha256": record.image.sha256 if record.image else None,
+        }
+        if before is None:
+            execute(nodes.insert(), values | {"name": record.name})
+        else:
+            self._updates.append(values | {"node": record.name})
+        if record.state in (NodeState.DEPLOYING, NodeState.ERASING) and (
+            before is None or before.state != record.state
+        ):
+            lose_member(self._transaction, record.name)
+        if _binds(before, record):
+            execute(_UNBIND, {"node": record.name})
+            if keys := list(record.identifiers):
+                execute(identifiers.insert(), [{"identifier": key, "node_name": record.name} for key in keys])
+                execute(_UNLIST, {"keys": keys})
+
+    def flush(self) -> None:
+        if self._updates:
+            self._transaction.execute(_REPLACE, self._updates)
+
+
+def undeclared_change(before: NodeRecord | None, record: NodeRecord) -> str | None:
+    state = before.state if before else None
+    if is_transition(state, record.state):
+        return None
+    return f"a node's life cycle has no way from {state or 'having no record'} to {record.state}"
+
+
+def is_new_work(before: NodeRecord | None, record: NodeRecord) -> bool:
+    """Whether the record says that the node is now being installed or erased, or has been adopted."""
+    marks = (NodeState.DEPLOYING, NodeState.ERASING, NodeState.DEPLOYED, NodeState.ERASED)
+    return record.state in marks and (before is None or before.state is not record.state)
+
+
+def _binds(before: NodeRecord | None, record: NodeRecord) -> bool:
+    if before is None or (before.identity, before.boot_mac) != (record.identity, record.boot_mac):
+        return True
+    return before.inventory != record.inventory and before.identifiers != record.identifiers

@@ -1,0 +1,36 @@
+import fcntl
+import threading
+from contextlib import suppress
+
+import pytest
+
+from drydock.drivers.programs import run_program
+from drydock.net.limits import OutOfTimeError, time_limit
+from tests.support.plugins import eventually
+
+
+def test_a_program_sees_only_the_variables_meant_for_it(monkeypatch):
+    monkeypatch.setenv("DRYDOCK_SECRET_OTHER", "private")
+    output = run_program(["env"], 30, {"GIVEN": "yes"}).stdout
+    assert "GIVEN=yes" in output
+    assert "private" not in output
+
+
+def test_a_program_that_keeps_talking_runs_out_of_time():
+    with pytest.raises(OutOfTimeError):
+        run_program(["sh", "-c", "while sleep 0.02; do echo more; done"], 0.1)
+
+
+def test_a_stop_ends_the_programs_children_too(tmp_path):
+    lock, started, stop = tmp_path / "lock", tmp_path / "started", threading.Event()
+    threading.Thread(target=lambda: eventually(started.exists) and stop.set()).start()
+    with time_limit(60, stop), pytest.raises(OutOfTimeError, match="stopped"):
+        run_program(["flock", str(lock), "sh", "-c", 'touch "$0"; sleep 60', str(started)], 60)
+
+    def is_free():
+        with lock.open() as file, suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    assert eventually(is_free)
