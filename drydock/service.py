@@ -15,7 +15,7 @@ from drydock.actions.images import ImageVersions
 from drydock.actions.retries import CHECK_RETRY, Retries
 from drydock.actions.rollouts.fan_out import FanOut
 from drydock.actions.roots import RootSteps
-from drydock.api.app import App, Parts, machine_app, monitoring_app, operator_app
+from drydock.api.app import ApiServices, App, machine_app, monitoring_app, operator_app
 from drydock.api.authentication import Authenticator, LocalTokens, NoAuthentication
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
@@ -23,7 +23,7 @@ from drydock.config.files import unread_options
 from drydock.config.listeners import Listeners
 from drydock.config.loading import admin_token_file, register, reread, state_dir_of
 from drydock.config.plugins import DriverClasses
-from drydock.design.cache import DesignLibrary
+from drydock.design.cache import DesignCache
 from drydock.design.credentials import SecretSource
 from drydock.design.read.references import FileAccess, Resolver
 from drydock.drivers.cluster.interface import ClusterServices
@@ -34,9 +34,9 @@ from drydock.drivers.steps import Pool
 from drydock.metrics import Metrics
 from drydock.net.keystone import ServiceAccount
 from drydock.objects.errors import ConfigurationError
-from drydock.orchestrator.dispatcher import Dispatcher, Pace
+from drydock.orchestrator.dispatcher import Dispatcher, DispatcherSettings
 from drydock.orchestrator.guarded_oob import GuardedOob
-from drydock.orchestrator.registry import Cookbook
+from drydock.orchestrator.registry import ActionRegistry
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
 
@@ -78,25 +78,27 @@ class Service:
             resolver = self._resolver(stack, state_dir, key_file)
             services = NodeServices(oob, resolver.read, self.store.mailboxes, secrets.resolve)
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
-            library = DesignLibrary(resolver, self.store.designs)
+            designs = DesignCache(resolver, self.store.designs)
             lent = ClusterServices(self.store.clusters, self.store.nodes.get, oob, resolver.read)
             engines = {
                 name: stack.enter_context(closing(one(environment, lent))) for name, one in classes.cluster.items()
             }
             images = ImageVersions(node_driver, self.store.tasks.images_in_use)
-            self.parts = Parts(self.store, library, node_driver, Metrics(), resolver.read, report_url, engines, images)
-            self._cookbook = Cookbook(list(oobs), {name: minutes * 60 for name, minutes in conf.timeouts.items()})
+            self.parts = ApiServices(
+                self.store, designs, node_driver, Metrics(), resolver.read, report_url, engines, images
+            )
+            self._registry = ActionRegistry(list(oobs), {name: minutes * 60 for name, minutes in conf.timeouts.items()})
             roots = RootSteps(
-                library,
+                designs,
                 node_driver.check_design,
                 conf.network.http_client_retries,
                 FanOut(self.store.nodes.deployed),
                 images,
             )
-            add_actions(self._cookbook, roots, node_driver, oob, kubernetes, owners, self.store.locks.all)
-            self._cookbook.of_subtasks[CHECK_RETRY] = Retries(self.store.reports).check_recipe
-            add_plans(self._cookbook, roots, node_driver, self.store.plans.get, library.site, self.store.locks.all)
-            add_clusters(self._cookbook, roots, node_driver, engines, self.store)
+            add_actions(self._registry, roots, node_driver, oob, kubernetes, owners, self.store.locks.all)
+            self._registry.of_subtasks[CHECK_RETRY] = Retries(self.store.reports).check_recipe
+            add_plans(self._registry, roots, node_driver, self.store.plans.get, designs.site, self.store.locks.all)
+            add_clusters(self._registry, roots, node_driver, engines, self.store)
             self._opened = stack.pop_all()
         for option in unread_options(*readings):
             LOG.warning("%s is ignored", option)
@@ -114,8 +116,8 @@ class Service:
     def orchestrating(self) -> Iterator[None]:
         conf = self._conf
         threads = {pool.value: _THREADS.get(pool, conf.driver_threads) for pool in Pool}
-        pace = Pace(threads, conf.lease_seconds, conf.poll_interval)
-        dispatcher = Dispatcher(self.store, self._cookbook, self.parts.library.site, pace, self.parts.metrics)
+        pace = DispatcherSettings(threads, conf.lease_seconds, conf.poll_interval)
+        dispatcher = Dispatcher(self.store, self._registry, self.parts.designs.site, pace, self.parts.metrics)
         with self.store.as_orchestrator():
             dispatcher.start()
             try:

@@ -1,4 +1,4 @@
-"""Fills the cookbook: the engine's own recipes, and those that the drivers bring."""
+"""Fills the registry: the engine's own recipes, and those that the drivers bring."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,11 +16,11 @@ from drydock.objects.plans import Plan
 from drydock.objects.site import Site
 from drydock.objects.tasks import Action
 from drydock.orchestrator.gate import Locks, gated, gated_after_guard
-from drydock.orchestrator.registry import Cookbook
+from drydock.orchestrator.registry import ActionRegistry
 
 
 def add_actions(
-    cookbook: Cookbook,
+    registry: ActionRegistry,
     roots: RootSteps,
     nodes: NodeDriver,
     oob: Oob,
@@ -28,31 +28,31 @@ def add_actions(
     owners: Owners,
     locks: Locks,
 ) -> None:
-    cookbook.of_roots[Action.VALIDATE_DESIGN] = roots.validation()
+    registry.of_roots[Action.VALIDATE_DESIGN] = roots.validation()
     for action, steps in nodes.site_steps().items():
-        cookbook.of_subtasks |= {step.name: Recipe((step,)) for step in steps}
-        cookbook.of_roots[action] = roots.for_site([cookbook.subtask(step.name) for step in steps])
+        registry.of_subtasks |= {step.name: Recipe((step,)) for step in steps}
+        registry.of_roots[action] = roots.for_site([registry.subtask(step.name) for step in steps])
     for action, recipe in {**common_recipes(oob, owners, kubernetes), **nodes.node_recipes()}.items():
         if action.disrupts:
             recipe = gated(recipe)
         elif action.may_disrupt:
             recipe = gated_after_guard(recipe, partial(leave_or_adopt, oob=oob, owners=owners))
-        cookbook.of_subtasks[action.singular] = (
+        registry.of_subtasks[action.singular] = (
             Draining(kubernetes, oob).around(action, recipe) if isinstance(kubernetes, Drainer) else recipe
         )
-        cookbook.of_roots[action] = roots.for_nodes(
-            partial(selected_work, action=action, cookbook=cookbook, locks=locks)
+        registry.of_roots[action] = roots.for_nodes(
+            partial(selected_work, action=action, registry=registry, locks=locks)
         )
 
 
 def add_plans(
-    cookbook: Cookbook,
+    registry: ActionRegistry,
     roots: RootSteps,
     nodes: NodeDriver,
     plan_of: Callable[[str], Plan],
     site_of: Callable[[str], Site],
     locks: Locks,
 ) -> None:
-    preparation = [cookbook.subtask(step.name) for step in nodes.site_steps().get(Action.PREPARE_SITE, ())]
-    cookbook.of_subtasks[CHECK_PLAN] = CHECK_RECIPE
-    cookbook.of_roots[Action.APPLY_PLAN] = roots.for_nodes(PlannedWork(cookbook, plan_of, site_of, preparation, locks))
+    preparation = [registry.subtask(step.name) for step in nodes.site_steps().get(Action.PREPARE_SITE, ())]
+    registry.of_subtasks[CHECK_PLAN] = CHECK_RECIPE
+    registry.of_roots[Action.APPLY_PLAN] = roots.for_nodes(PlannedWork(registry, plan_of, site_of, preparation, locks))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from drydock.actions.images import ImageVersions
 from drydock.actions.retries import CHECK_RETRY
 from drydock.actions.rollouts.fan_out import LOOK_AGAIN_SECONDS, FanOut, Work
-from drydock.design.cache import DesignLibrary, LoadedDesign
+from drydock.design.cache import DesignCache, LoadedDesign
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
 from drydock.objects.effects import Effect, NewSubtask, OpenGate, PinDesign, QueueSubtasks, Say
@@ -17,7 +17,7 @@ from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.site import Site
 from drydock.objects.tasks import Action
 from drydock.orchestrator.gate import Locks, refusal_of
-from drydock.orchestrator.registry import Cookbook
+from drydock.orchestrator.registry import ActionRegistry
 
 PROTECTED_SINCE = "protected_since"
 """In an apply's progress: the nodes that the plan's reference protects now."""
@@ -30,13 +30,13 @@ _SECOND_LOOK_SECONDS = 60
 class RootSteps:
     def __init__(
         self,
-        library: DesignLibrary,
+        designs: DesignCache,
         check_design: Callable[[Site], Sequence[Finding]],
         tries: int,
         fan_out: FanOut,
         images: ImageVersions,
     ) -> None:
-        self._library = library
+        self._designs = designs
         self._check_design = check_design
         self._tries = tries
         self._fan_out = fan_out
@@ -109,7 +109,7 @@ class RootSteps:
         return replace(outcome, effects=[*outcome.effects, *self._images.pins_for(site)])
 
     def _valid_design(self, reference: str) -> LoadedDesign:
-        loaded = self._library.load(reference)
+        loaded = self._designs.load(reference)
         if loaded.design.errors:
             raise loaded.design.invalid()
         return loaded
@@ -118,7 +118,7 @@ class RootSteps:
         """Somebody may have protected a node since the plan was made."""
         try:
             with time_limit(min(seconds_left() / 2, _SECOND_LOOK_SECONDS)):
-                design = self._library.load(context.task.design_ref).design
+                design = self._designs.load(context.task.design_ref).design
             if not design.is_whole:
                 raise design.invalid()
         except DrydockError as error:
@@ -128,7 +128,7 @@ class RootSteps:
         return Done(progress={PROTECTED_SINCE: [node.name for node in design.site.nodes.values() if node.protected]})
 
     def _validate(self, context: StepContext) -> Outcome:
-        design = self._library.load(context.task.design_ref).design
+        design = self._designs.load(context.task.design_ref).design
         findings = [*design.findings, *(self._check_design(design.site) if design.is_whole else ())]
         errors = [finding for finding in findings if finding.level is Level.ERROR]
         warnings = [finding for finding in findings if finding.level is Level.WARNING]
@@ -141,19 +141,19 @@ class RootSteps:
         return Done(effects=[*said, Say("The design is valid.")])
 
 
-def selected_work(context: StepContext, action: Action, cookbook: Cookbook, locks: Locks) -> Work:
+def selected_work(context: StepContext, action: Action, registry: ActionRegistry, locks: Locks) -> Work:
     """One subtask for each node that the task's filter selects or names."""
     given, site = context.task.node_filter, context.site
     node_filter = None if given is None else NodeFilter.model_validate(given)
     stages = (CHECK_RETRY, action.singular) if context.task.options.repeats else ()
     of_nodes, locked = [], locks() if action.disrupts else {}
     for node in site.select(node_filter):
-        subtask = cookbook.subtask(action.singular, *stages, node_name=node.name, oob_type=node.bmc.type)
+        subtask = registry.subtask(action.singular, *stages, node_name=node.name, oob_type=node.bmc.type)
         # The gate would refuse these too, but only after they had counted as a canary or against the failure budget.
         refusal = refusal_of(node, locked.get(node.name)) if action.disrupts else None
         of_nodes.append((node, replace(subtask, refusal=refusal)))
     refused = [
-        replace(cookbook.subtask(action.singular, node_name=name), refusal="the design has no such node")
+        replace(registry.subtask(action.singular, node_name=name), refusal="the design has no such node")
         for name in (sorted(node_filter.named_nodes - site.nodes.keys()) if node_filter else ())
     ]
     notes = []

@@ -15,7 +15,7 @@ from drydock.api.errors import answer_error
 from drydock.api.openapi import Description
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
-from drydock.design.cache import DesignLibrary
+from drydock.design.cache import DesignCache
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
@@ -25,9 +25,9 @@ App = falcon.App[falcon.Request, falcon.Response]
 
 
 @dataclass(frozen=True, slots=True)
-class Parts:
+class ApiServices:
     store: Store
-    library: DesignLibrary
+    designs: DesignCache
     node_driver: NodeDriver
     metrics: Metrics
     fetch: Callable[[str], bytes]
@@ -36,32 +36,32 @@ class Parts:
     images: ImageVersions
 
 
-def operator_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> App:
+def operator_app(parts: ApiServices, authenticator: Authenticator, policy: Policy) -> App:
     for_machines = machine_routes(parts)
     access = Access(authenticator, policy, self_guarding=list(for_machines.values()))
     routes = {**operator_routes(parts), **for_machines}
     return _app({**routes, "/openapi.json": Description(routes)}, access)
 
 
-def monitoring_app(parts: Parts, authenticator: Authenticator, policy: Policy) -> App:
+def monitoring_app(parts: ApiServices, authenticator: Authenticator, policy: Policy) -> App:
     routes = operator_routes(parts)
     return _app({path: routes[path] for path in ("/metrics", f"{PREFIX}/health")}, Access(authenticator, policy, []))
 
 
-def machine_app(parts: Parts) -> App:
+def machine_app(parts: ApiServices) -> App:
     return _app(machine_routes(parts))
 
 
-def operator_routes(parts: Parts) -> dict[str, object]:
-    store, library = parts.store, parts.library
-    checkup = status.Checkup(store, parts.node_driver)
-    planner = Planner(library, store, parts.images.current)
+def operator_routes(parts: ApiServices) -> dict[str, object]:
+    store, cache = parts.store, parts.designs
+    health = status.HealthCheck(store, parts.node_driver)
+    planner = Planner(cache, store, parts.images.current)
     page = web_page.Files()
     return {
         "/versions": status.Versions(),
         "/metrics": status.MetricsPage(store, parts.metrics),
-        f"{PREFIX}/health": status.Health(checkup),
-        f"{PREFIX}/health/extended": status.ExtendedHealth(checkup),
+        f"{PREFIX}/health": status.Health(health),
+        f"{PREFIX}/health/extended": status.ExtendedHealth(health),
         "/ui": page,
         "/ui/{file}": page,
         f"{PREFIX}/tasks": tasks.Tasks(store, planner, parts.images),
@@ -72,18 +72,18 @@ def operator_routes(parts: Parts) -> dict[str, object]:
         f"{PREFIX}/plans": plans.Plans(planner, store),
         f"{PREFIX}/plans/{{plan_id}}": plans.OnePlan(store),
         f"{PREFIX}/events": tasks.Events(store),
-        f"{PREFIX}/nodes": nodes.Nodes(store, parts.node_driver, library),
+        f"{PREFIX}/nodes": nodes.Nodes(store, parts.node_driver, cache),
         f"{PREFIX}/nodes/{{name}}": nodes.OneNode(store),
         f"{PREFIX}/nodes/{{name}}/lock": nodes.NodeLock(store),
         f"{PREFIX}/nodes/{{name}}/builddata": nodes.NodeBuildData(store),
-        f"{PREFIX}/nodes/{{name}}/design": overview.NodeDesign(store, library),
-        f"{PREFIX}/overview/nodes": overview.Nodes(store, library),
+        f"{PREFIX}/nodes/{{name}}/design": overview.NodeDesign(store, cache),
+        f"{PREFIX}/overview/nodes": overview.Nodes(store, cache),
         f"{PREFIX}/overview/tasks": overview.Tasks(store),
         f"{PREFIX}/overview/tasks/{{task_id}}": overview.Timeline(store),
         f"{PREFIX}/discovered": nodes.Discovered(store),
-        f"{PREFIX}/nodefilter": designs.Selection(library),
-        f"{PREFIX}/validatedesign": designs.Validation(library, parts.node_driver),
-        f"{PREFIX}/designs": designs.Uploads(library),
+        f"{PREFIX}/nodefilter": designs.Selection(cache),
+        f"{PREFIX}/validatedesign": designs.Validation(cache, parts.node_driver),
+        f"{PREFIX}/designs": designs.Uploads(cache),
         f"{PREFIX}/clusters": clusters.AllClusters(store.clusters),
         f"{PREFIX}/clusters/{{name}}": clusters.OneCluster(store.clusters),
         f"{PREFIX}/clusters/{{name}}/kubeconfig": clusters.Kubeconfig(store.clusters, parts.cluster_drivers),
@@ -92,10 +92,10 @@ def operator_routes(parts: Parts) -> dict[str, object]:
     }
 
 
-def machine_routes(parts: Parts) -> dict[str, object]:
+def machine_routes(parts: ApiServices) -> dict[str, object]:
     """Each of these checks its own callers."""
     installs = MemberInstalls(parts.store.clusters, parts.cluster_drivers)
-    shared = (parts.store.signals, parts.library, installs, parts.fetch, parts.report_url)
+    shared = (parts.store.signals, parts.designs, installs, parts.fetch, parts.report_url)
     return {
         f"{PREFIX}/bootactions/nodes/{{name}}/files": boot_actions.Archive("file", *shared),
         f"{PREFIX}/bootactions/nodes/{{name}}/units": boot_actions.Archive("unit", *shared),

@@ -11,12 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from drydock.actions.clusters.installs import MemberInstalls
 from drydock.api.access import OPEN, needs
 from drydock.bodies import read_model
-from drydock.design.cache import DesignLibrary
+from drydock.design.cache import DesignCache
 from drydock.design.templates.assets import render_assets
 from drydock.design.templates.rendering import ActionVariables
 from drydock.objects.boot_actions import RenderedFile, SignalStatus
 from drydock.objects.errors import BadRequestError, ConflictError, TransientError
-from drydock.store.records.signals import Deployment, Signals
+from drydock.store.records.signals import ExpectedSignals, Signals
 
 _MAX_REPORT_BYTES = 2**20
 
@@ -38,31 +38,31 @@ class Archive:
         self,
         kind: Literal["file", "unit"],
         signals: Signals,
-        library: DesignLibrary,
+        designs: DesignCache,
         installs: MemberInstalls,
         fetch: Callable[[str], bytes],
         report_url: str,
     ) -> None:
         self._kind = kind
         self._signals = signals
-        self._library = library
+        self._designs = designs
         self._installs = installs
         self._fetch = fetch
         self._report_url = report_url
 
     @needs(OPEN)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        deployment = self._signals.of_node(name)
-        if deployment is None:
+        expected = self._signals.of_node(name)
+        if expected is None:
             raise falcon.HTTPNotFound(description=f"Error locating boot action for {name}")
-        key, task = _checked_key(request, deployment), deployment.task
+        key, task = _checked_key(request, expected), expected.task
         # The files may hold secrets that are made on request, such as a token to join a cluster.
         if task.status.is_final or task.run.failure:
             raise falcon.HTTPForbidden(title="Unauthorized", description="The key's deployment has ended")
-        site = self._installs.site_for(task, self._library.site(task.design_digest or ""))
+        site = self._installs.site_for(task, self._designs.site(task.design_digest or ""))
         variables = {
             signal.name: ActionVariables(signal.action_id, key, self._report_url, task.design_ref)
-            for signal in deployment.signals
+            for signal in expected.signals
         }
         try:
             assets = render_assets(site, site.nodes[name], variables, self._fetch)
@@ -79,10 +79,10 @@ class Report:
 
     @needs(OPEN)
     def on_post(self, request: falcon.Request, response: falcon.Response, action_id: str) -> None:
-        deployment = self._signals.of_action(action_id)
-        if deployment is None:
+        expected = self._signals.of_action(action_id)
+        if expected is None:
             raise falcon.HTTPNotFound()
-        _checked_key(request, deployment)
+        _checked_key(request, expected)
         try:
             report = read_model(request, _Report, _MAX_REPORT_BYTES)
         except BadRequestError as error:
@@ -93,19 +93,19 @@ class Report:
         except ConflictError as error:
             raise falcon.HTTPConflict(description=str(error)) from error
         response.media = {
-            "node_name": deployment.task.node_name,
+            "node_name": expected.task.node_name,
             "action_id": action_id,
-            "action_name": deployment.signals[0].name,
-            "task_id": deployment.task.id,
+            "action_name": expected.signals[0].name,
+            "task_id": expected.task.id,
             "action_status": status,
         }
 
 
-def _checked_key(request: falcon.Request, deployment: Deployment) -> str:
+def _checked_key(request: falcon.Request, expected: ExpectedSignals) -> str:
     key = (request.get_header("X-Bootaction-Key") or "").lower()
     if not key:
         raise falcon.HTTPUnauthorized(title="Unauthorized", description="No X-Bootaction-Key")
-    if not deployment.is_opened_by(key):
+    if not expected.is_opened_by(key):
         raise falcon.HTTPForbidden(title="Unauthorized", description="Invalid X-Bootaction-Key")
     return key
 

@@ -16,7 +16,7 @@ from drydock.api.access import caller_of, needs
 from drydock.api.errors import ApiError
 from drydock.api.views import build_data_view, lock_view, timestamp
 from drydock.bodies import read_model
-from drydock.design.cache import DesignLibrary
+from drydock.design.cache import DesignCache
 from drydock.drivers.node.interface import NodeDriver
 from drydock.objects.errors import BadRequestError, DrydockError, NotFoundError
 from drydock.objects.machines import NodeRecord, NodeState
@@ -38,11 +38,11 @@ class _Lock(BaseModel):
 
 
 class Nodes:
-    def __init__(self, store: Store, driver: NodeDriver, library: DesignLibrary) -> None:
+    def __init__(self, store: Store, driver: NodeDriver, designs: DesignCache) -> None:
         self._store = store
         self._driver = driver
-        self._library = library
-        # Nodes that were deployed over years name more designs than the library keeps.
+        self._designs = designs
+        # Nodes that were deployed over years name more designs than the cache keeps.
         recent: LRUCache[str, Mapping[str, Sequence[str]]] = LRUCache(_CACHED_NODES, lambda nodes: len(nodes) + 1)
         self._addresses_in = cached(recent, str, condition=threading.Condition())(self._read_addresses)
 
@@ -77,7 +77,7 @@ class Nodes:
 
     def _read_addresses(self, digest: str) -> Mapping[str, Sequence[str]]:
         """Each node's static addresses with their prefix lengths, the primary one first."""
-        site = self._library.site(digest)
+        site = self._designs.site(digest)
         return {
             name: [
                 f"{entry.address}/{site.networks[entry.network].cidr.partition('/')[2]}"

@@ -12,11 +12,11 @@ from cachetools import LRUCache, cached
 from drydock.api import params
 from drydock.api.access import needs
 from drydock.api.views import intent_view, lock_view, timestamp
-from drydock.design.cache import DesignLibrary
+from drydock.design.cache import DesignCache
 from drydock.design.report.masking import masked
 from drydock.design.report.render import node_view
 from drydock.objects.errors import NotFoundError
-from drydock.store.queue.overview import Census, Phase, Subtask, Tally
+from drydock.store.queue.overview import NodeOverview, Phase, Subtask, TaskCounts
 from drydock.store.store import Store
 
 _TASKS_PER_PAGE, _MOST_TASKS_PER_PAGE = 50, 500
@@ -26,20 +26,20 @@ _CACHED_PLACES = 500_000
 class _Designs:
     """Finds the design that speaks for a node."""
 
-    def __init__(self, store: Store, library: DesignLibrary) -> None:
+    def __init__(self, store: Store, designs: DesignCache) -> None:
         self._store = store
-        self._library = library
-        # Nodes that were deployed over years name more designs than the library keeps, but their racks alone are small.
+        self._designs = designs
+        # Nodes that were deployed over years name more designs than the cache keeps, but their racks alone are small.
         places: LRUCache[str, Mapping[str, str | None]] = LRUCache(_CACHED_PLACES, lambda racks: len(racks) + 1)
         self._racks_in = cached(places, str, condition=threading.Condition())(self._read_racks)
 
     def _read_racks(self, digest: str) -> Mapping[str, str | None]:
-        return {name: node.rack for name, node in self._library.site(digest).nodes.items()}
+        return {name: node.rack for name, node in self._designs.site(digest).nodes.items()}
 
-    def _digest_for(self, name: str, census: Census) -> str | None:
+    def _digest_for(self, name: str, overview: NodeOverview) -> str | None:
         """The one that it was deployed from; or else the newest task's; or else that of its own last task."""
-        record, latest = census.records.get(name), census.latest.get(name)
-        digests = (record and record.design_digest, census.design_digest, latest and latest.design_digest)
+        record, latest = overview.records.get(name), overview.latest.get(name)
+        digests = (record and record.design_digest, overview.design_digest, latest and latest.design_digest)
         return next((digest for digest in digests if digest and name in self._racks_in(digest)), None)
 
 
@@ -47,21 +47,21 @@ class Nodes(_Designs):
     @needs("read_data")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         only = request.get_param("name") or None
-        census = self._store.overview.census(only)
-        designed = self._racks_in(census.design_digest) if census.design_digest else {}
-        busy = (name for name, one in census.latest.items() if one.phase in (Phase.WAITING, Phase.RUNNING))
-        names = sorted({*census.records, *designed, *busy, *census.locks})
-        _send(request, response, [self._view(name, census) for name in names if only in (None, name)])
+        overview = self._store.overview.of_nodes(only)
+        designed = self._racks_in(overview.design_digest) if overview.design_digest else {}
+        busy = (name for name, one in overview.latest.items() if one.phase in (Phase.WAITING, Phase.RUNNING))
+        names = sorted({*overview.records, *designed, *busy, *overview.locks})
+        _send(request, response, [self._view(name, overview) for name in names if only in (None, name)])
 
-    def _view(self, name: str, census: Census) -> dict[str, Any]:
-        record, latest, digest = census.records.get(name), census.latest.get(name), self._digest_for(name, census)
+    def _view(self, name: str, overview: NodeOverview) -> dict[str, Any]:
+        record, latest, digest = overview.records.get(name), overview.latest.get(name), self._digest_for(name, overview)
         designed_rack = self._racks_in(digest)[name] if digest else None
         return {
             "name": name,
             "rack": record.labelling.rack if record and record.labelling else designed_rack,
             "state": record and record.state,
             "power": record and record.power,
-            "lock": lock_view(census.locks.get(name)),
+            "lock": lock_view(overview.locks.get(name)),
             "activity": latest and _subtask_view(latest) | {"parent_task_id": latest.parent_id},
         }
 
@@ -69,11 +69,11 @@ class Nodes(_Designs):
 class NodeDesign(_Designs):
     @needs("read_design")
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        census = self._store.overview.census(only=name)
-        record, digest = census.records.get(name), self._digest_for(name, census)
+        overview = self._store.overview.of_nodes(only=name)
+        record, digest = overview.records.get(name), self._digest_for(name, overview)
         if digest is None:
             raise NotFoundError(f"No design that a task has pinned holds node {name}")
-        site = self._library.site(digest)
+        site = self._designs.site(digest)
         view = node_view(site, site.nodes[name])
         if record and record.labelling:
             view |= {"labels": record.labelling.labels, "rack": record.labelling.rack}
@@ -106,7 +106,7 @@ class Timeline:
         _send(request, response, _root_view(timeline.root) | {"now": _since(began, timeline.now), "subtasks": rows})
 
 
-def _root_view(root: Tally) -> dict[str, Any]:
+def _root_view(root: TaskCounts) -> dict[str, Any]:
     task = root.task
     return {
         "task_id": task.id,

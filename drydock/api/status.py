@@ -24,7 +24,7 @@ class Versions:
         response.media = {"v1.0": {"path": PREFIX, "status": "stable"}}
 
 
-class Checkup:
+class HealthCheck:
     """What keeps tasks from running."""
 
     def __init__(self, store: Store, driver: NodeDriver) -> None:
@@ -51,21 +51,21 @@ class Checkup:
 
 
 class Health:
-    def __init__(self, checkup: Checkup) -> None:
-        self._checkup = checkup
+    def __init__(self, health: HealthCheck) -> None:
+        self._health = health
 
     @needs(OPEN)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        response.status = 503 if self._checkup.faults() else 204
+        response.status = 503 if self._health.faults() else 204
 
 
 class ExtendedHealth:
-    def __init__(self, checkup: Checkup) -> None:
-        self._checkup = checkup
+    def __init__(self, health: HealthCheck) -> None:
+        self._health = health
 
     @needs("health_data")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        faults = [{"message": fault, "error": True, "kind": "SimpleMessage"} for fault in self._checkup.faults()]
+        faults = [{"message": fault, "error": True, "kind": "SimpleMessage"} for fault in self._health.faults()]
         response.status = 503 if faults else 200
         response.media = {
             "kind": "Status",

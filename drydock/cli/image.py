@@ -10,7 +10,7 @@ from drydock.cli.options import config_option, json_option
 from drydock.cli.stopping import stop_requests
 from drydock.config.loading import load_config, register, state_dir_of
 from drydock.drivers.node.netboot import dnsmasq as supervisor
-from drydock.drivers.node.netboot.image_build import Recipe, build_ramdisk, build_root
+from drydock.drivers.node.netboot.image_build import BuildSpec, build_ramdisk, build_root
 from drydock.drivers.node.netboot.image_contents import CannotLookError, check_holds_system
 from drydock.drivers.node.netboot.image_sources import download, format_of
 from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
@@ -55,13 +55,13 @@ def build(
 ) -> None:
     """Build the installer ramdisk and a Debian root image."""
     check_name(name)
-    store, recipe = store_of(config_files), Recipe(suite, mirrors, firmware, packages)
+    store, spec = store_of(config_files), BuildSpec(suite, mirrors, firmware, packages)
     if only != "root":
-        build_ramdisk(store, recipe)
+        build_ramdisk(store, spec)
         click.echo(f"Built the ramdisk in {store.directory}.")
     if only != "ramdisk":
         before = _present(store, name)
-        built = build_root(store, name, recipe)
+        built = build_root(store, name, spec)
         click.echo(f"Built {name}, SHA-256 {built.sha256}.")
         _say_if_replaced(before, built)
 

@@ -10,7 +10,7 @@ import click
 
 from drydock.cli.image import store_of
 from drydock.cli.options import config_option
-from drydock.drivers.node.netboot.image_build import Recipe, build_ramdisk, build_root
+from drydock.drivers.node.netboot.image_build import BuildSpec, build_ramdisk, build_root
 from drydock.lab.guests import Hardware
 from drydock.lab.lab import open_lab
 from drydock.lab.prerequisites import check_host
@@ -45,9 +45,9 @@ def lab(config_files: tuple[str, ...], guests: int, uefi: bool, kvm: bool, comma
     check_host()
     images = store_of(config_files)
     if not images.has_ramdisk():
-        build_ramdisk(images, Recipe())
+        build_ramdisk(images, BuildSpec())
     if images.find("debian") is None:
-        build_root(images, "debian", Recipe())
+        build_root(images, "debian", BuildSpec())
     hardware = [Hardware(number + 1, boot_mode="uefi" if uefi else "bios") for number in range(guests)]
     with (
         tempfile.TemporaryDirectory(prefix="drydock-lab-") as directory,

@@ -34,7 +34,7 @@ class LoadedDesign:
     snapshot: bytes = field(repr=False)
 
 
-class DesignLibrary:
+class DesignCache:
     def __init__(self, resolver: Resolver, stored: StoredDesigns) -> None:
         self._resolver = resolver
         self._stored = stored

@@ -16,7 +16,7 @@ from drydock.objects.outcomes import Failed, Outcome, Retry, Wait
 from drydock.objects.site import Site
 from drydock.objects.tasks import ResultStatus, Task
 from drydock.objects.work import Claim, End, Settlement, Transition
-from drydock.orchestrator.cursor import Course
+from drydock.orchestrator.cursor import RecipeCursor
 from drydock.orchestrator.guarded_oob import PowerWatch, watching
 
 LOG = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _SUPERVISION_SECONDS = 300.0
 _LOOK_FOR_PERSON_SECONDS = 1.0
 
 
-class Permission(threading.Event):
+class StopFlag(threading.Event):
     """Set when the call must stop. It also counts as set once the lease may have run out.
 
     So a process that was frozen sends nothing more on waking, even before it has asked the database.
@@ -41,10 +41,10 @@ class Permission(threading.Event):
 
 
 class Call:
-    def __init__(self, claim: Claim, course_for: Callable[[Task], Course], lease_ends: float) -> None:
+    def __init__(self, claim: Claim, cursor_for: Callable[[Task], RecipeCursor], lease_ends: float) -> None:
         self.claim = claim
-        self.stop = Permission(lease_ends)
-        self._course_for = course_for
+        self.stop = StopFlag(lease_ends)
+        self._cursor_for = cursor_for
         self._claimed = time.monotonic()
         self.ends = float("inf")
         """When a running step's time is up, by the monotonic clock."""
@@ -55,14 +55,14 @@ class Call:
             if self.stop.is_set():
                 return None
             try:
-                course = self._course_for(self.claim.task)
-                step = course.step_of(self.claim.task.run)
+                cursor = self._cursor_for(self.claim.task)
+                step = cursor.step_of(self.claim.task.run)
             except DrydockError as error:
                 return self.failure(str(error))
             task = self.claim.task
             if task.cancelled is not None and task.run.failure is None and not step.supervises:
                 return self._reported(self.failure(f"cancelled by {task.cancelled_by}"), metrics)
-            outcome = self._outcome(course, step, site_of)
+            outcome = self._outcome(cursor, step, site_of)
             if isinstance(outcome, Retry | Failed):
                 if self.stop.is_set():
                     return None
@@ -85,9 +85,9 @@ class Call:
             metrics.step_seconds.labels(last.name, last.status).observe(last.finished - last.started)
         return settlement
 
-    def _outcome(self, course: Course, step: Step, site_of: Callable[[str], Site]) -> Outcome:
+    def _outcome(self, cursor: RecipeCursor, step: Step, site_of: Callable[[str], Site]) -> Outcome:
         claim = self.claim
-        task = replace(claim.task, run=course.enter(claim.task.run, claim.now, claim.late))
+        task = replace(claim.task, run=cursor.enter(claim.task.run, claim.now, claim.late))
         context = StepContext(
             task,
             claim.now,
@@ -130,11 +130,11 @@ class Call:
     def _transition(self, outcome: Outcome) -> Transition:
         claim = self.claim
         try:
-            course = self._course_for(claim.task)
-            run = course.enter(claim.task.run, claim.now, claim.late)
+            cursor = self._cursor_for(claim.task)
+            run = cursor.enter(claim.task.run, claim.now, claim.late)
         except DrydockError as error:
             return End(replace(claim.task.run, failure=str(error)), [Say(str(error), error=True)], ResultStatus.FAILURE)
-        return course.after(run, outcome, self._now())
+        return cursor.after(run, outcome, self._now())
 
     def _now(self) -> float:
         return self.claim.now + time.monotonic() - self._claimed

@@ -17,7 +17,7 @@ _LONGEST_PAUSE_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class RecipeCursor:
     recipe: Recipe
     seconds_for: Callable[[Step], float]
     pool_for: Callable[[Step], str]

@@ -14,7 +14,7 @@ from drydock.objects.site import Site
 from drydock.objects.work import Claim, Settlement
 from drydock.orchestrator.call import Call
 from drydock.orchestrator.pools import ThreadPool
-from drydock.orchestrator.registry import Cookbook
+from drydock.orchestrator.registry import ActionRegistry
 from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
 
@@ -30,7 +30,7 @@ _HAND_BACK_SECONDS = 2.0
 
 
 @dataclass(frozen=True, slots=True)
-class Pace:
+class DispatcherSettings:
     threads: Mapping[str, int]
     """By `Pool`. Each OOB driver gets the number given for `oob`."""
     lease_seconds: float
@@ -41,10 +41,15 @@ class Pace:
 
 class Dispatcher:
     def __init__(
-        self, store: Store, cookbook: Cookbook, site_of: Callable[[str], Site], pace: Pace, metrics: Metrics
+        self,
+        store: Store,
+        registry: ActionRegistry,
+        site_of: Callable[[str], Site],
+        pace: DispatcherSettings,
+        metrics: Metrics,
     ) -> None:
         self._store = store
-        self._cookbook = cookbook
+        self._registry = registry
         self._site_of = site_of
         self._pace = pace
         self._metrics = metrics
@@ -60,7 +65,7 @@ class Dispatcher:
 
     def start(self) -> None:
         # Tasks may wait in the pool of a driver that has since been removed. They must be run, to fail.
-        for name in {*self._cookbook.pools, *self._store.claims.pools_in_use()}:
+        for name in {*self._registry.pools, *self._store.claims.pools_in_use()}:
             self._pools[name] = ThreadPool(name, self._pace.threads.get(name.partition(".")[0], 1), self._run)
         self._store.settlements.apply_cap()
         self._store.database.on_work(self._wake.set)
@@ -179,7 +184,7 @@ class Dispatcher:
         lease_ends = time.monotonic() + self._pace.lease_seconds
         claims, pause = self._store.claims.claim(room, self._pace.lease_seconds)
         for claim in claims:
-            self._pools[claim.pool].start(Call(claim, self._cookbook.course_for, lease_ends))
+            self._pools[claim.pool].start(Call(claim, self._registry.cursor_for, lease_ends))
         return self._pace.poll_seconds if pause is None else pause
 
     def _hand_back(self) -> None:

@@ -6,13 +6,13 @@ from drydock.drivers.steps import Pool, Recipe, Step
 from drydock.objects.effects import NewSubtask
 from drydock.objects.errors import DrydockError
 from drydock.objects.tasks import Action, Task
-from drydock.orchestrator.cursor import Course
+from drydock.orchestrator.cursor import RecipeCursor
 
 DEFAULT_TIMEOUT = "drydock_timeout"
 _CAPPED = {action.singular for action in Action if action.writes_disks}
 
 
-class Cookbook:
+class ActionRegistry:
     """It is filled at start-up, and only read after that."""
 
     def __init__(self, oob_types: Collection[str], timeouts: Mapping[str, float]) -> None:
@@ -34,9 +34,9 @@ class Cookbook:
         pool = self._first_pool(names[0], oob_type)
         return NewSubtask(action, pool, node_name, oob_type, capped=not _CAPPED.isdisjoint(names), stages=stages)
 
-    def course_for(self, task: Task) -> Course:
+    def cursor_for(self, task: Task) -> RecipeCursor:
         present, *later = task.run.stages or (task.action,)
-        return Course(
+        return RecipeCursor(
             _recipe(self.of_subtasks if task.parent_id else self.of_roots, present),
             self._seconds_for,
             lambda step: self._pool(step.pool, task.oob_type),

@@ -35,10 +35,10 @@ def build_images(host, pytestconfig):
     def build(name, packages=()):
         ramdisk, root = digest([*common, *sorted(image_build.AGENT.glob("*.py"))]), [digest(common), *packages]
         if cache.get("metal/ramdisk", None) != ramdisk or not store.has_ramdisk():
-            image_build.build_ramdisk(store, image_build.Recipe())
+            image_build.build_ramdisk(store, image_build.BuildSpec())
             cache.set("metal/ramdisk", ramdisk)
         if cache.get(f"metal/root-{name}", None) != root or not store.find(name):
-            image_build.build_root(store, name, image_build.Recipe(packages=packages))
+            image_build.build_root(store, name, image_build.BuildSpec(packages=packages))
             cache.set(f"metal/root-{name}", root)
         return store
 

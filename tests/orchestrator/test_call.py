@@ -9,13 +9,13 @@ from drydock.objects.outcomes import Done
 from drydock.objects.tasks import Caller, Run, Task
 from drydock.objects.work import Claim
 from drydock.orchestrator.call import Call
-from drydock.orchestrator.cursor import Course
+from drydock.orchestrator.cursor import RecipeCursor
 
 
 def call_of(run_step, lease_seconds):
     task = Task(**dict.fromkeys(Task.__dataclass_fields__) | {"run": Run(), "caller": Caller()})
-    course = Course(Recipe((Step("act", run_step),)), lambda step: 60, lambda step: "node")
-    return Call(Claim(task, "lease", "node", 0), lambda task: course, time.monotonic() + lease_seconds)
+    cursor = RecipeCursor(Recipe((Step("act", run_step),)), lambda step: 60, lambda step: "node")
+    return Call(Claim(task, "lease", "node", 0), lambda task: cursor, time.monotonic() + lease_seconds)
 
 
 def test_a_step_starts_only_under_a_live_lease():

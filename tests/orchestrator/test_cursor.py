@@ -2,16 +2,16 @@ from drydock.drivers.steps import Recipe, Step
 from drydock.objects.outcomes import Done, Failed, Finished, Retry, Wait
 from drydock.objects.tasks import ResultStatus, Run
 from drydock.objects.work import End
-from drydock.orchestrator.cursor import Course
+from drydock.orchestrator.cursor import RecipeCursor
 
 RECIPE = Recipe((Step("a", None, tries=None), Step("b", None, tries=3)), cleanup=(Step("x", None), Step("y", None)))
-COURSE = Course(RECIPE, lambda step: 100, lambda step: step.name)
+COURSE = RecipeCursor(RECIPE, lambda step: 100, lambda step: step.name)
 
 
-def play(*outcomes, course=COURSE, run=None, now=0.0, late=0.0):
+def play(*outcomes, cursor=COURSE, run=None, now=0.0, late=0.0):
     run = run or Run()
     for outcome in outcomes:
-        transition = course.after(course.enter(run, now, late), outcome, now)
+        transition = cursor.after(cursor.enter(run, now, late), outcome, now)
         run = transition.run
     return transition
 
@@ -51,8 +51,8 @@ def test_only_faults_in_a_row_use_up_the_tries():
 
 
 def test_a_stage_hands_on_only_its_lasting_progress_and_only_if_it_succeeded():
-    course = Course(RECIPE, lambda step: 100, lambda step: step.name, next_stage_pool="next")
+    cursor = RecipeCursor(RECIPE, lambda step: 100, lambda step: step.name, next_stage_pool="next")
     start = Run(stages=("one", "two"))
-    onward = play(Finished(progress={"task.kept": 1, "dropped": 2}), course=course, run=start)
+    onward = play(Finished(progress={"task.kept": 1, "dropped": 2}), cursor=cursor, run=start)
     assert (onward.pool, onward.run.stages, onward.run.progress) == ("next", ("two",), {"task.kept": 1})
-    assert isinstance(play(Failed("broken"), Done(), Done(), course=course, run=start), End)
+    assert isinstance(play(Failed("broken"), Done(), Done(), cursor=cursor, run=start), End)

@@ -1,4 +1,4 @@
-"""Adds the cluster actions to a cookbook that has the node actions."""
+"""Adds the cluster actions to a registry that has the node actions."""
 
 from collections.abc import Mapping
 
@@ -10,14 +10,14 @@ from drydock.actions.roots import RootSteps
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.drivers.node.interface import NodeDriver
 from drydock.objects.tasks import Action
-from drydock.orchestrator.registry import Cookbook
+from drydock.orchestrator.registry import ActionRegistry
 from drydock.store.store import Store
 
 
 def add_clusters(
-    cookbook: Cookbook, roots: RootSteps, nodes: NodeDriver, drivers: Mapping[str, ClusterDriver], store: Store
+    registry: ActionRegistry, roots: RootSteps, nodes: NodeDriver, drivers: Mapping[str, ClusterDriver], store: Store
 ) -> None:
-    recipes, installs = cookbook.of_subtasks, MemberInstalls(store.clusters, drivers)
+    recipes, installs = registry.of_subtasks, MemberInstalls(store.clusters, drivers)
     for name in recipes.keys() & {Action.DEPLOY_NODES.singular, Action.REDEPLOY_NODES.singular}:
         recipes[name] = installs.outfitting(recipes[name])
     for name in recipes.keys() & {Action.DESTROY_NODES.singular, Action.REDEPLOY_NODES.singular}:
@@ -27,8 +27,8 @@ def add_clusters(
         for action, recipe in MemberSteps(store.clusters).around(driver.recipes()).items():
             recipes[recipe_name(engine, action)] = recipe
 
-    preparation = [cookbook.subtask(step.name) for step in nodes.site_steps().get(Action.PREPARE_SITE, ())]
-    planner = ClusterPlanner(store, drivers, cookbook, preparation)
+    preparation = [registry.subtask(step.name) for step in nodes.site_steps().get(Action.PREPARE_SITE, ())]
+    planner = ClusterPlanner(store, drivers, registry, preparation)
     plannings: dict[Action, Planning] = {
         Action.DEPLOY_CLUSTER: planner.deploy,
         Action.UPGRADE_CLUSTER: planner.upgrade,
@@ -37,4 +37,4 @@ def add_clusters(
         Action.DESTROY_CLUSTER: planner.destroy,
     }
     cluster_roots = ClusterRoots(store, planner, roots)
-    cookbook.of_roots |= {action: cluster_roots.recipe(planning) for action, planning in plannings.items()}
+    registry.of_roots |= {action: cluster_roots.recipe(planning) for action, planning in plannings.items()}

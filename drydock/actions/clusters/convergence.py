@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from uuid import uuid4
 
-from drydock.design.clusters.member_config import data_devices, outfit_of
-from drydock.design.clusters.placement import Circumstances, place
+from drydock.design.clusters.member_config import config_digest, data_devices
+from drydock.design.clusters.placement import PlacementInput, place
 from drydock.design.clusters.variables import member_of
 from drydock.design.suggestions import did_you_mean
 from drydock.drivers.steps import StepContext
@@ -74,7 +74,7 @@ class Converger:
                 lives_on and (lives_on.is_founded or lives_on.members_in(MemberState.ACTIVE, MemberState.LOST))
             ),
         )
-        self._outfits = {group.name: outfit_of(self._wanted, group) for group in spec.node_groups}
+        self._outfits = {group.name: config_digest(self._wanted, group) for group in spec.node_groups}
 
     def converge(self) -> Convergence:
         named = set(self._options.nodes_to_remove)
@@ -85,7 +85,7 @@ class Converger:
         placement = place(
             self._site,
             self._spec,
-            Circumstances(
+            PlacementInput(
                 members={name: member.group for name, member in self._members.items()},
                 to_remove=to_remove,
                 may_shrink=self._options.allow_shrink,

@@ -8,7 +8,7 @@ from functools import cache
 from cachetools import LRUCache, cached
 
 from drydock.actions.drain import JOINS_LATER
-from drydock.design.clusters.member_config import group_of, outfit_of, outfitted
+from drydock.design.clusters.member_config import config_digest, group_of, with_member_config
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.clusters import ClusterRecord
@@ -52,7 +52,7 @@ class MemberInstalls:
         if cluster is None:
             return site
         keys = driver_for(self._drivers, cluster).login_keys()
-        return outfitted(site, cluster, task.node_name or "", inventory, keys)
+        return with_member_config(site, cluster, task.node_name or "", inventory, keys)
 
     def _cluster_of(self, task: Task) -> ClusterRecord | None:
         name = task.options.cluster.name if task.options.cluster else task.run.progress.get(_FORCED_MEMBER_OF)
@@ -88,5 +88,5 @@ class MemberInstalls:
             return effect
         cluster = self._cluster_of(task)
         group = group_of(cluster, effect.record.name) if cluster else None
-        outfit = outfit_of(cluster, group) if cluster and group else None
+        outfit = config_digest(cluster, group) if cluster and group else None
         return replace(effect, record=effect.record.model_copy(update={"outfit": outfit}))

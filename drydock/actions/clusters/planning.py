@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from drydock.actions.clusters.convergence import Convergence, Converger, refuse_protected, spec_in
 from drydock.actions.clusters.installs import driver_for
 from drydock.actions.clusters.member_steps import CHECK_INSTALL, NEEDS_INVENTORY, OUTFIT, ROLL_BACK
-from drydock.design.clusters.member_config import group_of, outfit_of
-from drydock.drivers.cluster.interface import VERIFY, ClusterDriver, Job, Phases, Programme
+from drydock.design.clusters.member_config import config_digest, group_of
+from drydock.drivers.cluster.interface import VERIFY, ClusterDriver, ClusterJobs, Job, Phases
 from drydock.drivers.steps import StepContext
 from drydock.objects.clusters import ClusterRecord, MemberState
 from drydock.objects.effects import NewSubtask
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Site
-from drydock.orchestrator.registry import Cookbook
+from drydock.orchestrator.registry import ActionRegistry
 from drydock.store.store import Store
 
 
 @dataclass(frozen=True, slots=True)
 class ClusterPlan:
-    programme: Programme
+    jobs: ClusterJobs
     notes: Sequence[str] = ()
     preparation: Sequence[NewSubtask] = ()
     reinstalls: Collection[str] = ()
@@ -34,28 +34,32 @@ class ClusterPlanner:
     """Each action's method returns None if there is nothing to do."""
 
     def __init__(
-        self, store: Store, drivers: Mapping[str, ClusterDriver], cookbook: Cookbook, preparation: Sequence[NewSubtask]
+        self,
+        store: Store,
+        drivers: Mapping[str, ClusterDriver],
+        registry: ActionRegistry,
+        preparation: Sequence[NewSubtask],
     ) -> None:
         self._store = store
         self._drivers = drivers
-        self._cookbook = cookbook
+        self._registry = registry
         self._preparation = preparation
 
     def deploy(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
         records = {record.name: record for record in self._store.nodes.all()}
         change = Converger(context, stored, records, self._store.clusters.owners(), self._store.locks.all()).converge()
         driver = driver_for(self._drivers, change.cluster)
-        programme = driver.deployment(stored if stored and stored.members else None, change.cluster)
+        jobs = driver.deployment(stored if stored and stored.members else None, change.cluster)
         # Those that leave go last, so a rollback never has to do without both them and their replacements.
-        undoing = driver.removal(programme.cluster, change.added) if context.cluster.rollback else ()
+        undoing = driver.removal(jobs.cluster, change.added) if context.cluster.rollback else ()
         phases = [
-            *programme.phases,
+            *jobs.phases,
             *([replace(job, action=ROLL_BACK) for job in phase] for phase in undoing),
-            *driver.removal(programme.cluster, change.leaving),
+            *driver.removal(jobs.cluster, change.leaving),
         ]
         preparation = self._preparation if change.installs or change.reinstalls else ()
-        notes = [*_told(change), *_unfinished_upgrade(programme.cluster)]
-        return ClusterPlan(replace(programme, phases=phases), notes, preparation, change.reinstalls)
+        notes = [*_told(change), *_unfinished_upgrade(jobs.cluster)]
+        return ClusterPlan(replace(jobs, phases=phases), notes, preparation, change.reinstalls)
 
     def upgrade(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
         cluster = _settled(context, stored)
@@ -75,7 +79,7 @@ class ClusterPlanner:
             for name, member in cluster.members.items()
             if member.state is not MemberState.ACTIVE
         ]
-        return ClusterPlan(Programme([jobs], cluster), _unfinished_upgrade(cluster), refused=refused)
+        return ClusterPlan(ClusterJobs([jobs], cluster), _unfinished_upgrade(cluster), refused=refused)
 
     def destroy(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan | None:
         if stored is None:
@@ -86,22 +90,22 @@ class ClusterPlanner:
         refuse_protected(context.site, members)
         phases = driver_for(self._drivers, stored).removal(stored, members)
         return ClusterPlan(
-            Programme(phases, stored), [f"{member.node} leaves group {member.group}." for member in members]
+            ClusterJobs(phases, stored), [f"{member.node} leaves group {member.group}." for member in members]
         )
 
     def refuse_locked(self, plan: ClusterPlan) -> None:
         """Each node's gate would refuse it too, but only half way through the cluster's change."""
-        locks, engine = self._store.locks.all(), plan.programme.cluster.template.engine
-        for job in (job for phase in plan.programme.phases for job in phase if job.node in locks):
-            if self._cookbook.of_subtasks[recipe_name(engine, job.action)].disrupts:
+        locks, engine = self._store.locks.all(), plan.jobs.cluster.template.engine
+        for job in (job for phase in plan.jobs.phases for job in phase if job.node in locks):
+            if self._registry.of_subtasks[recipe_name(engine, job.action)].disrupts:
                 raise DrydockError(f"refused: {job.node} is {locks[job.node or '']}. Nothing was changed")
 
     def subtasks(self, site: Site, plan: ClusterPlan) -> list[NewSubtask]:
-        cluster = plan.programme.cluster
+        cluster = plan.jobs.cluster
         phases = [[subtask] for subtask in plan.preparation]
         phases += [
             [self._subtask(site, cluster, job, job.node in plan.reinstalls) for job in phase]
-            for phase in plan.programme.phases
+            for phase in plan.jobs.phases
             if phase
         ]
         return [*(replace(one, gate=gate) for gate, phase in enumerate(phases) for one in phase), *plan.refused]
@@ -110,9 +114,9 @@ class ClusterPlanner:
         stages, progress = [recipe_name(cluster.template.engine, job.action)], dict(job.progress)
         if job.provisions and (group := group_of(cluster, job.node or "")):
             stages[:0] = [*(["redeploy_node"] if reinstalls else ["prepare_node", "deploy_node"]), CHECK_INSTALL]
-            progress |= {OUTFIT: outfit_of(cluster, group), NEEDS_INVENTORY: group.data_disks is not None}
+            progress |= {OUTFIT: config_digest(cluster, group), NEEDS_INVENTORY: group.data_disks is not None}
         node = site.nodes.get(job.node or "")
-        subtask = self._cookbook.subtask(
+        subtask = self._registry.subtask(
             job.action, *stages, node_name=job.node, oob_type=node.bmc.type if node else None
         )
         return replace(subtask, progress=progress)

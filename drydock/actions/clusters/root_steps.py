@@ -29,7 +29,7 @@ class ClusterRoots:
     def recipe(self, planning: Planning) -> Recipe:
         def selected(context: StepContext) -> list[str]:
             plan = planning(context, self._store.clusters.find(context.cluster.name))
-            return sorted({job.node for phase in plan.programme.phases for job in phase if job.node}) if plan else []
+            return sorted({job.node for phase in plan.jobs.phases for job in phase if job.node}) if plan else []
 
         return Recipe(
             (
@@ -54,17 +54,17 @@ class ClusterRoots:
         self._planner.refuse_locked(plan)
         effects: list[Effect] = list(map(Say, plan.notes))
         if context.cluster.dry_run:
-            effects += map(Say, described(plan.programme.phases))
+            effects += map(Say, described(plan.jobs.phases))
             return Finished(effects=[*effects, Say("This was a dry run: nothing was changed.")])
         if operation := operation_of(task.action, stored):
-            record, members = plan.programme.cluster, plan.programme.cluster.members.values()
+            record, members = plan.jobs.cluster, plan.jobs.cluster.members.values()
             begun = {"operation": operation, "outcome": "IN_PROGRESS", "reason": None, "health": "UNKNOWN"}
             effects.append(_saved(context, record, task_id=task.id, **begun))
             # Only those that differ, since another task may be marking one of the others as lost just now.
             changed = tuple(one for one in members if stored is None or stored.members.get(one.node) != one)
             effects.append(SaveMembers(name, changed))
-        if plan.programme.secrets is not None:
-            effects.append(SaveClusterSecrets(name, plan.programme.secrets))
+        if plan.jobs.secrets is not None:
+            effects.append(SaveClusterSecrets(name, plan.jobs.secrets))
         subtasks = self._planner.subtasks(context.site, plan)
         return Done(
             progress={_ROLLBACK_GATES: sorted({one.gate for one in subtasks if one.action == ROLL_BACK})},

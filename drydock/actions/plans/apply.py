@@ -15,7 +15,7 @@ from drydock.objects.plans import Change, ChangeKind, Plan
 from drydock.objects.site import Node, Site
 from drydock.objects.tasks import LASTING
 from drydock.orchestrator.gate import Locks, refusal_of
-from drydock.orchestrator.registry import Cookbook
+from drydock.orchestrator.registry import ActionRegistry
 
 CHECK_PLAN = "check_plan"
 _PLANNED_FOR = f"{LASTING}planned_for"
@@ -40,14 +40,14 @@ CHECK_RECIPE = Recipe((Step(CHECK_PLAN, _check_plan, Pool.ENGINE),))
 class PlannedWork:
     def __init__(
         self,
-        cookbook: Cookbook,
+        registry: ActionRegistry,
         plan_of: Callable[[str], Plan],
         site_of: Callable[[str], Site],
         site_preparation: Sequence[NewSubtask],
         locks: Locks,
     ) -> None:
         self._locks = locks
-        self._cookbook = cookbook
+        self._registry = registry
         self._plan_of = plan_of
         self._site_of = site_of
         self._site_preparation = site_preparation
@@ -78,7 +78,7 @@ class PlannedWork:
             # Beforehand, since a Kubernetes Node may outlive the install, and afterwards it may not have joined yet.
             stages = (*_STAGES[ChangeKind.RELABEL], *stages)
         return replace(
-            self._cookbook.subtask(stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type),
+            self._registry.subtask(stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type),
             progress={_PLANNED_FOR: change.planned_for, MAY_STRIP_LABELS: change.had_labels},
             design_digest=change.baseline_digest if change.kind is ChangeKind.REMOVE else None,
             refusal=refusal,

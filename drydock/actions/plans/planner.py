@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from drydock.design.cache import DesignLibrary
+from drydock.design.cache import DesignCache
 from drydock.design.layout.disks import choose_disks, kept_disks
 from drydock.design.report.differences import Comparison
 from drydock.objects.errors import BadRequestError, ConflictError, DrydockError
@@ -26,15 +26,15 @@ _PROTECTED = "it is protected, so applying will refuse it"
 
 
 class Planner:
-    def __init__(self, library: DesignLibrary, store: Store, images: Callable[[], Mapping[str, ImageRef]]) -> None:
-        self._library = library
+    def __init__(self, designs: DesignCache, store: Store, images: Callable[[], Mapping[str, ImageRef]]) -> None:
+        self._designs = designs
         self._store = store
         self._images = images
 
     def make(
         self, design_ref: str, node_filter: Mapping[str, Any] | None, reinstall_outdated: bool, user: str | None
     ) -> Plan:
-        loaded = self._library.load(design_ref)
+        loaded = self._designs.load(design_ref)
         if loaded.design.errors:
             raise loaded.design.invalid()
         site, records, selection = loaded.design.site, self._store.nodes.all(), _parsed(node_filter)
@@ -44,7 +44,7 @@ class Planner:
         changes = [
             _with_lock(change, locks.get(change.node))
             for change in changes_for(
-                site, records, selection, self._library.site, outdated if reinstall_outdated else {}
+                site, records, selection, self._designs.site, outdated if reinstall_outdated else {}
             )
         ]
         notes = list(_notes(site.select(selection), records, changes, outdated, locks))
@@ -55,9 +55,9 @@ class Planner:
     def check(self, plan: Plan, options: TaskOptions) -> None:
         """Raise ConflictError unless every wipe is approved, and the plan would come out the same today."""
         _check_approvals(plan, options)
-        site, records = self._library.site(plan.design_digest), self._store.nodes.all()
+        site, records = self._designs.site(plan.design_digest), self._store.nodes.all()
         outdated = self._outdated(site, records) if plan.reinstall_outdated else {}
-        today = changes_for(site, records, _parsed(plan.node_filter), self._library.site, outdated)
+        today = changes_for(site, records, _parsed(plan.node_filter), self._designs.site, outdated)
         then, now = ({(one.node, one.kind, one.planned_for) for one in changes} for changes in (plan.changes, today))
         if moved := {node for node, _, _ in then ^ now}:
             raise ConflictError(f"These nodes have changed since the plan was made: {_listed(moved)}. Make a new plan")

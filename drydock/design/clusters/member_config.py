@@ -18,7 +18,7 @@ from drydock.objects.site import Node, Site
 _FIREWALL_ACTION = "drydock-cluster-firewall"
 
 
-def outfit_of(cluster: ClusterRecord, group: NodeGroup) -> str | None:
+def config_digest(cluster: ClusterRecord, group: NodeGroup) -> str | None:
     """Return a digest of what only an install can give the group's members, or None if there is nothing."""
     rules = firewall_rules(cluster.template, cluster.subnet, group)
     disks = group.data_disks and (group.data_disks.mountpoints, group.data_disks.fstype, group.data_disks.least_bytes)
@@ -30,7 +30,7 @@ def group_of(cluster: ClusterRecord, node_name: str) -> NodeGroup | None:
     return cluster.spec.group(member.group) if member else None
 
 
-def outfitted(
+def with_member_config(
     site: Site, cluster: ClusterRecord, node_name: str, inventory: Inventory | None, login_keys: Sequence[str]
 ) -> Site:
     """Return the site as the install of one member is to see it. Data disks are chosen once there is an inventory."""

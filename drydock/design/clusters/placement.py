@@ -19,7 +19,7 @@ class PlacementError(DrydockError):
 
 
 @dataclass(frozen=True, slots=True)
-class Circumstances:
+class PlacementInput:
     """All that placement knows beyond the design."""
 
     members: Mapping[str, str] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Placement:
     leaving: tuple[str, ...]
 
 
-def place(site: Site, cluster: Cluster, given: Circumstances) -> Placement:
+def place(site: Site, cluster: Cluster, given: PlacementInput) -> Placement:
     """Raise a DrydockError that says why, unless every group can be filled."""
     matches = {
         group.name: sorted(site.select(group.node_filter), key=lambda node: node.name) for group in cluster.node_groups
@@ -64,7 +64,7 @@ def place(site: Site, cluster: Cluster, given: Circumstances) -> Placement:
     return Placement(groups, tuple(name for name in groups if name not in given.members), tuple(sorted(leaving)))
 
 
-def _unwanted(cluster: Cluster, matches: Mapping[str, list[Node]], given: Circumstances) -> Iterator[tuple[str, str]]:
+def _unwanted(cluster: Cluster, matches: Mapping[str, list[Node]], given: PlacementInput) -> Iterator[tuple[str, str]]:
     kept = {name: group for name, group in given.members.items() if name not in given.to_remove}
     yield from ((name, f"there is no group {group} now") for name, group in kept.items() if group not in matches)
     for group in cluster.node_groups:
@@ -86,7 +86,7 @@ class _Seating:
     """Members never move. A newcomer gives way to another group if its own group can do with a different node."""
 
     def __init__(
-        self, site: Site, cluster: Cluster, matches: Mapping[str, list[Node]], given: Circumstances, leaving: set[str]
+        self, site: Site, cluster: Cluster, matches: Mapping[str, list[Node]], given: PlacementInput, leaving: set[str]
     ) -> None:
         self._nodes = site.nodes
         self._network = cluster.network

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from oslo_config import cfg
 
-from drydock.drivers.cluster.interface import JOIN, LEAVE, VERIFY, ClusterServices, Job, Phases, Programme
+from drydock.drivers.cluster.interface import JOIN, LEAVE, VERIFY, ClusterJobs, ClusterServices, Job, Phases
 from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.cluster_documents import ClusterTemplate
@@ -32,18 +32,18 @@ class GenericDriver:
     def login_keys(self) -> Sequence[str]:
         return ()
 
-    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> Programme:
+    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> ClusterJobs:
         joining = [member for member in wanted.members_in(MemberState.JOINING) if member.node not in wanted.departing]
         jobs = [Job(JOIN, member.node, provisions=True) for member in joining]
-        return Programme([jobs], wanted.model_copy(update={"endpoint": wanted.spec.endpoint}))
+        return ClusterJobs([jobs], wanted.model_copy(update={"endpoint": wanted.spec.endpoint}))
 
     def removal(self, cluster: ClusterRecord, leaving: Sequence[Member]) -> Phases:
         return [[Job(LEAVE, member.node) for member in leaving]]
 
-    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> Programme:
+    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> ClusterJobs:
         raise DrydockError("a generic cluster has no version to upgrade")
 
-    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> Programme:
+    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> ClusterJobs:
         raise DrydockError("a generic cluster has no certificates")
 
     def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:

@@ -64,7 +64,7 @@ Phases = Sequence[Sequence[Job]]
 
 
 @dataclass(frozen=True, slots=True)
-class Programme:
+class ClusterJobs:
     phases: Phases
     cluster: ClusterRecord
     """As it is to be stored before the first phase."""
@@ -86,15 +86,15 @@ class ClusterDriver(Plugin, Protocol):
     def login_keys(self) -> Sequence[str]:
         """SSH public keys to add to the nodes that a cluster installs."""
 
-    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> Programme:
+    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> ClusterJobs:
         """Bring in the members of `wanted` that are joining and not departing. `before` is None for a new cluster."""
 
     def removal(self, cluster: ClusterRecord, leaving: Sequence[Member]) -> Phases:
         """One LEAVE job for each of `leaving`, which may be all members."""
 
-    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> Programme: ...
+    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> ClusterJobs: ...
 
-    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> Programme: ...
+    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> ClusterJobs: ...
 
     def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:
         """Return an administrator's kubeconfig that stops working at `expires`."""

@@ -54,7 +54,7 @@ def wake_task(transaction: Transaction, task_id: str) -> None:
     transaction.made_work_due = True
 
 
-class Admission:
+class Scheduler:
     def __init__(self, transaction: Transaction, journal: Journal, cap: int) -> None:
         self._transaction = transaction
         self._execute = transaction.execute

@@ -48,20 +48,20 @@ class Subtask:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class TaskCounts:
     task: Task
     subtasks: Mapping[Phase, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
-    root: Tally
+    root: TaskCounts
     subtasks: Sequence[Subtask]
     now: float
 
 
 @dataclass(frozen=True, slots=True)
-class Census:
+class NodeOverview:
     records: Mapping[str, NodeStanding]
     latest: Mapping[str, Subtask]
     """For each node, the subtask at the head of its queue, or else the last one that ran on it."""
@@ -74,7 +74,7 @@ class Overview:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def census(self, only: str | None = None) -> Census:
+    def of_nodes(self, only: str | None = None) -> NodeOverview:
         records, names = sa.select(nodes.c.record), sa.select(tasks.c.node_name).where(tasks.c.node_name.is_not(None))
         heads = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.is_not(None)).group_by(tasks.c.node_queue)
         if only is not None:
@@ -95,14 +95,14 @@ class Overview:
             }
             digest = connection.scalar(pinned.order_by(tasks.c.seq.desc()).limit(1))
             locks = locks_of(connection, None if only is None else [only])
-        return Census(
+        return NodeOverview(
             {record.name: record for record in map(NodeStanding.model_validate_json, stored)},
             latest,
             digest,
             locks,
         )
 
-    def newest_roots(self, limit: int, marker: str | None) -> list[Tally]:
+    def newest_roots(self, limit: int, marker: str | None) -> list[TaskCounts]:
         """`marker` is the id of the oldest task that the caller has seen."""
         roots = sa.select(tasks).where(tasks.c.parent_id.is_(None)).order_by(tasks.c.seq.desc()).limit(limit)
         kind = tasks.c["parent_id", "status", "result", "untouched"]
@@ -114,7 +114,7 @@ class Overview:
             kinds = sa.select(*kind, sa.func.count().label("total")).group_by(*kind)
             for found in connection.execute(kinds.where(tasks.c.parent_id.in_([row.id for row in rows]))):
                 counts[found.parent_id][_phase_of(found)] += found.total
-        return [Tally(task_from(row), counts[row.id]) for row in rows]
+        return [TaskCounts(task_from(row), counts[row.id]) for row in rows]
 
     def timeline(self, task_id: str) -> Timeline:
         """For a subtask, that of its root."""
@@ -125,7 +125,7 @@ class Overview:
             in_order = _SUBTASKS.where(tasks.c.parent_id == root.id).order_by(tasks.c.gate, tasks.c.seq)
             rows, now = connection.execute(in_order).all(), self._database.now(connection)
         subtasks = [_subtask_from(row) for row in rows]
-        return Timeline(Tally(task_from(root), Counter(one.phase for one in subtasks)), subtasks, now)
+        return Timeline(TaskCounts(task_from(root), Counter(one.phase for one in subtasks)), subtasks, now)
 
 
 def _existing(connection: sa.Connection, task_id: str) -> Row:

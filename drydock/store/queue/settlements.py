@@ -13,7 +13,7 @@ from drydock.objects.tasks import ResultStatus, Task, TaskStatus
 from drydock.objects.work import Continue, End, Settlement, Transition
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
-from drydock.store.queue.admission import FREED, Admission
+from drydock.store.queue.admission import FREED, Scheduler
 from drydock.store.queue.journal import Journal
 from drydock.store.queue.rows import Row, run_json
 from drydock.store.records.clusters import apply_to_cluster, membership_conflict
@@ -66,7 +66,7 @@ class Settlements:
     def apply_cap(self) -> None:
         """Start the subtasks that fit under the cap, which may have been raised since they began to wait."""
         with self._database.write() as transaction:
-            Admission(transaction, Journal(transaction), self._cap).fill_slots()
+            Scheduler(transaction, Journal(transaction), self._cap).fill_slots()
 
 
 class _Batch:
@@ -75,7 +75,7 @@ class _Batch:
         self._execute = transaction.execute
         self._cipher = cipher
         self._journal = Journal(transaction)
-        self._admission = Admission(transaction, self._journal, cap)
+        self._scheduler = Scheduler(transaction, self._journal, cap)
         self._records = RecordWriter(transaction)
         self._continued: list[dict[str, Any]] = []
         self._ended: list[dict[str, Any]] = []
@@ -113,14 +113,14 @@ class _Batch:
             if rows:
                 self._execute(statement, rows)
         for parent_id, failures in self._failures.items():
-            self._admission.spend_budget(parent_id, failures)
+            self._scheduler.spend_budget(parent_id, failures)
         for task, row in self._ended_tasks:
             if task.parent_id is None:
-                self._admission.drop_unstarted(tasks.c.parent_id == task.id, "not started: its parent task ended")
-                self._admission.let_later_roots_queue(task.id, row.unqueued_ref)
+                self._scheduler.drop_unstarted(tasks.c.parent_id == task.id, "not started: its parent task ended")
+                self._scheduler.let_later_roots_queue(task.id, row.unqueued_ref)
         if freed := [task.node_name for task, _ in self._ended_tasks if task.node_name]:
-            self._admission.hand_over(freed)
-        self._admission.wake_idle_parents({task.parent_id for task, _ in self._ended_tasks if task.parent_id})
+            self._scheduler.hand_over(freed)
+        self._scheduler.wake_idle_parents({task.parent_id for task, _ in self._ended_tasks if task.parent_id})
         self._records.flush()
         self._journal.flush()
 
@@ -212,12 +212,12 @@ class _Batch:
             case effects.PinImages(images):
                 self._execute(_UPDATE, {"sequence": task.sequence, "images": [image.model_dump() for image in images]})
             case effects.QueueSubtasks(subtasks, max_failures):
-                self._admission.queue_subtasks(task.id, subtasks, max_failures)
+                self._scheduler.queue_subtasks(task.id, subtasks, max_failures)
             case effects.DropSubtasks(reason, gates):
                 behind = sa.true() if gates is None else tasks.c.gate.in_(gates)
-                self._admission.drop_unstarted((tasks.c.parent_id == task.id) & behind, reason)
+                self._scheduler.drop_unstarted((tasks.c.parent_id == task.id) & behind, reason)
             case effects.OpenGate(gate):
-                self._admission.open_gate(task.id, gate)
+                self._scheduler.open_gate(task.id, gate)
             case (
                 clusters.SaveCluster()
                 | clusters.SaveClusterSecrets()

@@ -12,7 +12,7 @@ from drydock.objects.errors import ConflictError, NotFoundError
 from drydock.objects.tasks import Action, Caller, ResultStatus, Run, Task, TaskRequest, TaskStatus
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database
-from drydock.store.queue.admission import UNFINISHED, Admission, wake
+from drydock.store.queue.admission import UNFINISHED, Scheduler, wake
 from drydock.store.queue.journal import Journal
 from drydock.store.queue.rows import Row, run_json, task_from
 from drydock.store.records.clusters import refuse_second_task
@@ -92,11 +92,11 @@ class Tasks:
             family = (tasks.c.id == task_id) | (tasks.c.parent_id == task_id)
             open_ones = family & tasks.c.status.in_(UNFINISHED)
             transaction.execute(tasks.update().where(open_ones).values(cancelled=transaction.now, cancelled_by=user))
-            admission = Admission(transaction, journal, self._cap)
-            dropped = admission.drop_unstarted(family, "cancelled before it started")
+            scheduler = Scheduler(transaction, journal, self._cap)
+            dropped = scheduler.drop_unstarted(family, "cancelled before it started")
             transaction.execute(tasks.update().where(open_ones).values(status=TaskStatus.TERMINATING))
             wake(transaction, open_ones)
-            admission.wake_idle_parents({subtask.parent_id for subtask in dropped})
+            scheduler.wake_idle_parents({subtask.parent_id for subtask in dropped})
             journal.flush()
 
     def purge(self, older_than_seconds: float) -> None:

@@ -30,8 +30,8 @@ _REPORT = (
 
 
 @dataclass(frozen=True, slots=True)
-class Deployment:
-    """A node's latest deployment, as far as its boot actions go."""
+class ExpectedSignals:
+    """A node's latest install, with the boot actions that it waits for."""
 
     task: Task
     signals: Sequence[Signal]
@@ -46,11 +46,11 @@ class Signals:
         self._database = database
         self._cipher = cipher
 
-    def of_node(self, node_name: str) -> Deployment | None:
-        return self._deployment(_OF_NODE, node_name)
+    def of_node(self, node_name: str) -> ExpectedSignals | None:
+        return self._expected(_OF_NODE, node_name)
 
-    def of_action(self, action_id: str) -> Deployment | None:
-        return self._deployment(_OF_ACTION, action_id)
+    def of_action(self, action_id: str) -> ExpectedSignals | None:
+        return self._expected(_OF_ACTION, action_id)
 
     def report(self, action_id: str, status: SignalStatus, details: Sequence[tuple[str, bool]]) -> None:
         """Add `details`, each a text and whether it is an error, to the deploying task, and set the status."""
@@ -64,13 +64,13 @@ class Signals:
             journal.flush()
             wake_task(transaction, task_id)
 
-    def _deployment(self, query: sa.Executable, key: str) -> Deployment | None:
+    def _expected(self, query: sa.Executable, key: str) -> ExpectedSignals | None:
         with self._database.read() as connection:
             found = connection.execute(query, {"key": key}).all()
             row = connection.execute(_TASK, {"task": found[0].task_id}).first() if found else None
         if row is None:
             return None
-        return Deployment(
+        return ExpectedSignals(
             task_from(row, row.secret_ref and self._cipher.open(row.secret_ref).decode()),
             [Signal(signal.action_id, signal.name, SignalStatus(signal.status)) for signal in found],
             found[0].key_hash,

@@ -5,8 +5,8 @@ from tests.compat.surface.comparison import at, facts
 
 def recipes_of(service):
     """Return every recipe by its stored name. Only this function knows where a service keeps them."""
-    cookbook = service._cookbook
-    return {f"root {name}": recipe for name, recipe in cookbook.of_roots.items()} | cookbook.of_subtasks
+    registry = service._registry
+    return {f"root {name}": recipe for name, recipe in registry.of_roots.items()} | registry.of_subtasks
 
 
 def step_surface(drivers, recipes):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drydock.design.clusters.placement import Circumstances, place
+from drydock.design.clusters.placement import PlacementInput, place
 from drydock.objects.cluster_documents import Cluster
 from drydock.objects.errors import DrydockError
 from tests.support.site_documents import design_with
@@ -34,7 +34,7 @@ def cluster_of(*groups):
 
 
 def placed(site, *groups, **circumstances):
-    return place(site, cluster_of(*groups), Circumstances(**circumstances))
+    return place(site, cluster_of(*groups), PlacementInput(**circumstances))
 
 
 def is_sound(site, cluster, groups):
@@ -60,15 +60,15 @@ def requests(draw):
 def test_a_request_is_refused_only_if_no_choice_of_nodes_meets_it(request):
     site, cluster = request
     try:
-        placement = place(site, cluster, Circumstances())
+        placement = place(site, cluster, PlacementInput())
     except DrydockError:
         seats = [spec.name for spec in cluster.node_groups for _ in range(spec.count)]
         choices = itertools.permutations(site.nodes, len(seats))
         assert not any(is_sound(site, cluster, dict(zip(names, seats, strict=True))) for names in choices)
         return
     assert is_sound(site, cluster, placement.groups)
-    assert place(replace(site, nodes=dict(reversed(site.nodes.items()))), cluster, Circumstances()) == placement
-    again = place(site, cluster, Circumstances(members=placement.groups))
+    assert place(replace(site, nodes=dict(reversed(site.nodes.items()))), cluster, PlacementInput()) == placement
+    again = place(site, cluster, PlacementInput(members=placement.groups))
     assert (again.groups, again.joining, again.leaving) == (placement.groups, (), ())
 
 

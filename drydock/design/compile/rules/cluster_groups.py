@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from drydock.design.clusters.placement import Circumstances, PlacementError, place
+from drydock.design.clusters.placement import PlacementError, PlacementInput, place
 from drydock.design.compile.rules.rule import Fault, Rule, Scope
 from drydock.objects.cluster_documents import NAME, NAME_RULE, Cluster, NodeGroup, Taint
 from drydock.objects.documents import DocumentId, FieldPath
@@ -22,7 +22,7 @@ def check(scope: Scope) -> Iterator[Fault]:
         # A node that is missing for a fault of its own would only be reported a second time.
         if not faults and not scope.unreadable and len(scope.site.nodes) == len(scope.declared_nodes):
             try:
-                place(scope.site, cluster, Circumstances())
+                place(scope.site, cluster, PlacementInput())
             except PlacementError as error:
                 yield Fault(identity, ("node_groups", error.group), f"the group {error.detail}")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from drydock.design.clusters.placement import Circumstances, PlacementError, place
+from drydock.design.clusters.placement import PlacementError, PlacementInput, place
 from drydock.design.compile.rules.rule import Fault, Rule, Scope, error_if, parsed_subnet
 from drydock.design.paths import quoted
 from drydock.design.read.references import SCHEMES
@@ -110,7 +110,7 @@ def _control_planes(scope: Scope, cluster: Cluster) -> int | None:
     if None not in counts.values():
         return sum(filter(None, counts.values()))
     try:
-        return sum(group in counts for group in place(scope.site, cluster, Circumstances()).groups.values())
+        return sum(group in counts for group in place(scope.site, cluster, PlacementInput()).groups.values())
     except PlacementError:
         return None
 

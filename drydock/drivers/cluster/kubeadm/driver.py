@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from oslo_config import cfg
 
-from drydock.drivers.cluster.interface import JOIN, LEAVE, ClusterServices, Job, Phases, Programme
+from drydock.drivers.cluster.interface import JOIN, LEAVE, ClusterJobs, ClusterServices, Job, Phases
 from drydock.drivers.cluster.kubeadm import pki, recipes
 from drydock.drivers.cluster.kubeadm.configs import is_control_plane
 from drydock.drivers.cluster.kubeadm.joining import FOUNDS
@@ -35,7 +35,7 @@ class KubeadmDriver:
     def login_keys(self) -> Sequence[str]:
         return [self._ssh.public_key]
 
-    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> Programme:
+    def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> ClusterJobs:
         departing = set(wanted.departing)
         kept = [member for member in wanted.members.values() if member.node not in departing]
         check_members(kept)
@@ -59,7 +59,7 @@ class KubeadmDriver:
             _jobs(recipes.CONFIGURE, kept),
         ]
         cluster = wanted.model_copy(update={"endpoint": endpoint, "members": wanted.members | versioned})
-        return Programme(phases, cluster, None if before else pki.new_secrets())
+        return ClusterJobs(phases, cluster, None if before else pki.new_secrets())
 
     def removal(self, cluster: ClusterRecord, leaving: Sequence[Member]) -> Phases:
         if len(leaving) == len(cluster.members):
@@ -67,7 +67,7 @@ class KubeadmDriver:
         control_planes, workers = _by_role(leaving)
         return [_jobs(LEAVE, workers), *_singly(LEAVE, control_planes)]
 
-    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> Programme:
+    def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> ClusterJobs:
         check_upgrade(cluster, template)
         everyone, target = list(cluster.members.values()), str(template.release)
         control_planes, workers = _by_role([member for member in everyone if member.version != target])
@@ -84,19 +84,19 @@ class KubeadmDriver:
             *(_jobs(recipes.UPGRADE, workers[at : at + batch_size]) for at in range(0, len(workers), batch_size)),
             _addons(template),
         ]
-        return Programme(phases, cluster if leader else cluster.model_copy(update={"template": template}))
+        return ClusterJobs(phases, cluster if leader else cluster.model_copy(update={"template": template}))
 
-    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> Programme:
+    def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> ClusterJobs:
         control_planes, _ = _by_role(cluster.members.values())
         check = _jobs(recipes.CHECK, control_planes)
         if certificates == "leaf":
             # One that has expired is down, and until it is back the others cannot be spared for a restart.
             in_turn = sorted(control_planes, key=lambda member: member.certificates_expire or 0)
-            return Programme([check, *_singly(recipes.RENEW, in_turn), _jobs(recipes.AWAIT, control_planes)], cluster)
+            return ClusterJobs([check, *_singly(recipes.RENEW, in_turn), _jobs(recipes.AWAIT, control_planes)], cluster)
         # Every API server must trust the new key before any signs with it.
         turns = [*_singly(recipes.TRUST, control_planes), *_singly(recipes.SIGN, control_planes)]
         secrets = pki.with_next_key_trusted(self._services.registry.secrets(cluster.name))
-        return Programme([check, *turns, [Job(recipes.RECORD_KEY)]], cluster, secrets)
+        return ClusterJobs([check, *turns, [Job(recipes.RECORD_KEY)]], cluster, secrets)
 
     def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:
         secrets = self._services.registry.secrets(cluster.name)

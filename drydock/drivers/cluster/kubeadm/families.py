@@ -8,7 +8,7 @@ from drydock.objects.errors import DrydockError
 
 
 @dataclass(frozen=True, slots=True)
-class Family:
+class Distribution:
     installer: str
     """The script that installs packages."""
     packages: Packages
@@ -18,7 +18,7 @@ class Family:
     kubelet_service: str
 
 
-_WITH_APT = Family(
+_WITH_APT = Distribution(
     installer="apt",
     packages=Packages(
         repository="https://pkgs.k8s.io/core:/stable:/v{minor}/deb/",
@@ -31,11 +31,11 @@ _WITH_APT = Family(
     runtime_service="containerd.service",
     kubelet_service="kubelet.service",
 )
-_FAMILIES: Mapping[str, Family] = {"debian": _WITH_APT, "ubuntu": _WITH_APT}
+_FAMILIES: Mapping[str, Distribution] = {"debian": _WITH_APT, "ubuntu": _WITH_APT}
 """By the ID in /etc/os-release."""
 
 
-def family_named(name: str) -> Family:
+def family_named(name: str) -> Distribution:
     if name not in _FAMILIES:
         raise DrydockError(f"it runs {name!r}, and the kubeadm engine knows only {' and '.join(_FAMILIES)}")
     return _FAMILIES[name]

@@ -29,7 +29,7 @@ _SENT, _FAILED = "sent", "failed"
 _FREE = (Status.READY, Status.ALLOCATED)
 
 
-class Deployment:
+class MaasInstall:
     def __init__(self, maas: Maas) -> None:
         self._maas = maas
         self._client = maas.client

@@ -9,7 +9,7 @@ from oslo_config import cfg
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.maas.cleanup import Cleanup
 from drydock.drivers.node.maas.client import Client
-from drydock.drivers.node.maas.deploy import Deployment
+from drydock.drivers.node.maas.deploy import MaasInstall
 from drydock.drivers.node.maas.destroy import Destruction
 from drydock.drivers.node.maas.fleet import Fleet
 from drydock.drivers.node.maas.guards import Guards
@@ -56,7 +56,7 @@ class MaasDriver:
     def node_recipes(self) -> Mapping[Action, Recipe]:
         maas = self._maas
         guards, preparation, cleanup = Guards(maas), Preparation(maas).steps(), Cleanup(maas).steps()
-        install = Deployment(maas).steps()
+        install = MaasInstall(maas).steps()
         return {
             Action.PREPARE_NODES: Recipe((*guards.steps(guards.before_prepare), *preparation), cleanup),
             Action.DEPLOY_NODES: Recipe((*guards.steps(guards.before_deploy), *install), cleanup),

@@ -27,7 +27,7 @@ from drydock.objects.machines import BootDevice, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
 
-class Deployment:
+class NetbootInstall:
     def __init__(self, services: NodeServices, images: ImageStore, settings: Settings) -> None:
         self._services = services
         self._images = images

@@ -33,7 +33,7 @@ _LEFT_OUT = (
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class BuildSpec:
     suite: str = "bookworm"
     mirrors: tuple[str, ...] = ()
     """As mmdebstrap takes them. With none, it uses Debian's own."""
@@ -42,23 +42,23 @@ class Recipe:
     """Added to the root image."""
 
 
-def build_ramdisk(store: ImageStore, recipe: Recipe) -> None:
+def build_ramdisk(store: ImageStore, spec: BuildSpec) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         hooks = ['mkdir -p "$1/opt/drydock/agent"']
         hooks += [_upload(module, "/opt/drydock/agent") for module in sorted(AGENT.glob("*.py"))]
         hooks += [_upload(SCRIPTS / name, "/tmp") for name in ("init.sh", "dhcp.sh")]
         hooks += _run_inside("ramdisk.sh")
         hooks += [shlex.join(["download", f"/tmp/{name}", f"{scratch}/{name}"]) for name in ("kernel", "initrd")]
-        _mmdebstrap(recipe, os.devnull, _RAMDISK, hooks, ["--variant=essential", "--format=null", "--skip=cleanup"])
+        _mmdebstrap(spec, os.devnull, _RAMDISK, hooks, ["--variant=essential", "--format=null", "--skip=cleanup"])
         store.add_ramdisk(Path(scratch, "kernel"), Path(scratch, "initrd"))
 
 
-def build_root(store: ImageStore, name: str, recipe: Recipe) -> Image:
+def build_root(store: ImageStore, name: str, spec: BuildSpec) -> Image:
     """The one image serves BIOS and UEFI."""
     check_name(name)
     with tempfile.TemporaryDirectory() as scratch:
         tarball = Path(scratch, "root.tar.zst")
-        _mmdebstrap(recipe, str(tarball), (*_ROOT, *recipe.packages), _run_inside("root.sh"), ["--variant=minbase"])
+        _mmdebstrap(spec, str(tarball), (*_ROOT, *spec.packages), _run_inside("root.sh"), ["--variant=minbase"])
         return store.add(name, tarball)
 
 
@@ -70,20 +70,20 @@ def _run_inside(script: str) -> list[str]:
     return [_upload(SCRIPTS / script, "/tmp"), f'chroot "$1" env LC_ALL=C sh /tmp/{script}']
 
 
-def _mmdebstrap(recipe: Recipe, target: str, packages: Sequence[str], hooks: Sequence[str], more: list[str]) -> None:
+def _mmdebstrap(spec: BuildSpec, target: str, packages: Sequence[str], hooks: Sequence[str], more: list[str]) -> None:
     if missing := [tool for tool in ("mmdebstrap", "zstd") if not shutil.which(tool)]:
         raise DrydockError(f"building an image needs {' and '.join(missing)}: apt-get install {' '.join(missing)}")
     command = [
         "mmdebstrap",
         "--architectures=amd64",
-        f"--components={'main,non-free-firmware' if recipe.firmware else 'main'}",
-        f"--include={','.join([*packages, *(_NIC_FIRMWARE if recipe.firmware else ())])}",
+        f"--components={'main,non-free-firmware' if spec.firmware else 'main'}",
+        f"--include={','.join([*packages, *(_NIC_FIRMWARE if spec.firmware else ())])}",
         "--dpkgopt=force-unsafe-io",
         *(f"--dpkgopt=path-exclude={pattern}" for pattern in _LEFT_OUT),
         "--dpkgopt=path-include=/usr/share/doc/*/copyright",
         *(f"--customize-hook={hook}" for hook in hooks),
         *more,
-        *("--", recipe.suite, target, *recipe.mirrors),
+        *("--", spec.suite, target, *spec.mirrors),
     ]
     # INITRD=No keeps the kernel's package from building an initramfs that would be thrown away.
     environment = {**os.environ, "INITRD": "No"}

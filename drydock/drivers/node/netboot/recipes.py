@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import orders
 from drydock.drivers.node.netboot.cleanup import cleanup_steps
-from drydock.drivers.node.netboot.deploy import Deployment
+from drydock.drivers.node.netboot.deploy import NetbootInstall
 from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
@@ -31,7 +31,7 @@ _FOUND_BLANK = "found_blank"
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
     media = Media(services.oob, images, settings.url)
     guards = Guards(services, images, media)
-    install = Deployment(services, images, settings).steps(media)
+    install = NetbootInstall(services, images, settings).steps(media)
     power_down = stop_step("stop_ramdisk", services.oob, media)
 
     def recipe(guard: Callable[[StepContext], Outcome], *in_ramdisk: Step) -> Recipe:
