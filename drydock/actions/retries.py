@@ -27,7 +27,7 @@ class Retries:
             raise ConflictError(f"Task {task_id} has not ended")
         if report.task.result is ResultStatus.SUCCESS:
             raise ConflictError(f"Task {task_id} succeeded, so there is nothing to retry")
-        if first.action is Action.APPLY_PLAN:
+        if first.action == Action.APPLY_PLAN:
             raise ConflictError("A plan is applied once. Make a new one: it will hold what is left to do")
         earlier = first.options.repeats
         repeats = Repeat(task_id, earlier.after if earlier else self._reports.last_sequence_in(task_id))
@@ -36,7 +36,7 @@ class Retries:
             return wanted, notes
         if not (failed := report.nodes_with(ResultStatus.FAILURE)):
             raise ConflictError(f"No node of task {task_id} failed, so there is nothing to retry")
-        overtaken = self._overtaken(failed, first.action.singular, repeats)
+        overtaken = self._overtaken(failed, Action(first.action).singular, repeats)
         notes += _left_out(overtaken)
         if not (names := [name for name in failed if name not in overtaken]):
             raise ConflictError(f"There is nothing left to retry. {' '.join(notes[1:])}")

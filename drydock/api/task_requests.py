@@ -72,7 +72,9 @@ def task_request(body: Mapping[str, Any]) -> TaskRequest:
         given.approve_wipes, given.force, given.adopt, given.full_erase, rollout, skip_drain=given.skip_drain
     )
     options = replace(options, cluster=cluster_options(action, body), install_blank=given.install_blank)
-    return TaskRequest(action, design_ref, body.get("node_filter"), options)
+    return TaskRequest(
+        action, design_ref, body.get("node_filter"), options, action.acts_on_nodes or action is Action.APPLY_PLAN
+    )
 
 
 def plan_request(body: Mapping[str, Any], plan_of: Callable[[str], Plan]) -> tuple[TaskRequest, Plan]:

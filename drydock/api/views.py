@@ -48,8 +48,9 @@ def intent_view(task: Task) -> dict[str, Any]:
     """What was asked for, beyond the action and the nodes."""
     options = asdict(task.options)
     repeats = options.pop("repeats")
+    extra = options.pop("extra")
     return {
-        "options": options,
+        "options": options | extra,
         "retry_of": repeats and repeats["task_id"],
         "images": {name: image.sha256 for name, image in (task.images or {}).items()},
     }

@@ -54,5 +54,4 @@ def _may_ask(context: StepContext, wanted: PowerState) -> bool:
 
 
 def _wait(context: StepContext, reason: str) -> Wait:
-    waited = context.now - context.power_request.last_sent if context.power_request else 0
-    return Wait(min(max(waited / 2, 0.5), 5), reason)
+    return Wait(context.pause(shortest=0.5), reason)

@@ -66,6 +66,10 @@ class StepContext:
     def progress(self) -> Mapping[str, Any]:
         return self.task.run.progress
 
+    def pause(self, shortest: float = 0.2, longest: float = 5) -> float:
+        """Return how long to wait before the next look. It grows with the time that the step has waited so far."""
+        return min(max((self.now - self.task.run.history[-1].started) / 2, shortest), longest)
+
     @property
     def wipe_is_approved(self) -> bool:
         return self.task.node_name in self.task.options.approve_wipes

@@ -141,4 +141,11 @@ class ReleaseMember:
     node: str
 
 
-ClusterEffect = SaveCluster | SaveClusterSecrets | SaveMembers | ReleaseMember
+@dataclass(frozen=True, slots=True)
+class LoseMember:
+    """If the node is an active member, record that what its cluster put on it is gone."""
+
+    node: str
+
+
+ClusterEffect = SaveCluster | SaveClusterSecrets | SaveMembers | ReleaseMember | LoseMember

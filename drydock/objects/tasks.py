@@ -134,6 +134,8 @@ class TaskOptions:
     install_blank: bool = False
     """Approve a plan's installs. Unlike `approve_wipes`, this lifts no guard."""
     repeats: Repeat | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The options that only the task's own action has, as JSON values."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,11 +147,13 @@ class Caller:
 
 @dataclass(frozen=True, slots=True)
 class TaskRequest:
-    action: Action
+    action: Action | str
     design_ref: str = field(repr=False)
     node_filter: Mapping[str, Any] | None = None
     """As the caller wrote it, and already checked."""
     options: TaskOptions = TaskOptions()
+    queues_for_nodes: bool = field(default=True, compare=False)
+    """Whether later tasks on the same design must let it join its nodes' queues first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,6 +184,8 @@ class Run:
     history: tuple[StepRecord, ...] = ()
     stages: tuple[str, ...] = ()
     """For a subtask that follows several recipes in a row: the present one, and those to come."""
+    steps: tuple[str, ...] = ()
+    """The steps that the present recipe had when the task began it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,6 +67,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "progress": dict(run.progress),
         "history": [[step.name, step.started, step.finished, step.status] for step in run.history],
         "stages": run.stages,
+        "steps": run.steps,
     }
 
 
@@ -74,7 +75,9 @@ def _run_from(stored: Mapping[str, Any]) -> Run:
     history = tuple(
         StepRecord(name, start, end, ResultStatus(status)) for name, start, end, status in stored["history"]
     )
-    return Run(**{**stored, "history": history, "stages": tuple(stored["stages"])})
+    return Run(
+        **{**stored, "history": history, "stages": tuple(stored["stages"]), "steps": tuple(stored.get("steps", ()))}
+    )
 
 
 def _options_from(stored: Mapping[str, Any]) -> TaskOptions:

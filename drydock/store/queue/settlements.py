@@ -223,6 +223,7 @@ class _Batch:
                 | clusters.SaveClusterSecrets()
                 | clusters.SaveMembers()
                 | clusters.ReleaseMember()
+                | clusters.LoseMember()
             ):
                 apply_to_cluster(self._transaction, self._cipher, self._journal, task.id, effect)
             case _:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from drydock.net.http import without_password
 from drydock.objects.errors import ConflictError, NotFoundError
-from drydock.objects.tasks import Action, Caller, ResultStatus, Run, Task, TaskRequest, TaskStatus
+from drydock.objects.tasks import Caller, ResultStatus, Run, Task, TaskRequest, TaskStatus
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database
 from drydock.store.queue.admission import UNFINISHED, Scheduler, wake
@@ -134,7 +134,7 @@ class Tasks:
 
     def _request_in(self, row: Row) -> TaskRequest:
         task = task_from(row, row.secret_ref and self._cipher.open(row.secret_ref).decode())
-        return TaskRequest(Action(task.action), task.design_ref, task.node_filter, task.options)
+        return TaskRequest(task.action, task.design_ref, task.node_filter, task.options)
 
     def _new_row(self, request: TaskRequest, caller: Caller, now: float) -> dict[str, Any]:
         shown = without_password(request.design_ref)
@@ -155,7 +155,7 @@ class Tasks:
             "due_at": now,
             "woken": False,
             "untouched": False,
-            "unqueued_ref": fingerprint(shown) if request.action.acts_on_nodes or request.options.plan_id else None,
+            "unqueued_ref": fingerprint(shown) if request.queues_for_nodes else None,
         }
 
 

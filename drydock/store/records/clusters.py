@@ -11,6 +11,7 @@ from drydock.objects.clusters import (
     ClusterEffect,
     ClusterRecord,
     ClusterReport,
+    LoseMember,
     Member,
     MemberState,
     ReleaseMember,
@@ -154,6 +155,8 @@ def apply_to_cluster(
                 execute(cluster_members.insert(), [_row_of(name, member) for member in batch])
         case ReleaseMember(name, node):
             execute(cluster_members.delete().filter_by(node_name=node, cluster=name))
+        case LoseMember(node):
+            lose_member(transaction, node)
         case _:
             assert_never(effect)
 
