@@ -2,11 +2,15 @@
 
 import base64
 import secrets
+import threading
+import time
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
+from drydock.sim.log import Happening
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.server import Exchange
 
@@ -39,10 +43,33 @@ class SimulatedBmc:
         """How many more boot changes are refused, as during a self-test."""
         self.lags = False
         """Whether, after a reset, the power reads as it was and then as changing, before the change is made."""
+        self.lag_seconds = 0.0
+        """How long it takes to carry out a reset. Resets are carried out in the order in which they came."""
+        self.reports_changing = False
+        """Whether the power reads as PoweringOn or PoweringOff during `lag_seconds`, and not as it was."""
         self._lagging: list[str] = []
+        self._waiting: deque[tuple[float, str]] = deque()
+        self._lock = threading.Lock()
+        self._has_moved = False
         self._machine = machine
         self._password = password
         self._basic = f"Basic {base64.b64encode(f'{ACCOUNT}:{password}'.encode()).decode()}"
+
+    @property
+    def is_switching(self) -> bool:
+        """Whether a reset is still waiting out `lag_seconds`."""
+        return bool(self._waiting)
+
+    def move_to(self, address: str) -> None:
+        """Take note of a new address. `Rack.swap_bmcs` sends that address's requests here."""
+        with self._lock:
+            self.address, self._has_moved = address, True
+            self._machine.note(Happening.BMC_MOVED, address=address)
+
+    def halt(self) -> None:
+        """Forget the resets that are still waiting."""
+        with self._lock:
+            self._waiting.clear()
 
     def __call__(self, exchange: Exchange) -> None:
         self.requests += 1
@@ -73,6 +100,8 @@ class SimulatedBmc:
         elif (method, path) == ("PATCH", _SYSTEM):
             self._set_boot(exchange)
         elif method == "GET" and (document := self._document(path)):
+            if path == _SYSTEM:
+                self._note_read(exchange)
             exchange.reply(200, document)
         else:
             _refuse(exchange, 404, "ResourceMissingAtURI")
@@ -84,16 +113,46 @@ class SimulatedBmc:
         self.sessions[token] = path
         return exchange.reply(201, _resource(path), {"X-Auth-Token": token, "Location": path})
 
+    def _note_read(self, exchange: Exchange) -> None:
+        with self._lock:
+            if self._has_moved and exchange.local_address == self.address:
+                self._has_moved = False
+                self._machine.note(Happening.BMC_FIRST_READ, address=self.address)
+
     def _reset(self, exchange: Exchange) -> None:
         reset_type = _member(exchange.json(), "ResetType")
         if reset_type not in _RESET_TYPES:
             return _refuse(exchange, 400, "ActionParameterValueNotInList")
         self.resets.append(reset_type)
         if self.lags:
+            self._machine.note(Happening.RESET_ASKED, reset_type, exchange.local_address)
             self._lagging = ["Off", "PoweringOn"] if reset_type == "On" else ["On", "PoweringOff"]
         else:
-            self._switch(reset_type)
+            self._queue(reset_type, exchange.local_address)
         return exchange.reply(204)
+
+    def _queue(self, reset_type: str, address: str) -> None:
+        with self._lock:
+            self._machine.note(Happening.RESET_ASKED, reset_type, address)
+            lag = self.lag_seconds
+            self._waiting.append((time.monotonic() + lag, reset_type))
+        if lag:
+            timer = threading.Timer(lag, self._catch_up)
+            timer.daemon = True
+            timer.start()
+        else:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Carry out the resets that are due. Reads call this too, so a late timer never stretches the lag."""
+        with self._lock:
+            while self._waiting and self._waiting[0][0] <= time.monotonic():
+                self._carry_out(self._waiting[0][1])
+                self._waiting.popleft()
+
+    def _carry_out(self, reset_type: str) -> None:
+        self._switch(reset_type)
+        self._machine.note(Happening.RESET_DONE, reset_type)
 
     def _switch(self, reset_type: str) -> None:
         if reset_type != "On":
@@ -102,11 +161,15 @@ class SimulatedBmc:
             self._machine.power_on()
 
     def _power_state(self) -> str:
+        self._catch_up()
+        with self._lock:
+            if self._waiting and self.reports_changing:
+                return "PoweringOn" if self._waiting[0][1] in ("On", "ForceRestart") else "PoweringOff"
         if not self._lagging:
             return "On" if self._machine.power is PowerState.ON else "Off"
         state = self._lagging.pop(0)
         if not self._lagging:
-            self._switch(self.resets[-1])
+            self._carry_out(self.resets[-1])
         return state
 
     def _set_boot(self, exchange: Exchange) -> None:
@@ -117,6 +180,7 @@ class SimulatedBmc:
         if not isinstance(boot, dict) or any(value not in _BOOT_VALUES.get(key, ()) for key, value in boot.items()):
             return _refuse(exchange, 400, "PropertyValueNotInList")
         self._machine.boot_override |= boot
+        self._machine.note(Happening.BOOT_DEVICE_SET, boot.get("BootSourceOverrideTarget", ""), exchange.local_address)
         return exchange.reply(204)
 
     def _document(self, path: str) -> Mapping[str, Any] | None:

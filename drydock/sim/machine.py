@@ -4,24 +4,25 @@ import hashlib
 import http.client
 import json
 import threading
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlencode
 
 from drydock.agent.link import DismissedError, Link
 from drydock.agent.session import OrderError, run_session
+from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
 from drydock.sim.faults import Fault
+from drydock.sim.log import Content, Entry, Happening, Running
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 0.5
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-Running = Literal["nothing", "firmware", "ramdisk", "system"]
 
 
 @dataclass(slots=True)
@@ -56,10 +57,14 @@ class SimulatedMachine:
         """Counted when the first byte is written, like `erases`, so a broken-off install counts."""
         self.erases = 0
         self.orders: list[Mapping[str, Any]] = []
+        self.log: list[Entry] = []
         self._api_url = api_url
+        self._foreign_disks: set[str] = set()
+        self._replacements = 0
         self._system: _System | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._power_cut = threading.Event()
+        self.note(Happening.MADE)
 
     @property
     def hostname(self) -> str | None:
@@ -67,14 +72,38 @@ class SimulatedMachine:
         system = self._system
         return system.hostname if system else None
 
+    def note(self, what: Happening, detail: str = "", address: str | None = None) -> None:
+        """Add to `log`."""
+        with self._lock:
+            disks = {disk.serial or name: self._content_of(disk) for name, disk in self.disks.items()}
+            self.log.append(Entry(time.time(), what, detail, address, self.power, self.running, self.hostname, disks))
+
     def load_foreign_system(self, hostname: str = "foreign", running: bool = True) -> None:
         """Fill every disk with a system that someone else installed. No counter moves."""
         with self._lock:
             self._power_cut.set()
             self._mark(frozenset(self.disks), blank=False)
+            self._foreign_disks = set(self.disks)
             self._system = _System(hostname, frozenset(self.disks))
             self.power = PowerState.ON if running else PowerState.OFF
             self.running = "system" if running else "nothing"
+            self.note(Happening.INSTALLED_BY_HAND)
+
+    def replace_disk(self, name: str, blank: bool = True) -> None:
+        """Put another disk of the same size in its bay. A system that was on the old one is lost, and crashes."""
+        with self._lock:
+            if name not in self.disks:
+                raise DrydockError(f"the machine has no disk {name!r}: choose from {', '.join(self.disks)}")
+            self._replacements += 1
+            mark = hashlib.sha256(f"{self.hardware.uuid} {self._replacements}".encode()).hexdigest()
+            marks = {"serial": f"SIMD{mark[:12].upper()}", "wwn": f"0x5{mark[:15]}"}
+            self.disks = self.disks | {name: self.disks[name].model_copy(update=marks)}
+            self._mark(frozenset([name]), blank)
+            self._foreign_disks.add(name)
+            if self.running == "system" and self._system is None:
+                self._power_cut.set()
+                self.running = "firmware"
+            self.note(Happening.DISK_REPLACED, name)
 
     def power_on(self) -> None:
         with self._lock:
@@ -89,6 +118,7 @@ class SimulatedMachine:
             if override["BootSourceOverrideEnabled"] == "Once":
                 override |= {"BootSourceOverrideTarget": "None", "BootSourceOverrideEnabled": "Disabled"}
             self._power_cut = threading.Event()
+            self.note(Happening.POWERED_ON)
             if Fault.NEVER_BOOTS not in self.faults:
                 boot = _Boot(self, self._power_cut)
                 threading.Thread(target=boot.run, args=(from_network,), name="sim-machine", daemon=True).start()
@@ -96,14 +126,23 @@ class SimulatedMachine:
     def power_off(self) -> None:
         with self._lock:
             self._power_cut.set()
-            self.power_changes += self.power is PowerState.ON
+            was_on = self.power is PowerState.ON
             self.power, self.running = PowerState.OFF, "nothing"
+            if was_on:
+                self.power_changes += 1
+                self.note(Happening.POWERED_OFF)
 
     def halt(self) -> None:
         """Stop calling the service, and leave the state as it is for whoever wants to look."""
         self._power_cut.set()
 
+    def _content_of(self, disk: Disk) -> Content:
+        if disk.blank:
+            return "blank"
+        return "foreign" if disk.name in self._foreign_disks else "drydock"
+
     def _mark(self, names: frozenset[str], blank: bool) -> None:
+        self._foreign_disks -= names
         self.disks = {
             name: disk.model_copy(update={"blank": blank}) if name in names else disk
             for name, disk in self.disks.items()
@@ -125,6 +164,7 @@ class _Boot:
             if from_network and self._is_offered_the_ramdisk():
                 with self._powered() as machine:
                     machine.running = "ramdisk"
+                    machine.note(Happening.BOOTED)
                 with suppress(DismissedError):
                     run_session(self, self._link)
                 self._link.linger()
@@ -140,23 +180,25 @@ class _Boot:
     def install(self, order: Mapping[str, Any], link: Link) -> str:
         disks = self._ordered_disks(order)
         _check_image(order["image"], link)
-        link.begin_writing("writing the image")
-        with self._powered() as machine:
+        with self._writing(order, link, "writing the image") as machine:
             machine.installs += 1
             machine._mark(disks, blank=False)
+            machine.note(Happening.INSTALL_BEGUN)
         link.pause(machine.install_seconds)
         if Fault.INSTALL_FAILS in machine.faults:
             raise OrderError("simulated fault: input/output error while writing the image", "The disk is simulated.")
         with self._powered():
+            self._check_disks(order)
             machine._system = _System(order["hostname"], disks, link.token, order.get("signals"))
+            machine.note(Happening.INSTALL_DONE)
         return f"Simulated an install on {', '.join(sorted(disks))}."
 
     def erase(self, order: Mapping[str, Any], link: Link) -> str:
         disks = self._ordered_disks(order)
-        link.begin_writing("erasing the disks")
-        with self._powered() as machine:
+        with self._writing(order, link, "erasing the disks") as machine:
             machine.erases += 1
             machine._mark(disks, blank=True)
+            machine.note(Happening.ERASED)
         return f"Simulated erasing {', '.join(sorted(disks))}."
 
     @contextmanager
@@ -165,13 +207,26 @@ class _Boot:
             self._link.pause(0)
             yield self._machine
 
+    @contextmanager
+    def _writing(self, order: Mapping[str, Any], link: Link, message: str) -> Iterator[SimulatedMachine]:
+        with self._powered() as machine:
+            machine.note(Happening.WRITE_ASKED)
+        link.begin_writing(message)
+        with self._powered() as machine:
+            self._check_disks(order)
+            yield machine
+
     def _ordered_disks(self, order: Mapping[str, Any]) -> frozenset[str]:
         self._machine.orders.append(order)
+        self._check_disks(order)
+        return frozenset(wanted["name"] for wanted in order["disks"])
+
+    def _check_disks(self, order: Mapping[str, Any]) -> None:
+        """A disk can be pulled at any moment, so each write checks again."""
         for wanted in order["disks"]:
             disk = self._machine.disks.get(wanted["name"])
             if disk is None or any(wanted.get(key) != getattr(disk, key) for key in ("size", "serial", "wwn")):
                 raise OrderError(f"disk {wanted['name']} is not the one that the order describes")
-        return frozenset(wanted["name"] for wanted in order["disks"])
 
     def _is_offered_the_ramdisk(self) -> bool:
         hardware = self._machine.hardware
@@ -185,6 +240,7 @@ class _Boot:
             if system is None:
                 return
             machine.running = "system"
+            machine.note(Happening.BOOTED)
         if system.token is None:
             return
         with suppress(DismissedError):

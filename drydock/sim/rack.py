@@ -2,6 +2,7 @@
 
 import secrets
 import tempfile
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
@@ -17,7 +18,7 @@ from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
-from drydock.sim.server import Server, allow_open_files
+from drydock.sim.server import Exchange, Server, allow_open_files
 
 _FILES_PER_NODE = 4
 _OTHER_FILES = 1024
@@ -70,10 +71,14 @@ class Rack:
             name: SimulatedMachine(make_up(site, node), self._api_url, install_seconds)
             for name, node in site.nodes.items()
         }
+        self.addresses = bmc_addresses(list(site.nodes))
+        """Each node's BMC address in the design. A swap does not change these."""
         self.bmcs = {
             name: SimulatedBmc(self.machines[name], address, self.bmc_password)
-            for name, address in bmc_addresses(list(site.nodes)).items()
+            for name, address in self.addresses.items()
         }
+        self._bmc_at = {bmc.address: bmc for bmc in self.bmcs.values()}
+        self._cabling = threading.Lock()
         self.promenade = SimulatedPromenade(self.machines)
         for name, kinds in (faults or {}).items():
             if name not in self.machines:
@@ -85,8 +90,8 @@ class Rack:
         self._server = Server()
         try:
             port = self._server.listen("127.0.0.1", 0, self.promenade)
-            for bmc in self.bmcs.values():
-                self._server.listen(bmc.address, port, bmc)
+            for address in self._bmc_at:
+                self._server.listen(address, port, self._serve_bmc)
             self._server.start()
             self._write_files(port)
         except BaseException:
@@ -96,18 +101,32 @@ class Rack:
 
     def __exit__(self, *_: object) -> None:
         self._server.close()
+        for bmc in self.bmcs.values():
+            bmc.halt()
         for machine in self.machines.values():
             machine.halt()
 
+    def swap_bmcs(self, one: str, other: str) -> None:
+        """Exchange the addresses of two machines' BMCs, and leave the design as it is. A second swap undoes it."""
+        with self._cabling:
+            first, second = self.bmcs[one], self.bmcs[other]
+            for bmc, address in ((first, second.address), (second, first.address)):
+                bmc.move_to(address)
+                self._bmc_at[address] = bmc
+
+    def _serve_bmc(self, exchange: Exchange) -> None:
+        with self._cabling:
+            bmc = self._bmc_at[exchange.local_address]
+        bmc(exchange)
+
     def _write_files(self, port: int) -> None:
         """The configuration comes last, so whoever waits for it finds the rack ready."""
-        addresses = {name: bmc.address for name, bmc in self.bmcs.items()}
         oob = {"type": "redfish", "port": str(port), "account": ACCOUNT, "credential": self.bmc_password}
         values = {"directory": self._directory, "api_url": self._api_url, "promenade_url": f"http://127.0.0.1:{port}"}
         config = _CONFIG.format_map({key: str(value).replace("$", "$$") for key, value in values.items()})
         try:
             self._claim_directory()
-            documents = rewrite(self._design.documents, addresses, oob, self._directory / "assets")
+            documents = rewrite(self._design.documents, self.addresses, oob, self._directory / "assets")
             _write_whole(self.design_path, as_yaml(documents))
             self._supply_images()
             _write_whole(self.config_path, config.encode())

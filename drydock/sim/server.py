@@ -37,6 +37,11 @@ class Exchange(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve  # noqa: N815 - the names that http.server calls.
 
+    @property
+    def local_address(self) -> str:
+        """The address that the caller dialled."""
+        return str(self.connection.getsockname()[0])
+
     def json(self) -> Any:
         """Return None for a body that is absent or malformed."""
         try:
