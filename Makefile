@@ -8,7 +8,7 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --d
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-postgresql test-services test-metal test-metal-all test-cluster lint etc bench
+.PHONY: demo test test-postgresql test-services test-metal test-metal-all test-cluster chaos lint etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -30,6 +30,9 @@ test-metal-all: .venv/has-test .venv/has-metal
 
 test-cluster: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_cluster.py --capture=no
+
+chaos: .venv/has-test
+	$(BIN)/python -m tests.chaos $(CHAOS_FLAGS)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .

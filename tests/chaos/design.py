@@ -1,0 +1,77 @@
+"""The site's design, and the edits that people make to it."""
+
+import threading
+import time
+
+import yaml
+
+from drydock.design.compile.compiler import compile_design
+from drydock.design.read.references import DesignFile
+from tests.chaos.evidence import DesignVersion, Span
+from tests.support.site import design_of, named
+
+LABEL = "example.com/revision"
+
+
+def has_boot_mac(node):
+    """Every other lane has two nodes without one."""
+    return int(node[1:]) % 6 not in (5, 0)
+
+
+def first_design(nodes):
+    documents = design_of(len(nodes))
+    # A template would make each life of the service start its sandbox, which costs more than the restart itself.
+    named(documents, "BootAction", "first-boot")["assets"] = [{"type": "file", "path": "/etc/motd", "data": "Hello"}]
+    for number, node in enumerate(nodes):
+        metadata = named(documents, "BaremetalNode", node)["metadata"]
+        metadata["owner_data"] = {LABEL: "r0"}
+        if has_boot_mac(node):
+            metadata["boot_mac"] = f"52:54:00:00:{number // 256:02x}:{number % 256:02x}"
+    return compile_design([DesignFile("design.yaml", yaml.dump_all(documents, Dumper=yaml.CSafeDumper).encode())])
+
+
+class DesignOnDisk:
+    """Adds each version of the file to `versions`."""
+
+    def __init__(self, path, nodes, versions):
+        self._path, self._versions = path, versions
+        self._documents = list(yaml.load_all(path.read_text(), yaml.CSafeLoader))
+        self._nodes = {node: named(self._documents, "BaremetalNode", node) for node in nodes}
+        self._removed = set()
+        self._lock = threading.Lock()
+        self._save()
+
+    def edit(self, node, edit):
+        """Return whether the file has changed."""
+        with self._lock:
+            spec, revision, before = self._nodes[node], f"r{len(self._versions)}", self._text
+            match edit:
+                case "protect" | "unprotect":
+                    spec["metadata"].pop("protected", None)
+                    spec["metadata"] |= {"protected": True} if edit == "protect" else {}
+                case "change":
+                    spec["platform"] = {"kernel_params": {"revision": revision}}
+                case "relabel":
+                    spec["metadata"]["owner_data"] = {LABEL: revision}
+                case "remove":
+                    self._removed.add(node)
+                case "put_back":
+                    self._removed.discard(node)
+                case _:
+                    raise ValueError(f"there is no edit {edit!r}")
+            self._save()
+            return self._text != before
+
+    def _save(self):
+        kept = [document for document in self._documents if document["metadata"]["name"] not in self._removed]
+        self._text = yaml.dump_all(kept, Dumper=yaml.CSafeDumper)
+        draft = self._path.with_suffix(".draft")
+        draft.write_text(self._text)
+        span = Span(time.time())
+        draft.replace(self._path)
+        if self._versions:
+            self._versions[-1].span.end = time.time()
+        present = {node: spec["metadata"] for node, spec in self._nodes.items() if node not in self._removed}
+        protected = frozenset(node for node, metadata in present.items() if metadata.get("protected"))
+        labels = {node: metadata["owner_data"][LABEL] for node, metadata in present.items()}
+        self._versions.append(DesignVersion(span, frozenset(present), protected, labels))

@@ -1,0 +1,51 @@
+"""One site for one history: a simulated rack, a real service and a database, and the events that act on them."""
+
+import time
+from contextlib import ExitStack, closing, contextmanager
+
+from drydock.sim.rack import Rack
+from tests.chaos.databases import Postgresql, Sqlite
+from tests.chaos.design import DesignOnDisk, first_design
+from tests.chaos.evidence import Era, Evidence, Span
+from tests.chaos.operators import Operator
+from tests.chaos.outages import Outages
+from tests.chaos.people import People
+from tests.chaos.service import Service
+
+_INSTALL_SECONDS = 0.3
+
+
+class World:
+    def __init__(self, rack, service, database, directory):
+        self.rack, self._service = rack, service
+        logs = {name: machine.log for name, machine in rack.machines.items()}
+        self.evidence = Evidence(rack.addresses, logs, rack.promenade.labels, [Era(Span(time.time()))])
+        design = DesignOnDisk(rack.design_path, list(rack.machines), self.evidence.designs)
+        self.operator = Operator(service, rack.design_path.as_uri(), self.evidence)
+        self._people = People(rack, design, service, self.evidence)
+        self._outages = Outages(service, database, directory, self._people, self.evidence)
+
+    def carry_out(self, event):
+        """Return whether the event took effect."""
+        (actor,) = (one for one in (self.operator, self._people, self._outages) if hasattr(one, event.kind))
+        return getattr(actor, event.kind)(event, **event.arguments)
+
+    def take_stock(self):
+        """Complete the evidence. Call this once the tasks have ended."""
+        self._people.await_bmcs()
+        self._outages.close_era()
+        self.evidence.records = {node: self._service.get(f"/nodes/{node}") for node in self.rack.machines}
+        return self.evidence
+
+
+@contextmanager
+def open_world(history, directory, postgres_port, mutation):
+    with ExitStack() as stack:
+        database = Sqlite(directory) if history.database == "sqlite" else Postgresql(postgres_port)
+        stack.enter_context(closing(database))
+        service = Service(directory, mutation)
+        rack = stack.enter_context(Rack(first_design(history.nodes), directory / "rack", service.url, _INSTALL_SECONDS))
+        service.configure(rack.config_path, database.url, history.longest_lag)
+        stack.callback(service.kill)
+        service.start()
+        yield World(rack, service, database, directory)
