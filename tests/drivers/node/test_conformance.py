@@ -1,31 +1,8 @@
 """What every node driver promises, through the API and on the simulated rack. MAAS is a stand-in."""
 
-import pytest
-
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from tests.support.site import errors_of, eventually, named
-
-
-@pytest.fixture(params=["netboot", "maas"])
-def open_with_driver(request, open_site, open_maas_site):
-    def open_one(count, config=""):
-        if request.param == "netboot":
-            site, maas = open_site(count, config=config), None
-        else:
-            site, maas = open_maas_site(count, config=config)
-
-        def hold_installs(held):
-            for machine in site.machines.values():
-                machine.install_seconds = 600 if held else 0
-            if maas:
-                maas.held = {"Deploying"} if held else set()
-
-        site.hold_installs = hold_installs
-        site.succeed("prepare_site")
-        return site
-
-    return open_one
 
 
 def results(task):

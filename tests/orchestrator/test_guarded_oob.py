@@ -1,0 +1,152 @@
+"""Between a step and a BMC: the machine is confirmed at each call, and no request is forgotten."""
+
+import threading
+
+import pytest
+
+from drydock.drivers.oob.router import OobRouter
+from drydock.objects.errors import DrydockError
+from drydock.objects.identity import Identity
+from drydock.objects.machines import BootDevice, PowerState
+from drydock.objects.power import PowerRequest
+from drydock.objects.site import Bmc
+from tests.support.site import errors_of, eventually
+
+ON, OFF = PowerState.ON, PowerState.OFF
+
+
+def hold_requests(bmc):
+    """Have the BMC accept resets and go on reporting the old power. Return what makes it carry them out."""
+    switch, accepted = bmc._switch, []
+    bmc._switch = accepted.append
+
+    def release():
+        bmc._switch = switch
+        for reset_type in accepted:
+            switch(reset_type)
+
+    return release
+
+
+def waiting_for(site, task_id):
+    return site.subtasks(task_id)["n1"]["steps"][-1]["waiting_for"] or ""
+
+
+@pytest.mark.parametrize("action", ["redeploy_nodes", "destroy_nodes", "reboot_nodes", "power_off_nodes"])
+def test_a_cancel_waits_for_a_power_off_that_is_under_way_and_then_undoes_it(open_site, action):
+    site = open_site(1, config="[DEFAULT]\npower_lag_seconds = 600")
+    site.deploy()
+    bmc, machine = site.rack.bmcs["n1"], site.machines["n1"]
+    release, resets = hold_requests(bmc), len(bmc.resets)
+    task_id = site.post(action, "n1")
+    eventually(lambda: len(bmc.resets) > resets)
+    site.stop()
+    site.start()
+
+    site.request("POST", f"/tasks/{task_id}/cancel")
+    eventually(lambda: "power to go on" in waiting_for(site, task_id))
+    assert site.get("/nodes/n1")["power"] == "changing"
+    release()
+
+    assert site.wait(task_id)["status"] == "terminated"
+    eventually(lambda: machine.running == "system")
+    assert site.get("/nodes/n1")["power"] == "on"
+    assert site.state_of("n1") == "Deployed"
+
+
+def test_a_request_that_the_bmc_dropped_is_not_awaited_for_ever(open_site):
+    site = open_site(1, config="[DEFAULT]\npower_lag_seconds = 1")
+    site.deploy()
+    bmc = site.rack.bmcs["n1"]
+    resets = len(bmc.resets)
+    hold_requests(bmc)
+    task_id = site.post("reboot_nodes")
+    eventually(lambda: len(bmc.resets) > resets)
+    site.request("POST", f"/tasks/{task_id}/cancel")
+    assert errors_of(site.wait(task_id)) == ["n1: power_off_node failed: cancelled by admin"]
+    assert site.get("/nodes/n1")["power"] == "on"
+
+
+def test_a_request_that_was_sent_twice_is_over_only_when_the_second_copy_is():
+    once = PowerRequest.sending(OFF, 100, 60, None)
+    assert once.after_reading(ON, 105) == once
+    assert once.after_reading(OFF, 108) is None
+    assert once.after_reading(ON, 160) is None
+
+    seen = PowerRequest.sending(OFF, 105, 60, once).after_reading(OFF, 108)
+    assert seen.after_reading(OFF, 112.9) == seen
+    assert seen.after_reading(OFF, 113) is None
+
+
+@pytest.mark.parametrize(
+    ("action", "step", "is_bound"),
+    [
+        ("redeploy_nodes", "power_off_node", True),
+        ("redeploy_nodes", "set_node_boot", True),
+        ("redeploy_nodes", "stop_installer", True),
+        ("reboot_nodes", "power_off_node", False),
+    ],
+)
+def test_an_address_that_passes_to_another_machine_in_mid_task_gets_no_change(
+    open_site, hold_step, action, step, is_bound
+):
+    site = open_site(2)
+    if is_bound:
+        site.deploy("n1")
+    else:
+        site.machines["n1"].load_foreign_system()
+    other = site.machines["n2"]
+    other.load_foreign_system()
+    boot = dict(other.boot_override)
+    with hold_step(step) as held:
+        task_id = site.post(action, "n1")
+        held.wait()
+        site.rack.bmcs["n1"]._machine = other
+
+    assert "may have passed to another machine" in errors_of(site.wait(task_id))[0]
+    assert other.power_changes == 0
+    assert other.boot_override == boot
+
+
+def test_a_change_is_not_sent_again_to_a_bmc_that_took_over_the_address_during_the_call(open_site, monkeypatch):
+    site = open_site(2)
+    site.deploy("n1")
+    site.machines["n2"].load_foreign_system()
+    bmc, answer, swapped = site.rack.bmcs["n1"], site.rack.bmcs["n1"]._answer, threading.Event()
+
+    def swap_at_the_reset(exchange, method, path):
+        if "Reset" in path and not swapped.is_set():
+            swapped.set()
+            bmc._machine = site.machines["n2"]
+            bmc.sessions.clear()
+        answer(exchange, method, path)
+
+    monkeypatch.setattr(bmc, "_answer", swap_at_the_reset)
+    assert site.run("power_off_nodes", "n1")["result"]["failures"] == ["n1"]
+    assert swapped.is_set()
+    assert site.machines["n2"].power is ON
+
+
+def test_a_driver_that_does_not_check_identity_itself_is_asked_first():
+    class Driver:
+        def __init__(self):
+            self.changes = []
+
+        def identify(self, bmc):
+            return Identity.of(serial="B")
+
+        def set_power(self, bmc, state):
+            self.changes.append(state)
+
+        def set_boot_device(self, bmc, device, mode):
+            self.changes.append(device)
+
+    driver = Driver()
+    router = OobRouter({"plain": driver}, lambda bmc: bmc)
+    wrong, right = (Bmc("plain", "127.0.0.1", {}, "n1", Identity.of(serial=serial)) for serial in "AB")
+    with pytest.raises(DrydockError, match="now reports serial B"):
+        router.set_power(wrong, OFF)
+    with pytest.raises(DrydockError, match="now reports serial B"):
+        router.set_boot_device(wrong, BootDevice.NETWORK, None)
+    router.set_power(right, ON)
+    assert driver.changes == [ON]

@@ -1,0 +1,42 @@
+"""Fixtures that several suites share."""
+
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+
+from tests.support.maas import maas_site
+from tests.support.steps import holding_step
+
+
+@pytest.fixture
+def open_maas_site(open_site):
+    """Like `open_site`, but it returns the site and its MAAS stand-in."""
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(maas_site(open_site, *arguments, **options))
+
+
+@pytest.fixture(params=["netboot", "maas"])
+def open_with_driver(request, open_site, open_maas_site):
+    def open_one(count, config=""):
+        if request.param == "netboot":
+            site, maas = open_site(count, config=config), None
+        else:
+            site, maas = open_maas_site(count, config=config)
+
+        def hold_installs(held):
+            for machine in site.machines.values():
+                machine.install_seconds = 600 if held else 0
+            if maas:
+                maas.held = {"Deploying"} if held else set()
+
+        site.hold_installs = hold_installs
+        site.succeed("prepare_site")
+        return site
+
+    return open_one
+
+
+@pytest.fixture
+def hold_step(monkeypatch):
+    return partial(holding_step, monkeypatch)
