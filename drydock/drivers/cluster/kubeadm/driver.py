@@ -12,7 +12,7 @@ from drydock.drivers.cluster.kubeadm.joining import FOUNDS
 from drydock.drivers.cluster.kubeadm.leaving import WITH_THE_CLUSTER
 from drydock.drivers.cluster.kubeadm.options import OPTIONS, SECTION
 from drydock.drivers.cluster.kubeadm.refusals import check_members, check_update, check_upgrade
-from drydock.drivers.cluster.kubeadm.session import Steps
+from drydock.drivers.cluster.kubeadm.session import StepFactory
 from drydock.drivers.cluster.kubeadm.ssh import SshPool
 from drydock.drivers.cluster.kubeadm.upkeep import LEADS
 from drydock.drivers.plugin import Environment
@@ -30,7 +30,7 @@ class KubeadmDriver:
         self._ssh = SshPool(environment.conf[SECTION], services.registry.login_seed)
 
     def recipes(self) -> Mapping[str, Recipe]:
-        return recipes.recipes(Steps(self._services, self._ssh))
+        return recipes.recipes(StepFactory(self._services, self._ssh))
 
     def login_keys(self) -> Sequence[str]:
         return [self._ssh.public_key]

@@ -20,7 +20,6 @@ from drydock.objects.errors import DrydockError, NotFoundError, TransientError
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
-_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 3.0, 15.0
 _JOB_WAIT_SECONDS = "2"
 _QUOTED_CHARACTERS = 700
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
@@ -57,9 +56,8 @@ class Session:
 
     @property
     def pause(self) -> float:
-        """Until the next look. It grows, since each look takes CPU from a node that is already slow."""
-        waited = self.context.now - self.context.task.run.history[-1].started
-        return min(max(waited / 4, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+        """Seconds until the next poll. They are longer than usual, since each poll takes CPU from a busy node."""
+        return self.context.pause(shortest=3, longest=15)
 
     def run(self, name: str, **variables: str) -> str:
         """Run a short script on the task's node, and return its output."""
@@ -136,21 +134,19 @@ class Session:
         return {"STATE": STATE, "CLUSTER": self.cluster.id, "CRI_SOCKET": CRI_SOCKET, **own}
 
 
-class Steps:
-    """Makes steps of functions that take a Session."""
+class StepFactory:
+    """Makes a step from a function that takes a Session."""
 
     def __init__(self, services: ClusterServices, ssh: SshPool) -> None:
         self._services = services
         self._ssh = ssh
 
-    def __call__(self, run: Callable[[Session], Outcome], timeout: str | None = None, tries: int | None = None) -> Step:
-        """By default only the deadline ends the tries: an API server may be away for a while after a restart."""
+    def __call__(
+        self, name: str, run: Callable[[Session], Outcome], timeout: str | None = None, tries: int | None = None
+    ) -> Step:
+        """By default a step is retried until its deadline, since an API server may be down for a while."""
         return Step(
-            run.__name__.lstrip("_"),
-            lambda context: run(Session(context, self._services, self._ssh)),
-            Pool.CLUSTER,
-            timeout,
-            tries,
+            name, lambda context: run(Session(context, self._services, self._ssh)), Pool.CLUSTER, timeout, tries
         )
 
 
