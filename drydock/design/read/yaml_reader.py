@@ -7,7 +7,7 @@ Values are built from libyaml's events, because its composer recurses in C witho
 by itself, so that a broken one does not hide those after it. No error quotes a value, which may be a password.
 """
 
-import codecs
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -116,18 +116,12 @@ def read_stream(content: bytes, budget: Budget) -> Iterator[YamlDocument]:
 
 
 def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    else:
-        # With no mark, the zero byte of the first character tells, as the YAML specification has it.
-        encoding = "utf-16-be" if content[:1] == b"\0" else "utf-16-le" if content[1:2] == b"\0" else "utf-8"
     try:
-        text = content.decode(encoding)
+        # YAML and JSON tell UTF-8, UTF-16 and UTF-32 apart by the same rule.
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise YamlError(f"the text is not valid {encoding.upper()}: save the file as UTF-8", line) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise YamlError(f"the text is not valid {error.encoding.upper()}: save the file as UTF-8", line) from None
     # Files that were joined into one keep their marks, and some DOS tools end a file with Ctrl-Z.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").strip("\ufeff\x1a")
 
