@@ -1,14 +1,16 @@
 """Decides which nodes make up a cluster. The same facts give the same answer, whatever the order of documents."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from drydock.objects.cluster_documents import Cluster, NodeGroup
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Node, Site
+from drydock.objects.wording import listed
 
-_REASONS_QUOTED = 5
+_some = partial(listed, limit=5, separator="; ")
 
 
 class PlacementError(DrydockError):
@@ -198,8 +200,3 @@ class _Seating:
 def address_on(node: Node, network: str) -> str | None:
     entry = node.address_on(network)
     return entry.address if entry and entry.is_static else None
-
-
-def _some(items: Sequence[str]) -> str:
-    more = f"; and {len(items) - _REASONS_QUOTED} more" if len(items) > _REASONS_QUOTED else ""
-    return "; ".join(items[:_REASONS_QUOTED]) + more

@@ -15,6 +15,7 @@ from drydock.objects.documents import Document
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.site import Site
+from drydock.objects.wording import listed
 
 _ERRORS_QUOTED = 5
 
@@ -36,10 +37,8 @@ class Design:
         return errors_in(self.findings)
 
     def invalid(self) -> DrydockError:
-        errors = self.errors
-        quoted = "; ".join(map(str, errors[:_ERRORS_QUOTED]))
-        more = f"; and {len(errors) - _ERRORS_QUOTED} more" if len(errors) > _ERRORS_QUOTED else ""
-        return DrydockError(f"the design is invalid: {quoted}{more}")
+        errors = listed([str(error) for error in self.errors], _ERRORS_QUOTED, "; ")
+        return DrydockError(f"the design is invalid: {errors}")
 
 
 @contextmanager

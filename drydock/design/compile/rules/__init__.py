@@ -34,11 +34,12 @@ from drydock.design.compile.rules import (
     uniqueness,
     unknown_keys,
 )
-from drydock.design.compile.rules.rule import Fault, Rule, Scope, listed
+from drydock.design.compile.rules.rule import NAMES_LISTED, Fault, Rule, Scope
 from drydock.design.paths import spelled
 from drydock.objects.documents import Document, DocumentId, FieldPath, Source
 from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.site import Site
+from drydock.objects.wording import listed
 
 RULES: Sequence[Rule] = (
     profiles.RULE,
@@ -98,7 +99,7 @@ def _findings(rule: Rule, scope: Scope) -> Iterator[Finding]:
             continue
         subjects = list(dict.fromkeys(fault.document for fault in faults if fault.document))
         heirs = [subject.name for subject in subjects if subject != declarer]
-        subject = f"{declarer} (used by {listed(heirs)})" if heirs else str(declarer)
+        subject = f"{declarer} (used by {listed(heirs, NAMES_LISTED)})" if heirs else str(declarer)
         message = ": ".join(filter(None, (rule.title, subject, spelled(field), detail)))
         named = dict.fromkeys([*subjects, *(other for fault in faults for other in fault.others), declarer])
         document = next(scope.provenance.lineage(declarer))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from drydock.design.compile.rules.rule import Fault, Rule, Scope, listed, node_id
+from drydock.design.compile.rules.rule import NAMES_LISTED, Fault, Rule, Scope, node_id
 from drydock.objects.findings import Level
+from drydock.objects.wording import listed
 
 
 def check(scope: Scope) -> Iterator[Fault]:
@@ -12,7 +13,7 @@ def check(scope: Scope) -> Iterator[Fault]:
     targeted = {node.name for nodes in scope.targets.values() for node in nodes}
     idle = [node_id(name) for name in scope.site.nodes if name not in targeted]
     if idle:
-        others = f", nor to {listed([identity.name for identity in idle[1:]])}" if idle[1:] else ""
+        others = f", nor to {listed([identity.name for identity in idle[1:]], NAMES_LISTED)}" if idle[1:] else ""
         yield Fault(idle[0], (), f"no boot action applies to it{others}", Level.WARNING, tuple(idle[1:]))
 
 

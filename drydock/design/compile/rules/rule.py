@@ -21,7 +21,7 @@ from drydock.objects.site import Node, Site
 IpAddress = IPv4Address | IPv6Address
 IpNetwork = IPv4Network | IPv6Network
 
-_NAMES_LISTED = 3
+NAMES_LISTED = 3
 _MOST_SUGGESTIONS = 200
 
 
@@ -140,11 +140,6 @@ def link_id(name: str) -> DocumentId:
 
 def error_if(condition: object) -> Level:
     return Level.ERROR if condition else Level.WARNING
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(names[:_NAMES_LISTED]) + more
 
 
 def parsed_subnet(text: str) -> IpNetwork | None:

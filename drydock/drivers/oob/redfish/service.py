@@ -12,8 +12,7 @@ from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import body_of, links, text
 from drydock.drivers.oob.redfish.transport import Transport
 from drydock.objects.errors import DrydockError
-
-_CANDIDATES_QUOTED = 20
+from drydock.objects.wording import listed
 
 Document = Mapping[str, Any]
 
@@ -67,7 +66,7 @@ class Service:
     def _only_system(self) -> tuple[str, Document]:
         paths = self.members(self._transport.systems_path)
         if len(paths) != 1:
-            advice = f": set oob.system_id to one of {_listed(paths)}" if paths else ""
+            advice = f": set oob.system_id to one of {listed(paths)}" if paths else ""
             raise DrydockError(f"it has {len(paths)} Systems{advice}")
         return paths[0], self.get(paths[0])
 
@@ -81,14 +80,9 @@ class Service:
         paths = self.members(systems)
         matches = [path for path in paths if system_id.rstrip("/") in (path.rstrip("/"), _last_segment(path))]
         if len(matches) != 1:
-            raise DrydockError(f"oob.system_id {system_id!r} names none or several of its Systems: {_listed(paths)}")
+            raise DrydockError(f"oob.system_id {system_id!r} names none or several of its Systems: {listed(paths)}")
         return matches[0], self.get(matches[0])
 
 
 def _last_segment(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
-
-
-def _listed(paths: list[str]) -> str:
-    more = f" and {len(paths) - _CANDIDATES_QUOTED} more" if len(paths) > _CANDIDATES_QUOTED else ""
-    return ", ".join(paths[:_CANDIDATES_QUOTED]) + more
