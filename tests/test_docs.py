@@ -10,6 +10,7 @@ from drydock.objects.machines import PowerState
 from drydock.objects.site import Bmc
 from tests.support.loopback import reply_with, serving
 from tests.support.plugins import build_driver
+from tools import life_cycle
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -29,6 +30,10 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 def test_the_public_names_exist(module, names):
     imported = importlib.import_module(module)
     assert [name for name in re.findall(r"`(\w+)`", names) if not hasattr(imported, name)] == []
+
+
+def test_the_life_cycle_page_is_current():
+    assert life_cycle.PAGE.read_text() == life_cycle.page(), "run: python -m tools.life_cycle"
 
 
 def test_the_example_driver_switches_an_outlet():

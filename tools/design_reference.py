@@ -15,6 +15,7 @@ from drydock.design.read.introspection import every_model, field_descriptions
 from drydock.design.templates import sandbox
 from drydock.objects.documents import KINDS
 from drydock.objects.hosts import OOB_KEYS
+from tools.markdown import table
 
 PAGE = Path(__file__).parents[1] / "docs" / "design-reference.md"
 
@@ -52,9 +53,9 @@ def page() -> str:
         "## Rules\n",
         "DD000 also marks a document that cannot be read or rendered, and DD001 an unknown key or a value of the\n"
         "wrong type. Codes below DD5000 are Airship Drydock's, which gave some to two rules.\n",
-        _table(("Code", "Title", "What holds"), rules),
+        table(("Code", "Title", "What holds"), rules),
         "## Limits\n",
-        _table(("What", "At most"), list(_LIMITS.items())),
+        table(("What", "At most"), list(_LIMITS.items())),
     ]
     return "\n".join(parts)
 
@@ -74,9 +75,9 @@ def _section(model: type[BaseModel]) -> Iterator[str]:
         for key, field in model.model_fields.items()
         if key not in inherited
     ]
-    yield _table(("Field", "Type", "Default", "Meaning"), rows)
+    yield table(("Field", "Type", "Default", "Meaning"), rows)
     if name == "HostProfile":
-        yield _table(("Key of `oob`", "Meaning"), [(f"`{key}`", meaning) for key, meaning in OOB_KEYS.items()])
+        yield table(("Key of `oob`", "Meaning"), [(f"`{key}`", meaning) for key, meaning in OOB_KEYS.items()])
 
 
 def _type(annotation: object) -> str:
@@ -103,10 +104,6 @@ def _default(field: FieldInfo) -> str:
     if isinstance(default, tuple) and default:
         return f"`[{', '.join(default)}]`"
     return f"`{default}`" if isinstance(default, str | int) and default != "" else ""
-
-
-def _table(heading: tuple[str, ...], rows: list[tuple[object, ...]]) -> str:
-    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (heading, ["---"] * len(heading), *rows))
 
 
 if __name__ == "__main__":
