@@ -30,18 +30,35 @@ class Claim:
 
 
 @dataclass(frozen=True, slots=True)
+class Charge:
+    """One failure, to be taken from a root task's budget if it has one."""
+
+    root_id: str
+    if_overdrawn: str
+    """The reason with which the root's unstarted subtasks are dropped, if the budget does not cover it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Continue:
+    """A transition after which the task runs another step, or the same one again."""
+
     run: Run
     effects: Sequence[Effect]
     pool: str
     due: float
+    wakes_early: bool = True
+    """Whether a wake-up that came while the step ran makes the task due at once."""
+    charge: Charge | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class End:
+    """A transition that ends the task."""
+
     run: Run
     effects: Sequence[Effect]
     result: ResultStatus
+    charge: Charge | None = None
 
 
 Transition = Continue | End
@@ -49,6 +66,8 @@ Transition = Continue | End
 
 @dataclass(frozen=True, slots=True)
 class Settlement:
+    """The result of a claim, ready to be stored."""
+
     claim: Claim
     transition: Transition
     if_refused: Callable[[str], Transition]

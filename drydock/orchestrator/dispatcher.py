@@ -15,6 +15,7 @@ from drydock.objects.work import Claim, Settlement
 from drydock.orchestrator.call import Call
 from drydock.orchestrator.pools import ThreadPool
 from drydock.orchestrator.registry import ActionRegistry
+from drydock.orchestrator.scheduling import scheduled
 from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
 
@@ -22,7 +23,7 @@ LOG = logging.getLogger(__name__)
 _SHORTEST_PAUSE_SECONDS = 0.005
 # Renewing leases is also how a running call hears of a cancel.
 _BUSY_RENEWAL_SECONDS = 1.0
-# A transaction costs much the same for one result as for fifty, so with this many calls out it pays to gather some.
+# A transaction costs about the same for one result as for fifty. With this many calls running, wait briefly for more.
 _CROWD = 8
 _GATHERING_SECONDS = 0.02
 _AFTER_A_FAULT_SECONDS = 1.0
@@ -31,6 +32,8 @@ _HAND_BACK_SECONDS = 2.0
 
 @dataclass(frozen=True, slots=True)
 class DispatcherSettings:
+    """The dispatcher's pool sizes and intervals."""
+
     threads: Mapping[str, int]
     """By `Pool`. Each OOB driver gets the number given for `oob`."""
     lease_seconds: float
@@ -40,18 +43,20 @@ class DispatcherSettings:
 
 
 class Dispatcher:
+    """The loop that claims due tasks, hands their steps to thread pools, and stores the results."""
+
     def __init__(
         self,
         store: Store,
         registry: ActionRegistry,
         site_of: Callable[[str], Site],
-        pace: DispatcherSettings,
+        settings: DispatcherSettings,
         metrics: Metrics,
     ) -> None:
         self._store = store
         self._registry = registry
         self._site_of = site_of
-        self._pace = pace
+        self._settings = settings
         self._metrics = metrics
         self._id = str(uuid4())
         self._pools: dict[str, ThreadPool] = {}
@@ -66,7 +71,7 @@ class Dispatcher:
     def start(self) -> None:
         # Tasks may wait in the pool of a driver that has since been removed. They must be run, to fail.
         for name in {*self._registry.pools, *self._store.claims.pools_in_use()}:
-            self._pools[name] = ThreadPool(name, self._pace.threads.get(name.partition(".")[0], 1), self._run)
+            self._pools[name] = ThreadPool(name, self._settings.threads.get(name.partition(".")[0], 1), self._run)
         self._store.settlements.apply_cap()
         self._store.database.on_work(self._wake.set)
         self._renew_leases()
@@ -110,7 +115,7 @@ class Dispatcher:
         self._store_results()
         if time.monotonic() >= self._next_renewal():
             self._renew_leases()
-        pause = min(self._claim(), self._pace.poll_seconds, self._next_renewal() - time.monotonic())
+        pause = min(self._claim(), self._settings.poll_seconds, self._next_renewal() - time.monotonic())
         return max(pause, _SHORTEST_PAUSE_SECONDS)
 
     def _collect(self) -> None:
@@ -124,7 +129,7 @@ class Dispatcher:
                 self._to_commit.append(settlement)
 
     def _abandon_overrunning_calls(self) -> None:
-        limit = time.monotonic() - self._pace.abandon_seconds
+        limit = time.monotonic() - self._settings.abandon_seconds
         for call in [call for call in self._calls() if call.ends < limit]:
             with about_task(call.claim.task):
                 LOG.error("Giving up the thread: its driver ignores the time limit")
@@ -147,7 +152,7 @@ class Dispatcher:
 
     def _commit(self, settlements: Sequence[Settlement]) -> list[Settlement]:
         try:
-            return self._store.settlements.commit(settlements)
+            return self._store.settlements.commit(list(map(scheduled, settlements)))
         except DatabaseUnavailableError:
             raise
         except Exception as error:
@@ -158,34 +163,34 @@ class Dispatcher:
             with about_task(faulty.claim.task):
                 LOG.exception("The result cannot be stored")
             failure = faulty.if_refused(f"its result could not be stored ({type(error).__name__})")
-            return self._store.settlements.commit([replace(faulty, transition=failure)])
+            return self._store.settlements.commit([scheduled(replace(faulty, transition=failure))])
 
     def _next_renewal(self) -> float:
-        interval = self._pace.lease_seconds / 3
+        interval = self._settings.lease_seconds / 3
         is_busy = any(pool.calls for pool in self._pools.values())
         return self._renewed + (min(interval, _BUSY_RENEWAL_SECONDS) if is_busy else interval)
 
     def _renew_leases(self) -> None:
         calls, asked = self._calls(), time.monotonic()
-        held = self._store.claims.renew(self._id, [call.claim for call in calls], self._pace.lease_seconds)
+        held = self._store.claims.renew(self._id, [call.claim for call in calls], self._settings.lease_seconds)
         self._renewed = asked
         for call in calls:
             task = call.claim.task
             is_cancelled = held.get((task.id, call.claim.lease))
-            # A call that has lapsed stays stopped: it may already have been told so.
+            # A call whose lease ran out stays stopped after a renewal, since its step may already have seen the flag.
             if is_cancelled is None or (is_cancelled and task.cancelled is None) or call.stop.is_set():
                 call.stop.set()
-            call.stop.lease_ends = asked + self._pace.lease_seconds
+            call.stop.lease_ends = asked + self._settings.lease_seconds
 
     def _claim(self) -> float:
         room = {name: pool.room for name, pool in sorted(self._pools.items()) if pool.room > 0}
         if not room:
-            return self._pace.poll_seconds
-        lease_ends = time.monotonic() + self._pace.lease_seconds
-        claims, pause = self._store.claims.claim(room, self._pace.lease_seconds)
+            return self._settings.poll_seconds
+        lease_ends = time.monotonic() + self._settings.lease_seconds
+        claims, pause = self._store.claims.claim(room, self._settings.lease_seconds)
         for claim in claims:
             self._pools[claim.pool].start(Call(claim, self._registry.cursor_for, lease_ends))
-        return self._pace.poll_seconds if pause is None else pause
+        return self._settings.poll_seconds if pause is None else pause
 
     def _hand_back(self) -> None:
         for call in self._calls():
@@ -195,7 +200,7 @@ class Dispatcher:
             self._wake.wait(0.05)
             self._wake.clear()
             self._collect()
-        # A call that is still out keeps its lease until that expires, since it may yet act.
+        # A call that is still running keeps its lease until that expires, since it may yet act.
         try:
             self._store_results()
             self._store.claims.sign_off(self._id)

@@ -11,6 +11,7 @@ from drydock.objects.identity import Identity
 from drydock.objects.machines import NodeRecord, NodeState
 from drydock.objects.tasks import Action, Caller, ResultStatus, Run, StepRecord, TaskRequest
 from drydock.objects.work import Continue, End, Settlement
+from drydock.orchestrator.scheduling import scheduled
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
 from drydock.store.tables import tasks
@@ -126,8 +127,18 @@ def test_a_node_that_is_under_way_goes_ahead_of_those_that_have_not_begun(store)
     fan_out(store, "n1", "n2", "n3")
     (first,) = claim(store, "node", room=1)
     onward = Continue(Run("second", history=(StepRecord("first", first.now, first.now),)), (), "node", first.now)
-    store.settlements.commit([Settlement(first, onward, None)])
+    store.settlements.commit([scheduled(Settlement(first, onward, None))])
     assert [held.task.id for held in claim(store, "node", room=1)] == [first.task.id]
+
+
+@pytest.mark.parametrize(("failed_tries", "claimed"), [(0, 1), (1, 0)])
+def test_a_wake_up_cuts_a_wait_short_but_not_the_pause_before_a_retry(store, failed_tries, claimed):
+    fan_out(store, "n1")
+    (running,) = claim(store, "node")
+    store.locks.lock("n1", "wakes the holder", "ada")
+    later = Continue(Run(failed_tries=failed_tries), (), "node", running.now + LONG)
+    store.settlements.commit([scheduled(Settlement(running, later, None))])
+    assert len(claim(store, "node")) == claimed
 
 
 def test_any_text_can_be_stored(store):

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from drydock.objects.effects import NewSubtask
 from drydock.objects.tasks import Caller, ResultStatus, Run, TaskStatus
+from drydock.objects.work import Charge
 from drydock.store.database import Transaction, batches
 from drydock.store.queue.journal import Journal
 from drydock.store.queue.rows import Row, run_json
@@ -121,12 +122,12 @@ class Scheduler:
             self.hand_over({row.node_name for row in dropped if row.node_name})
         return dropped
 
-    def spend_budget(self, parent_id: str, failures: int) -> None:
+    def apply_charge(self, charge: Charge, times: int) -> None:
         """Call this before the failed subtasks' slots are handed on, or one more node would start."""
-        spending = tasks.update().where(tasks.c.id == parent_id, tasks.c.failures_left.is_not(None))
-        spending = spending.values(failures_left=tasks.c.failures_left - failures).returning(tasks.c.failures_left)
+        spending = tasks.update().where(tasks.c.id == charge.root_id, tasks.c.failures_left.is_not(None))
+        spending = spending.values(failures_left=tasks.c.failures_left - times).returning(tasks.c.failures_left)
         if (self._execute(spending).scalar() or 0) < 0:
-            self.drop_unstarted(tasks.c.parent_id == parent_id, "left untouched: the failure budget is spent")
+            self.drop_unstarted(tasks.c.parent_id == charge.root_id, charge.if_overdrawn)
 
     def wake_idle_parents(self, parent_ids: Collection[str]) -> None:
         """Wake the roots that have no released subtask left to wait for."""

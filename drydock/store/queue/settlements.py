@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from drydock.objects import clusters, effects
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
-from drydock.objects.work import Continue, End, Settlement, Transition
+from drydock.objects.work import Charge, Continue, End, Settlement, Transition
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import FREED, Scheduler
@@ -80,29 +80,32 @@ class _Batch:
         self._continued: list[dict[str, Any]] = []
         self._ended: list[dict[str, Any]] = []
         self._ended_tasks: list[tuple[Task, Row]] = []
-        self._failures: Counter[str] = Counter()
+        self._charges: Counter[Charge] = Counter()
         self._closed_mailboxes: list[dict[str, str]] = []
 
     def add(self, settlement: Settlement, row: Row) -> None:
-        task, record, transition = settlement.claim.task, settlement.claim.record, settlement.transition
+        claim, transition = settlement.claim, settlement.transition
+        task, record = claim.task, claim.record
         if isinstance(transition, Continue) and self._is_overtaken(settlement, row):
             # The step might be about to order a wipe. Dropping its outcome is like a crash: it runs again.
-            transition = Continue(task.run, (), settlement.claim.pool, self._transaction.now)
+            transition = Continue(task.run, (), claim.pool, claim.now - claim.late)
         elif conflict := self._conflict_in(transition, record):
             transition = settlement.if_refused(conflict)
         for effect in transition.effects:
             self._apply(task, record, effect)
             record = effect.record if isinstance(effect, effects.SaveNode) else record
+        if transition.charge:
+            self._charges[transition.charge] += 1
         newly_failed = transition.run.failure is not None and task.run.failure is None
-        if newly_failed and task.parent_id:
-            self._failures[task.parent_id] += 1
         if task.node_name and (newly_failed or isinstance(transition, End) or transition.run.stages != task.run.stages):
             self._closed_mailboxes.append({"name": task.node_name})
         values = {"sequence": row.seq, "run": run_json(transition.run), "updated": self._transaction.now}
         if isinstance(transition, End):
             self._end(task, row, transition, values)
         else:
-            self._continued.append(values | {"lease": None, "pool": transition.pool} | self._due(task, transition))
+            early = min(transition.due, self._transaction.now) if transition.wakes_early else transition.due
+            due = {"due": transition.due, "due_if_woken": early}
+            self._continued.append(values | due | {"lease": None, "pool": transition.pool})
 
     def finish(self) -> None:
         for statement, rows in (
@@ -112,8 +115,8 @@ class _Batch:
         ):
             if rows:
                 self._execute(statement, rows)
-        for parent_id, failures in self._failures.items():
-            self._scheduler.spend_budget(parent_id, failures)
+        for charge, times in self._charges.items():
+            self._scheduler.apply_charge(charge, times)
         for task, row in self._ended_tasks:
             if task.parent_id is None:
                 self._scheduler.drop_unstarted(tasks.c.parent_id == task.id, "not started: its parent task ended")
@@ -132,16 +135,6 @@ class _Batch:
         orders = any(isinstance(effect, effects.SendOrder) for effect in settlement.transition.effects)
         name = claim.task.node_name or ""
         return orders and claim.lock is None and bool(locks_of(self._transaction.connection, [name]))
-
-    def _due(self, task: Task, transition: Continue) -> dict[str, float]:
-        run = transition.run
-        if run.history and run.history[-1].finished is not None:
-            # Work is claimed oldest first. A node that is under way goes ahead of siblings that have not begun,
-            # so that on a busy service installs start early and nodes finish one after another, not all at the end.
-            return dict.fromkeys(("due", "due_if_woken"), task.created - 1)
-        # A wake-up cuts a wait short, but not the pause before a retry.
-        early = transition.due if run.failed_tries else min(transition.due, self._transaction.now)
-        return {"due": transition.due, "due_if_woken": early}
 
     def _end(self, task: Task, row: Row, end: End, values: dict[str, Any]) -> None:
         was_stopped = task.cancelled is not None and end.result is not ResultStatus.SUCCESS
