@@ -10,10 +10,8 @@ import logging
 import re
 import socket
 import ssl
-from collections.abc import Iterable, Mapping
-from contextlib import closing
-from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
@@ -26,7 +24,6 @@ from drydock.objects.errors import DrydockError, TransientError
 MAX_REPLY_BYTES = 16 * 2**20
 _CONNECT_SECONDS = 10.0
 _CHUNK_BYTES = 2**16
-_IN_TARGETS = "%/?:@!$&'()*+,;="
 _URL_OR_TARGET = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}:/)?/\S*")
 
 
@@ -57,12 +54,26 @@ class _LimitedResponse(http.client.HTTPResponse):
         self.fp = io.BufferedReader(_LimitedReader(sock, self.fp))
 
 
+class _LastResponse(_LimitedResponse):
+    """A response after which the connection is closed, even if the server does not say that it will close it."""
+
+    def begin(self) -> None:
+        super().begin()
+        self.will_close = True
+
+
 class _HttpConnection(urllib3.connection.HTTPConnection):
-    response_class = _LimitedResponse
+    def request(self, *args: Any, **kwargs: Any) -> None:
+        if self.sock is None:
+            self.connect()
+        seconds_left()  # Connecting takes time, and a call that was stopped meanwhile must send nothing.
+        is_last = kwargs["headers"].get("Connection") == "close"
+        self.response_class = _LastResponse if is_last else _LimitedResponse
+        super().request(*args, **kwargs)
 
 
-class _HttpsConnection(urllib3.connection.HTTPSConnection):
-    response_class = _LimitedResponse
+class _HttpsConnection(_HttpConnection, urllib3.connection.HTTPSConnection):
+    """The same over TLS."""
 
 
 class _HttpPool(urllib3.HTTPConnectionPool):
@@ -74,9 +85,11 @@ class _HttpsPool(urllib3.HTTPSConnectionPool):
 
 
 class LimitedAdapter(HTTPAdapter):
-    """Gives each request `call_seconds` in all. A streamed body is read under the caller's own `time_limit`.
+    """A `requests` adapter that gives each request `call_seconds` in all.
 
+    A streamed body is read under the caller's own `time_limit`.
     With `tls`, that context alone decides which certificates are trusted, and no CA file is read per connection.
+    With `fingerprint`, the server's certificate must also have that SHA-256 digest.
     """
 
     def __init__(
@@ -84,14 +97,18 @@ class LimitedAdapter(HTTPAdapter):
         call_seconds: float,
         connections: int = 10,
         tls: ssl.SSLContext | None = None,
+        fingerprint: str | None = None,
     ) -> None:
         self._call_seconds = call_seconds
         self._tls = tls
+        self._fingerprint = fingerprint
         super().__init__(pool_maxsize=connections)
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         if self._tls:
             kwargs["ssl_context"] = self._tls
+        if self._fingerprint:
+            kwargs["assert_fingerprint"] = self._fingerprint
         super().init_poolmanager(*args, **kwargs)
         self.poolmanager.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}
 
@@ -106,63 +123,13 @@ class LimitedAdapter(HTTPAdapter):
             kwargs["timeout"] = min(seconds_left(), _CONNECT_SECONDS)
             response = super().send(request, *args, **kwargs)
             if not kwargs.get("stream"):
-                response._content = _whole_body(response, response.iter_content(_CHUNK_BYTES))
+                response._content = _whole_body(response)
             return response
 
 
-class Request(NamedTuple):
-    method: str
-    origin: tuple[str, str, int]
-    """As `origin_of` gives it."""
-    target: str
-    """The path and the query."""
-    headers: Mapping[str, str]
-    body: bytes | None
-
-
-def send_once(
-    request: Request, seconds: float, tls: ssl.SSLContext | None, fingerprint: str | None
-) -> requests.Response:
-    """Send `request` on a connection of its own, and follow no redirect. `tls` must be given for https.
-
-    With no pool, proxy or cookies to look after, it takes less CPU than an adapter, and a BMC gets dozens of calls.
-    """
-    scheme, host, port = request.origin
-    response = requests.Response()
-    try:
-        with time_limit(seconds), closing(http.client.HTTPConnection(host, port)) as connection:
-            timeout = min(seconds_left(), _CONNECT_SECONDS)
-            if scheme == "https":
-                secure = _HttpsConnection(host, port, timeout=timeout, ssl_context=tls, assert_fingerprint=fingerprint)
-                secure.connect()
-                connection.sock, connection.default_port = secure.sock, secure.default_port
-            else:
-                connection.sock = socket.create_connection((host, port), timeout)
-            seconds_left()  # Connecting takes time, and a call that has been stopped meanwhile must not act.
-            connection.response_class = _LimitedResponse
-            connection.request(request.method, quote(request.target, _IN_TARGETS), request.body, request.headers)
-            with connection.getresponse() as reply:
-                response._content = _whole_body(reply, _decoded(reply))
-    except (ssl.SSLError, urllib3.exceptions.SSLError) as error:
-        raise requests.exceptions.SSLError(error) from error
-    except (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
-        raise requests.ConnectionError(error) from error
-    response.status_code, response.reason = reply.status, reply.reason
-    response.headers.update(reply.getheaders())
-    return response
-
-
-def _decoded(reply: http.client.HTTPResponse) -> Iterable[bytes]:
-    """urllib3's reader is dear, and is needed only for a body that is compressed or of no stated size."""
-    if reply.length is not None and reply.length <= MAX_REPLY_BYTES and not reply.getheader("Content-Encoding"):
-        return [reply.read()]
-    encoding = {"Content-Encoding": reply.getheader("Content-Encoding", "")}
-    return urllib3.HTTPResponse(reply, encoding, preload_content=False).stream(_CHUNK_BYTES)
-
-
-def _whole_body(response: requests.Response | http.client.HTTPResponse, chunks: Iterable[bytes]) -> bytes:
+def _whole_body(response: requests.Response) -> bytes:
     body = bytearray()
-    for chunk in chunks:
+    for chunk in response.iter_content(_CHUNK_BYTES):
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
             response.close()

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 import requests
+import urllib3
 
 from drydock.net import http
 from drydock.net.http import LimitedAdapter, limited_session, origin_of, root_cause, without_password
@@ -81,12 +82,6 @@ def test_a_slow_reply_within_the_limit_arrives_whole():
 
     with serving(slow) as port:
         assert limited_session(LimitedAdapter(30)).get(f"http://127.0.0.1:{port}/").json() == {"a": 1}
-
-
-def test_a_reply_has_a_size_limit(monkeypatch):
-    monkeypatch.setattr(http, "MAX_REPLY_BYTES", 100)
-    with serving(lambda exchange: exchange.reply(200, "x" * 100)) as port, pytest.raises(DrydockError, match="larger"):
-        limited_session(LimitedAdapter(30)).get(f"http://127.0.0.1:{port}/")
 
 
 def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
@@ -182,8 +177,8 @@ def test_the_root_cause_quotes_no_secret(url):
     assert "hunter2" not in root_cause(caught.value)
 
 
-def get_once(port, target="/", seconds=30):
-    return http.send_once(http.Request("GET", ("http", "127.0.0.1", port), target, {}, None), seconds, None, None)
+def get(port, target="/"):
+    return limited_session(LimitedAdapter(30)).get(f"http://127.0.0.1:{port}{target}")
 
 
 def raw(headers, body):
@@ -201,26 +196,57 @@ FRAMINGS = {
 
 
 @pytest.mark.parametrize("framing", FRAMINGS)
-def test_a_single_request_reads_any_framing_up_to_the_size_limit(framing, monkeypatch):
+def test_a_reply_is_read_in_any_framing_up_to_the_size_limit(framing, monkeypatch):
     with serving(FRAMINGS[framing]) as port:
-        assert get_once(port).content == TEXT
+        assert get(port).content == TEXT
         monkeypatch.setattr(http, "MAX_REPLY_BYTES", 100)
         with pytest.raises(DrydockError, match="larger"):
-            get_once(port)
-
-
-@pytest.mark.parametrize("kind", SLOW_SERVICES)
-def test_a_single_request_runs_out_of_time(kind):
-    with serving(SLOW_SERVICES[kind]) as port, pytest.raises(OutOfTimeError):
-        get_once(port, seconds=0.15)
+            get(port)
 
 
 @pytest.mark.parametrize("header", [b"Content-Length: 201\r\n", b"Transfer-Encoding: chunked\r\n"])
 def test_a_reply_that_is_cut_short_is_a_fault(header):
-    with serving(raw(header, b"ff\r\nx")) as port, pytest.raises(requests.ConnectionError):
-        get_once(port)
+    with serving(raw(header, b"ff\r\nx")) as port, pytest.raises(requests.exceptions.ChunkedEncodingError):
+        get(port)
 
 
 def test_a_target_is_quoted_once():
     with serving(lambda exchange: exchange.reply(200, exchange.path)) as port:
-        assert get_once(port, "/NIC 1/a%20b/\u00e9\r\n?$skip=2").json() == "/NIC%201/a%20b/%C3%A9%0D%0A?$skip=2"
+        assert get(port, "/NIC 1/a%20b/\u00e9\r\n?$skip=2").json() == "/NIC%201/a%20b/%C3%A9%0D%0A?$skip=2"
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_call_that_is_stopped_while_it_connects_sends_nothing(scheme, tmp_path, monkeypatch):
+    stop, connect = threading.Event(), urllib3.util.connection.create_connection
+
+    def stop_then_connect(*args, **kwargs):
+        stop.set()
+        return connect(*args, **kwargs)
+
+    sent = []
+    monkeypatch.setattr(urllib3.util.connection, "create_connection", stop_then_connect)
+    monkeypatch.setattr(urllib3.connection.HTTPConnection, "send", lambda _, data: sent.append(data))
+    certificate = self_signed(tmp_path)
+    session = limited_session(LimitedAdapter(30, tls=trusting(str(certificate.path))))
+    with (
+        serving(hang, certificate if scheme == "https" else None) as port,
+        time_limit(30, stop),
+        pytest.raises(OutOfTimeError, match="stopped"),
+    ):
+        session.post(f"{scheme}://127.0.0.1:{port}/reset")
+    assert sent == []
+
+
+def test_a_request_that_says_close_hangs_up_on_a_server_that_would_not():
+    hung_up = threading.Event()
+
+    def keep_open(exchange):
+        raw(b"Content-Length: 200\r\n", TEXT)(exchange)
+        exchange.wfile.flush()
+        if exchange.rfile.read(1) == b"":
+            hung_up.set()
+
+    with serving(keep_open) as port, limited_session(LimitedAdapter(30)) as session:
+        response = session.get(f"http://127.0.0.1:{port}/", headers={"Connection": "close"})
+        assert response.content == TEXT
+        assert hung_up.wait(30)

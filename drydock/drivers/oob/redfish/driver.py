@@ -39,6 +39,7 @@ class RedfishDriver:
         section = environment.conf[SECTION]
         self._defaults = Defaults(section.use_ssl, section.verify, section.ca_file or None)
         self._call_seconds = section.timeout
+        self._threads = environment.threads
         self._lock = threading.Lock()
         self._services: dict[Endpoint, Service] = {}
         if self._defaults.ca_file:
@@ -85,7 +86,7 @@ class RedfishDriver:
         endpoint = Endpoint.of(bmc, self._defaults)
         with self._lock:
             if (service := self._services.get(endpoint)) is None:
-                service = self._services[endpoint] = Service(endpoint, self._call_seconds)
+                service = self._services[endpoint] = Service(endpoint, self._call_seconds, self._threads)
         try:
             host = self._confirmed(service, bmc, afresh)
             # A BMC that has never heard of our session may be another one, which has taken over the address.

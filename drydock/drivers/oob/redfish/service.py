@@ -18,8 +18,8 @@ Document = Mapping[str, Any]
 
 
 class Service:
-    def __init__(self, endpoint: Endpoint, call_seconds: float) -> None:
-        self._transport = Transport(endpoint, call_seconds)
+    def __init__(self, endpoint: Endpoint, call_seconds: float, threads: int) -> None:
+        self._transport = Transport(endpoint, call_seconds, threads)
         self._system_paths: dict[str | None, str] = {}
         is_verified = endpoint.tls is None or endpoint.tls.check_hostname or endpoint.fingerprint is not None
         # `verify` only tells sushy whether to silence urllib3's warning on every request.

@@ -5,7 +5,6 @@ through, where those of `requests` would make sushy sleep and try again.
 """
 
 import base64
-import json
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +18,7 @@ import requests
 
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import body_of, json_of, link, member, refusal
-from drydock.net.http import Request, origin_of, root_cause, send_once
+from drydock.net.http import LimitedAdapter, origin_of, root_cause
 from drydock.net.limits import holding, seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError
 
@@ -58,10 +57,11 @@ class _Login:
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, call_seconds: float) -> None:
+    def __init__(self, endpoint: Endpoint, call_seconds: float, threads: int) -> None:
         self._endpoint = endpoint
         self._origin = origin_of(endpoint.url)
-        self._call_seconds = call_seconds
+        # With no `requests` session around it, since that would keep cookies and follow redirects.
+        self._adapter = LimitedAdapter(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
         self._login_seconds = min(call_seconds, _LOGIN_SECONDS)
         self._lock = threading.Lock()
         self._login: _Login | None = None
@@ -148,20 +148,17 @@ class Transport:
     def _send(self, method: str, target: str, body: object, headers: Mapping[str, str]) -> requests.Response:
         """Follow redirects here: `requests` would turn a redirected POST into a GET, which then seems to succeed."""
         url = self._endpoint.url
-        content = None if body is None else json.dumps(body).encode()
-        headers = {**_HEADERS, **({"Content-Type": "application/json"} if content else {}), **headers}
         for _ in range(_MAX_REDIRECTS):
-            url = self._endpoint.url + (path := self._path_of(target, url))
+            url = self._endpoint.url + self._path_of(target, url)
             try:
-                request = Request(method, self._origin, path, headers, content)
-                response = send_once(request, self._call_seconds, self._endpoint.tls, self._endpoint.fingerprint)
+                request = requests.Request(method, url, {**_HEADERS, **headers}, json=body)
+                response = self._adapter.send(request.prepare())
             except requests.exceptions.SSLError as error:
                 raise _tls_fault(root_cause(error)) from error
             except requests.RequestException as error:
                 raise TransientError(root_cause(error)) from error
             if response.status_code not in _REDIRECTS:
-                response.request, response.url = requests.PreparedRequest(), url
-                response.request.method = method
+                response.encoding = None  # JSON shows its own encoding, whatever the Content-Type says.
                 return response
             target = response.headers.get("Location", "")
         raise DrydockError(f"it redirects {method} {urlsplit(url).path} without end")
