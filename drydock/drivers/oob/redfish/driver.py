@@ -15,8 +15,8 @@ from sushy.exceptions import SushyError
 from drydock.drivers.binding import WrongMachineError, confirm_expected
 from drydock.drivers.oob.redfish import media
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
-from drydock.drivers.oob.redfish.replies import as_fault
 from drydock.drivers.oob.redfish.service import Service
+from drydock.drivers.oob.redfish.sushy_adapter import as_fault
 from drydock.drivers.oob.redfish.system import Host
 from drydock.drivers.oob.redfish.transport import after_each_login
 from drydock.drivers.plugin import Environment

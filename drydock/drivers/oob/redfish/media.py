@@ -3,8 +3,9 @@
 from sushy.exceptions import HTTPError, MissingActionError
 from sushy.resources.manager.virtual_media import VirtualMedia
 
-from drydock.drivers.oob.redfish.replies import as_fault, link, links, member
+from drydock.drivers.oob.redfish.replies import link, links, member
 from drydock.drivers.oob.redfish.service import Document, Service
+from drydock.drivers.oob.redfish.sushy_adapter import as_fault
 from drydock.objects.errors import DrydockError, TransientError
 
 
@@ -54,7 +55,7 @@ def _drives(service: Service, system: Document) -> dict[str, VirtualMedia]:
         paths = [path for manager in managers for path in service.members(link(manager, "VirtualMedia"))]
     documents = {path: service.get(path) for path in paths}
     return {
-        path: service.resource(VirtualMedia, path, document)
+        path: service.connector.resource(VirtualMedia, path, document)
         for path, document in documents.items()
         if {"CD", "DVD"} & set(document.get("MediaTypes") or ())
     }

@@ -5,7 +5,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import requests
-from sushy.exceptions import HTTPError, SushyError
 
 from drydock.objects.errors import DrydockError, TransientError
 
@@ -58,23 +57,12 @@ def links(document: object, *keys: str) -> list[str]:
     return [path for entry in (entries if isinstance(entries, list) else ()) if (path := link(entry))]
 
 
-def as_fault(error: Exception) -> DrydockError | TransientError:
-    if isinstance(error, DrydockError | TransientError):
-        return error
-    if isinstance(error, HTTPError):
-        request = str(error).removeprefix("HTTP ").partition(" returned code")[0]
-        return _refusal(request, error.status_code, error.body)
-    if isinstance(error, SushyError):
-        return DrydockError(str(error))
-    return DrydockError(f"its reply is not valid Redfish ({error})")
-
-
 def refusal(response: requests.Response) -> DrydockError | TransientError:
-    return _refusal(_request_line(response), response.status_code, member(json_of(response), "error"))
+    return refusal_of(_request_line(response), response.status_code, member(json_of(response), "error"))
 
 
-def _refusal(request: str, status: int, error: object) -> DrydockError | TransientError:
-    """`error` is that member of the reply's body."""
+def refusal_of(request: str, status: int, error: object) -> DrydockError | TransientError:
+    """Describe a refused request. `error` is the member of that name in the reply's body."""
     details = member(error, "@Message.ExtendedInfo")
     said = [
         " ".join(filter(None, (text(detail, "MessageId"), text(detail, "Message"))))

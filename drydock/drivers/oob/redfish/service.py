@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from sushy.connector import Connector
 from sushy.exceptions import ResourceNotFoundError
-from sushy.resources.base import ResourceBase
 
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import body_of, links, text
+from drydock.drivers.oob.redfish.sushy_adapter import TransportConnector
 from drydock.drivers.oob.redfish.transport import Transport
 from drydock.objects.errors import DrydockError
 from drydock.objects.wording import listed
@@ -22,9 +21,7 @@ class Service:
         self._transport = Transport(endpoint, call_seconds, threads)
         self._system_paths: dict[str | None, str] = {}
         is_verified = endpoint.tls is None or endpoint.tls.check_hostname or endpoint.fingerprint is not None
-        # `verify` only tells sushy whether to silence urllib3's warning on every request.
-        self.connector = Connector(endpoint.url, verify=is_verified, server_side_retries=0)
-        self.connector._session = self._transport
+        self.connector = TransportConnector(endpoint.url, self._transport, is_verified)
 
     def get(self, path: str) -> Document:
         return body_of(self.connector.get(path))
@@ -34,12 +31,6 @@ class Service:
             return self.get(path) if path else None
         except ResourceNotFoundError:
             return None
-
-    def resource(self, kind: type[ResourceBase], path: str, document: Document) -> Any:
-        """Return sushy's object for a document that has been fetched. Its own constructor would fetch it again."""
-        resource = object.__new__(kind)
-        ResourceBase.__init__(resource, self.connector, path, json_doc=document)
-        return resource
 
     def members(self, path: str | None) -> list[str]:
         """Return the paths in a collection, which may come in pages."""

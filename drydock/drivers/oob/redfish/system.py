@@ -6,8 +6,9 @@ import sushy
 from sushy.exceptions import HTTPError
 from sushy.resources.system.system import System
 
-from drydock.drivers.oob.redfish.replies import as_fault, link, member, text
+from drydock.drivers.oob.redfish.replies import link, member, text
 from drydock.drivers.oob.redfish.service import Document, Service
+from drydock.drivers.oob.redfish.sushy_adapter import as_fault
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootMode, PowerState
@@ -87,7 +88,7 @@ class Host:
         document = {**self.document}
         if settings is None:
             document.pop("@Redfish.Settings", None)  # sushy would fail on a link that leads nowhere.
-        system = self.service.resource(System, self.path, document)
+        system = self.service.connector.resource(System, self.path, document)
         system.set_system_boot_options(target, sushy.BootSourceOverrideEnabled(duration), self._new_mode(boot, mode))
 
     def _new_mode(self, boot: Document, mode: BootMode | None) -> sushy.BootSourceOverrideMode | None:

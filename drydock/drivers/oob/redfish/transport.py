@@ -17,7 +17,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 
 from drydock.drivers.oob.redfish.endpoint import Endpoint
-from drydock.drivers.oob.redfish.replies import body_of, json_of, link, member, refusal
+from drydock.drivers.oob.redfish.replies import body_of, link, refusal
 from drydock.net.http import LimitedAdapter, origin_of, root_cause
 from drydock.net.limits import holding, seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError
@@ -85,8 +85,6 @@ class Transport:
             response = self._send(method, url, json, {**(headers or {}), **login.headers})
         if response.status_code == 401:
             raise self._wrong_credentials()
-        if not response.ok and not isinstance(member(json_of(response), "error"), dict):
-            response._content = b"{}"  # sushy crashes on an error body of any other shape.
         return response
 
     def close(self) -> None:
