@@ -11,6 +11,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.machines import NodeRecord
 from drydock.store.records.nodes import RecordWriter
 from tests.support.browser import chromium, go, sign_in, visit
@@ -43,6 +44,10 @@ def page(browser):
 
 def row_of(page, node):
     return page.locator(".row").filter(has=page.get_by_title(node, exact=True))
+
+
+def fact(page, name):
+    return page.locator(".facts > div").filter(has=page.get_by_text(name, exact=True)).locator("dd")
 
 
 def tab_to(page, target):
@@ -110,6 +115,7 @@ def test_a_deploy_with_a_failing_node_is_watched_and_retried(open_site, page):
     expect(page.get_by_role("status")).to_have_text("Succeeded")
     expect(page.locator(".row .name")).to_have_text(["n3"], use_inner_text=True)
     assert [name for name, counters in site.counters().items() if counters != before[name]] == ["n3"]
+    expect(fact(page, "Retry of").get_by_role("link")).to_have_attribute("href", f"#/tasks/{task_id}")
 
 
 def test_tokens_and_policy_decide_who_may_look_and_who_may_cancel(open_site, page):
@@ -174,6 +180,59 @@ def test_a_plan_is_a_diff_and_others_text_stays_text(open_site, page):
         assert page.locator("main img").count() == 0
 
 
+def test_locks_images_and_notes_are_shown(open_site, page, tmp_path):
+    site = open_site(3)
+    site.deploy("n1", "n2")
+    installed = site.get("/nodes/n1")["image"]
+    visit(page, site, "racks")
+    expect(page.get_by_label("n1: Deployed", exact=True)).to_be_visible()
+    for name in ("n1", "spare"):
+        site.request("PUT", f"/nodes/{name}/lock", json={"reason": MARKUP}).raise_for_status()
+    expect(page.get_by_label("n1: Deployed, locked").locator(".mark[data-tone=locked]")).to_be_visible()
+    locks = page.locator(".card", has_text="Locked nodes")
+    expect(locks.get_by_role("link")).to_have_text(["n1", "spare"])
+    expect(locks).to_contain_text(MARKUP)
+    for name in ("spare", "n1"):
+        go(page, f"nodes/{name}")
+        expect(page.get_by_role("heading", level=1)).to_have_text(name)
+        expect(page.locator(".lock")).to_have_text(re.compile(rf"Locked by admin at 20.*: {re.escape(MARKUP)}"))
+    expect(fact(page, "Image")).to_have_text(f"{installed['name']} {installed['sha256'][:12]}")
+
+    (tmp_path / "newer").write_text("newer")
+    ImageStore(site.directory / "rack" / "images").add(installed["name"], tmp_path / "newer")
+    for reinstalls in (False, True):
+        go(page, "plans")
+        page.get_by_label("Design reference").fill(site.design_ref)
+        page.get_by_label("Reinstall nodes whose image").set_checked(reinstalls)
+        page.get_by_role("button", name="Make a plan").click()
+        expect(page.locator(".card", has_text="To apply it").locator("pre")).to_contain_text("--install-blank")
+        expect(page.locator(".change h2", has_text="Reinstall n2")).to_have_count(int(reinstalls))
+        about_n1 = page.get_by_role("heading", name="Reinstall n1" if reinstalls else "Notes")
+        expect(page.locator(".card", has=about_n1)).to_contain_text(MARKUP)
+
+    go(page, "nodes/n1")
+    expect(page.locator(".lock")).to_be_visible()
+    site.request("DELETE", "/nodes/n1/lock").raise_for_status()
+    expect(page.locator(".lock")).to_have_count(0)
+
+
+def test_a_task_shows_what_it_was_asked_and_a_retry_says_which_design_it_uses(open_site, page):
+    site = open_site(1, faults={"n1": "install-fails"})
+    site.succeed("prepare_nodes")
+    upload = site.request("POST", "/designs", data=site.rack.design_path.read_bytes()).json()["design_ref"]
+    options = {"approve_wipes": ["n1"], "skip_drain": True, "rollout": {"max_failures": 0}}
+    visit(page, site, "tasks")
+    for design_ref, design in ((upload, "the design that was uploaded"), (site.design_ref, "the design as it is now")):
+        task = site.run("deploy_nodes", design_ref=design_ref, **options)
+        go(page, f"tasks/{task['task_id']}")
+        expect(fact(page, "Design")).to_have_text(design_ref)
+        expect(fact(page, "Options")).to_have_text("approve_wipes: n1; rollout.max_failures: 0; skip_drain")
+        expect(fact(page, "Images")).to_have_text([f"{name} {sha256[:12]}" for name, sha256 in task["images"].items()])
+        page.get_by_role("button", name="Retry").click()
+        expect(page.get_by_role("dialog")).to_contain_text(f"same approvals and {design}")
+        page.keyboard.press("Escape")
+
+
 def test_a_failed_cluster_shows_its_cause_and_then_its_members(open_site, page):
     site = open_site(
         design_with_cluster(2, {"name": "osd", "roles": ["osd"], "count": 2}), faults={"n2": "install-fails"}
@@ -183,6 +242,7 @@ def test_a_failed_cluster_shows_its_cause_and_then_its_members(open_site, page):
     expect(page.locator(".card")).to_contain_text(re.compile("CREATE_FAILED.*n2"))
     site.machines["n2"].faults.clear()
     page.locator(".facts").get_by_role("link").click()
+    expect(fact(page, "Options")).to_contain_text("cluster.max_batch_size: 1")
     page.get_by_role("button", name="Retry").click()
     expect(page.get_by_role("dialog")).to_contain_text("for the whole of cluster c")
     page.get_by_role("dialog").get_by_role("button", name="Retry").click()

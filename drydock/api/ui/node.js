@@ -3,12 +3,12 @@
 import { ApiError, get, getPart, path } from "./api.js";
 import { h, show, showEach } from "./dom.js";
 import { diskSize, number } from "./format.js";
-import { badge, card, facts, note, problem, table, taskBadge, taskLink, time } from "./parts.js";
+import { badge, card, facts, image, lockText, mark, note, problem, table, taskBadge, taskLink, time } from "./parts.js";
 import { summaryOf, toneOf } from "./racks.js";
 import { messageTable } from "./task.js";
 
 export function nodeView(name) {
-  const [state, about, failure, hardware, design, history, messages, logs, noLogs] = Array.from({ length: 9 }, () => h("div"));
+  const [state, about, lock, failure, hardware, design, history, messages, logs, noLogs] = Array.from({ length: 10 }, () => h("div"));
   let asOf;
 
   async function refresh() {
@@ -24,7 +24,8 @@ export function nodeView(name) {
       activity ? getPart(path`/tasks/${activity.task_id}`) : {},
     ]);
     show(state, node, () => badge({ tone: toneOf(node), label: summaryOf(node) }));
-    show(about, [node, record.value?.bmc], () => drawFacts(node, record.value));
+    show(about, [node, record.value?.bmc, record.value?.image], () => drawFacts(node, record.value));
+    show(lock, node.lock, (held) => held && h("p.lock", {}, mark("locked"), lockText(held)));
     show(failure, activity?.failure, (text) => text && problem(text));
     show(hardware, record.value?.inventory, drawHardware);
     show(design, designed, drawDesign);
@@ -40,7 +41,7 @@ export function nodeView(name) {
 
   const left = h("div", {}, card("Hardware", hardware), card("Logs", logs, noLogs), history, messages);
   const heading = h("div.title", {}, h("h1", {}, name), state);
-  const element = h("div", {}, heading, about, failure, h("div.columns", {}, left, card("Effective design", design)));
+  const element = h("div", {}, heading, about, lock, failure, h("div.columns", {}, left, card("Effective design", design)));
   return { title: name, element, refresh };
 }
 
@@ -50,6 +51,7 @@ function drawFacts({ rack, state, power, activity }, record) {
     ["State", state ?? "No record yet"],
     ["Power, as last seen", power],
     ["BMC", record?.bmc && h("code", {}, record.bmc)],
+    ["Image", record?.image && image(record.image.name, record.image.sha256)],
     ["Latest task", activity && taskLink(activity.parent_task_id, activity.action)],
     ["Waits for", activity?.waiting_for],
   ]);

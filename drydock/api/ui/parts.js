@@ -35,6 +35,10 @@ export const nodeLink = (name) => h("a", { href: path`#/nodes/${name}` }, name);
 
 export const time = (text) => text && h("time", { title: `${text.slice(0, 19)} UTC` }, localTime(text));
 
+export const lockText = ({ reason, locked_by: user, locked_at: at }) => `Locked${user ? ` by ${user}` : ""} at ${localTime(at)}: ${reason}`;
+
+export const image = (name, sha256) => h("div", {}, name, " ", h("code.quiet", { title: `SHA-256 ${sha256}` }, sha256.slice(0, 12)));
+
 export const note = (...text) => h("p.note", {}, text);
 
 export const problem = (text) => h("p.problem", {}, mark("bad"), h("span", {}, text));

@@ -46,42 +46,44 @@ export function plansView() {
 function planForm() {
   const hint = "Design reference, such as file:///srv/site.yaml";
   const field = h("input", { required: true, placeholder: hint, "aria-label": "Design reference", spellcheck: "false" });
+  const outdated = h("input", { type: "checkbox" });
   const button = h("button.primary", {}, "Make a plan");
   const outcome = h("div", { role: "alert" });
   async function submit(event) {
     event.preventDefault();
     button.disabled = true;
     try {
-      const plan = await post("/plans", { design_ref: field.value.trim() });
+      const plan = await post("/plans", { design_ref: field.value.trim(), reinstall_outdated: outdated.checked });
       location.hash = path`#/plans/${plan.plan_id}`;
     } catch (error) {
       outcome.replaceChildren(problem(error.message));
     }
     button.disabled = false;
   }
-  return [h("form.inline", { onsubmit: submit }, field, button), outcome];
+  return [h("form.inline", { onsubmit: submit }, field, h("label", {}, outdated, "Reinstall nodes whose image is out of date"), button), outcome];
 }
 
 export function planView(id) {
-  const [summary, about, changes, command] = [h("span.quiet"), h("div"), h("div"), h("div")];
+  const [summary, about, changes, notes, command] = [h("span.quiet"), h("div"), h("div"), h("div"), h("div")];
   const filter = new Filter(KINDS, "Find a node or field", draw);
   let plan;
 
   function draw() {
     const shown = filter.apply(plan.changes, (one) => one.change, (one) => [one.node, ...one.reasons]);
-    const none = plan.changes.length ? "No node matches." : "The nodes match the design.";
+    const none = plan.changes.length ? "No node matches." : plan.notes.length ? "The plan changes no node." : "The nodes match the design.";
     show(changes, shown, () => (shown.length ? alike(shown).map(drawGroup) : note(none)));
   }
 
   return {
     title: `Plan ${shortId(id)}`,
-    element: h("div", {}, h("div.title", {}, h("h1", {}, `Plan ${shortId(id)}`), summary), about, filter.element, changes, command),
+    element: h("div", {}, h("div.title", {}, h("h1", {}, `Plan ${shortId(id)}`), summary), about, filter.element, changes, notes, command),
     async refresh() {
       plan = await get(path`/plans/${id}`);
       const wiped = plan.changes.filter((one) => one.wipes).length;
       show(summary, summaryOf(plan) + (wiped ? `. Wipes ${counted(wiped, "node")}.` : "."), String);
       show(about, plan.task_id, () => drawFacts(plan));
-      show(command, !plan.task_id && plan.changes.length > 0, (isOpen) => isOpen && drawCommand(plan, wiped));
+      show(notes, plan.notes, drawNotes);
+      show(command, !plan.task_id && plan.changes.length > 0, (isOpen) => isOpen && drawCommand(plan));
       filter.element.hidden = !plan.changes.length;
       draw();
       return false;
@@ -99,17 +101,33 @@ function drawFacts(plan) {
   ]);
 }
 
-const drawCommand = (plan, wiped) =>
-  card("To apply it", h("pre", {}, `drydock apply --plan ${plan.plan_id}`), wiped > 0 && note("It asks for the name of each node to be wiped."));
+function drawCommand({ plan_id: id, changes }) {
+  const installs = changes.some((one) => one.change === "install");
+  return card(
+    "To apply it",
+    h("pre", {}, `drydock apply --plan ${id}${installs ? " --install-blank" : ""}`),
+    installs && note("--install-blank approves the installs. A node that turns out to run a system or to hold data is left alone."),
+    changes.some((one) => one.wipes && one.change !== "install") && note("It asks for the name of each node to be reinstalled or removed."),
+  );
+}
+
+/** Nodes with the same note share a row. */
+function drawNotes(notes) {
+  const rows = [...Map.groupBy(notes, (one) => one.note)].map(([text, group]) => [
+    h("p.names", {}, group.map((one) => [nodeLink(one.node), " "])),
+    text,
+  ]);
+  return rows.length > 0 && card("Notes", h("div.last-wraps", {}, table(["Nodes", "Note"], rows)));
+}
 
 /** `reasons` ends with one line per field. */
-const notesOf = ({ reasons, fields }) => reasons.slice(0, reasons.length - fields.length);
+const causesOf = ({ reasons, fields }) => reasons.slice(0, reasons.length - fields.length);
 
 /** An edit to a profile changes hundreds of nodes in the same way, and is shown once. The gravest kind is first. */
 function alike(changes) {
   const rank = ({ change }) => KINDS.findIndex(({ key }) => key === change);
   const sorted = changes.toSorted((a, b) => rank(a) - rank(b) || byName(a.node, b.node));
-  return [...Map.groupBy(sorted, (one) => JSON.stringify([one.change, notesOf(one), one.fields])).values()];
+  return [...Map.groupBy(sorted, (one) => JSON.stringify([one.change, causesOf(one), one.fields])).values()];
 }
 
 function drawGroup(group) {
@@ -122,7 +140,7 @@ function drawGroup(group) {
     "section.card.change",
     {},
     h("h2", {}, badge(KINDS.find(({ key }) => key === first.change)), " ", group.length > 1 ? counted(group.length, "node") : first.node),
-    notesOf(first).map((text) => note(text[0].toUpperCase() + text.slice(1))),
+    causesOf(first).map((text) => note(text[0].toUpperCase() + text.slice(1))),
     first.fields.length > 0 && h("div.diff", {}, first.fields.map(drawField)),
     group.length > 12 ? h("details", {}, h("summary", {}, first.wipes ? "Nodes, and the disks to be wiped" : "Nodes"), where) : where,
   );

@@ -3,7 +3,7 @@
 import { get, path } from "./api.js";
 import { arrowKeys, h, show, showEach } from "./dom.js";
 import { byName, counted } from "./format.js";
-import { Filter, card, mark, nodeLink, note, table, taskLink } from "./parts.js";
+import { Filter, card, lockText, mark, nodeLink, note, table, taskLink, time } from "./parts.js";
 
 const KINDS = [
   { key: "failed", label: "Failed", tone: "bad" },
@@ -39,6 +39,7 @@ export function racksView() {
   let nodes = [];
   const total = h("span.quiet");
   const failures = h("div");
+  const locks = h("div");
   const racks = h("div.racks");
   const empty = h("div");
   const filter = new Filter(KINDS, "Find a node or rack", draw);
@@ -49,6 +50,7 @@ export function racksView() {
     const rackCount = new Set(nodes.map((node) => node.rack).filter(Boolean)).size;
     show(total, `${counted(nodes.length, "node")} in ${counted(rackCount, "rack")}`, String);
     show(failures, shown.filter((node) => kindOf(node) === "failed"), drawFailures);
+    show(locks, shown.filter((node) => node.lock).map(({ name, rack, lock }) => ({ name, rack, lock })), drawLocks);
     racks.classList.toggle("dense", shown.length > MOST_IN_FULL);
     showEach(racks, byRack(shown), { key: ([name]) => name, create: newRack, update: updateRack });
     keepTabStop();
@@ -58,7 +60,7 @@ export function racksView() {
 
   return {
     title: "Racks",
-    element: h("div", {}, h("div.title", {}, h("h1", {}, "Racks"), total), filter.element, racks, empty, failures),
+    element: h("div", {}, h("div.title", {}, h("h1", {}, "Racks"), total), filter.element, racks, empty, failures, locks),
     async refresh() {
       nodes = (await get("/overview/nodes")).sort((a, b) => byName(a.name, b.name));
       draw();
@@ -81,11 +83,11 @@ function updateRack(rack, [, nodes]) {
     key: (node) => node.name,
     create: (node) => h("a.node", { href: path`#/nodes/${node.name}`, tabindex: -1 }),
     update: (slot, node) =>
-      show(slot, [toneOf(node), summaryOf(node), node.activity?.failure], ([tone, summary, failure]) => {
+      show(slot, [toneOf(node), summaryOf(node), node.activity?.failure, node.lock], ([tone, summary, failure, lock]) => {
         slot.dataset.tone = tone;
-        slot.title = [`${node.name}: ${summary}`, failure].filter(Boolean).join("\n");
-        slot.setAttribute("aria-label", `${node.name}: ${summary}`);
-        return [mark(tone), h("span.name", {}, node.name), h("span.summary", {}, summary)];
+        slot.title = [`${node.name}: ${summary}`, lock && lockText(lock), failure].filter(Boolean).join("\n");
+        slot.setAttribute("aria-label", `${node.name}: ${summary}${lock ? ", locked" : ""}`);
+        return [mark(tone), h("span.name", {}, node.name), lock && mark("locked"), h("span.summary", {}, summary)];
       }),
   });
 }
@@ -97,4 +99,9 @@ function drawFailures(nodes) {
   });
   const more = nodes.length > rows.length && note(`And ${nodes.length - rows.length} more. Search to narrow the list.`);
   return rows.length > 0 && card("Failed nodes", h("div.last-wraps", {}, table(["Node", "Rack", "Task", "Cause"], rows)), more);
+}
+
+function drawLocks(nodes) {
+  const rows = nodes.map(({ name, rack, lock }) => [nodeLink(name), rack, lock.locked_by, time(lock.locked_at), lock.reason]);
+  return rows.length > 0 && card("Locked nodes", h("div.last-wraps", {}, table(["Node", "Rack", "By", "Since", "Reason"], rows)));
 }

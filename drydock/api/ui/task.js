@@ -3,10 +3,11 @@
 import { get, path, post } from "./api.js";
 import { h, show } from "./dom.js";
 import { byName, counted, duration, secondsBetween, shortId } from "./format.js";
-import { card, confirmThen, facts, hasEnded, mark, note, problem, table, taskBadge, time } from "./parts.js";
+import { card, confirmThen, facts, hasEnded, image, mark, note, problem, table, taskBadge, taskLink, time } from "./parts.js";
 import { Timeline } from "./timeline.js";
 
 const MESSAGES_SHOWN = 200;
+const UPLOADED = "drydock://designs/";
 const HARM = {
   deploy_nodes: "It writes to the disks of those that are not deployed.",
   redeploy_nodes: "It wipes their disks.",
@@ -31,7 +32,7 @@ export function taskView(id) {
       cancels && h("button", { onclick: () => askToCancel(task) }, "Cancel task"),
       retries && h("button", { onclick: () => askToRetry(task) }, "Retry"),
     ]);
-    show(about, [task.status, duration(seconds)], () => drawFacts(task, seconds));
+    show(about, [task.status, duration(seconds), task.images], () => drawFacts(task, seconds));
     show(failure, task.failure, (text) => text && problem(text));
     timeline.update(subtasks, seconds);
     // A root says something only when it moves on, or when a subtask fails.
@@ -54,7 +55,21 @@ const canCancel = (task) => !hasEnded(task) && task.status !== "terminating";
 // A plan is applied once.
 const canRetry = (task) => hasEnded(task) && task.result !== "success" && !task.plan_id;
 
+/** The options that are set. A rollout's `max_failures` of 0 is one. */
+function settingsIn(options, prefix = "") {
+  return Object.entries(options).flatMap(([name, value]) => {
+    if (value === null || value === false || value.length === 0) return [];
+    if (value === true) return prefix + name;
+    if (typeof value === "object" && !Array.isArray(value)) return settingsIn(value, `${prefix}${name}.`);
+    return `${prefix}${name}: ${[value].flat().join(", ")}`;
+  });
+}
+
 function drawFacts(task, seconds) {
+  // The plan and the cluster have links of their own.
+  const { cluster } = task.options;
+  const options = { ...task.options, plan_id: null, cluster: cluster && { ...cluster, name: null } };
+  const images = Object.entries(task.images).map(([name, sha256]) => image(name, sha256));
   return facts([
     ["Posted", time(task.created)],
     ["By", task.created_by],
@@ -63,6 +78,9 @@ function drawFacts(task, seconds) {
     ["Cluster", task.cluster && h("a", { href: "#/clusters" }, task.cluster)],
     ["Plan", task.plan_id && h("a", { href: path`#/plans/${task.plan_id}` }, shortId(task.plan_id))],
     ["Design", h("code", {}, task.design_ref)],
+    ["Images", images.length > 0 && images],
+    ["Options", settingsIn(options).join("; ")],
+    ["Retry of", task.retry_of && taskLink(task.retry_of)],
   ]);
 }
 
@@ -92,13 +110,17 @@ function askToRetry(task) {
   const names = [...new Set(unfinished.map((one) => one.node))].sort(byName);
   const whole = task.cluster ? `for the whole of cluster ${task.cluster}` : "for all that this one asked for";
   const scope = names.length ? `for ${counted(names.length, "node")} that failed or stayed untouched` : whole;
+  const design = task.design_ref.startsWith(UPLOADED)
+    ? "the design that was uploaded for this one, without any edit made since"
+    : "the design as it is now";
   // If the answer is lost and the button is pressed again, the same key gets the same task.
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   confirmThen({
     title: `Retry ${task.action}?`,
     content: [
-      h("p", {}, `This posts a new task ${scope}, with the same approvals and the design as it is now. `, h("b", {}, HARM[task.action])),
+      h("p", {}, `This posts a new task ${scope}, with the same approvals and ${design}. `, h("b", {}, HARM[task.action])),
       names.length > 0 && h("pre", { tabindex: 0 }, names.join(" ")),
+      names.length > 0 && note("A node that a later task has repaired or changed is left out."),
     ],
     verb: "Retry",
     async act() {
