@@ -11,7 +11,7 @@ from airflow.sdk.log import mask_secret
 from drydock.airflow.hooks import DEFAULT_CONNECTION, DrydockHook
 from drydock.airflow.triggers import OUTAGE_SECONDS, DrydockTaskTrigger, cancel_if_running
 from drydock.client import DrydockClient, Task, WaitTimeoutError, has_ended, has_succeeded, select_nodes
-from drydock.client.shapes import errors_of
+from drydock.client.shapes import errors_of, remarks_of
 from drydock.net.http import without_password
 from drydock.objects.errors import DrydockError
 
@@ -22,7 +22,7 @@ class DrydockOperator(BaseOperator):
     """Posts a task and waits for it. Returns its `task_id`, `status`, `successes` and `failures`.
 
     `node_names` is short for a `node_filter`; an empty list selects no node. `options` are further keys of the
-    request, such as `approve_wipes`. After `timeout` seconds the task is cancelled.
+    request, such as `install_blank`. After `timeout` seconds the task is cancelled.
     """
 
     template_fields: Sequence[str] = ("action", "design_ref", "node_names", "node_filter", "options")
@@ -68,6 +68,8 @@ class DrydockOperator(BaseOperator):
             if self._is_killed:
                 cancel_if_running(client, task_id)
             self.log.info("Drydock task %s is %s", task_id, task["status"])
+            for remark in remarks_of(task):
+                self.log.info("%s", remark)
             if self.deferrable and not has_ended(task):
                 deadline = None if self.timeout is None else time.time() + self.timeout
                 trigger = DrydockTaskTrigger(self.drydock_conn_id, task_id, self.poll_interval, deadline, done_before)

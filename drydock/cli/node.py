@@ -7,9 +7,10 @@ from drydock.cli.connection import design_ref_of, with_client
 from drydock.cli.options import json_option, site_option
 from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
 from drydock.cli.progress import printable
-from drydock.cli.task_display import Following, follow, following_options
-from drydock.client import DrydockClient, select_nodes
+from drydock.cli.task_display import Following, describe_image, follow, following_options
+from drydock.client import ClientError, DrydockClient, select_nodes
 from drydock.client.shapes import Json
+from drydock.objects.errors import DrydockError
 from drydock.objects.tasks import Action
 
 _COLUMNS = {
@@ -42,8 +43,11 @@ def list_nodes(client: DrydockClient, output: str, as_json: bool) -> None:
     nodes = client.get_nodes()
     if as_json or output == "json":
         print_json(nodes)
-    else:
-        print_table(list(_COLUMNS), ([one.get(key) for key in _COLUMNS.values()] for one in nodes))
+        return
+    # Scripts read Airship Drydock's columns, so the further one is there only when it has something to say.
+    columns = _COLUMNS | ({"Lock": "lock"} if any(one.get("lock") for one in nodes) else {})
+    rows = (one | {"lock": _lock_of(one)} for one in nodes)
+    print_table(list(columns), ([row.get(key) for key in columns.values()] for row in rows))
 
 
 @node.command()
@@ -52,12 +56,14 @@ def list_nodes(client: DrydockClient, output: str, as_json: bool) -> None:
 @with_client
 def show(client: DrydockClient, name: str, as_json: bool) -> None:
     """Show a node's state, hardware and latest tasks."""
-    record = client.get_node(name)
+    record = _record_of(client, name)
     if as_json or not is_terminal():
         print_json(record)
         return
     identity, inventory = record["identity"], record["inventory"]
     fields = [("Node", name), ("State", record["state"]), ("Power", record["power"]), ("BMC", record["bmc"])]
+    image = record.get("image")
+    fields += [("Lock", _lock_of(record)), ("Image", image and describe_image(image["name"], image["sha256"]))]
     fields += [("UUID", identity["uuid"]), ("Serial", identity["serial"])]
     print_fields([*fields, *(_hardware_of(inventory) if inventory else ())])
     click.echo()
@@ -109,6 +115,33 @@ def adopt(client: DrydockClient, names: tuple[str, ...], design: str, site: str 
 
 @node.command()
 @click.argument("name")
+@click.option("--reason", required=True, metavar="TEXT", help="Why. A task that is refused quotes it.")
+@json_option
+@with_client
+def lock(client: DrydockClient, name: str, reason: str, as_json: bool) -> None:
+    """Stop every task from wiping, rebooting or powering off a node, whatever its design or approvals."""
+    locked = client.lock_node(name, reason)
+    if as_json:
+        print_json(locked)
+    else:
+        click.echo(printable(f"Locked {name}, until `drydock node unlock {name}`."))
+    if holder := locked["held_by"]:
+        click.echo(
+            f"Task {holder} holds the node now. It stops at its next step, unless it has begun to write.", err=True
+        )
+
+
+@node.command()
+@click.argument("name")
+@with_client
+def unlock(client: DrydockClient, name: str) -> None:
+    """Lift a node's lock."""
+    client.unlock_node(name)
+    click.echo(printable(f"Unlocked {name}."))
+
+
+@node.command()
+@click.argument("name")
 @with_client
 def forget(client: DrydockClient, name: str) -> None:
     """Unbind a name from its machine, after a rename or a repair. The machine is not touched."""
@@ -137,6 +170,24 @@ def discovered(client: DrydockClient, as_yaml: bool, as_json: bool) -> None:
                 for one in machines
             ),
         )
+
+
+def _record_of(client: DrydockClient, name: str) -> Json:
+    """A name can be locked before it has a record, and "not known" alone would hide that lock."""
+    try:
+        return client.get_node(name)
+    except ClientError as error:
+        listed = client.get_nodes() if error.status_code == 404 else []
+        if held := next((_lock_of(one) for one in listed if one.get("hostname") == name), None):
+            raise DrydockError(printable(f"{name} has no record yet, and is locked: {held}")) from error
+        raise
+
+
+def _lock_of(record: Json) -> str | None:
+    if not (held := record.get("lock")):
+        return None
+    by = f"{held['locked_by']}, " if held["locked_by"] else ""
+    return f"{held['reason']} ({by}{to_the_second(held['locked_at'])} UTC)"
 
 
 def _state_of(entry: Json) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 from rich.console import Console
 
+from drydock.cli.approval import Approval
 from drydock.cli.connection import design_ref_of, with_client
 from drydock.cli.options import json_option, names_option, rollout_options, site_option
 from drydock.cli.output import print_json, terminal
@@ -13,7 +14,6 @@ from drydock.cli.progress import printable
 from drydock.cli.task_display import Following, follow, following_options
 from drydock.client import DrydockClient, select_nodes
 from drydock.client.shapes import Json
-from drydock.objects.errors import DrydockError
 
 _HAS_CHANGES = 3
 _MARKS = {"install": ("+", "green"), "reinstall": ("!", "red"), "remove": ("-", "red"), "relabel": ("~", "yellow")}
@@ -21,6 +21,9 @@ _MARKS = {"install": ("+", "green"), "reinstall": ("!", "red"), "remove": ("-", 
 _names = names_option("--node-names", "-n", "names", help="Only these nodes.")
 _racks = names_option("--rack-names", "-r", "racks", help="Only the nodes in these racks.")
 _tags = names_option("--node-tags", "-t", "tags", help="Only the nodes with any of these tags.")
+_reinstall_outdated = click.option(
+    "--reinstall-outdated", is_flag=True, help="Also reinstall the nodes whose image has been replaced since."
+)
 
 
 @click.command()
@@ -29,6 +32,7 @@ _tags = names_option("--node-tags", "-t", "tags", help="Only the nodes with any 
 @_names
 @_racks
 @_tags
+@_reinstall_outdated
 @click.option("--detailed-exit-code", is_flag=True, help=f"Exit with {_HAS_CHANGES} if there are changes.")
 @json_option
 @with_client
@@ -36,12 +40,13 @@ def plan(
     client: DrydockClient,
     design: str,
     site: str | None,
+    reinstall_outdated: bool,
     detailed_exit_code: bool,
     as_json: bool,
     **selectors: list[str],
 ) -> None:
     """Compare DESIGN with what each node was deployed from. No node is touched."""
-    made = _make(client, design, site, selectors)
+    made = _make(client, design, site, selectors, reinstall_outdated)
     if as_json:
         print_json(made)
     else:
@@ -58,7 +63,9 @@ def plan(
 @_names
 @_racks
 @_tags
-@names_option("--approve-wipes", help="The nodes that may be wiped. A terminal is asked for any that are missing.")
+@_reinstall_outdated
+@click.option("--install-blank", is_flag=True, help="Approve the installs. One that finds a system or data is refused.")
+@names_option("--approve-wipes", help="The nodes that may be wiped, whatever they hold.")
 @click.option("--force", is_flag=True, help="Wipe a node even if it is a member of a cluster.")
 @click.option("--full-erase", is_flag=True, help="Overwrite the whole disks of removed nodes.")
 @click.option("--skip-drain", is_flag=True, help="Do not drain, await or uncordon nodes in Kubernetes.")
@@ -70,45 +77,39 @@ def apply(
     design: str | None,
     plan_id: str | None,
     site: str | None,
+    reinstall_outdated: bool,
+    install_blank: bool,
     approve_wipes: list[str],
     following: Following,
     **rest: Any,
 ) -> None:
     """Carry out a plan as one task. Given DESIGN, it makes the plan first and shows it.
 
-    Every node that the plan wipes must be approved by name.
+    --install-blank approves the installs. Each node that is reinstalled or removed must be approved by name.
+    A terminal is asked for any approval that is missing.
     """
     selectors = {key: rest.pop(key) for key in ("names", "racks", "tags")}
     if bool(design) == bool(plan_id):
         raise click.UsageError("Give either DESIGN or --plan.")
-    if plan_id and (site or any(selectors.values())):
-        raise click.UsageError("--plan takes no --site and no selector: give those to `drydock plan`.")
-    made = _make(client, design, site, selectors) if design else client.get_plan(plan_id or "")
-    _show(made, terminal(stderr=True))
-    wiped = [change["node"] for change in made["changes"] if change["wipes"]]
-    if missing := [name for name in wiped if name not in approve_wipes]:
-        approve_wipes = [*approve_wipes, *_ask_for(missing)]
-    options = {name: value for name, value in rest.items() if value}
-    follow(client, client.apply_plan(made["plan_id"], approve_wipes, **options), following)
-
-
-def _make(client: DrydockClient, design: str, site: str | None, selectors: dict[str, list[str]]) -> Json:
-    node_filter = select_nodes(**selectors) if any(selectors.values()) else None
-    return client.create_plan(design_ref_of(client, design, site), node_filter)
-
-
-def _ask_for(missing: list[str]) -> list[str]:
-    typed: list[str] = []
-    if sys.stdin.isatty():
-        click.echo(f"\nThese nodes would be WIPED: {' '.join(missing)}", err=True)
-        typed = (
-            click.prompt("Type their names to approve", default="", show_default=False, err=True)
-            .replace(",", " ")
-            .split()
+    if plan_id and (site or reinstall_outdated or any(selectors.values())):
+        raise click.UsageError(
+            "--plan takes no --site, --reinstall-outdated or selector: give those to `drydock plan`."
         )
-    if unapproved := [name for name in missing if name not in typed]:
-        raise DrydockError(f"nothing was done. These wipes are not approved: --approve-wipes {','.join(unapproved)}")
-    return typed
+    made = _make(client, design, site, selectors, reinstall_outdated) if design else client.get_plan(plan_id or "")
+    _show(made, terminal(stderr=True))
+    approval = Approval(install_blank, approve_wipes)
+    if sys.stdin.isatty():
+        approval.ask_about(made)
+    approval.check(made)
+    options = {name: value for name, value in (rest | {"install_blank": approval.install_blank}).items() if value}
+    follow(client, client.apply_plan(made["plan_id"], approval.names, **options), following)
+
+
+def _make(
+    client: DrydockClient, design: str, site: str | None, selectors: dict[str, list[str]], reinstall_outdated: bool
+) -> Json:
+    node_filter = select_nodes(**selectors) if any(selectors.values()) else None
+    return client.create_plan(design_ref_of(client, design, site), node_filter, reinstall_outdated=reinstall_outdated)
 
 
 def _show(made: Json, console: Console) -> None:
@@ -117,5 +118,7 @@ def _show(made: Json, console: Console) -> None:
         console.print(printable(f"{mark} {change['node']}: {change['change']}"), style=f"bold {colour}")
         for line in (*change["reasons"], *(f"wipes {disk}" for disk in change["disks"])):
             console.print(printable(f"    {line}"), soft_wrap=True)
+    for note in made.get("notes", ()):
+        console.print(printable(f"Note on {note['node']}: {note['note']}"), style="yellow", soft_wrap=True)
     counts = ", ".join(f"{count} to {kind}" for kind, count in made["counts"].items())
     console.print(f"Plan {made['plan_id']}: {counts}." if counts else "No changes.", soft_wrap=True)

@@ -31,7 +31,8 @@ class Progress:
 
     def update(self, task: dict[str, Any], events: Sequence[dict[str, Any]]) -> None:
         for event in events:
-            if event["context_type"] == "node" and event["task_id"] != task["task_id"]:
+            # An event with no task, such as a lock, says nothing of this one's progress.
+            if event["context_type"] == "node" and event["task_id"] not in ("", task["task_id"]):
                 self._latest[event["context"]] = printable(event["message"])
                 self._states.setdefault(event["context"], "busy")
         for state, names in (("done", task["result"]["successes"]), ("failed", task["result"]["failures"])):

@@ -10,8 +10,10 @@ from drydock.cli import task_display
 from drydock.cli.connection import design_ref_of, with_client
 from drydock.cli.options import json_option, names_option, rollout_options, site_option
 from drydock.cli.output import is_terminal, print_data, print_json, print_table, to_the_second
+from drydock.cli.progress import printable
 from drydock.cli.task_display import Following, follow, following_options, state_of, wait_for
-from drydock.client import DrydockClient, select_nodes
+from drydock.client import DrydockClient, Task, has_ended, select_nodes
+from drydock.client.shapes import remarks_of
 from drydock.objects.tasks import Action, TaskStatus
 
 
@@ -94,12 +96,24 @@ def list_tasks(client: DrydockClient, roots: bool | None, as_json: bool, **query
     if not as_table:
         print_json(tasks)
         return
-    rows = []
-    for one in tasks:
-        total = len(one["subtask_id_list"])
-        nodes = one["node"] or (f"{len(one['result']['successes'])}/{total}" if total else "")
-        rows.append((one["task_id"], one["action"], state_of(one), nodes, to_the_second(one["created"])))
-    print_table(("Task", "Action", "State", "Nodes", "Created (UTC)"), rows)
+    print_table(
+        ("Task", "Action", "State", "Nodes", "Created (UTC)"),
+        (
+            (one["task_id"], one["action"], state_of(one), _nodes_of(client, one), to_the_second(one["created"]))
+            for one in tasks
+        ),
+    )
+
+
+def _nodes_of(client: DrydockClient, listed: Task) -> str:
+    """A subtask's node, or how many of a task's nodes succeeded. Subtasks and nodes are not one to one."""
+    if listed["node"]:
+        return listed["node"]
+    result = listed["result"]
+    names = {*result["successes"], *result["failures"], *result["untouched"]}
+    if listed["subtask_id_list"] and not has_ended(listed):
+        names |= {subtask["node"] for subtask in client.get_task_tree(listed["task_id"])[1] if subtask["node"]}
+    return f"{len(result['successes'])}/{len(names)}" if names else ""
 
 
 @task.command()
@@ -136,8 +150,11 @@ def cancel(client: DrydockClient, task_id: str, block: bool, as_json: bool) -> N
 @following_options(block=False)
 @with_client
 def retry(client: DrydockClient, task_id: str, following: Following) -> None:
-    """Post a task again, for the nodes that failed."""
-    follow(client, client.retry(task_id), following)
+    """Post a task again, for the nodes that failed. It leaves out those that a later task repaired or changed."""
+    posted = client.retry(task_id)
+    for remark in remarks_of(posted):
+        click.echo(printable(remark), err=True)
+    follow(client, posted, following)
 
 
 @task.command()

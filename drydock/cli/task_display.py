@@ -1,6 +1,6 @@
 """Shows a task, and follows it to its end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any
@@ -12,7 +12,7 @@ from drydock.cli.options import json_option
 from drydock.cli.output import is_terminal, print_fields, print_json, print_table, terminal, to_the_second
 from drydock.cli.progress import Progress, printable
 from drydock.client import DrydockClient, Task, has_succeeded
-from drydock.client.shapes import errors_of, has_ended
+from drydock.client.shapes import Json, errors_of, has_ended
 
 # The whole tree is read for each frame of the display, so a large one is read less often.
 _NODES_PER_SECOND = 200
@@ -91,6 +91,9 @@ def show(client: DrydockClient, task: Task, as_json: bool) -> None:
             ("Action", task["action"]),
             ("Node", task["node"]),
             ("Design", task["design_ref"]),
+            *(("Image", describe_image(name, sha256)) for name, sha256 in task.get("images", {}).items()),
+            ("Options", "; ".join(_settings_in(task.get("options", {})))),
+            ("Retry of", task.get("retry_of")),
             ("Created", f"{to_the_second(task['created'])} UTC by {task['created_by'] or 'its parent'}"),
             ("Cancelled by", task["terminated_by"]),
             ("Status", task["status"]),
@@ -115,6 +118,21 @@ def show(client: DrydockClient, task: Task, as_json: bool) -> None:
 
 def state_of(task: Task) -> str:
     return task["result"]["status"] if task["status"] == "complete" else task["status"]
+
+
+def describe_image(name: str, sha256: str) -> str:
+    return f"{name}, SHA-256 {sha256}"
+
+
+def _settings_in(options: Json) -> Iterator[str]:
+    """Describe the options that are set. A rollout's `max_failures` of 0 is one."""
+    for name, value in options.items():
+        if isinstance(value, dict):
+            yield from _settings_in({f"{name}.{key}": inner for key, inner in value.items()})
+        elif value is True:
+            yield name
+        elif value is not False and value not in (None, []):
+            yield f"{name}: {', '.join(value) if isinstance(value, list) else value}"
 
 
 def _step_of(task: Task) -> str:

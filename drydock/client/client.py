@@ -87,7 +87,7 @@ class DrydockClient:
         return cast(Task, _json(self.session.post(_path("tasks", task_id, "cancel"))))
 
     def retry(self, task_id: str, *, idempotency_key: str | None = None) -> Task:
-        """Return a new task for the nodes that failed."""
+        """Return a new task for the nodes that failed, but for those that a later task has repaired or changed."""
         return cast(Task, _json(self.session.post(_path("tasks", task_id, "retry"), headers=_once(idempotency_key))))
 
     def wait(
@@ -138,6 +138,13 @@ class DrydockClient:
         """Unbind the name from its machine, which is left as it is."""
         _checked(self.session.delete(_path("nodes", nodename)))
 
+    def lock_node(self, nodename: str, reason: str) -> Json:
+        """Stop every task from disrupting the node. The reply's `held_by` is a task that holds it now, or None."""
+        return cast(Json, _json(self.session.put(_path("nodes", nodename, "lock"), {"reason": reason})))
+
+    def unlock_node(self, nodename: str) -> None:
+        _checked(self.session.delete(_path("nodes", nodename, "lock")))
+
     def get_node_build_data(self, nodename: str, latest: bool = True) -> list[Json]:
         return self._list(_path("nodes", nodename, "builddata"), latest=_flag(latest))
 
@@ -159,16 +166,26 @@ class DrydockClient:
         reply = self._post_about_design("v1.0/designs", body=content, headers={"Content-Type": "application/yaml"})
         return str(reply["design_ref"])
 
-    def create_plan(self, design_ref: str, node_filter: Mapping[str, Any] | None = None) -> Json:
-        """Return what it would take to bring the nodes to the design. No node is touched."""
-        body = {"design_ref": design_ref, "node_filter": node_filter}
+    def create_plan(
+        self, design_ref: str, node_filter: Mapping[str, Any] | None = None, *, reinstall_outdated: bool = False
+    ) -> Json:
+        """Return what it would take to bring the nodes to the design. No node is touched.
+
+        A node whose image has been replaced since its install gets a note, or with `reinstall_outdated` a reinstall.
+        """
+        body: Json = {"design_ref": design_ref, "node_filter": node_filter}
+        if reinstall_outdated:
+            body["reinstall_outdated"] = True
         return cast(Json, self._post_about_design("v1.0/plans", data=body))
 
     def get_plan(self, plan_id: str) -> Json:
         return cast(Json, _json(self.session.get(_path("plans", plan_id))))
 
     def apply_plan(self, plan_id: str, approve_wipes: Iterable[str] = (), **options: Any) -> Task:
-        """`approve_wipes` must name every node that the plan wipes. `options` are as for `create_task`."""
+        """`approve_wipes` must name every node that the plan reinstalls or removes. `options` are as for `create_task`.
+
+        The option `install_blank=True` approves the plan's installs, and lets no unknown system or data be overwritten.
+        """
         return self.create_task(None, "apply_plan", plan_id=plan_id, approve_wipes=list(approve_wipes), **options)
 
     def get_clusters(self) -> list[Json]:

@@ -83,6 +83,10 @@ class DrydockSession:
         encoded = {name: _header_value(name, value) for name, value in (headers or {}).items()}
         return self._send("POST", endpoint, timeout, params=query, headers=encoded, **content)
 
+    def put(self, endpoint: str, data: Any, timeout: Timeout = None) -> requests.Response:
+        """`data` is sent as JSON."""
+        return self._send("PUT", endpoint, timeout, json=data)
+
     def delete(self, endpoint: str, query: Query = None, timeout: Timeout = None) -> requests.Response:
         return self._send("DELETE", endpoint, timeout, params=query)
 

@@ -52,6 +52,9 @@ class Task(TypedDict):
     result: Result
     node: str | None
     steps: list[Step]
+    options: NotRequired[Json]
+    retry_of: NotRequired[str | None]
+    images: NotRequired[dict[str, str]]
     build_data: NotRequired[list[Json]]
     subtask_errors: NotRequired[dict[str, Result]]
 
@@ -67,3 +70,8 @@ def has_succeeded(task: Task) -> bool:
 
 def errors_of(task: Task) -> list[str]:
     return [message["message"] for message in task["result"]["details"]["messageList"] if message["error"]]
+
+
+def remarks_of(task: Task) -> list[str]:
+    """The messages that are no errors. Those of a task that has just been posted say how its request was read."""
+    return [message["message"] for message in task["result"]["details"]["messageList"] if not message["error"]]

@@ -1,5 +1,10 @@
 import json
 import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
 
 import pytest
 from click.testing import CliRunner
@@ -41,3 +46,26 @@ def site(open_site):
 @pytest.fixture
 def drydock(site, command_for):
     return command_for(site)
+
+
+@pytest.fixture
+def on_a_terminal(site):
+    """Runs `drydock` as a process on a terminal, and returns all that the terminal showed, without colours."""
+
+    def run(*arguments, typed="", status=0):
+        ours, theirs = pty.openpty()
+        os.write(ours, typed.encode())
+        env = os.environ | {"DD_URL": site.url, "OS_TOKEN": site.token, "TERM": "xterm", "COLUMNS": "120"}
+        command = [sys.executable, "-m", "drydock", *arguments]
+        with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as process:
+            os.close(theirs)
+            output = b""
+            with suppress(OSError):
+                while chunk := os.read(ours, 2**16):
+                    output += chunk
+        os.close(ours)
+        assert process.returncode == status, output
+        assert b'{"' not in output
+        return re.sub(r"\x1b\[[\d;]*m", "", output.decode())
+
+    return run

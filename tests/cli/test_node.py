@@ -1,7 +1,11 @@
+import json
+
 import requests
 import yaml
 
 from drydock.objects.documents import KINDS
+from drydock.sim.faults import Fault
+from tests.support.site import eventually
 
 
 def test_list_show_and_forget(site, drydock):
@@ -18,6 +22,37 @@ def test_list_show_and_forget(site, drydock):
     for name in ("n1", "", "..", "../tasks", "a?b#c"):
         drydock("node", "forget", name, status=1)
     assert site.get("/tasks")
+
+
+def test_a_lock_is_shown_and_holds_until_it_is_lifted(site, drydock, on_a_terminal):
+    site.deploy("n1")
+    drydock("node", "lock", "n1", status=2)
+    for name in ("n1", "spare"):
+        assert drydock("node", "lock", name, "--reason", "holds [b]the[/b] database").stderr == ""
+    heading, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in _ruled(drydock("node", "list")))
+    assert heading[-1] == "Lock"
+    assert [row[:2] for row in rows] == [["n1", "Deployed"], ["spare", "Unknown"]]
+    assert rows[0][-1].startswith("holds [b]the[/b] database (admin, 20")
+    shown = on_a_terminal("node", "show", "n1")
+    assert rows[0][-1] in shown
+    assert site.get("/nodes/n1")["image"]["sha256"] in shown
+    assert rows[1][-1] in drydock("node", "show", "spare", status=1).stderr
+
+    assert "the[/b] database" in drydock("node", "power", "off", "n1", "-d", site.design_ref, status=1).stdout
+    assert "409" in drydock("node", "forget", "n1", status=1).stderr
+    drydock("node", "unlock", "n1")
+    assert "not locked" in drydock("node", "unlock", "n1", status=1).stderr
+    drydock("node", "power", "off", "n1", "-d", site.design_ref)
+
+
+def test_a_lock_names_the_task_that_holds_the_node(site, drydock):
+    site.machines["n1"].faults.add(Fault.NEVER_BOOTS)
+    site.post("prepare_nodes", "n1")
+    eventually(lambda: site.machines["n1"].boots)
+    result = drydock("node", "lock", "n1", "--reason", "repair", "--json")
+    holder = json.loads(result.stdout)["held_by"]
+    assert site.task(holder)["action"].startswith("prepare_node")
+    assert f"Task {holder} holds the node now" in result.stderr
 
 
 def test_power_touches_the_named_nodes_alone(site, drydock):

@@ -1,13 +1,13 @@
-import os
-import pty
-import subprocess
-import sys
-from contextlib import suppress
+import io
+import json
+import re
 
 import yaml
+from rich.console import Console
 
+from drydock.cli.progress import Progress
 from drydock.sim.faults import Fault
-from tests.support.site import named
+from tests.support.site import eventually, named
 
 
 def create(drydock, site, action, *flags, **options):
@@ -85,24 +85,52 @@ def test_listing_build_data_and_purging(site, drydock):
     assert "does not exist" in drydock("task", "show", subtask_id, status=1).stderr
 
 
-def test_a_terminal_gets_tables(site):
-    def on_a_terminal(*arguments):
-        ours, theirs = pty.openpty()
-        env = os.environ | {"DD_URL": site.url, "OS_TOKEN": site.token, "TERM": "xterm", "COLUMNS": "120"}
-        with subprocess.Popen(
-            [sys.executable, "-m", "drydock", *arguments], stdout=theirs, stderr=theirs, env=env
-        ) as run:
-            os.close(theirs)
-            output = b""
-            with suppress(OSError):
-                while chunk := os.read(ours, 2**16):
-                    output += chunk
-        os.close(ours)
-        assert run.returncode == 0, output
-        assert b'{"' not in output
-        return output.decode()
-
+def test_a_terminal_gets_tables(site, on_a_terminal):
     shown = on_a_terminal("task", "create", site.design_ref, "-a", "prepare_nodes", "-b")
     assert all(subtask["task_id"] in shown for subtask in site.get("/tasks"))
     assert "3/3" in on_a_terminal("task", "list")
     assert site.machines["n1"].hardware.nics[0].mac in on_a_terminal("node", "show", "n1")
+
+
+def test_a_task_shows_its_options_and_a_retry_says_what_it_leaves_out(site, drydock, on_a_terminal):
+    site.succeed("prepare_nodes")
+    for name in ("n1", "n2"):
+        site.machines[name].faults.add(Fault.INSTALL_FAILS)
+    flags = ("--approve-wipes", "n1,n2", "--skip-drain", "--max-failures", "0", "-b")
+    failed = create(drydock, site, "deploy_nodes", *flags, status=1)["task_id"]
+    for machine in site.machines.values():
+        machine.faults.clear()
+    site.succeed("deploy_nodes", "n1")
+
+    retried = drydock("task", "retry", failed)
+    assert re.search(r"n1\b.* has since repaired or changed it", retried.stderr)
+    assert "design" in retried.stderr
+    retry = site.wait(json.loads(retried.stdout)["task_id"])
+    assert retry["result"]["successes"] == ["n2"]
+    shown = on_a_terminal("task", "show", retry["task_id"])
+    ((name, sha256),) = retry["images"].items()
+    assert re.search(rf"Retry of +{failed}", shown)
+    assert f"{name}, SHA-256 {sha256}" in shown
+    assert re.search(r"Options +approve_wipes: (n1, )?n2; rollout.max_failures: 0; skip_drain ", shown)
+    assert "409" in drydock("task", "retry", failed, status=1).stderr
+
+
+def test_the_list_counts_nodes_and_not_subtasks(site, drydock, on_a_terminal):
+    site.machines["n3"].faults.add(Fault.NEVER_BOOTS)
+    task_id = drydock.json("apply", site.design_ref, "--install-blank", "--no-block")["task_id"]
+    eventually(lambda: len(site.task(task_id)["result"]["successes"]) == 2)
+    assert len(site.task(task_id)["subtask_id_list"]) > 3
+    assert re.search(r"running +2/3 ", on_a_terminal("task", "list"))
+    drydock("task", "cancel", task_id, "--block")
+    assert re.search(r"terminated +2/3 ", on_a_terminal("task", "list"))
+
+
+def test_progress_passes_over_events_that_belong_to_no_task(site, drydock):
+    task = site.succeed("verify_nodes", "n1")
+    drydock("node", "lock", "n2", "--reason", "repair")
+    events = site.get("/events")
+    assert events[-1]["context"] == "n2"
+    console = Console(file=io.StringIO(), force_terminal=True)
+    with Progress(console, "verify_nodes", ["n1"]) as progress:
+        progress.update(task, events)
+    assert "1 of 1" in console.file.getvalue()

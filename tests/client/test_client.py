@@ -31,6 +31,18 @@ def scripted(*replies, **options):
         yield client, got
 
 
+def test_a_repeated_retry_gives_the_same_task_even_after_that_has_repaired_the_node(open_site):
+    """The Airflow operator replays its retries so."""
+    site = open_site(1, faults={"n1": "install-fails"})
+    site.succeed("prepare_nodes")
+    failed = site.run("deploy_nodes")["task_id"]
+    site.machines["n1"].faults.clear()
+    with DrydockClient(DrydockSession.from_url(site.url, site.token)) as client:
+        first = client.wait(client.retry(failed, idempotency_key="once")["task_id"])
+        assert has_succeeded(first)
+        assert client.retry(failed, idempotency_key="once")["task_id"] == first["task_id"]
+
+
 def test_the_calls_of_airship_drydocks_client(open_site):
     site = open_site(2)
     session = DrydockSession("127.0.0.1", site.port, auth_gen=lambda: [("X-Auth-Token", site.token)], end_user="Zoë")

@@ -40,6 +40,12 @@ dies_once = one_task("dies_once", DiesOnce, retries=1)
 retried = one_task("retried", retries=1, on_retry_callback=await_repair, deferrable=True)
 times_out = one_task("times_out", action="prepare_nodes", timeout=0.5)
 times_out_deferred = one_task("times_out_deferred", action="prepare_nodes", timeout=0.5, deferrable=True)
+applies = one_task(
+    "applies",
+    action="apply_plan",
+    node_names=None,
+    options={"plan_id": "{{ dag_run.conf.plan }}", "install_blank": True},
+)
 renders_none = one_task("renders_none", action="power_on_nodes", node_names="{{ none }}")
 
 

@@ -117,6 +117,13 @@ def test_a_selection_that_renders_as_none_selects_nothing(airflow, open_site):
     assert (airflow.run(site, "renders_none")["state"], site.get("/tasks")) == ("failed", [])
 
 
+def test_a_plan_of_installs_is_applied_with_no_node_named(airflow, open_site):
+    site = open_site(2)
+    plan = site.request("POST", "/plans", json={"design_ref": site.design_ref}).json()
+    assert airflow.run(site, "applies", plan=plan["plan_id"])["state"] == "success"
+    assert [machine.installs for machine in site.machines.values()] == [1, 1]
+
+
 def test_a_token_in_the_reference_is_neither_logged_nor_stored(airflow, open_site):
     site = open_site(2)
     run = airflow.run(site, "plain", design_ref=f"{site.design_ref}?private_token=hunter2")
