@@ -7,12 +7,13 @@ import pytest
 from tests.support import postgres as postgres_support
 from tests.support.site import Site, design_of
 
+pytest_plugins = ["tests.support.skips"]
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--database", choices=["sqlite", "postgresql"], default="sqlite", help="what the service stores in"
     )
-    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -20,12 +21,6 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--database") == "postgresql":
         config.hook.pytest_deselected(items=[item for item in items if "new_database" not in item.fixturenames])
         items[:] = [item for item in items if "new_database" in item.fixturenames]
-
-
-def pytest_sessionfinish(session):
-    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")

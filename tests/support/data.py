@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
-DATA = Path(os.environ.get("DRYDOCK_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
+VARIABLE = "DRYDOCK_TEST_DATA"
+DATA = Path(os.environ.get(VARIABLE) or Path(__file__).resolve().parents[2].parent / "shared" / "data")
+NO_DATA = f"these read other projects' designs and recordings, which are not in the repository; {VARIABLE} names them"
 
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs the Airship site designs: set DRYDOCK_TEST_DATA")
+needs_data = pytest.mark.needs_data
