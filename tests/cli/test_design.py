@@ -158,8 +158,10 @@ def test_the_schema_of_one_kind_refuses_another(drydock):
 
 
 @needs_data
-def test_the_schema_accepts_real_sites(drydock):
+@pytest.mark.parametrize("name", ["aiab", "airsloop", "seaworthy", "seaworthy-virt"])
+def test_the_schema_accepts_real_sites(drydock, name):
     check = validator(drydock)
-    for path in (DATA / "sites").glob("*.yaml"):
-        for document in yaml.load_all(path.read_text(), Loader=yaml.CSafeLoader):
-            check.validate(document)
+    documents = list(yaml.load_all((DATA / "sites" / f"{name}.yaml").read_text(), Loader=yaml.CSafeLoader))
+    assert any(document["schema"].startswith("drydock/") for document in documents)
+    for document in documents:
+        check.validate(document)

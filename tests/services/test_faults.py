@@ -58,23 +58,26 @@ def test_kills_of_the_whole_service_at_random_moments(open_site, postgres, kind)
     url = postgres.new_database() if kind == "postgresql" else None
     site = open_site(8, start=False, database_url=url, install_seconds=1, config="[DEFAULT]\nlease_seconds = 1")
     moments, process = random.Random(31), site.spawn()
-    posted = [site.post(action, all_nodes=True) for action in LIFE]
-    kills = 0
-    while kills < 8 and site.task(posted[-1])["status"] != "complete":
+    posted = []
+    for _ in range(6):
+        # A fast host gets more work, so that each kill finds some under way.
+        if not posted or site.task(posted[-1])["status"] == "complete":
+            posted += [site.post(action, all_nodes=True) for action in LIFE]
         process.kill()
         process.wait()
-        kills += 1
         process = site.spawn()
         time.sleep(moments.uniform(0.5, 2))
     for task_id in posted:
         succeeded(site, task_id)
-    assert kills > 3
-    assert set(site.counters().values()) == {(8, 1, 1)}
+    lives = len(posted) // len(LIFE)
+    assert set(site.counters().values()) == {(8 * lives, lives, lives)}
 
 
-@pytest.mark.parametrize(("how", "lease", "within"), [(signal.SIGKILL, 2, 2 + 5), (signal.SIGTERM, 600, 5)])
-def test_another_orchestrator_takes_over(on_postgres, how, lease, within):
-    site = on_postgres(1, faults={"n1": Fault.PROMENADE_HANGS}, config=f"[DEFAULT]\nlease_seconds = {lease}")
+@pytest.mark.parametrize(("how", "lease"), [(signal.SIGKILL, 2), (signal.SIGTERM, 600)])
+def test_another_orchestrator_takes_over(on_postgres, how, lease):
+    """The hung call and the long lease both outlast the test, so after a SIGTERM only handing back can pass it."""
+    config = f"[DEFAULT]\nlease_seconds = {lease}\n[promenade_driver]\ntimeout = 600"
+    site = on_postgres(1, faults={"n1": Fault.PROMENADE_HANGS}, config=config)
     site.spawn("api")
     first = site.spawn("orchestrator")
     task_id = site.post("relabel_nodes")
@@ -82,7 +85,7 @@ def test_another_orchestrator_takes_over(on_postgres, how, lease, within):
     site.spawn("orchestrator")
     site.machines["n1"].faults.clear()
     first.send_signal(how)
-    assert site.wait(task_id, seconds=within)["result"]["status"] == "success"
+    assert site.wait(task_id)["result"]["status"] == "success"
     assert first.wait() == (0 if how is signal.SIGTERM else -how)
 
 
