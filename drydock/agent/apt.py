@@ -1,10 +1,9 @@
 """The new system's repositories, and the packages that it cannot boot without."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from drydock.agent.orders import AptRepository, InstallOrder, SystemSettings
 from drydock.agent.session import OrderError
 from drydock.agent.target import Target
 
@@ -14,10 +13,8 @@ UPDATE = (*_QUIETLY, "update")
 # A boot action's file is already in place, and wins over a package's own version of it.
 INSTALL = (*_QUIETLY, "-o", "Dpkg::Options::=--force-confold", "install")
 
-Order = Mapping[str, Any]
 
-
-def configure(target: Target, order: Order) -> None:
+def configure(target: Target, order: SystemSettings) -> None:
     if order["remove_unlisted_repositories"] and order["repositories"]:
         target.remove("/etc/apt", "sources.list")
         target.remove("/etc/apt/sources.list.d", "*")
@@ -29,7 +26,7 @@ def configure(target: Target, order: Order) -> None:
         target.write("/etc/apt/apt.conf.d/90drydock-proxy", "".join(lines))
 
 
-def missing_packages(target: Target, order: Order) -> list[str]:
+def missing_packages(target: Target, order: InstallOrder) -> list[str]:
     """Published images are made for virtual machines or containers, and leave out some of these."""
     loader = "x86_64-efi" if order["boot_mode"] == "uefi" else "i386-pc"
     kinds = {filesystem["type"] for filesystem in order["filesystems"]}
@@ -62,7 +59,7 @@ def install_now(target: Target, packages: list[str]) -> None:
     target.remove("/usr/sbin", "policy-rc.d")
 
 
-def _add_repository(target: Target, repository: Order) -> None:
+def _add_repository(target: Target, repository: AptRepository) -> None:
     name, options = f"drydock-{repository['name']}", list(repository["options"])
     if repository["key"]:
         target.write(f"/etc/apt/keyrings/{name}.asc", repository["key"])

@@ -2,19 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from drydock.agent.orders import InstallOrder
 from drydock.agent.storage import Storage
 from drydock.agent.target import Target
 
 _FIRMWARE_LABEL = "drydock"
 _READ_BY_INITRAMFS = ("/etc/modprobe.d/", "/etc/initramfs-tools/")
 
-Order = Mapping[str, Any]
 
-
-def install(target: Target, order: Order, storage: Storage) -> None:
+def install(target: Target, order: InstallOrder, storage: Storage) -> None:
     _update_initramfs(target, order)
     if order["boot_mode"] == "uefi":
         _install_for_uefi(target, storage)
@@ -41,7 +39,7 @@ def grub_settings(arguments: Sequence[str]) -> str:
     )
 
 
-def _update_initramfs(target: Target, order: Order) -> None:
+def _update_initramfs(target: Target, order: InstallOrder) -> None:
     if order["raid_arrays"]:
         target.write("/etc/mdadm/mdadm.conf", "MAILADDR root\n" + target.shell.run("mdadm", "--detail", "--scan"))
     # Arrays need no new initramfs: they belong to "any" host, so the image's own assembles them.

@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from drydock.agent.hardware import SYS, is_blank, list_disks
+from drydock.agent.orders import Disk
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
 _MIB = 2**20
 _ZEROED_AT_ONCE = 64 * 2**30
 
-Disk = Mapping[str, Any]
 
-
-def locate(wanted: Sequence[Disk], seen: Sequence[Disk]) -> list[str]:
+def locate(wanted: Sequence[Disk], seen: Sequence[Mapping[str, Any]]) -> list[str]:
     """Return each wanted disk's name in this boot, or raise unless every one is found beyond doubt."""
     names = []
     for disk in wanted:
@@ -69,5 +68,5 @@ def _zero_both_ends(device: Path) -> None:
         os.fsync(stream.fileno())
 
 
-def _describe(disk: Disk) -> str:
+def _describe(disk: Mapping[str, Any]) -> str:
     return f"{disk['name']} ({disk['size']} bytes, serial {disk['serial'] or 'none'}, WWN {disk['wwn'] or 'none'})"

@@ -4,11 +4,10 @@ import hashlib
 import http.client
 import shutil
 import urllib.error
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from drydock.agent.link import Link
+from drydock.agent.orders import RootImage
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
@@ -18,7 +17,7 @@ _COMPRESSORS = {b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz", b"\x1f\x8b": "gz
 _SUFFIXES = {"zstd": ".zst", "xz": ".xz", "gzip": ".gz"}
 
 
-def fetch(link: Link, image: Mapping[str, Any], destination: Path) -> None:
+def fetch(link: Link, image: RootImage, destination: Path) -> None:
     if image["size"] > (free := shutil.disk_usage(destination.parent).free):
         raise OrderError(f"the image takes {image['size'] >> 20} MiB, and the ramdisk has room for {free >> 20} MiB")
     for _ in range(_TRIES):

@@ -8,7 +8,9 @@ import urllib.error
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
+
+from drydock.agent.orders import ASKS_FIRST, LINGERS, VERSION, Hello, Order
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
@@ -31,14 +33,14 @@ class Link:
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def hello(self, inventory: Mapping[str, Any]) -> None:
-        self._call("/agent/hello", {"inventory": inventory})
+        self._call("/agent/hello", Hello(inventory=inventory, order_version=VERSION, abilities=(ASKS_FIRST, LINGERS)))
 
-    def await_order(self) -> dict[str, Any]:
+    def await_order(self) -> Order:
         polls = 0
         while True:
             self.pause(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)])
-            if order := self._call("/agent/order?asks_first=true"):
-                return order
+            if order := self._call("/agent/order"):
+                return cast(Order, order)
             polls += 1
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from drydock.agent import apt, boot_loader, disks, hardware, image, lldp, system
 from drydock.agent.link import Link
+from drydock.agent.orders import EraseOrder, InstallOrder, Order
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 from drydock.agent.storage import Storage
@@ -14,8 +15,6 @@ from drydock.agent.target import Target
 
 _ARCHIVE = Path("/tmp/image")
 _ROOT = Path("/target")
-
-Order = Mapping[str, Any]
 
 
 class RealMachine:
@@ -34,7 +33,7 @@ class RealMachine:
         system = {**hardware.describe_system(), "bmc_address": hardware.bmc_address(shell)}
         return {**system, **self._uplink, "disks": found, "nics": nics}
 
-    def install(self, order: Order, link: Link) -> str:
+    def install(self, order: InstallOrder, link: Link) -> str:
         shell, target = self._shell, Target(self._shell, _ROOT)
         with self._working(order, link) as progress:
             storage = Storage(shell, order)
@@ -63,7 +62,7 @@ class RealMachine:
             shell.run("sync")
         return shell.log
 
-    def erase(self, order: Order, link: Link) -> str:
+    def erase(self, order: EraseOrder, link: Link) -> str:
         shell = self._shell
         with self._working(order, link) as progress:
             disks.locate(order["disks"], hardware.list_disks(shell))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from drydock.agent.link import DismissedError, Link
+from drydock.agent.orders import FIRST_VERSION, VERSION, EraseOrder, InstallOrder, too_old
 
 
 class OrderError(Exception):
@@ -18,13 +19,13 @@ class OrderError(Exception):
 class Machine(Protocol):
     def inventory(self) -> Mapping[str, Any]: ...
 
-    def install(self, order: Mapping[str, Any], link: Link) -> str:
+    def install(self, order: InstallOrder, link: Link) -> str:
         """Write the system and return the log. The service, not the agent, then restarts the machine.
 
         Like `erase`, it calls `link.begin_writing` before it changes any disk.
         """
 
-    def erase(self, order: Mapping[str, Any], link: Link) -> str:
+    def erase(self, order: EraseOrder, link: Link) -> str:
         """Erase `order["disks"]` and return the log."""
 
 
@@ -33,6 +34,8 @@ def run_session(machine: Machine, link: Link) -> None:
     link.hello(machine.inventory())
     order = link.await_order()
     try:
+        if (needed := order.get("version", FIRST_VERSION)) > VERSION:
+            raise OrderError(too_old(needed, VERSION))
         if order["kind"] == "install":
             log = machine.install(order, link)
         elif order["kind"] == "erase":

@@ -3,11 +3,11 @@
 import json
 import secrets
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from drydock.agent import disks
+from drydock.agent.orders import Filesystem, InstallOrder, Partition, PartitionedDisk, RaidArray, VolumeGroup
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
@@ -20,16 +20,14 @@ _PARTITION_TYPES = {
     "swap": "0657FD6D-A4AB-43C4-84E5-0933C84B4F4F",
 }
 
-Entry = Mapping[str, Any]
-
 
 class Storage:
-    def __init__(self, shell: Shell, order: Entry) -> None:
+    def __init__(self, shell: Shell, order: InstallOrder) -> None:
         self._shell = shell
         self._order = order
         self._devices: dict[str, str] = {}
-        self._filesystems = [{**entry, "uuid": _uuid_for(entry)} for entry in order["filesystems"]]
-        self.boot_disks: list[tuple[str, Entry]] = []
+        self._filesystems: list[Filesystem] = [{**entry, "uuid": _uuid_for(entry)} for entry in order["filesystems"]]
+        self.boot_disks: list[tuple[str, PartitionedDisk]] = []
 
     def check_group_names(self, disk_names: Sequence[str]) -> None:
         """Two volume groups of one name would leave the installed system unable to activate either."""
@@ -71,7 +69,7 @@ class Storage:
     def fstab(self) -> str:
         return fstab(self._filesystems)
 
-    def _partition(self, disk: Entry) -> None:
+    def _partition(self, disk: PartitionedDisk) -> None:
         name = disks.confirm(self._shell, disk)
         device = f"/dev/{name}"
         disks.erase(self._shell, name)
@@ -90,7 +88,7 @@ class Storage:
                 raise OrderError(f"the kernel does not see the new partition {partition['name']} on {device}")
             self._devices[partition["id"]] = made[partition["number"]]
 
-    def _create_array(self, array: Entry) -> None:
+    def _create_array(self, array: RaidArray) -> None:
         device = f"/dev/md/{array['name']}"
         members = [self._devices[member] for member in array["members"]]
         self._shell.run(
@@ -105,7 +103,7 @@ class Storage:
         self._shell.run("wipefs", "--all", device)
         self._devices[array["id"]] = device
 
-    def _create_group(self, group: Entry) -> None:
+    def _create_group(self, group: VolumeGroup) -> None:
         members = [self._devices[member] for member in group["members"]]
         only_these = f"--devices={','.join(members)}"
         # The service counted extents on these terms.
@@ -117,7 +115,7 @@ class Storage:
             self._devices[volume["id"]] = f"/dev/{group['name']}/{volume['name']}"
 
 
-def partition_table(device: str, partitions: Sequence[Entry], sector: int) -> str:
+def partition_table(device: str, partitions: Sequence[Partition], sector: int) -> str:
     """Return a script for sfdisk, which takes a partition's number from the end of its device name."""
     lines = ["label: gpt"]
     for partition in partitions:
@@ -132,8 +130,8 @@ def partition_table(device: str, partitions: Sequence[Entry], sector: int) -> st
     return "\n".join([*lines, ""])
 
 
-def mkfs_command(filesystem: Entry) -> list[str]:
-    kind, identifier = filesystem["type"], filesystem["uuid"]
+def mkfs_command(filesystem: Filesystem) -> list[str]:
+    kind, identifier = filesystem["type"], _uuid_for(filesystem)
     command = {
         "swap": ["mkswap", "--force", "--uuid", identifier],
         "vfat": ["mkfs.vfat", "-I", "-i", identifier.replace("-", "")],
@@ -142,7 +140,7 @@ def mkfs_command(filesystem: Entry) -> list[str]:
     return command + (["-n" if kind == "vfat" else "-L", filesystem["label"]] if filesystem["label"] else [])
 
 
-def fstab(filesystems: Sequence[Entry]) -> str:
+def fstab(filesystems: Sequence[Filesystem]) -> str:
     lines = []
     for entry in _in_mount_order(filesystems):
         if entry["mountpoint"] or entry["type"] == "swap":
@@ -152,11 +150,11 @@ def fstab(filesystems: Sequence[Entry]) -> str:
     return "".join(lines)
 
 
-def _in_mount_order(filesystems: Sequence[Entry]) -> list[Entry]:
+def _in_mount_order(filesystems: Sequence[Filesystem]) -> list[Filesystem]:
     return sorted(filesystems, key=lambda entry: entry["mountpoint"] or "none")
 
 
-def _uuid_for(filesystem: Entry) -> str:
+def _uuid_for(filesystem: Filesystem) -> str:
     """In the case that udev uses for its links, which fstab must match."""
     if filesystem["type"] == "vfat":
         return str(filesystem["uuid"] or f"{secrets.token_hex(2)}-{secrets.token_hex(2)}").upper()

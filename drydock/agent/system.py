@@ -3,12 +3,11 @@
 import base64
 import json
 import uuid
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from drydock.agent.first_boot import HOME, ORDER_FILE, UNIT
 from drydock.agent.link import Link
+from drydock.agent.orders import InstallOrder, SystemSettings
 from drydock.agent.target import Target
 
 _AGENT = Path(__file__).parent
@@ -28,10 +27,8 @@ ExecStart=/usr/bin/python3 -m drydock.agent.first_boot
 WantedBy=multi-user.target
 """
 
-Order = Mapping[str, Any]
 
-
-def configure(target: Target, order: Order, link: Link) -> None:
+def configure(target: Target, order: InstallOrder, link: Link) -> None:
     name_host(target, order)
     configure_network(target, order)
     configure_time_and_proxy(target, order)
@@ -42,7 +39,7 @@ def configure(target: Target, order: Order, link: Link) -> None:
         target.write(file["path"], base64.b64decode(file["base64"]), file["mode"])
 
 
-def name_host(target: Target, order: Order) -> None:
+def name_host(target: Target, order: InstallOrder) -> None:
     target.write("/etc/hostname", order["hostname"] + "\n")
     hosts = f"127.0.0.1 localhost\n127.0.1.1 {order['fqdn']} {order['hostname']}\n::1 localhost ip6-localhost\n"
     target.write("/etc/hosts", hosts)
@@ -52,7 +49,7 @@ def name_host(target: Target, order: Order) -> None:
         target.write("/etc/cloud/cloud-init.disabled", "")
 
 
-def configure_network(target: Target, order: Order) -> None:
+def configure_network(target: Target, order: InstallOrder) -> None:
     target.remove("/etc/netplan", "*.yaml")
     # JSON is YAML, and in it a MAC cannot be taken for a number.
     target.write("/etc/netplan/50-drydock.yaml", json.dumps(order["netplan"], indent=2) + "\n", 0o600)
@@ -65,7 +62,7 @@ def configure_network(target: Target, order: Order) -> None:
     target.write("/etc/resolv.conf", "".join(f"nameserver {server}\n" for server in servers))
 
 
-def configure_time_and_proxy(target: Target, order: Order) -> None:
+def configure_time_and_proxy(target: Target, order: SystemSettings) -> None:
     if servers := order["ntp_servers"]:
         target.write("/etc/systemd/timesyncd.conf.d/drydock.conf", f"[Time]\nNTP={' '.join(servers)}\n")
         if target.has("/etc/chrony"):
@@ -76,8 +73,8 @@ def configure_time_and_proxy(target: Target, order: Order) -> None:
         target.write("/etc/environment", f'{before}http_proxy="{proxy}"\nhttps_proxy="{proxy}"\nno_proxy="{direct}"\n')
 
 
-def prepare_first_boot(target: Target, order: Order, link: Link) -> None:
-    for module in ("first_boot", "link", "session", "shell", "apt", "target"):
+def prepare_first_boot(target: Target, order: InstallOrder, link: Link) -> None:
+    for module in ("first_boot", "link", "orders", "session", "shell", "apt", "target"):
         target.write(f"{HOME}/drydock/agent/{module}.py", (_AGENT / f"{module}.py").read_bytes())
     reporter = b"#!/usr/bin/python3\n" + (_AGENT / "reporter.py").read_bytes()
     target.write("/usr/local/bin/drydock-signal", reporter, 0o755)
@@ -88,7 +85,7 @@ def prepare_first_boot(target: Target, order: Order, link: Link) -> None:
     target.link(f"/etc/systemd/system/multi-user.target.wants/{UNIT}", f"../{UNIT}")
 
 
-def _admit_admin(target: Target, order: Order) -> None:
+def _admit_admin(target: Target, order: InstallOrder) -> None:
     target.remove("/etc/ssh", "ssh_host_*")
     target.run("ssh-keygen", "-A")
     user = order["admin_user"]

@@ -1,11 +1,13 @@
 import shlex
 import subprocess
+import sys
 
 import pytest
 
 from drydock.agent import apt, system
 from drydock.agent.boot_loader import grub_settings
-from drydock.agent.first_boot import finish_install
+from drydock.agent.first_boot import HOME, finish_install
+from drydock.agent.link import Link
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 from drydock.agent.target import Target
@@ -60,6 +62,12 @@ def test_an_image_with_no_kernel_gets_its_distributions(target):
         target.write(f"/usr/{path}", "")
     order = {"boot_mode": "uefi", "filesystems": [{"type": "xfs"}], "volume_groups": [], "raid_arrays": []}
     assert apt.missing_packages(target, order) == ["grub-efi-amd64-bin", "xfsprogs", "linux-generic"]
+
+
+def test_the_installed_system_gets_every_module_that_its_first_boot_imports(target):
+    system.prepare_first_boot(target, {"units": [], "packages": []}, Link("http://127.0.0.1"))
+    command = [sys.executable, "-S", "-E", "-c", "import drydock.agent.first_boot"]
+    assert subprocess.run(command, cwd=target.path(str(HOME))).returncode == 0
 
 
 class Node:

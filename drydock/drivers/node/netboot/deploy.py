@@ -2,6 +2,7 @@
 
 import secrets
 
+from drydock.agent.orders import Signals
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import orders
 from drydock.drivers.node.netboot.guards import image_of
@@ -14,7 +15,8 @@ from drydock.drivers.node.netboot.ramdisk import (
     SYSTEM_IS_UP,
     await_agent,
     inventory_of,
-    rescue_keys,
+    order_terms,
+    send_order,
     stop_step,
 )
 from drydock.drivers.node.records import before_order, record_of, update
@@ -22,7 +24,7 @@ from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.power import power_step
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.boot_actions import SignalStatus
-from drydock.objects.effects import ExpectSignals, SaveBuildData, Say, SendOrder
+from drydock.objects.effects import ExpectSignals, SaveBuildData, Say
 from drydock.objects.machines import BootDevice, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
@@ -55,10 +57,9 @@ class NetbootInstall:
         signals = new_signals(context)
         assets = assets_for(context, signals, key, report_url, self._services.fetch)
         image = image_of(context, self._images)
-        order = orders.install_order(site, node, inventory, image, assets, self._settings.platform)
         awaited = [{"id": one.action_id, "name": one.name} for one in signals if one.status is SignalStatus.INCOMPLETE]
-        order["signals"] = {"url": report_url, "key": key, "actions": awaited}
-        order["rescue_keys"] = rescue_keys(context, self._settings)
+        reporting, terms = Signals(url=report_url, key=key, actions=awaited), order_terms(context, self._settings)
+        order = orders.install_order(site, node, inventory, image, assets, self._settings.platform, reporting, terms)
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
         installing = {"owned_disks": owned, "design_digest": context.task.design_digest, "image": image.ref}
@@ -67,7 +68,7 @@ class NetbootInstall:
             effects=[
                 update(context, state=NodeState.DEPLOYING, **installing),
                 ExpectSignals(key, signals),
-                SendOrder(order),
+                send_order(context, order),
                 Say(f"Installing {node.image} on {describe(targets)}."),
             ],
         )

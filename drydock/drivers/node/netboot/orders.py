@@ -1,12 +1,19 @@
-"""The orders that the agent carries out. Every choice is made here, where a fault costs nothing."""
+"""Builds the agent's orders. Every choice is made here, so that a bad design fails before any disk is written."""
 
 import base64
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
 
-from drydock.design.layout.disks import choose_disks, kept_disks, lay_out_disks
+from drydock.agent import orders as wire
+from drydock.design.layout.disks import (
+    PlacedArray,
+    PlacedFilesystem,
+    PlacedGroup,
+    PlacedPartition,
+    choose_disks,
+    kept_disks,
+    lay_out_disks,
+)
 from drydock.design.layout.networks import lay_out_network
 from drydock.drivers.node.netboot.images import Image
 from drydock.drivers.node.netboot.system_settings import PlatformSettings, system_settings
@@ -14,16 +21,6 @@ from drydock.objects.boot_actions import RenderedAssets, RenderedFile
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory
 from drydock.objects.site import Node, Site
-
-__all__ = [
-    "PlatformSettings",
-    "check_network",
-    "check_storage",
-    "disks_to_erase",
-    "disks_to_write",
-    "erase_order",
-    "install_order",
-]
 
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*(:[a-z0-9-]+)?(=[A-Za-z0-9.+:~*-]+)?")
 
@@ -46,44 +43,76 @@ def check_network(site: Site, node: Node, inventory: Inventory) -> None:
 
 
 def install_order(
-    site: Site, node: Node, inventory: Inventory, image: Image, assets: RenderedAssets, platform: PlatformSettings
-) -> dict[str, Any]:
+    site: Site,
+    node: Node,
+    inventory: Inventory,
+    image: Image,
+    assets: RenderedAssets,
+    platform: PlatformSettings,
+    signals: wire.Signals,
+    terms: wire.Terms,
+) -> wire.InstallOrder:
     layout = lay_out_disks(node, inventory)
     return {
+        **terms,
         "kind": "install",
         "hostname": node.name,
         "fqdn": node.fqdn,
         "boot_mode": inventory.boot_mode,
         "image": {"path": image.url_path, "sha256": image.sha256, "size": image.size, "format": image.format},
         "disks": [
-            {**_identity(placed.disk), "boots": placed.boots, "partitions": list(map(asdict, placed.partitions))}
+            {**_identity(placed.disk), "boots": placed.boots, "partitions": list(map(_partition, placed.partitions))}
             for placed in layout.disks
         ],
-        "raid_arrays": [{**asdict(array), "members": list(array.members)} for array in layout.arrays],
-        "volume_groups": [
-            {"name": group.name, "members": list(group.members), "volumes": list(map(asdict, group.volumes))}
-            for group in layout.groups
-        ],
-        "filesystems": list(map(asdict, layout.filesystems)),
+        "raid_arrays": list(map(_array, layout.arrays)),
+        "volume_groups": list(map(_group, layout.groups)),
+        "filesystems": list(map(_filesystem, layout.filesystems)),
         "netplan": lay_out_network(site, node, inventory),
         "kernel_arguments": _kernel_arguments(node),
         "files": list(map(_file, assets.files)),
         "units": list(map(_file, assets.units)),
         "packages": _packages(assets),
+        "signals": signals,
         **system_settings(site.region, platform),
     }
 
 
-def erase_order(disks: Sequence[Disk], full: bool = False) -> dict[str, Any]:
-    """A quick erase removes partition tables and signatures. A full one also overwrites every byte."""
-    return {"kind": "erase", "full": full, "disks": list(map(_identity, disks))}
+def erase_order(disks: Sequence[Disk], full: bool, terms: wire.Terms) -> wire.EraseOrder:
+    return {**terms, "kind": "erase", "full": full, "disks": list(map(_identity, disks))}
 
 
-def _identity(disk: Disk) -> dict[str, Any]:
-    return disk.model_dump(mode="json", include={"name", "size", "serial", "wwn", "bus_addresses"})
+def _identity(disk: Disk) -> wire.Disk:
+    addresses = list(disk.bus_addresses)
+    return wire.Disk(name=disk.name, size=disk.size, serial=disk.serial, wwn=disk.wwn, bus_addresses=addresses)
 
 
-def _file(file: RenderedFile) -> dict[str, Any]:
+def _partition(p: PlacedPartition) -> wire.Partition:
+    return wire.Partition(id=p.id, number=p.number, name=p.name, start=p.start, size=p.size, role=p.role, uuid=p.uuid)
+
+
+def _array(array: PlacedArray) -> wire.RaidArray:
+    return wire.RaidArray(
+        id=array.id,
+        name=array.name,
+        level=array.level,
+        members=list(array.members),
+        data_offset=array.data_offset,
+        member_size=array.member_size,
+    )
+
+
+def _group(group: PlacedGroup) -> wire.VolumeGroup:
+    volumes = [wire.Volume(id=volume.id, name=volume.name, size=volume.size) for volume in group.volumes]
+    return wire.VolumeGroup(name=group.name, members=list(group.members), volumes=volumes)
+
+
+def _filesystem(fs: PlacedFilesystem) -> wire.Filesystem:
+    return wire.Filesystem(
+        device=fs.device, type=fs.type, mountpoint=fs.mountpoint, options=fs.options, uuid=fs.uuid, label=fs.label
+    )
+
+
+def _file(file: RenderedFile) -> wire.File:
     return {"path": file.path, "mode": file.mode, "base64": base64.b64encode(file.content).decode()}
 
 

@@ -1,5 +1,6 @@
 """Steps that every recipe shares: into the ramdisk, waiting on its agent, and out again."""
 
+from drydock.agent.orders import ASKS_FIRST, FIRST_VERSION, Order, Terms, too_old
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
@@ -8,7 +9,8 @@ from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.effects import OpenMailbox, SaveBuildData
+from drydock.objects.effects import OpenMailbox, SaveBuildData, SendOrder
+from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
@@ -62,9 +64,19 @@ def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
     return Wait(LOOK_AGAIN_SECONDS, f"{what} ({latest['message']})" if latest else what)
 
 
-def rescue_keys(context: StepContext, settings: Settings) -> list[str]:
-    """The keys that the agent lets in if it fails."""
-    return list(context.site.region.authorized_keys) if settings.keep_failed_ramdisk else []
+def order_terms(context: StepContext, settings: Settings) -> Terms:
+    return {
+        "version": FIRST_VERSION,
+        "asks_first": ASKS_FIRST in context.inbox["hello"].get("abilities", ()),
+        "rescue_keys": list(context.site.region.authorized_keys) if settings.keep_failed_ramdisk else [],
+    }
+
+
+def send_order(context: StepContext, order: Order) -> SendOrder:
+    """Refuse an order that is too new for the agent, since the oldest agents would ignore what they do not know."""
+    if order["version"] > (known := context.inbox["hello"].get("order_version", FIRST_VERSION)):
+        raise DrydockError(too_old(order["version"], known))
+    return SendOrder(order)
 
 
 def inventory_of(context: StepContext) -> Inventory:

@@ -15,12 +15,13 @@ from drydock.drivers.node.netboot.ramdisk import (
     await_agent,
     boot_steps,
     inventory_of,
-    rescue_keys,
+    order_terms,
+    send_order,
     stop_step,
 )
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
-from drydock.objects.effects import DropSignals, Say, SendOrder
+from drydock.objects.effects import DropSignals, Say
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.tasks import Action
@@ -86,15 +87,13 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
     insists = context.wipe_is_approved or context.task.options.full_erase
     if record_of(context).state is NodeState.ERASED and all(disk.blank for disk in disks) and not insists:
         return Done(progress={_FOUND_BLANK: True}, effects=[Say(f"Already erased: {describe(disks)} is still blank.")])
+    order = orders.erase_order(disks, context.task.options.full_erase, order_terms(context, settings))
     return Done(
         progress=before_order(context),
         effects=[
             update(context, state=NodeState.ERASING, owned_disks=disks),
             DropSignals(),
-            SendOrder(
-                orders.erase_order(disks, context.task.options.full_erase)
-                | {"rescue_keys": rescue_keys(context, settings)}
-            ),
+            send_order(context, order),
             Say(f"Erasing {describe(disks)}."),
             *([Say(f"Not erasing {describe(kept)}: the design says to keep it.")] if kept else []),
         ],

@@ -9,12 +9,13 @@ from typing import Literal
 import falcon
 from pydantic import BaseModel, Field
 
+from drydock.agent.orders import FIRST_VERSION
 from drydock.bodies import read_model
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.identity import Identity
-from drydock.objects.machines import Inventory, NodeRecord, NodeState
+from drydock.objects.machines import Inventory, NodeRecord, NodeState, ShortText
 from drydock.objects.mail import Admission
 
 _MAX_BODY_BYTES = 2**20
@@ -24,7 +25,11 @@ _ROOT_IMAGES_AT_ONCE = 8
 
 
 class _Hello(BaseModel):
+    """The body of `agent.orders.Hello`. The defaults describe an agent that sends only its inventory."""
+
     inventory: Inventory
+    order_version: int = Field(default=FIRST_VERSION, ge=FIRST_VERSION)
+    abilities: tuple[ShortText, ...] = Field(default=(), max_length=100)
 
 
 class _Report(BaseModel):
@@ -63,7 +68,8 @@ class Hello:
         self._mailroom = mailroom
 
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
-        token, inventory = _token_of(request), read_model(request, _Hello, _MAX_BODY_BYTES).inventory
+        token, hello = _token_of(request), read_model(request, _Hello, _MAX_BODY_BYTES)
+        inventory = hello.inventory
         owners = self._mailroom.nodes_with(inventory.identity.keys) or self._by_bmc_address(inventory)
         if not owners:
             _list_unknown(self._mailroom, inventory.identity, request)
@@ -73,10 +79,9 @@ class Hello:
                 message = f"a machine booted with {inventory.identity}, but {doubt}. Nothing was written"
                 self._mailroom.note(owner.name, "refused", {"message": message})
             raise _not_expected()
-        if (
-            self._mailroom.admit(owners[0].name, token, "hello", inventory.model_dump(mode="json"))
-            is not Admission.ADMITTED
-        ):
+        # One flat map, so that the stored message also reads as an Inventory.
+        stored = inventory.model_dump(mode="json") | hello.model_dump(mode="json", exclude={"inventory"})
+        if self._mailroom.admit(owners[0].name, token, "hello", stored) is not Admission.ADMITTED:
             raise _not_expected()
         response.media = {}
 
@@ -93,7 +98,7 @@ class Order:
         token = _token_of(request)
         order = self._mailroom.order_for(token)
         # An agent that does not ask before its first write may start as soon as it has the order.
-        starts = bool(order) and not request.get_param_as_bool("asks_first")
+        starts = order and not order.get("asks_first")
         if order is None or (starts and not self._mailroom.begin_writing(token)):
             raise _not_expected()
         response.media = order

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
+from drydock.agent.orders import AptRepository, SystemSettings
 from drydock.objects.documents import Region, Repository
 from drydock.objects.errors import DrydockError
 
@@ -21,7 +21,7 @@ class PlatformSettings:
     """The account that gets the Region's keys, and sudo."""
 
 
-def system_settings(region: Region, platform: PlatformSettings) -> dict[str, Any]:
+def system_settings(region: Region, platform: PlatformSettings) -> SystemSettings:
     if not re.fullmatch(r"[a-z_][a-z0-9_-]{0,31}", platform.admin_user):
         raise DrydockError(f"{platform.admin_user!r} cannot name the admin user")
     repositories = region.repositories.model_extra or {}
@@ -36,7 +36,7 @@ def system_settings(region: Region, platform: PlatformSettings) -> dict[str, Any
     }
 
 
-def _repository(name: str, repository: Repository) -> dict[str, Any]:
+def _repository(name: str, repository: Repository) -> AptRepository:
     what = f"repository {name}"
     if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
         raise DrydockError(f"{what} needs a name made of letters, digits and _.-")

@@ -6,7 +6,8 @@ import pytest
 from drydock.design.compile.compiler import compile_design
 from drydock.design.read.references import DesignFile
 from drydock.drivers.node.netboot.images import Image
-from drydock.drivers.node.netboot.orders import PlatformSettings, disks_to_write, erase_order, install_order
+from drydock.drivers.node.netboot.orders import disks_to_write, erase_order, install_order
+from drydock.drivers.node.netboot.system_settings import PlatformSettings
 from drydock.objects.boot_actions import RenderedAssets
 from drydock.objects.errors import DrydockError
 from tests.support.data import DATA, needs_data
@@ -17,7 +18,7 @@ IMAGE = Image("debian", "ab" * 32, 1, "tar", Path("debian." + "ab" * 32))
 
 def order_for(site, node, machine=None, packages=None, **platform):
     assets = RenderedAssets((), (), packages or {})
-    return install_order(site, node, machine or inventory(), IMAGE, assets, PlatformSettings(**platform))
+    return install_order(site, node, machine or inventory(), IMAGE, assets, PlatformSettings(**platform), {}, {})
 
 
 def fitting(node):
@@ -47,7 +48,7 @@ def test_every_real_node_gets_an_order_with_only_the_primary_default_route(name)
 
 
 def test_an_erase_order_names_each_disk_by_more_than_its_name():
-    assert erase_order([disk(wwn="0x5000")])["disks"] == [
+    assert erase_order([disk(wwn="0x5000")], False, {})["disks"] == [
         {"name": "sda", "size": 100 * GB, "serial": "S-sda", "wwn": "0x5000", "bus_addresses": []}
     ]
 
