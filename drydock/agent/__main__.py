@@ -27,7 +27,7 @@ def main() -> None:
     except DismissedError as error:
         print(f"drydock: the service has no more use for this boot: {error}")
         if "trial" in settings:
-            # It was booted only to be asked who it is, and may have a system of its own to go back to.
+            # The machine was booted only to be identified. It may have a system of its own to return to.
             Shell().run("busybox", "reboot", "-f")
     else:
         print("drydock: the order has ended. The service decides what happens next")

@@ -42,7 +42,7 @@ def grub_settings(arguments: Sequence[str]) -> str:
 def _update_initramfs(target: Target, order: InstallOrder) -> None:
     if order["raid_arrays"]:
         target.write("/etc/mdadm/mdadm.conf", "MAILADDR root\n" + target.shell.run("mdadm", "--detail", "--scan"))
-    # Arrays need no new initramfs: they belong to "any" host, so the image's own assembles them.
+    # Arrays need no new initramfs. They are made with --homehost=any, so the image's initramfs assembles them.
     is_stale = any(file["path"].startswith(_READ_BY_INITRAMFS) for file in order["files"])
     for kernel in target.path("/boot").glob("vmlinuz-*"):
         version = kernel.name.removeprefix("vmlinuz-")
@@ -52,7 +52,7 @@ def _update_initramfs(target: Target, order: InstallOrder) -> None:
 
 def _install_for_uefi(target: Target, storage: Storage) -> None:
     shell = target.shell
-    # Entries are a help, not a need: firmware that has none, or refuses one, tries the removable path.
+    # UEFI boot entries are optional: firmware that has none, or refuses one, tries the removable path.
     entries = shell.run("efibootmgr", check=False)
     for number in re.findall(rf"^Boot([0-9A-F]{{4}})\*? +{_FIRMWARE_LABEL}\b", entries, re.MULTILINE):
         shell.run("efibootmgr", "--quiet", "--delete-bootnum", "--bootnum", number, check=False)

@@ -20,7 +20,7 @@ def locate(wanted: Sequence[Disk], seen: Sequence[Mapping[str, Any]]) -> list[st
     for disk in wanted:
         matches = [other for other in seen if all(other[key] == disk[key] for key in ("serial", "wwn", "size"))]
         if len(matches) > 1 or not (disk["serial"] or disk["wwn"]):
-            # Nothing that the disk carries tells it apart, so it must be exactly where it was.
+            # No serial or WWN tells the disk apart, so its name and bus address must be unchanged.
             matches = [other for other in matches if all(other[key] == disk[key] for key in ("name", "bus_addresses"))]
         if len(matches) != 1 or matches[0]["name"] in names:
             found = "; ".join(map(_describe, seen)) or "no disks"

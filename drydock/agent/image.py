@@ -37,7 +37,7 @@ def fetch(link: Link, image: RootImage, destination: Path) -> None:
                 raise OrderError(f"the image's SHA-256 is {found}, not {image['sha256']}. No disk was written")
             fault = f"it ended after {size} of {image['size']} bytes"
         link.pause(_RETRY_SECONDS)
-        # This returns only once the service answers, so its restart uses up no more than one try.
+        # A report waits until the service answers, so a restart of the service costs only one try.
         link.report("progress", f"Fetching the image again: {fault}")
     raise OrderError(f"cannot fetch {image['path']}: {fault}. No disk was written")
 

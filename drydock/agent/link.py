@@ -23,7 +23,7 @@ class DismissedError(Exception):
 
 
 class Link:
-    """Calls go on being tried while the service is away, since it resumes its tasks after a restart."""
+    """The agent's HTTP client. It retries while the service is down, since tasks resume after a restart."""
 
     def __init__(self, url: str, token: str | None = None, stop: threading.Event | None = None) -> None:
         self.url = url.rstrip("/")

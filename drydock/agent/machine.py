@@ -18,6 +18,8 @@ _ROOT = Path("/target")
 
 
 class RealMachine:
+    """The machine that the ramdisk runs on, with its real disks and NICs."""
+
     def __init__(self, boot_mac: str, boot_ip: str, lldp_seconds: float) -> None:
         self._uplink = {"boot_mac": boot_mac, "boot_ip": boot_ip}
         self._lldp_seconds = lldp_seconds

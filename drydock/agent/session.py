@@ -17,6 +17,8 @@ class OrderError(Exception):
 
 
 class Machine(Protocol):
+    """What a session needs of a machine, real or simulated."""
+
     def inventory(self) -> Mapping[str, Any]: ...
 
     def install(self, order: InstallOrder, link: Link) -> str:

@@ -9,6 +9,8 @@ from drydock.agent.session import OrderError
 
 
 class Shell:
+    """Runs commands and keeps a log of them."""
+
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._began = time.monotonic()

@@ -22,6 +22,8 @@ _PARTITION_TYPES = {
 
 
 class Storage:
+    """The block devices and filesystems of one install."""
+
     def __init__(self, shell: Shell, order: InstallOrder) -> None:
         self._shell = shell
         self._order = order
@@ -59,7 +61,7 @@ class Storage:
         return self._devices[identifier]
 
     def mount(self, root: Path) -> None:
-        # Without the design's options: `ro` or `noexec` would stop the install.
+        # The design's mount options are left out, since `ro` or `noexec` would stop the install.
         for filesystem in _in_mount_order(self._filesystems):
             if filesystem["mountpoint"]:
                 place = root / filesystem["mountpoint"].lstrip("/")
@@ -98,7 +100,7 @@ class Storage:
         )
         self._shell.run("udevadm", "settle")
         if array["level"]:
-            # The installed system takes up the first synchronisation, which here would only slow the install.
+            # The first synchronisation would slow the install, so it is left to the installed system.
             Path("/sys/block", Path(device).resolve().name, "md/sync_action").write_text("frozen")
         self._shell.run("wipefs", "--all", device)
         self._devices[array["id"]] = device
@@ -106,7 +108,7 @@ class Storage:
     def _create_group(self, group: VolumeGroup) -> None:
         members = [self._devices[member] for member in group["members"]]
         only_these = f"--devices={','.join(members)}"
-        # The service counted extents on these terms.
+        # The service assumed this alignment and extent size when it sized the volumes.
         geometry = ("--dataalignment=1m", "--physicalextentsize=4m")
         self._shell.run("vgcreate", only_these, "--yes", *geometry, group["name"], *members)
         for volume in group["volumes"]:
@@ -155,7 +157,7 @@ def _in_mount_order(filesystems: Sequence[Filesystem]) -> list[Filesystem]:
 
 
 def _uuid_for(filesystem: Filesystem) -> str:
-    """In the case that udev uses for its links, which fstab must match."""
+    """Return the UUID in the letter case of udev's links, which fstab must match."""
     if filesystem["type"] == "vfat":
         return str(filesystem["uuid"] or f"{secrets.token_hex(2)}-{secrets.token_hex(2)}").upper()
     return str(filesystem["uuid"] or uuid.uuid4()).lower()

@@ -45,7 +45,7 @@ def name_host(target: Target, order: InstallOrder) -> None:
     target.write("/etc/hosts", hosts)
     target.write("/etc/machine-id", uuid.uuid4().hex + "\n", 0o444)
     if target.has("/etc/cloud"):
-        # It would look for a metadata service, and then replace the name, keys and network.
+        # cloud-init would look for a metadata service, and then replace the name, keys and network.
         target.write("/etc/cloud/cloud-init.disabled", "")
 
 

@@ -10,6 +10,8 @@ _MOST_LINKS = 40
 
 
 class Target:
+    """The root filesystem of the system that is being installed."""
+
     def __init__(self, shell: Shell, root: Path) -> None:
         self.shell = shell
         self.root = root

@@ -18,6 +18,8 @@ MAX_SECRET_BYTES = 64 * 2**10
 
 
 class SecretSource:
+    """Reads BMC credentials from the service's environment and files."""
+
     def __init__(self, directory: Path | None, environ: Mapping[str, str]) -> None:
         self._directory = directory
         self._environ = environ

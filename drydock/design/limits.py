@@ -37,7 +37,7 @@ class Budget:
             raise TooLargeError(f"the design has more than the limit of {MAX_DOCUMENTS:,} documents")
 
     def weigh(self, data: object) -> None:
-        """Spend what `data` comes to once written out. Aliases and substitutions share values, which hides that."""
+        """Count `data` at its expanded size. Aliases and substitutions share values, so it can be small in memory."""
         level, values, characters = [data], 0, 0
         for _ in range(MAX_DEPTH):
             below: list[object] = []

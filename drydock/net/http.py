@@ -28,6 +28,8 @@ _URL_OR_TARGET = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}:/)?/\S*")
 
 
 class _LimitedReader(io.RawIOBase):
+    """A socket reader that checks the time limit, and the stop flag, while it waits."""
+
     def __init__(self, sock: socket.socket, stream: io.BufferedReader) -> None:
         self._sock = sock
         self._stream = stream  # Keeps the socket open after http.client has closed its own handle.
@@ -49,6 +51,8 @@ class _LimitedReader(io.RawIOBase):
 
 
 class _LimitedResponse(http.client.HTTPResponse):
+    """A response whose headers and body are read through a `_LimitedReader`."""
+
     def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
         super().__init__(sock, *args, **kwargs)
         self.fp = io.BufferedReader(_LimitedReader(sock, self.fp))
@@ -63,6 +67,8 @@ class _LastResponse(_LimitedResponse):
 
 
 class _HttpConnection(urllib3.connection.HTTPConnection):
+    """A connection that obeys the time limit, and is not kept after a request that says `Connection: close`."""
+
     def request(self, *args: Any, **kwargs: Any) -> None:
         if self.sock is None:
             self.connect()
@@ -73,14 +79,18 @@ class _HttpConnection(urllib3.connection.HTTPConnection):
 
 
 class _HttpsConnection(_HttpConnection, urllib3.connection.HTTPSConnection):
-    """The same over TLS."""
+    """An `_HttpConnection` over TLS."""
 
 
 class _HttpPool(urllib3.HTTPConnectionPool):
+    """A pool of `_HttpConnection`s."""
+
     ConnectionCls = _HttpConnection
 
 
 class _HttpsPool(urllib3.HTTPSConnectionPool):
+    """A pool of `_HttpsConnection`s."""
+
     ConnectionCls = _HttpsConnection
 
 

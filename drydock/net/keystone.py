@@ -35,7 +35,7 @@ def http_session(options: Any, call_seconds: float, connections: int = 10) -> re
 
 
 class ServiceAccount:
-    """Logs in at first use, and again when the token expires or is refused."""
+    """The service's Keystone account. It logs in at first use, and again when the token expires or is refused."""
 
     OPTIONS: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: login_options()}
 
@@ -57,7 +57,7 @@ class ServiceAccount:
         except (exceptions.NoMatchingPlugin, exceptions.OptionError) as error:
             raise ConfigurationError(f"[{section}] auth_type: {error}") from error
         except cfg.Error:
-            # The original names what follows the `$`, which may be part of the password.
+            # The original error quotes what follows the `$`, which may be part of the password.
             raise ConfigurationError(f"[{section}] has a value that cannot be read. Write a $ as $$") from None
         return None if auth is None else cls(auth, http_session(conf[section], _LOGIN_SECONDS))
 

@@ -18,6 +18,8 @@ class OutOfTimeError(TransientError):
 
 @dataclass(frozen=True, slots=True)
 class _Limit:
+    """A deadline on the monotonic clock, and an event that ends the work sooner."""
+
     ends: float
     stop: threading.Event | None
 

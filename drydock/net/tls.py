@@ -38,6 +38,6 @@ def _context(ca_file: str | None, _version: int) -> ssl.SSLContext:
         context.load_default_certs()
     else:
         context.load_verify_locations(ca_file)
-        # So that the file may hold the server's own certificate, or an intermediate one.
+        # This lets the file hold the server's own certificate, or an intermediate one.
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context

@@ -52,7 +52,7 @@ rm "$0"
 
 
 def firewall_rules(template: ClusterTemplate, subnet: str, group: NodeGroup) -> str | None:
-    """It trusts the cluster's subnet, and not a list of members, so that it stays right as the cluster grows."""
+    """Return the group's ruleset. It trusts the whole subnet, so that it stays right as the cluster grows."""
     if group.open_ports is None:
         return None
     trusted, ports = [subnet], [_SSH, *_DHCP_CLIENTS, *map(Ports.parse, group.open_ports)]
@@ -63,7 +63,7 @@ def firewall_rules(template: ClusterTemplate, subnet: str, group: NodeGroup) -> 
 
 
 def firewall_action(rules: str) -> BootAction:
-    """It signals, so that a node counts as deployed only with its policy in force."""
+    """Return a boot action that applies `rules`. The node counts as deployed only once it has reported."""
     units = {"drydock-firewall": _ENFORCING_UNIT, "drydock-firewall-report": _REPORTING_UNIT}
     return BootAction(
         assets=(

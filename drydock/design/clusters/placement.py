@@ -14,6 +14,8 @@ _some = partial(listed, limit=5, separator="; ")
 
 
 class PlacementError(DrydockError):
+    """A node group cannot be filled."""
+
     def __init__(self, group: str, detail: str) -> None:
         super().__init__(f"group {group} {detail}")
         self.group = group
@@ -37,6 +39,8 @@ class PlacementInput:
 
 @dataclass(frozen=True, slots=True)
 class Placement:
+    """The nodes of each group, and which of them join or leave the cluster."""
+
     groups: Mapping[str, str]
     """The group of each node that stays or joins."""
     joining: tuple[str, ...]
@@ -85,7 +89,10 @@ def _unwanted(cluster: Cluster, matches: Mapping[str, list[Node]], given: Placem
 
 
 class _Seating:
-    """Members never move. A newcomer gives way to another group if its own group can do with a different node."""
+    """An assignment of nodes to groups, while it is being built.
+
+    Existing members never move. A new node moves to another group if its first group can take a different node.
+    """
 
     def __init__(
         self, site: Site, cluster: Cluster, matches: Mapping[str, list[Node]], given: PlacementInput, leaving: set[str]

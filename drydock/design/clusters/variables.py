@@ -43,7 +43,7 @@ def cluster_variables(
 
 
 def as_trial_member(site: Site, node: Node) -> Node:
-    """For trying templates offline, where nobody knows the placement: the node as a member of a group that it fits."""
+    """Return the node as a member of a group that it fits, to try templates before any placement is known."""
     for name, cluster in site.clusters.items():
         for own in cluster.node_groups:
             if own.node_filter is None or own.node_filter.matches(node):

@@ -53,7 +53,7 @@ def of_kind(documents: Sequence[Document], kind: type[_Spec]) -> dict[str, _Spec
 
 
 class Profiles:
-    """Resolves each profile once, and only when asked."""
+    """A site's host profiles, each merged with its parents on first use."""
 
     def __init__(self, declared: Mapping[str, HostProfile]) -> None:
         self._declared = declared

@@ -22,6 +22,8 @@ _ERRORS_QUOTED = 5
 
 @dataclass(frozen=True, slots=True)
 class Design:
+    """A compiled design: its documents, the site that they describe, and what validation found."""
+
     documents: Sequence[Document]
     site: Site
     findings: Sequence[Finding]
@@ -43,7 +45,7 @@ class Design:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Nearly all that is allocated stays alive, and searching it for cycles takes a third of a large design's time."""
+    """Pause the collector, which would take a third of the time for a large design and free almost nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -64,7 +64,7 @@ def _fits(match: DiskMatch, disk: Disk) -> bool:
 
 
 def _bare_wwn(text: str) -> str:
-    """A disk's label, lsblk and a BMC each write it their own way."""
+    """Normalise a WWN, which a disk's label, lsblk and a BMC each write differently."""
     return re.sub(r"^(0x|naa\.|eui\.)|[:-]", "", text.lower())
 
 

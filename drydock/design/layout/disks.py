@@ -28,6 +28,8 @@ _FAT_ID = re.compile(r"[0-9a-fA-F]{4}-[0-9a-fA-F]{4}")
 
 @dataclass(frozen=True, slots=True)
 class PlacedPartition:
+    """A partition with its offset and size in bytes."""
+
     id: str
     """How the rest of the layout refers to this block device, since kernel names change between boots."""
     number: int
@@ -41,6 +43,8 @@ class PlacedPartition:
 
 @dataclass(frozen=True, slots=True)
 class PlacedDisk:
+    """A disk of the machine, with the partitions that it gets."""
+
     disk: Disk
     boots: bool
     partitions: tuple[PlacedPartition, ...]
@@ -48,6 +52,8 @@ class PlacedDisk:
 
 @dataclass(frozen=True, slots=True)
 class PlacedArray:
+    """A software RAID array over placed devices."""
+
     id: str
     name: str
     level: int
@@ -59,6 +65,8 @@ class PlacedArray:
 
 @dataclass(frozen=True, slots=True)
 class PlacedVolume:
+    """A logical volume with its size in bytes."""
+
     id: str
     name: str
     size: int
@@ -66,6 +74,8 @@ class PlacedVolume:
 
 @dataclass(frozen=True, slots=True)
 class PlacedGroup:
+    """A volume group over placed devices."""
+
     name: str
     members: tuple[str, ...]
     volumes: tuple[PlacedVolume, ...]
@@ -73,6 +83,8 @@ class PlacedGroup:
 
 @dataclass(frozen=True, slots=True)
 class PlacedFilesystem:
+    """A filesystem, or swap space, on a placed device."""
+
     device: str
     type: str
     mountpoint: str | None = None
@@ -83,7 +95,7 @@ class PlacedFilesystem:
 
 @dataclass(slots=True)
 class DiskLayout:
-    """Each list is built from those above it."""
+    """All the storage of one install. Each list is built on those above it."""
 
     disks: list[PlacedDisk] = field(default_factory=list)
     arrays: list[PlacedArray] = field(default_factory=list)
@@ -105,7 +117,7 @@ def choose_disks(node: Node, inventory: Inventory) -> dict[str, Disk]:
 
 
 def kept_disks(node: Node, inventory: Inventory) -> list[Disk]:
-    """A kept disk that cannot be found is an error: it could be any of the others."""
+    """Return the disks that the design keeps. A missing one is an error, since it could be any of the others."""
     return [find_disk(node, name, inventory.disks) for name, device in node.physical_devices.items() if device.keep]
 
 
@@ -155,6 +167,8 @@ def _filesystems_on(node: Node, partition: Partition) -> Iterator[Filesystem]:
 
 
 class _Builder:
+    """Builds a DiskLayout, from the disks upwards."""
+
     def __init__(self, boot_mode: BootMode) -> None:
         self._boot_mode = boot_mode
         self._layout = DiskLayout()
@@ -251,7 +265,7 @@ class _Builder:
 
 
 def _allocate(what: str, text: str | None, total: int, left: int, unit: int) -> int:
-    """Return a whole number of `unit`s: never less than a size in bytes, and never more than a share."""
+    """Return the size as a multiple of `unit`. A size in bytes is rounded up, and a percentage down."""
     if text is None:
         raise DrydockError(f"{what} has no size")
     try:

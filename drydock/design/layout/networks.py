@@ -33,6 +33,8 @@ def lay_out_network(site: Site, node: Node, inventory: Inventory) -> dict[str, A
 
 
 class _Builder:
+    """Collects the ethernets, bonds and VLANs of a netplan document."""
+
     def __init__(self, site: Site, node: Node, inventory: Inventory) -> None:
         self._site = site
         self._node = node

@@ -118,9 +118,9 @@ def _envelope(written: object, document: YamlDocument, file: str, root: FieldPat
 
 
 def _stray_faults(document: YamlDocument, found: list[Envelope], file: str) -> Iterator[Finding]:
-    """Drydock's own documents report their faults when they are rendered, as do those that they draw on."""
+    """Yield the faults that rendering will not report. It covers only Drydock's documents and their sources."""
     if document.faults and not any(envelope.id for envelope in found):
-        # Another service's document may be as broken as it likes, unless it could have swallowed one of ours.
+        # A fault in another service's document is only a warning, unless the broken text may hide one of ours.
         if not found or _OURS.search(document.text):
             yield from (Finding("DD000", Level.ERROR, str(f), source=Source(file, f.line)) for f in document.faults)
         else:
@@ -133,7 +133,7 @@ def _stray_faults(document: YamlDocument, found: list[Envelope], file: str) -> I
 
 
 def _oddities(written: Mapping[str, object], envelope: Envelope | None) -> Iterator[tuple[str, str]]:
-    """Airship Drydock passes over these in silence, and a node or half a profile goes missing."""
+    """Yield the slips that Airship Drydock ignores, although they lose a node or half a profile."""
     if envelope and envelope.id:
         known = ("schema", "apiVersion", "kind", "metadata", "status", envelope.body_key)
         for key in written:

@@ -33,6 +33,8 @@ _PARSE_ERRORS = ("missing", "too_short", "literal_error")
 
 @dataclass(frozen=True, slots=True)
 class Complaint:
+    """One fault in a document's fields, worded for its author."""
+
     code: str
     field: FieldPath
     problem: str
@@ -42,7 +44,7 @@ def complaints(error: ValidationError, model: type[BaseModel], data: object) -> 
     faults = error.errors(include_url=False)
     fields: list[FieldPath] = []
     for fault in islice(faults, _MOST_PER_DOCUMENT):
-        # Below a union, `loc` goes on with the name of each alternative, and each complains.
+        # For a union, pydantic reports each alternative, and appends its name to `loc`.
         field = fault["loc"] if fault["type"] == "missing" else follow(data, fault["loc"])
         # A list whose only entries are faulty is also said to be too short.
         is_echo = fault["type"] == "too_short" and fault["input"]

@@ -20,6 +20,8 @@ from drydock.objects.findings import Finding, Level, errors_in
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
+    """The result of parsing a design's files."""
+
     documents: list[Document]
     """The Drydock documents that are well formed."""
     unreadable: list[DocumentId]

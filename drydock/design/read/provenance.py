@@ -8,6 +8,8 @@ from drydock.objects.hosts import HostProfile
 
 
 class Provenance:
+    """Traces a value back to the document that gave it."""
+
     def __init__(self, documents: Iterable[Document]) -> None:
         self._documents: dict[DocumentId, Document] = {}
         for document in documents:

@@ -21,6 +21,8 @@ SCHEMES = ("file", "http", "https", *_SERVICE_SCHEMES)
 
 @dataclass(frozen=True, slots=True)
 class DesignFile:
+    """The name and bytes of one file of a design."""
+
     name: str
     content: bytes = field(repr=False)
 
@@ -31,6 +33,8 @@ class DesignFile:
 
 
 class ServiceToken(Protocol):
+    """A source of the service's Keystone token."""
+
     def token_for(self, url: str, rejected: str | None = None) -> str | None:
         """Return the service's token, or None if it has no account. Raise if `url` may not receive the token.
 
@@ -62,6 +66,8 @@ ANY_FILE = FileAccess(roots=[Path("/")])
 
 
 class Resolver:
+    """Fetches references from files and over HTTP."""
+
     def __init__(self, files: FileAccess, token: ServiceToken | None = None, call_seconds: float = 120) -> None:
         self._files = files
         self._token = token

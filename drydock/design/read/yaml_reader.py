@@ -42,6 +42,8 @@ _TOO_DEEP = f"the document nests deeper than the limit of {MAX_DEPTH} levels"
 
 
 class YamlError(DrydockError):
+    """A fault in YAML text, with its line."""
+
     def __init__(self, problem: str, line: int) -> None:
         super().__init__(problem)
         self.line = line
@@ -49,6 +51,8 @@ class YamlError(DrydockError):
 
 @dataclass(frozen=True)
 class YamlDocument:
+    """One document of a YAML stream, which can say on which line each value is."""
+
     value: object
     """As much as could be read, if there are faults."""
     faults: tuple[YamlError, ...]
@@ -122,12 +126,12 @@ def _decode(content: bytes) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise YamlError(f"the text is not valid {error.encoding.upper()}: save the file as UTF-8", line) from None
-    # Files that were joined into one keep their marks, and some DOS tools end a file with Ctrl-Z.
+    # Files that were joined into one keep their byte order marks, and some DOS tools end a file with Ctrl-Z.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").strip("\ufeff\x1a")
 
 
 def _split(text: str) -> Iterator[str]:
-    """YAML lets nothing hide a `---` at the start of a line, not even quotes."""
+    """Split a stream into documents. A `---` at the start of a line always begins one, even inside quotes."""
     start = 0
     for marker in _DOCUMENT_START.finditer(text):
         if marker.start() > start:
@@ -137,6 +141,8 @@ def _split(text: str) -> Iterator[str]:
 
 
 class _Builder:
+    """Builds one document's value from libyaml's events, within the limits."""
+
     def __init__(self, text: str, first_line: int, budget: Budget) -> None:
         self.root: list[object] = [None]
         self.faults: list[YamlError] = []
@@ -263,7 +269,7 @@ class _Builder:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> YamlError:
         at = error.problem_mark.line if error.problem_mark else 0
         began = error.context_mark.line if error.context_mark else at
-        if "nesting depth" in str(error.problem):  # Newer releases of libyaml look ahead, and get there first.
+        if "nesting depth" in str(error.problem):  # Newer releases of libyaml reach their own limit first.
             return YamlError(_TOO_DEEP, self._first_line + at)
         lines = self._text.split("\n", at + 1)
         # Text with no ': ' runs on, so the parser may stumble a few lines after the slip.

@@ -25,7 +25,7 @@ class Comparison:
         self._flattened: dict[tuple[int, str], tuple[BaseModel, dict[str, str]]] = {}
 
     def of_system(self, old: Node, new: Node) -> list[FieldChange]:
-        """The differences that only a new install can make good."""
+        """Return the differences that only a reinstall can apply."""
         # A change of labels or rack alone is a relabel, even where a boot action selects by them.
         unmoved = replace(new, labels=old.labels, rack=old.rack, rack_labels=old.rack_labels)
         return self._between(self._system(self._old, old), self._system(self._new, unmoved))

@@ -10,7 +10,7 @@ from drydock.objects.documents import KINDS, DocumentId
 
 
 class _AsWritten(GenerateJsonSchema):
-    """An editor types YAML's scalars, where Drydock keeps their spelling: to it `vlan: 100` is a number."""
+    """A schema generator that accepts scalars as editors type them: to an editor, `vlan: 100` is a number."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}

@@ -30,6 +30,8 @@ class LimitError(DrydockError):
 
 
 class _Helper:
+    """The child process that runs sandboxed jobs, started on first use."""
+
     def __init__(self) -> None:
         self.forget()
 

@@ -21,11 +21,11 @@ _undefined_names: dict[str, None] = {}
 
 
 class _OutputTooLongError(Exception):
-    pass
+    """A job's output is over the size limit."""
 
 
 class _NotedUndefined(Undefined):
-    """Renders as nothing, as existing templates expect, but leaves a note. A mere test of the name leaves none."""
+    """An undefined name that renders as nothing, as existing templates expect, and is recorded when it does."""
 
     __slots__ = ()
 

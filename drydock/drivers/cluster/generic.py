@@ -1,4 +1,4 @@
-"""The `generic` engine: a cluster is its placement, and whatever its members' installs and boot actions make of it."""
+"""The `generic` cluster driver."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -16,6 +16,8 @@ from drydock.objects.outcomes import Done, Failed, Outcome
 
 
 class GenericDriver:
+    """The cluster driver that only installs the members, and leaves the rest to their boot actions."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {}
     joins_kubernetes: ClassVar[bool] = False
 

@@ -39,6 +39,8 @@ class Registry(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class ClusterServices:
+    """What the service provides to a cluster driver."""
+
     registry: Registry
     record_of: Callable[[str], NodeRecord]
     """Raises NotFoundError for a node that has none."""
@@ -65,6 +67,8 @@ Phases = Sequence[Sequence[Job]]
 
 @dataclass(frozen=True, slots=True)
 class ClusterJobs:
+    """A driver's plan for one task: the jobs to run, and the state to store first."""
+
     phases: Phases
     cluster: ClusterRecord
     """As it is to be stored before the first phase."""
@@ -73,15 +77,18 @@ class ClusterJobs:
 
 
 class ClusterDriver(Plugin, Protocol):
-    """The methods that plan touch nothing, since a dry run calls them too. They refuse by raising DrydockError."""
+    """A plugin that turns deployed nodes into a cluster. A template's `engine` selects it.
+
+    The methods that plan change nothing, since a dry run calls them too. They refuse by raising DrydockError.
+    """
 
     joins_kubernetes: ClassVar[bool]
-    """Whether it takes JOIN to make a Node of a member, so that an install must not wait for one."""
+    """Whether a member becomes a Kubernetes Node only in JOIN, so that its install must not wait for that."""
 
     def __init__(self, environment: Environment, services: ClusterServices) -> None: ...
 
     def recipes(self) -> Mapping[str, Recipe]:
-        """By action, with JOIN, LEAVE and VERIFY among them. No step of JOIN or LEAVE may answer `Finished`."""
+        """Return a recipe for each action, including JOIN, LEAVE and VERIFY. JOIN and LEAVE never give `Finished`."""
 
     def login_keys(self) -> Sequence[str]:
         """SSH public keys to add to the nodes that a cluster installs."""

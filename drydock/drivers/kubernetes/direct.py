@@ -25,7 +25,7 @@ _OPTIONS = (
     cfg.StrOpt("context", help="The kubeconfig's context, instead of its current one."),
     cfg.FloatOpt("timeout", default=60, min=0.1, help="Seconds that one request to Kubernetes may take in all."),
 )
-# An apply removes whatever its manager set before and now leaves out, so labels and cordons each need their own.
+# A server-side apply removes the fields that its manager no longer sets, so labels and cordons have a manager each.
 _LABEL_MANAGER, _CORDON_MANAGER = "drydock", "drydock-drain"
 _BOOT_ANNOTATION = "drydock-cordoned-in-boot"
 _CONTENT_TYPES = {"PATCH": "application/apply-patch+yaml", "POST": "application/json"}
@@ -35,6 +35,8 @@ _Object = Mapping[str, Any]
 
 
 class DirectDriver:
+    """The Kubernetes driver that talks to the API server itself."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: _OPTIONS}
 
     def __init__(self, environment: Environment) -> None:

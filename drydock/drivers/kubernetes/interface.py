@@ -10,6 +10,8 @@ NAMESPACE = "drydock.kubernetes_drivers"
 
 
 class KubernetesDriver(Plugin, Protocol):
+    """A plugin that sets the labels of Kubernetes nodes."""
+
     def __init__(self, environment: Environment) -> None: ...
 
     def set_labels(self, node_name: str, labels: Mapping[str, str]) -> None:
@@ -18,6 +20,8 @@ class KubernetesDriver(Plugin, Protocol):
 
 @dataclass(frozen=True, slots=True)
 class ClusterNode:
+    """A Node, as the cluster reports it."""
+
     name: str
     uid: str
     labels: Mapping[str, str]
@@ -34,6 +38,8 @@ class ClusterNode:
 
 @dataclass(frozen=True, slots=True)
 class RemainingPod:
+    """A pod that is still on a node which is being drained."""
+
     name: str
     """With its namespace."""
     refusal: str | None = None
@@ -42,7 +48,7 @@ class RemainingPod:
 
 @runtime_checkable
 class NodeReader(Protocol):
-    """What a driver may offer as well, so that labels can be checked for drift."""
+    """An optional ability of a driver: reading a Node, so that its labels can be checked for drift."""
 
     def find_node(self, node_name: str) -> ClusterNode | None:
         """Return None only if the cluster itself says that it has no such node."""
@@ -50,7 +56,7 @@ class NodeReader(Protocol):
 
 @runtime_checkable
 class Drainer(NodeReader, Protocol):
-    """What a driver may offer as well, so that nodes are drained before they go down."""
+    """An optional ability of a driver: draining a node before it goes down."""
 
     def cordon(self, node: ClusterNode) -> None:
         """Place Drydock's cordon, beside anyone else's, and keep `node.boot_id` with it."""

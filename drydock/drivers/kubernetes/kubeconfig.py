@@ -14,12 +14,14 @@ import yaml
 from drydock.objects.errors import ConfigurationError, DrydockError
 
 SERVICE_ACCOUNT_DIR = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-# Passing over one of these would mean another identity, route or trust than the file's author chose.
+# Ignoring one of these keys would silently change who logs in, through what, or which certificate is trusted.
 _UNSUPPORTED = ("exec", "auth-provider", "username", "as", "proxy-url", "tls-server-name")
 
 
 @dataclass(frozen=True, slots=True)
 class ApiServer:
+    """The address of a Kubernetes API server, and the credentials for it."""
+
     url: str
     tls: ssl.SSLContext
     fixed_token: str | None = field(default=None, repr=False)

@@ -27,6 +27,8 @@ _OPTIONS = (
 
 
 class PromenadeDriver:
+    """The Kubernetes driver that asks Promenade to set labels."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {
         SECTION: (*login_options(), *_OPTIONS),
         **ServiceAccount.OPTIONS,

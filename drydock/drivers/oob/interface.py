@@ -11,6 +11,8 @@ NAMESPACE = "drydock.oob_drivers"
 
 
 class Oob(Protocol):
+    """Control of a machine's power and boot device through its BMC."""
+
     def identify(self, bmc: Bmc) -> Identity:
         """Report whatever the BMC knows of its machine's UUID, serial and MACs. Changes nothing."""
 
@@ -24,7 +26,9 @@ class Oob(Protocol):
 
 
 class OobDriver(Oob, Plugin, Protocol):
-    """Before a call whose `bmc.expected` is set, the service calls `identify` and compares.
+    """A plugin that implements `Oob` for one type of BMC.
+
+    Before a call whose `bmc.expected` is set, the service calls `identify` and compares.
 
     A driver that learns the identity in the course of each call can spare that: it sets the class attribute
     `checks_identity = True`, and passes what it learns to `drydock.drivers.binding.confirm_expected` before it acts.
@@ -35,10 +39,10 @@ class OobDriver(Oob, Plugin, Protocol):
 
 @runtime_checkable
 class VirtualMedia(Protocol):
-    """What a driver may offer as well, for sites with no DHCP."""
+    """An optional ability of a driver: booting from an ISO, for sites with no DHCP."""
 
     def boot_from_image(self, bmc: Bmc, url: str, mode: BootMode | None) -> None:
-        """Put the ISO at `url` in a virtual drive, in place of any other, and boot from it once. Leaves the power."""
+        """Make the ISO at `url` the only one in a virtual drive, and boot from it once. The power is unchanged."""
 
     def eject_image(self, bmc: Bmc) -> None:
         """Empty the virtual CD drives. Succeeds if they are empty, or if there are none."""

@@ -40,10 +40,12 @@ _BOOT_DEVICES = {BootDevice.NETWORK: 0x04, BootDevice.DISK: 0x08}
 
 
 class _RefusedError(DrydockError):
-    """The BMC is there, and does not do what was asked."""
+    """The BMC answered, but refused the command."""
 
 
 class IpmiDriver:
+    """The OOB driver for IPMI 2.0 over LAN."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: _OPTIONS}
 
     def __init__(self, environment: Environment) -> None:

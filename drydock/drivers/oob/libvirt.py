@@ -31,6 +31,8 @@ _LASTING_FAULTS = ("failed to get domain", "Permission denied", "Host key verifi
 
 
 class LibvirtDriver:
+    """The OOB driver for libvirt domains."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: _OPTIONS}
 
     def __init__(self, environment: Environment) -> None:
@@ -104,7 +106,7 @@ class LibvirtDriver:
 def _domain_of(bmc: Bmc) -> str:
     name = machine_name_of(bmc)
     if re.fullmatch(r"\s*[+-]?\d+\s*", name):
-        # virsh would take it for the number of whichever domain happens to be running under it.
+        # virsh would read the name as a domain id, which may belong to any running domain.
         raise DrydockError(f"the domain's name {name!r} is a number: give its UUID as oob.system_id")
     return name
 
@@ -132,7 +134,7 @@ def _boot_rank(device: minidom.Element) -> float:
 
 
 def _set_boot_order(domain: minidom.Element, devices: list[minidom.Element]) -> None:
-    """Per device, since `<os><boot>` reaches only the first NIC. libvirt refuses a mix of the two forms."""
+    """Set the order on each device, since `<os><boot>` reaches only the first NIC. The two forms cannot be mixed."""
     attached = [child for parent in _find(domain, "devices") for child in parent.childNodes]
     for parent in [*_find(domain, "os"), *(child for child in attached if isinstance(child, minidom.Element))]:
         for boot in _find(parent, "boot"):

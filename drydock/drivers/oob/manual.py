@@ -20,6 +20,8 @@ from drydock.objects.site import Bmc
 
 
 class ManualDriver:
+    """The OOB driver for a machine that has no BMC."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {}
 
     def __init__(self, environment: Environment) -> None:
@@ -48,7 +50,7 @@ class ManualDriver:
         )
 
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
-        """Becomes part of the next instruction to power on."""
+        """Remember the device, to name it when the operator is next asked to power the machine on."""
         path = self._file(bmc, "boot")
         try:
             path.write_text(f"the {device}" + (f" in {mode} mode" if mode else ""))

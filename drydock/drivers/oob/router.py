@@ -11,6 +11,8 @@ from drydock.objects.site import Bmc
 
 
 class OobRouter:
+    """An `Oob` that picks the driver by the BMC's type and fills in its credential."""
+
     def __init__(self, drivers: Mapping[str, Oob], with_credential: Callable[[Bmc], Bmc]) -> None:
         self._drivers = drivers
         self._with_credential = with_credential

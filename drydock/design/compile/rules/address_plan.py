@@ -31,7 +31,7 @@ def check(scope: Scope) -> Iterator[Fault]:
         for position, span in enumerate(network.ranges):
             ends = _ends(scope, name, span)
             if isinstance(ends, str):
-                # Only a DHCP range has to be served. The others are notes.
+                # Drydock acts only on the DHCP ranges of managed networks, so a fault in any other range is a warning.
                 level = error_if(span.type == "dhcp" and network.is_managed)
                 yield Fault(network_id(name), ("ranges", position), ends, level)
             elif name in scope.subnets:
@@ -48,7 +48,7 @@ def _meet(one: tuple[IpAddress, IpAddress], other: tuple[IpAddress, IpAddress]) 
 
 
 def _overlaps(scope: Scope) -> Iterator[Fault]:
-    # Two subnets are disjoint or one holds the other, so in this order only the last outermost one can hold the next.
+    # Subnets are either nested or disjoint. Once they are sorted, each need only be compared with the last outer one.
     ordered = sorted(scope.subnets.items(), key=lambda n: (n[1].version, int(n[1].network_address), n[1].prefixlen))
     outer = None
     for name, subnet in ordered:

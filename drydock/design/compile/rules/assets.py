@@ -33,7 +33,7 @@ def check(scope: Scope) -> Iterator[Fault]:
                 try:
                     yield from _trial(scope, Fault(identity, ("assets", position, key), ""), content, steps, nodes)
                 except sandbox.LimitError as error:
-                    # Each further template could take as long again.
+                    # Stop here, since each further template could run into the limit too.
                     yield Fault(identity, ("assets", position, key), f"{error}; later assets were not checked")
                     return
 

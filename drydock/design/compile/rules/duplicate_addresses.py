@@ -35,7 +35,7 @@ def _is_bmc(scope: Scope, name: str, position: int) -> bool:
     spec = scope.declared_nodes[name]
     if node := scope.site.nodes.get(name):
         return spec.addressing[position].network == node.bmc.settings.get("network")
-    # Its profile is broken, which is reported. Until that is mended, trust a node that seems to share on purpose.
+    # The node's profile is broken, which another rule reports. Its own port or system_id suggests deliberate sharing.
     return "port" in spec.oob or "system_id" in spec.oob
 
 

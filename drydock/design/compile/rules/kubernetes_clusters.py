@@ -1,4 +1,4 @@
-"""What kubeadm needs of a template and a cluster, much of which it would accept and then stumble over."""
+"""What kubeadm needs of a template and a cluster, including faults that it would notice only half way through."""
 
 import re
 from collections.abc import Iterator

@@ -27,6 +27,8 @@ _MOST_SUGGESTIONS = 200
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    """One violation of a rule, and where in the design it is."""
+
     document: DocumentId | None
     field: FieldPath
     detail: str
@@ -120,6 +122,8 @@ class Scope:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """A validation rule: its code, its wording, and the function that checks it."""
+
     code: str
     title: str
     remedy: str

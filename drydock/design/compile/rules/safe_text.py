@@ -21,6 +21,8 @@ from drydock.objects.site import Node
 
 @dataclass(frozen=True, slots=True)
 class _Form:
+    """A pattern that a value must match, and its description for messages."""
+
     pattern: str
     description: str
 

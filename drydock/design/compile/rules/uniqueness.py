@@ -35,7 +35,7 @@ def _names(scope: Scope) -> Iterator[Fault]:
     for document in scope.documents:
         kind, name = document.id.kind, document.id.name
         is_node = kind == "BaremetalNode"
-        # Host names know no case, and a site has one Region whatever its name.
+        # Host names are case-insensitive, and a site has one Region whatever its name.
         key = "" if kind == "Region" else name.lower() if is_node else name
         first = first_named.setdefault((kind, key), document)
         if first is not document:

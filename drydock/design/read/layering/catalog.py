@@ -15,6 +15,8 @@ _POLICY = "deckhand/LayeringPolicy/v1"
 
 
 class Catalog:
+    """An index of a design's documents by name, layer and label."""
+
     def __init__(self, envelopes: Sequence[Envelope]) -> None:
         self._named: dict[str, dict[str, list[Envelope]]] = defaultdict(dict)
         self._labelled: dict[tuple[str, str, str], list[Envelope]] = defaultdict(list)
@@ -100,7 +102,7 @@ class Catalog:
 
 
 class MissingSourceError(DrydockError):
-    pass
+    """A substitution's source is not in the design."""
 
 
 def is_abstract(envelope: Envelope) -> bool:

@@ -12,11 +12,15 @@ JsonPath = Annotated[FieldPath, BeforeValidator(parse_path)]
 
 
 class Action(Closed):
+    """One step in layering a document over its parent."""
+
     method: Literal["merge", "replace", "delete"]
     path: JsonPath
 
 
 class LayeringDefinition(Closed):
+    """A document's layer, and how it finds and changes its parent."""
+
     layer: str | None = None
     abstract: bool = False
     parentSelector: dict[str, str] = Field(default_factory=dict)  # noqa: N815 - Deckhand's spelling
@@ -24,6 +28,8 @@ class LayeringDefinition(Closed):
 
 
 class SubstitutionSource(Closed):
+    """The value that a substitution reads."""
+
     schema_: str = Field(alias="schema")
     name: str
     path: JsonPath = ()
@@ -34,16 +40,22 @@ class SubstitutionSource(Closed):
 
 
 class Recursion(Closed):
+    """How deep a substitution searches for its pattern."""
+
     depth: int = Field(ge=-1)
 
 
 class Destination(Closed):
+    """The place that a substitution writes."""
+
     path: JsonPath
     pattern: str | None = None
     recurse: Recursion | None = None
 
 
 class Substitution(Closed):
+    """A value that is copied from another document."""
+
     src: SubstitutionSource
     dest: Annotated[
         tuple[Destination, ...], BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
@@ -51,6 +63,8 @@ class Substitution(Closed):
 
 
 class Instructions(Open):
+    """The keys of `metadata` that rendering follows."""
+
     layeringDefinition: LayeringDefinition = LayeringDefinition()  # noqa: N815 - Deckhand's spelling
     replacement: bool = False
     substitutions: tuple[Substitution, ...] = ()

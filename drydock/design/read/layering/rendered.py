@@ -20,6 +20,8 @@ class Write:
 
 @dataclass(frozen=True, slots=True)
 class Rendered:
+    """A document after layering and substitution."""
+
     envelope: Envelope
     data: object = field(repr=False)
     parent: "Rendered | None" = None

@@ -30,6 +30,8 @@ class _ReportedError(Exception):
 
 
 class Renderer:
+    """Applies layering and substitutions to a design's documents, and collects the findings."""
+
     def __init__(self, envelopes: Sequence[Envelope]) -> None:
         self.findings: list[Finding] = []
         self._catalog = Catalog(envelopes)
@@ -146,7 +148,7 @@ class Renderer:
     ) -> Rendered:
         """Report the fault, and carry on where that lets the rest of the design be checked."""
         unset = [dest.path for dest in substitution.dest if value_at(rendered.data, dest.path) in (ABSENT, None)]
-        # Drydock's documents cut out of a rendered site keep their substitutions, and have the values already.
+        # Documents copied from a rendered site still list their substitutions, but already hold the values.
         is_rendered = not (unset or self._catalog.has_policy or self._catalog.has_abstract_documents)
         level = Level.WARNING if is_rendered and isinstance(error, MissingSourceError) else Level.ERROR
         self._report(rendered.envelope, str(error), "substitutions", position, level=level)
@@ -174,7 +176,7 @@ class Renderer:
         except (TooLargeError, TransientError):
             raise
         except LimitError as error:
-            # Each further pattern could take as long again.
+            # Give up on the design, since each further pattern could run into the limit too.
             raise TooLargeError(f"{envelope} at {envelope.source('metadata', *field)}: {error}") from error
         except DrydockError as error:
             self._report(envelope, str(error), *field)

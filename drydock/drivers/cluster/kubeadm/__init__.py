@@ -1,1 +1,1 @@
-"""The `kubeadm` engine: Kubernetes, built and looked after over SSH."""
+"""The `kubeadm` cluster driver: Kubernetes, built and looked after over SSH."""

@@ -1,4 +1,4 @@
-"""Steps that look and change nothing."""
+"""Steps that check a node or the cluster, and change neither."""
 
 from datetime import UTC, datetime
 from ipaddress import ip_address
@@ -87,7 +87,7 @@ def why_not_ready(node: dict[str, Any] | None) -> str | None:
 
 
 def check_certificates(session: Session) -> Outcome:
-    """A worker has only its kubelet's, which that renews by itself."""
+    """Report when a control plane's certificates expire. A worker's kubelet renews its own."""
     if not is_control_plane(session.member):
         return Done()
     name, expires = first_expiry(session)

@@ -1,4 +1,4 @@
-"""What the kubeadm engine does for each action, in which order, and what it refuses."""
+"""What the kubeadm driver does for each action, in which order, and what it refuses."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
@@ -22,6 +22,8 @@ from drydock.objects.clusters import Certificates, ClusterRecord, Member, Member
 
 
 class KubeadmDriver:
+    """The cluster driver that builds Kubernetes with kubeadm."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = OPTIONS
     joins_kubernetes: ClassVar[bool] = True
 
@@ -73,7 +75,8 @@ class KubeadmDriver:
         control_planes, workers = _by_role([member for member in everyone if member.version != target])
         first, *_ = all_control_planes = _by_role(everyone)[0]
         leader = [control_planes.pop(0)] if control_planes == all_control_planes else []
-        # kubeadm upgrades kube-proxy and CoreDNS with the last control plane, and that may have been replaced instead.
+        # kubeadm upgrades kube-proxy and CoreDNS along with the last control plane. If that node was replaced
+        # rather than upgraded, they need a job of their own.
         catching_up = [] if leader or control_planes else [Job(recipes.CATCH_UP, first.node)]
         phases = [
             _jobs(recipes.CHECK, everyone),
@@ -90,7 +93,7 @@ class KubeadmDriver:
         control_planes, _ = _by_role(cluster.members.values())
         check = _jobs(recipes.CHECK, control_planes)
         if certificates == "leaf":
-            # One that has expired is down, and until it is back the others cannot be spared for a restart.
+            # An expired control plane goes first: it is down, and until it is back no other can be restarted.
             in_turn = sorted(control_planes, key=lambda member: member.certificates_expire or 0)
             return ClusterJobs([check, *_singly(recipes.RENEW, in_turn), _jobs(recipes.AWAIT, control_planes)], cluster)
         # Every API server must trust the new key before any signs with it.

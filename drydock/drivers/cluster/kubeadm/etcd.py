@@ -16,6 +16,8 @@ _LOGIN = (f"--cacert={_PKI}/ca.crt", f"--cert={_PKI}/healthcheck-client.crt", f"
 
 @dataclass(frozen=True, slots=True)
 class Peer:
+    """A member of etcd."""
+
     id: int
     name: str
     """Empty for one that was added and never started."""
@@ -25,6 +27,8 @@ class Peer:
 
 
 class Etcd:
+    """The cluster's etcd, reached through etcdctl on a control plane."""
+
     def __init__(self, etcdctl: Callable[[Sequence[str]], Reply]) -> None:
         self._etcdctl = etcdctl
 
@@ -32,7 +36,7 @@ class Etcd:
         listed = self._etcdctl(["member", "list", "--write-out=json"])
         if listed.status:
             raise fault_of(listed)
-        # This fails whenever one peer is unwell, and still reports on all.
+        # This command fails if any peer is unhealthy, but still reports on all of them.
         checked = self._etcdctl(["endpoint", "health", "--cluster", "--write-out=json"])
         if not checked.output.strip():
             raise fault_of(checked)
@@ -64,7 +68,7 @@ class Etcd:
                 raise fault_of(reply)
 
     def check_restart(self, address: str) -> None:
-        """With fewer than three voters no restart can keep the quorum, so then all must be well beforehand."""
+        """With fewer than three voters no restart can keep the quorum, so then all must be healthy first."""
         voters = [peer for peer in self.peers() if peer.votes]
         others = [peer for peer in voters if peer.address != address]
         needed = min(len(voters) // 2 + 1, len(others))

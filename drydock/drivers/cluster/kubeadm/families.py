@@ -9,6 +9,8 @@ from drydock.objects.errors import DrydockError
 
 @dataclass(frozen=True, slots=True)
 class Distribution:
+    """The package and service names of one family of operating systems."""
+
     installer: str
     """The script that installs packages."""
     packages: Packages

@@ -35,7 +35,7 @@ _SYSTEM_FILES = {
 
 
 def clear_remains(session: Session) -> Outcome:
-    """etcd admits nobody beside a dead member, and kubeadm no node whose name is taken."""
+    """Remove what an earlier join left. A dead etcd member blocks new ones, and an old Node blocks its name."""
     if session.context.progress.get(FOUNDS):
         return Done()
     outcome = remove_from_etcd(session)
@@ -96,7 +96,7 @@ def revoke_token(session: Session) -> Outcome:
 
 
 def apply_addons(session: Session) -> Outcome:
-    """One for each call. An object whose kind is not yet known is tried again, until its definition has settled."""
+    """Apply one addon per call. An object of an unknown kind is retried, since its definition may be on its way."""
     addons, applied = session.cluster.template.addons, session.context.progress.get(_ADDONS_APPLIED, 0)
     if applied >= len(addons):
         return Done()
@@ -110,7 +110,7 @@ def apply_addons(session: Session) -> Outcome:
 
 
 def label_node(session: Session) -> Outcome:
-    """An annotation lists the labels and taints that Drydock set. It removes no others."""
+    """Set the Node's labels and taints. An annotation lists those that Drydock set, and only they are removed."""
     member = session.member
     if (node := session.find_node()) is None:
         raise TransientError("Kubernetes has no such Node")
@@ -121,7 +121,7 @@ def label_node(session: Session) -> Outcome:
     patch: dict[str, Any] = {"metadata": {"labels": changes, "annotations": {_MANAGED: json.dumps(managed)}}}
     present, ours = node["spec"].get("taints", []), {*before["taints"], *managed["taints"]}
     if _values([taint for taint in present if _identity(taint) in ours]) != _values(taints):
-        # A patch replaces the whole list, so it must not pass if somebody has changed that since.
+        # A patch replaces the whole list, so it must fail if somebody has changed the Node meanwhile.
         patch["metadata"]["resourceVersion"] = metadata["resourceVersion"]
         patch["spec"] = {"taints": [taint for taint in present if _identity(taint) not in ours] + taints}
     elif before == managed and labels.items() <= metadata.get("labels", {}).items():

@@ -28,7 +28,7 @@ def look_at_node(session: Session) -> Outcome:
 
 
 def check_removal(session: Session) -> Outcome:
-    """Made before the drain too, so that a refusal leaves the node's pods where they are."""
+    """This check also runs before the drain, so that a refusal leaves the node's pods where they are."""
     _etcd_removals(session)
     return Done()
 

@@ -1,4 +1,4 @@
-"""The `[kubeadm_driver]` section, and the engine's time limits."""
+"""The `[kubeadm_driver]` section, and the driver's time limits."""
 
 from collections.abc import Mapping, Sequence
 

@@ -65,7 +65,7 @@ def authority_hash(secrets: Secrets) -> str:
 
 
 def join_token(secrets: Secrets, task_id: str) -> str:
-    """Derived, so that each step of a join knows it and none has to store it."""
+    """Derive the bootstrap token, so that every step of a join knows it and none has to store it."""
     digest = hmac.digest(secrets["ca.key"].encode(), f"join token {task_id}".encode(), "sha256")
     letters = base64.b32encode(digest).decode().lower()
     return f"{letters[:6]}.{letters[6:22]}"
@@ -123,7 +123,7 @@ def _builder(
 
 
 def _new_signing_key() -> str:
-    """RSA, since not all that verify a cluster's tokens take any other kind."""
+    """Return an RSA key, since some programs that verify a cluster's tokens accept no other kind."""
     return _private_pem(rsa.generate_private_key(65537, 2048))
 
 

@@ -61,7 +61,7 @@ def check_upgrade(cluster: ClusterRecord, template: ClusterTemplate) -> None:
 
 
 def _check_newcomers(wanted: ClusterRecord) -> None:
-    """Control planes can still be replaced in the middle of an upgrade, which a dead one would otherwise block."""
+    """Refuse new workers during an upgrade. New control planes may join, or a dead one would block the upgrade."""
     staying = [one for one in wanted.members.values() if one.node not in wanted.departing]
     joining = [one.node for one in staying if one.state is MemberState.JOINING and not is_control_plane(one)]
     serving = [one for one in staying if one.state is MemberState.ACTIVE and is_control_plane(one)]

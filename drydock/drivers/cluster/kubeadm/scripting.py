@@ -11,7 +11,7 @@ JOBS = f"{STATE}/jobs"
 
 
 def script(names: Sequence[str], variables: Mapping[str, str]) -> str:
-    """The shell reads it all before it runs any, so one that is cut short in transit does nothing."""
+    """Join the named scripts into one that the shell reads whole first, so that a truncated copy does nothing."""
     assignments = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
     body = "".join(map(_source, ("common", *names)))
     return f"SCRIPTS={shlex.quote(' '.join(names))}\n{assignments}main() {{\n{body}}}\n{{ main </dev/null; }}\n"

@@ -31,6 +31,8 @@ _REFUSED = re.compile(r"is invalid|error parsing|error validating|BadRequest|no 
 
 
 class Session:
+    """One call of a step, with access to its node over SSH and to the cluster through kubectl."""
+
     def __init__(self, context: StepContext, services: ClusterServices, ssh: SshPool) -> None:
         self.context = context
         self.services = services
@@ -50,13 +52,13 @@ class Session:
 
     @property
     def control_planes(self) -> list[Member]:
-        """The active ones. Those that are to leave come last, since they may be dead."""
+        """The active control planes. Those that are to leave come last, since they may be dead."""
         active = filter(is_control_plane, self.cluster.members_in(MemberState.ACTIVE))
         return sorted(active, key=lambda member: member.node in self.cluster.departing)
 
     @property
     def pause(self) -> float:
-        """Seconds until the next poll. They are longer than usual, since each poll takes CPU from a busy node."""
+        """Seconds until the next poll: longer than for other steps, since each poll takes CPU from a busy node."""
         return self.context.pause(shortest=3, longest=15)
 
     def run(self, name: str, **variables: str) -> str:
@@ -92,7 +94,7 @@ class Session:
             except (UnreachableError, UnknownHostError) as error:
                 faults.append(f"{member.node}: {error}")
                 continue
-            # A command that has something to say was heard, whatever it says of others.
+            # Any output proves that the API server answered, even if the errors name other servers that did not.
             if not reply.status or reply.output.strip() or not _NO_API.search(reply.errors):
                 return reply
             faults.append(f"{member.node}: {_quoted(reply.errors)}")

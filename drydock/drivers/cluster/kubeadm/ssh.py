@@ -32,12 +32,12 @@ _IDLE_SECONDS = 60.0
 _SESSIONS = 8
 _MOST_BYTES = 2**24
 
-# It logs each fault that it also raises, with a traceback.
+# paramiko logs each fault that it also raises, with a traceback.
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)
 
 
 class UnreachableError(TransientError):
-    pass
+    """The node cannot be reached over SSH at present."""
 
 
 class UnknownHostError(DrydockError):
@@ -46,6 +46,8 @@ class UnknownHostError(DrydockError):
 
 @dataclass(frozen=True, slots=True)
 class Host:
+    """A node's address, and the host key that it must show."""
+
     address: str
     key: str | None
     """As its install recorded it."""
@@ -53,6 +55,8 @@ class Host:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """A script's exit status, standard output and standard error."""
+
     status: int
     output: str
     errors: str
@@ -60,6 +64,8 @@ class Reply:
 
 @dataclass(slots=True)
 class _Connection:
+    """One pooled SSH connection, shared by several sessions."""
+
     client: paramiko.SSHClient = field(default_factory=paramiko.SSHClient)
     opening: threading.Lock = field(default_factory=threading.Lock)
     sessions: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(_SESSIONS))
@@ -67,6 +73,8 @@ class _Connection:
 
 
 class SshPool:
+    """SSH connections to nodes, opened on demand and closed when idle."""
+
     def __init__(self, section: cfg.ConfigOpts.GroupAttr, seed: Callable[[], bytes]) -> None:
         self._section = section
         self._seed = seed
@@ -193,7 +201,7 @@ def _exchange(transport: paramiko.Transport, script: str) -> Reply:
             channel.sendall(script.encode())
             channel.shutdown_write()
         except OSError:
-            pass  # A refusing sudo reads nothing, and has its say below.
+            pass  # If sudo refuses, it reads no input. Its message is read below.
         output, errors = channel.makefile("rb").read(_MOST_BYTES), channel.makefile_stderr("rb").read(_MOST_BYTES)
         if (status := channel.recv_exit_status()) < 0:
             raise EOFError

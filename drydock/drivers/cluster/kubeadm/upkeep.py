@@ -54,7 +54,7 @@ def await_new_kubelet(session: Session) -> Outcome:
 
 
 def record_template(session: Session) -> Outcome:
-    """The template is the cluster's from the moment that one control plane runs it, and not before."""
+    """Store the new template as the cluster's, once the first control plane runs it."""
     adopted = SaveCluster(session.cluster.model_copy(update={"template": _template(session)}))
     return Done(effects=[adopted] if session.context.progress.get(LEADS) else [])
 

@@ -33,6 +33,8 @@ class _Hello(BaseModel):
 
 
 class _Report(BaseModel):
+    """The body of an agent's report."""
+
     kind: Literal["progress", "done", "failed", "booted", "boot_failed"]
     message: str = Field(default="", max_length=2000)
     log: str = Field(default="", max_length=100_000)
@@ -41,6 +43,8 @@ class _Report(BaseModel):
 
 
 class BootScript:
+    """Serves the iPXE script, which boots either the ramdisk or the local disk."""
+
     def __init__(self, mailroom: Mailroom, service_url: str, lldp_seconds: int) -> None:
         self._mailroom = mailroom
         self._service_url = service_url
@@ -57,13 +61,15 @@ class BootScript:
             if self._mailroom.expected_without_identifiers():
                 response.text = ramdisk_script(self._service_url, mac, self._lldp_seconds, on_trial=True)
                 return
-        # With several owners the ramdisk still boots: its hello is refused, with the whole story for the operator.
+        # A machine that matches several nodes still boots the ramdisk, so that its refused hello can name them.
         is_expected = any(self._mailroom.is_expected(owner.name) for owner in owners)
         lldp_seconds = self._lldp_seconds if any(owner.state is NodeState.COMMISSIONING for owner in owners) else 0
         response.text = ramdisk_script(self._service_url, mac, lldp_seconds) if is_expected else local_disk_script()
 
 
 class Hello:
+    """Matches a booted agent to the node that a task expects."""
+
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
@@ -91,6 +97,8 @@ class Hello:
 
 
 class Order:
+    """Hands an agent its order, or an empty object while there is none yet."""
+
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
@@ -105,6 +113,8 @@ class Order:
 
 
 class Report:
+    """Takes an agent's progress and results."""
+
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
@@ -118,6 +128,8 @@ class Report:
 
 
 class Alive:
+    """Records that a machine is still in the ramdisk."""
+
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
@@ -128,6 +140,8 @@ class Alive:
 
 
 class Images:
+    """Serves ramdisks, boot ISOs and root images."""
+
     def __init__(self, images: ImageStore) -> None:
         self._images = images
         self._slots = threading.Semaphore(_ROOT_IMAGES_AT_ONCE)
@@ -156,7 +170,7 @@ class Images:
     on_head = on_get
 
     def _in_a_slot(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Take the slot at the first `next`. From then on it comes free however the reply ends."""
+        """Take a download slot at the first `next`, and release it however the reply ends."""
         if not self._slots.acquire(blocking=False):
             raise falcon.HTTPServiceUnavailable(description="Other machines are fetching images", retry_after=2)
         try:
@@ -174,7 +188,7 @@ def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
 
 
 def _doubt(booted: Identity, owners: list[NodeRecord]) -> str | None:
-    """A BMC and a system often give different serials (board or chassis), so that alone is no contradiction."""
+    """Say why the machine may not be the node's. Serials may differ: one may be the board's, one the chassis's."""
     if len(owners) > 1:
         return f"that matches several nodes: {', '.join(sorted(owner.name for owner in owners))}"
     (owner,) = owners

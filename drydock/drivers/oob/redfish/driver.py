@@ -32,6 +32,8 @@ _LOGOUT_THREADS = 64
 
 
 class RedfishDriver:
+    """The OOB driver for Redfish BMCs. It keeps one login for each endpoint."""
+
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: OPTIONS}
     checks_identity: ClassVar[bool] = True
 
@@ -98,11 +100,11 @@ class RedfishDriver:
         except (DrydockError, TransientError, SushyError, AttributeError, TypeError, ValueError) as error:
             fault = as_fault(error)
             kind = TransientError if isinstance(fault, TransientError) else DrydockError
-            # The BMC's words may quote the request, so the original error is left behind too.
+            # The BMC's message may quote the password, so the original error is not chained.
             raise kind(f"the BMC at {endpoint.url}: {_without(endpoint.password, str(fault))}") from None
 
     def _confirmed(self, service: Service, bmc: Bmc, afresh: bool = False) -> Host:
-        """The document that a call acts on also says whose it is. Only if that leaves a doubt is more read."""
+        """Return the System if it is the expected machine. Its NICs are read only if UUID and serial leave a doubt."""
         host = Host(service, *service.system(bmc.settings.get("system_id"), afresh))
         if bmc.expected and not bmc.expected.is_same_machine(host.own_identity()):
             confirm_expected(bmc, self.identify(bmc))

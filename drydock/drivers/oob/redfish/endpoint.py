@@ -22,6 +22,8 @@ OPTIONS = (
 
 @dataclass(frozen=True, slots=True)
 class Defaults:
+    """The TLS settings for nodes that give none of their own."""
+
     use_ssl: bool
     verify: bool
     ca_file: str | None
@@ -29,7 +31,7 @@ class Defaults:
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """Nodes with equal endpoints share one login."""
+    """The address, account and TLS settings of a Redfish service. Nodes with equal ones share a login."""
 
     url: str
     account: str

@@ -42,7 +42,7 @@ def eject(service: Service, system: Document) -> None:
 
 def _eject(service: Service, drive: VirtualMedia) -> None:
     drive.eject_media()
-    # sushy passes over most refusals here.
+    # sushy ignores most errors from an eject, so the drive is read again.
     if member(service.get(drive.path), "Inserted"):
         raise TransientError(f"{drive.path} still holds an image")
 

@@ -1,4 +1,4 @@
-"""Reads Redfish replies, which may have any shape, and tells a passing refusal from a lasting one."""
+"""Reads Redfish replies, which may have any shape, and tells a temporary refusal from a permanent one."""
 
 from collections.abc import Mapping
 from typing import Any

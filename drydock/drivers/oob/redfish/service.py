@@ -17,6 +17,8 @@ Document = Mapping[str, Any]
 
 
 class Service:
+    """A client for one Redfish service, which remembers where its Systems are."""
+
     def __init__(self, endpoint: Endpoint, call_seconds: float, threads: int) -> None:
         self._transport = Transport(endpoint, call_seconds, threads)
         self._system_paths: dict[str | None, str] = {}

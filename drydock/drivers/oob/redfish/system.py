@@ -28,7 +28,7 @@ _LINK_TO_BMC = re.compile(r"to_?manager|manager ethernet|host (network )?interfa
 
 
 class Host:
-    """A System as it was when this object was made."""
+    """A Redfish System, as it was when this object was made."""
 
     def __init__(self, service: Service, path: str, document: Document) -> None:
         self.service = service
@@ -47,7 +47,7 @@ class Host:
         return Identity.of(own.uuid, own.serial, macs)
 
     def own_identity(self) -> Identity:
-        """The part that is in the System's own document, and so costs no further request."""
+        """Return the UUID and serial, which are in the System's own document and so cost no further request."""
         # Dell has its board's number in SerialNumber, and the service tag, which SMBIOS reports, in SKU.
         is_dell = (text(self.document, "Manufacturer") or "").startswith("Dell")
         serial = (is_dell and text(self.document, "SKU")) or text(self.document, "SerialNumber")

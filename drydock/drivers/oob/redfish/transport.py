@@ -41,7 +41,7 @@ _after_login: ContextVar[Callable[[], object]] = ContextVar("after_login", defau
 
 @contextmanager
 def after_each_login(check: Callable[[], object]) -> Iterator[None]:
-    """Inside, call `check` whenever a request has needed a new login, before that request is sent again."""
+    """Within this block, call `check` after each new login, before the refused request is sent again."""
     token = _after_login.set(check)
     try:
         yield
@@ -51,16 +51,20 @@ def after_each_login(check: Callable[[], object]) -> Iterator[None]:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Login:
+    """The headers that authenticate a request, and the paths that were learned while logging in."""
+
     headers: Mapping[str, str] = field(repr=False)
     systems_path: str
     session_path: str | None = None
 
 
 class Transport:
+    """Sends requests to one Redfish service, and logs in when it needs to."""
+
     def __init__(self, endpoint: Endpoint, call_seconds: float, threads: int) -> None:
         self._endpoint = endpoint
         self._origin = origin_of(endpoint.url)
-        # With no `requests` session around it, since that would keep cookies and follow redirects.
+        # The adapter is used directly, since a `requests` session would keep cookies and follow redirects.
         self._adapter = LimitedAdapter(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
         self._login_seconds = min(call_seconds, _LOGIN_SECONDS)
         self._lock = threading.Lock()
@@ -97,7 +101,7 @@ class Transport:
     def _logged_in(self, rejected: _Login | None = None) -> _Login:
         with holding(self._lock):
             if rejected is not None and self._login is rejected:
-                # The refusal may have had another reason, and then the session still takes one of the few places.
+                # The old session may still be open, and a BMC allows only a few.
                 self._log_out(rejected)
                 self._login = None
             if self._login is None:
