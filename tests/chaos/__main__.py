@@ -6,6 +6,7 @@ import random
 import signal
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -39,29 +40,28 @@ _HISTORIES_PER_MUTATION = 40
 def main(histories, seed, database, jobs, lanes, length, lag, replay, without, teeth, **limits):
     """Play random histories against the service, and check the README's three promises after each."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # PostgreSQL would otherwise outlive the run.
-    saved = replay and History.load(replay)
-    first = random.randrange(10**9) if seed is None else seed
-
-    def new_histories():
-        if saved:
-            return [saved] * (histories or 1)
-        seeds = itertools.islice(itertools.count(first), histories or (_HISTORIES_PER_MUTATION if teeth else None))
-        return (generate(one, database or DATABASES[one % 2], Size(lanes, length, lag)) for one in seeds)
-
-    with open_runner(jobs, (saved.database if saved else database) != "sqlite") as runner:
+    if replay:
+        saved = History.load(replay)
+        database, plays = saved.database, [replace(saved, without=without or saved.without)] * (histories or 1)
+    else:
+        seeds = itertools.count(random.randrange(10**9) if seed is None else seed)
+        seeds = itertools.islice(seeds, histories or (_HISTORIES_PER_MUTATION if teeth else None))
+        generated = (generate(one, database or DATABASES[one % 2], Size(lanes, length, lag)) for one in seeds)
+        plays = (replace(history, without=without) for history in generated)
+    with open_runner(jobs, database != "sqlite") as runner:
         if not teeth:
-            _search(runner, new_histories(), without, **limits)
-        elif missed := missed_mutations(runner, [without] if without else MUTATIONS, new_histories):
+            _search(runner, plays, **limits)
+        elif missed := missed_mutations(runner, [without] if without else MUTATIONS, plays):
             raise click.ClickException(f"the model found no fault without these fixes: {', '.join(missed)}")
 
 
-def _search(runner, histories, mutation, events, keep_going, shrink_seconds):
+def _search(runner, histories, events, keep_going, shrink_seconds):
     tally, failures, began = Tally(), [], time.monotonic()
 
     def is_enough():
         return tally.events >= events or (bool(failures) and not keep_going)
 
-    for result in runner.results(histories, mutation, is_enough):
+    for result in runner.results(histories, is_enough):
         tally.add(result)
         verdict = ", ".join(sorted({violation.rule for violation in result.violations})) or "no violation"
         click.echo(f"Seed {result.history.seed}: {verdict} ({tally.events} events so far)")
@@ -70,14 +70,13 @@ def _search(runner, histories, mutation, events, keep_going, shrink_seconds):
             click.echo(f"  Saved as {_save(result, f'{len(failures)}-seed-{result.history.seed}')}")
     click.echo(f"{tally}\n{len(failures)} histories broke a promise, in {time.monotonic() - began:.0f} s.")
     if failures:
-        _explain(failures[0], runner, mutation, shrink_seconds)
+        _explain(failures[0], runner, shrink_seconds)
         raise SystemExit(1)
 
 
-def _explain(failure, runner, mutation, shrink_seconds):
-    shortest = shrink(failure, lambda tries: list(runner.results(tries, mutation)), runner.jobs, shrink_seconds)
-    flags = f"--replay {_save(shortest, 'shortest')}" + (f" --without {mutation}" if mutation else "")
-    click.echo(f"\n{describe_failure(shortest)}\n\nTo play this again, pass {flags}")
+def _explain(failure, runner, shrink_seconds):
+    shortest = shrink(failure, lambda tries: list(runner.results(tries)), runner.jobs, shrink_seconds)
+    click.echo(f"\n{describe_failure(shortest)}\n\nTo play this again, pass --replay {_save(shortest, 'shortest')}")
 
 
 def _save(result, name):

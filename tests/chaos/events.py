@@ -38,6 +38,8 @@ class History:
     longest_lag: float
     """No BMC takes longer than this to switch. The service's deadlines follow from it."""
     events: tuple[Event, ...]
+    without: str | None = None
+    """The name of a fix that is taken out of the service."""
 
     @property
     def nodes(self):

@@ -76,14 +76,16 @@ class NodeLane(Lane):
     def write(self):
         if self.chance(0.7):
             self.lag()
+        if self.chance(0.15):
+            self.miscable_a_new_rack()
         self.random.choice([self.install, self.install, self.install, self.take_over_a_live_site])(self.nodes)
         stories = [
             *[self.meddle] * 6,
             *[self.any_task, self.interrupt, self.meddle_then_ask] * 3,
             *[self.swap, self.change_the_design, self.lock] * 2,
-            *[self.cancel_at_once] * 2,
+            *[self.cancel_at_once] * 5,
             self.fail_and_retry,
-            self.reuse_a_released_machine,
+            *[self.reuse_a_released_machine, self.protect_after_planning] * 2,
             self.protect,
             self.break_a_bmc,
             self.lag,
@@ -100,9 +102,9 @@ class NodeLane(Lane):
     def often_idle(self):
         return "idle" if self.chance(0.7) else None
 
-    def lag(self, nodes=None):
-        seconds = round(self.random.uniform(0.2, 1) * self.size.longest_lag, 2)
-        self.add("lag_bmcs", nodes=nodes or self.some(3), seconds=seconds, reports_changing=self.chance(0.4))
+    def lag(self, nodes=None, least=0.2):
+        seconds = round(self.random.uniform(least, 1) * self.size.longest_lag, 2)
+        self.add("lag_bmcs", nodes=nodes or self.some(3), seconds=seconds, reports_changing=self.chance(0.3))
 
     def install(self, nodes):
         if self.chance(0.4):
@@ -110,6 +112,13 @@ class NodeLane(Lane):
         else:
             self.task("prepare", nodes)
             self.task("deploy", nodes)
+
+    def miscable_a_new_rack(self):
+        """No node has a record yet, so only the design can show that an address is wrong."""
+        pair = self.random.sample(self.nodes, 2)
+        self.add("swap_bmcs", nodes=pair)
+        self.task(self.random.choice(["prepare", "prepare", "power_on"]), pair[: self.random.randint(1, 2)])
+        self.add("swap_bmcs_back", "idle", nodes=pair)
 
     def take_over_a_live_site(self, nodes):
         for node in self.some(3):
@@ -142,10 +151,10 @@ class NodeLane(Lane):
         """Its record says that it holds no system, and then somebody gives it one."""
         node = self.node()
         self.task("destroy", [node], approve_wipes=[node])
-        if self.chance(0.5):
+        if self.chance(0.3):
             self.task("prepare", [node])
         self.add("install_by_hand", "idle", node=node, running=self.chance(0.6))
-        for action in self.random.sample(["prepare", "deploy", "destroy", "adopt"], 2):
+        for action in self.random.sample(["prepare", "deploy", "destroy", "destroy", "adopt"], 2):
             self.task(action, [node])
 
     def interrupt(self):
@@ -162,12 +171,14 @@ class NodeLane(Lane):
     def cancel_at_once(self):
         """Cancel while a slow BMC is still switching off a node that was running."""
         node = self.node()
-        self.lag([node])
-        self.add("power_on_by_hand", "idle", node=node)
-        task = self.task(self.random.choice(["redeploy", "destroy", "reboot", "power_off"]), [node], pause=0.2)
-        self.add("cancel", "reset", task=task)
+        self.lag([node], least=0.8)
+        self.add(self.random.choice(["power_on_by_hand", "install_by_hand"]), "idle", node=node)
+        self.task("adopt", [node], pause=0.1)
+        action = self.random.choice(["redeploy", "destroy", "reboot", "power_off", "power_off"])
+        self.add("cancel", "reset", 0, task=self.task(action, [node], approve_wipes=[node]))
         if self.chance(0.3):
             self.task(self.random.choice(ACTIONS), [node])
+        self.lag([node])
 
     def swap(self):
         pair = self.random.sample(self.nodes, 2)
@@ -186,20 +197,24 @@ class NodeLane(Lane):
         edit = self.random.choice(["change", "change", "relabel", "remove"])
         self.add("edit_design", node=node, edit=edit)
         plan = self.add("plan", "idle", nodes=sorted({node, self.node()}))
-        since = self.random.choice(["protect", "meddle", "task", None])
-        if since == "protect":
-            self.add("edit_design", node=node, edit="protect")
-        elif since == "meddle":
+        since = self.random.choice(["meddle", "task", None])
+        if since == "meddle":
             self.meddle(node)
         elif since == "task":
             self.task(self.random.choice(ACTIONS), [node])
         task = self.apply(plan)
         if self.chance(0.2):
             self.add("cancel", self.random.choice(MID_TASK), task=task)
-        if since == "protect":
-            self.add("edit_design", "idle", node=node, edit="unprotect")
         if edit == "remove":
             self.add("edit_design", "idle", node=node, edit="put_back")
+
+    def protect_after_planning(self):
+        node = self.node()
+        self.add("edit_design", node=node, edit="change")
+        plan = self.add("plan", "idle", nodes=[node])
+        self.add("edit_design", node=node, edit="protect")
+        self.apply(plan)
+        self.add("edit_design", self.often_idle(), node=node, edit="unprotect")
 
     def protect(self):
         node = self.node()

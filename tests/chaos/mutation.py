@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 import textwrap
 from dataclasses import dataclass
 from functools import reduce
@@ -28,10 +29,13 @@ class Edit:
 
 
 class Mutation:
-    """Edits to different functions. `rule` is the one that the model must then find broken."""
+    """Edits to different functions. The model must then report `rule` as broken, in words that match `symptom`."""
 
-    def __init__(self, rule, *edits):
-        self.rule, self.edits = rule, edits
+    def __init__(self, rule, *edits, symptom=""):
+        self.rule, self.edits, self._symptom = rule, edits, symptom
+
+    def explains(self, violation):
+        return violation.rule == self.rule and re.search(self._symptom, violation.text) is not None
 
     def take_out(self):
         for edit in self.edits:

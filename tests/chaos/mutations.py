@@ -22,10 +22,12 @@ MUTATIONS = {
             "return self._take_over(",
             "return Finished() if record.state is NodeState.ERASED else self._take_over(",
         ),
+        symptom="the disks hold data",
     ),
     "warn-if-off": Mutation(
         "false-success",
         Edit("drydock.drivers.adoption:warn_if_down", "power not in (PowerState.OFF, PowerState.CHANGING)", "True"),
+        symptom="no warning",
     ),
     "adopt-never-switches": Mutation(
         "beyond-its-action",
@@ -45,6 +47,7 @@ MUTATIONS = {
     "restore-after-power-off": Mutation(
         "left-down",
         Edit("drydock.actions.nodes:common_recipes", "(confirm, off), restore", "(confirm, off)"),
+        symptom="^power_off",
     ),
     "locks": Mutation(
         "locked",

@@ -33,7 +33,7 @@ class People:
             machine.power_off()
         return True
 
-    def install_by_hand(self, event, node, running):
+    def install_by_hand(self, event, node, running=True):
         with self._meddling(node) as machine:
             machine.load_foreign_system(f"by-hand-{event.number}", running)
         return True

@@ -40,10 +40,10 @@ class Result:
     service_log: str = ""
 
 
-def play(history, postgres_port=None, mutation=None):
+def play(history, postgres_port=None):
     result, directory = Result(history), Path(tempfile.mkdtemp(prefix="drydock-chaos-"))
     try:
-        with open_world(history, directory, postgres_port, mutation) as world:
+        with open_world(history, directory, postgres_port) as world:
             _play_lanes(world, history, result.played)
             evidence = world.take_stock()
         result.violations, result.work = judge(evidence)

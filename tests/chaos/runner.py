@@ -12,12 +12,12 @@ class Runner:
     def __init__(self, workers, jobs, postgres_port):
         self.jobs, self._workers, self._postgres_port = jobs, workers, postgres_port
 
-    def results(self, histories, mutation=None, is_enough=lambda: False):
+    def results(self, histories, is_enough=lambda: False):
         """Yield each result as it comes. Once `is_enough()`, no more histories start, and those under way finish."""
         histories, playing = iter(histories), set()
         while True:
             while len(playing) < self.jobs and not is_enough() and (history := next(histories, None)):
-                playing.add(self._workers.submit(play, history, self._postgres_port, mutation))
+                playing.add(self._workers.submit(play, history, self._postgres_port))
             if not playing:
                 return
             done, playing = wait(playing, return_when=FIRST_COMPLETED)

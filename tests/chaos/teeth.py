@@ -1,24 +1,21 @@
 """Shows that the model can fail: with any one fix taken out of the service, it must find the fault again."""
 
+from dataclasses import replace
+
 import click
 
 from tests.chaos.mutations import MUTATIONS
 
 
-def missed_mutations(runner, names, new_histories):
-    """Return the names of those that no history of `new_histories()` exposed."""
-    return [name for name in names if not _is_found(runner, name, new_histories())]
-
-
-def _is_found(runner, name, histories):
-    rule, found, played = MUTATIONS[name].rule, [], 0
-    results = runner.results(histories, name, lambda: bool(found))
-    for result in results:
-        played += 1
-        found += [(result.history.seed, one) for one in result.violations if one.rule == rule]
-    if found:
-        seeds = {seed for seed, _ in found}
-        click.echo(f"Without {name}: found in {len(seeds)} of {played} histories. Seed {found[0][0]}, {found[0][1]}")
-    else:
-        click.echo(f"Without {name}: NOT FOUND. None of {played} histories broke the rule {rule}.")
-    return bool(found)
+def missed_mutations(runner, names, histories):
+    """Return the names of those that none of the histories exposed."""
+    missed = list(names)
+    # This is read lazily, so a mutation that has been found gets no further history.
+    plays = (replace(history, without=name) for history in histories for name in names if name in missed)
+    for result in runner.results(plays):
+        name = result.history.without
+        violation = next(filter(MUTATIONS[name].explains, result.violations), None)
+        if violation and name in missed:
+            missed.remove(name)
+            click.echo(f"Without {name}, seed {result.history.seed} breaks {violation}")
+    return missed

@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_a_short_history_keeps_the_promises(new_database):
     database = new_database().partition(":")[0]
-    options = ["--seed=1", "--histories=1", "--lanes=3", "--length=6", "--lag=0.4", "--jobs=1", "--shrink-seconds=0"]
+    options = ["--seed=7", "--histories=1", "--lanes=3", "--length=6", "--lag=0.4", "--jobs=1", "--shrink-seconds=0"]
     command = [sys.executable, "-m", "tests.chaos", f"--database={database}", *options]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout + run.stderr

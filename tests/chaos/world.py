@@ -39,11 +39,11 @@ class World:
 
 
 @contextmanager
-def open_world(history, directory, postgres_port, mutation):
+def open_world(history, directory, postgres_port):
     with ExitStack() as stack:
         database = Sqlite(directory) if history.database == "sqlite" else Postgresql(postgres_port)
         stack.enter_context(closing(database))
-        service = Service(directory, mutation)
+        service = Service(directory, history.without)
         rack = stack.enter_context(Rack(first_design(history.nodes), directory / "rack", service.url, _INSTALL_SECONDS))
         service.configure(rack.config_path, database.url, history.longest_lag)
         stack.callback(service.kill)
