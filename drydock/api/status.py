@@ -1,6 +1,7 @@
 """/versions, /health and /metrics. None of them stores anything."""
 
 import threading
+from contextlib import suppress
 
 import falcon
 from cachetools import TTLCache, cached
@@ -16,16 +17,19 @@ from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
 
 _PROVISIONER_SECONDS = 10
+_ROWS_LISTED = 100
 
 
 class Versions:
+    """`/versions`: the versions of the API."""
+
     @needs(OPEN)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         response.media = {"v1.0": {"path": PREFIX, "status": "stable"}}
 
 
 class HealthCheck:
-    """What keeps tasks from running."""
+    """Finds what keeps all tasks from running, and the stored rows that cannot be read."""
 
     def __init__(self, store: Store, driver: NodeDriver) -> None:
         self._store = store
@@ -41,6 +45,11 @@ class HealthCheck:
             own = [str(error)]
         return own + self._of_provisioner()
 
+    def unreadable_rows(self) -> list[str]:
+        with suppress(DatabaseUnavailableError):  # `faults` reports that.
+            return self._store.unreadable()
+        return []
+
     def _ask_provisioner(self) -> list[str]:
         try:
             with time_limit(_PROVISIONER_SECONDS):
@@ -51,6 +60,8 @@ class HealthCheck:
 
 
 class Health:
+    """`/health`: whether tasks can run. A row that is set aside does not count, since the others go on."""
+
     def __init__(self, health: HealthCheck) -> None:
         self._health = health
 
@@ -60,26 +71,31 @@ class Health:
 
 
 class ExtendedHealth:
+    """`/health/extended`: why tasks cannot run, and which rows are set aside."""
+
     def __init__(self, health: HealthCheck) -> None:
         self._health = health
 
     @needs("health_data")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        faults = [{"message": fault, "error": True, "kind": "SimpleMessage"} for fault in self._health.faults()]
+        faults, rows = self._health.faults(), self._health.unreadable_rows()
+        listed = [{"message": text, "error": True, "kind": "SimpleMessage"} for text in faults + rows[:_ROWS_LISTED]]
         response.status = 503 if faults else 200
         response.media = {
             "kind": "Status",
             "apiVersion": "v1.0",
             "metadata": {},
             "status": "Failure" if faults else "Success",
-            "message": "Drydock cannot run tasks" if faults else "",
+            "message": "Drydock cannot run tasks" if faults else "Some stored rows cannot be read" if rows else "",
             "reason": "HealthCheck",
-            "details": {"errorCount": len(faults), "messageList": faults},
+            "details": {"errorCount": len(faults) + len(rows), "messageList": listed},
             "code": response.status,
         }
 
 
 class MetricsPage:
+    """`/metrics`, for Prometheus."""
+
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self._store = store
         self._metrics = metrics

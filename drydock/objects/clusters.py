@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -26,10 +26,6 @@ class ClusterOptions:
     rollback: bool = False
     max_batch_size: int = 1
     certificates: Certificates = "leaf"
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "ClusterOptions":
-        return cls(**{**stored, "nodes_to_remove": tuple(stored["nodes_to_remove"])})
 
 
 class MemberState(StrEnum):

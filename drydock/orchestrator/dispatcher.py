@@ -115,6 +115,7 @@ class Dispatcher:
         self._store_results()
         if time.monotonic() >= self._next_renewal():
             self._renew_leases()
+            self._store.claims.review_set_aside()
         pause = min(self._claim(), self._settings.poll_seconds, self._next_renewal() - time.monotonic())
         return max(pause, _SHORTEST_PAUSE_SECONDS)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from cryptography.fernet import Fernet, InvalidToken
 
+from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import ConfigurationError
 from drydock.store.database import Transaction
 from drydock.store.private_files import create_once
@@ -14,6 +15,8 @@ from drydock.store.tables import key_check
 
 
 class Cipher:
+    """Compresses and encrypts stored values."""
+
     def __init__(self, key: bytes) -> None:
         self._fernet = Fernet(key)
 
@@ -21,11 +24,14 @@ class Cipher:
         return self._fernet.encrypt(zlib.compress(content, 1))
 
     def open(self, sealed: bytes) -> bytes:
-        return zlib.decompress(self._fernet.decrypt(bytes(sealed)))
+        try:
+            return zlib.decompress(self._fernet.decrypt(bytes(sealed)))
+        except InvalidToken:
+            raise UnreadableError("an encrypted value is damaged, or was written with another key") from None
 
 
 def fingerprint(secret: str) -> str:
-    """What is stored of a token. Tokens are long and random, so a plain hash is enough."""
+    """Return the hash that is stored in place of a token. Tokens are long and random, so a plain hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -45,6 +51,6 @@ def cipher_for(transaction: Transaction, key_file: Path) -> Cipher:
             f"cannot use the encryption key {key_file}: {error.strerror}. "
             "Every process on one database needs a copy of the key that its first start made."
         ) from error
-    except (InvalidToken, ValueError) as error:
+    except (UnreadableError, ValueError) as error:
         raise ConfigurationError(f"{key_file} is not the key that this database is encrypted with") from error
     return cipher

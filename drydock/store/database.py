@@ -1,5 +1,6 @@
 """Connections and transactions, on SQLite and PostgreSQL alike."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,11 +24,13 @@ T = TypeVar("T")
 
 
 class DatabaseUnavailableError(TransientError):
-    pass
+    """The database cannot be reached, or is too busy to answer."""
 
 
 @dataclass(frozen=True, slots=True)
 class DatabaseSettings:
+    """Where the database is, and how to pool connections to it."""
+
     location: str | Path = field(repr=False)
     """A URL, or the path of a SQLite file."""
     pool_size: int = 15
@@ -40,6 +43,8 @@ class DatabaseSettings:
 
 
 class Transaction:
+    """One write transaction, with the database's time at its start."""
+
     def __init__(self, connection: sa.Connection, now: float) -> None:
         self.connection = connection
         self.execute = connection.execute
@@ -48,6 +53,8 @@ class Transaction:
 
 
 class Database:
+    """A SQLite or PostgreSQL database, which hands out transactions and announces new work."""
+
     def __init__(self, settings: DatabaseSettings) -> None:
         self.url = _parse(settings.location)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
@@ -64,7 +71,7 @@ class Database:
             yield connection
 
     def glance(self) -> AbstractContextManager[sa.Connection]:
-        """For a single statement, which sees one moment by itself."""
+        """Return a connection for a single statement, which needs no transaction to see a consistent state."""
         return self._connection()
 
     @contextmanager
@@ -150,7 +157,9 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         raise ConfigurationError(f"cannot create the database {url.database}: {error.strerror}") from error
     # With no isolation level the driver begins no transaction by itself, and ours can be IMMEDIATE.
     arguments = {"isolation_level": None, "check_same_thread": False, "timeout": 30}
-    engine = sa.create_engine(url, connect_args=arguments, pool_size=8, max_overflow=-1, hide_parameters=True)
+    engine = sa.create_engine(
+        url, connect_args=arguments, pool_size=8, max_overflow=-1, hide_parameters=True, json_deserializer=_json_or_text
+    )
 
     @sa.event.listens_for(engine, "connect")
     def _configure(connection: Any, _record: object) -> None:
@@ -158,6 +167,14 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         connection.execute("PRAGMA synchronous = FULL")
 
     return engine
+
+
+def _json_or_text(text: str) -> Any:
+    """SQLite lets a JSON column hold any text. Leave that for the codec to refuse, so that the other rows are read."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _postgresql_engine(url: sa.URL, settings: DatabaseSettings) -> sa.Engine:

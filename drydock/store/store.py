@@ -27,10 +27,14 @@ from drydock.store.records.signals import Signals
 from drydock.store.records.tokens import Tokens
 from drydock.store.schema import migrate
 
+_PLANS_CHECKED = 20
+
 
 class Store:
+    """The database, with one attribute for each kind of thing that it holds."""
+
     def __init__(self, settings: DatabaseSettings, key_file: Path, cap: int) -> None:
-        """Migrates the database. `cap` is how many nodes may be installed or erased at once."""
+        """Open and migrate the database. `cap` is how many nodes may be installed or erased at once."""
         self.database = Database(settings)
         try:
             with self.database.write() as transaction:
@@ -44,7 +48,7 @@ class Store:
         self.tasks = Tasks(self.database, cipher, cap)
         self.reports = Reports(self.database)
         self.overview = Overview(self.database)
-        self.claims = Claims(self.database, cipher)
+        self.claims = Claims(self.database, cipher, cap)
         self.settlements = Settlements(self.database, cipher, cap)
         self.designs = Designs(self.database, cipher)
         self.plans = Plans(self.database, cipher)
@@ -55,6 +59,18 @@ class Store:
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
         self.tokens = Tokens(self.database)
         self.signals = Signals(self.database, cipher)
+
+    def unreadable(self) -> list[str]:
+        """Describe each unfinished task, node, recent plan and cluster that cannot be read."""
+        found = {
+            "Task": self.tasks.unreadable(),
+            "Node": self.nodes.unreadable(),
+            "Plan": self.plans.unreadable(_PLANS_CHECKED),
+            "Cluster": self.clusters.unreadable(),
+        }
+        return [
+            f"{kind} {name} is set aside: {why}" for kind, reasons in found.items() for name, why in reasons.items()
+        ]
 
     @contextmanager
     def as_orchestrator(self) -> Iterator[None]:

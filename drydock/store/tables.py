@@ -74,12 +74,14 @@ tasks = sa.Table(
     sa.Column("cluster_lock", Text, unique=True),  # One root task at a time per cluster.
     sa.Column("images", _Json),
     sa.Column("changed_node", sa.Boolean),  # It began to install or erase its node, or adopted it.
+    sa.Column("set_aside", Text),  # Why an orchestrator could not read it. While this is set, it is not claimed.
     sa.Index("drydock_tasks_children", "parent_id", "status"),
     sa.Index("drydock_tasks_of_node", "node_name", "seq"),
     _index_where_set("drydock_tasks_due", "due_at", "pool", "bulk", "due_at"),
     _index_where_set("drydock_tasks_queues", "node_queue", "node_queue", "seq"),
     _index_where_set("drydock_tasks_slots", "slot", "slot", "bulk", "seq"),
     _index_where_set("drydock_tasks_unqueued", "unqueued_ref", "unqueued_ref", "seq"),
+    _index_where_set("drydock_tasks_set_aside", "set_aside", "seq"),
     sqlite_autoincrement=True,
 )
 

@@ -1,14 +1,15 @@
 """What a member is installed with beyond its own design: data disks, a firewall, and knowledge of its peers."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from ipaddress import ip_network
 
 from drydock.design.clusters.firewall import firewall_action, firewall_rules
 from drydock.design.clusters.variables import cluster_variables
 from drydock.design.layout.devices import describe, find_disk
 from drydock.design.layout.disks import choose_disks, kept_disks
-from drydock.objects.cluster_documents import DataDisks, NodeGroup
+from drydock.objects.cluster_documents import CONTROL_PLANE, DataDisks, NodeGroup, Ports
 from drydock.objects.clusters import ClusterRecord, Member, MemberState
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import Filesystem, Partition, PhysicalDevice
@@ -16,13 +17,37 @@ from drydock.objects.machines import Disk, Inventory
 from drydock.objects.site import Node, Site
 
 _FIREWALL_ACTION = "drydock-cluster-firewall"
+# Node records hold digests of this text, so it must never change. It looks like a ruleset, but is installed nowhere.
+_DIGESTED_FIREWALL = (
+    r"'table inet drydock\ndelete table inet drydock\ntable inet drydock {\n  chain input {\n"
+    r"    type filter hook input priority filter; policy drop;\n    ct state established,related accept\n"
+    r'    iifname "lo" accept\n    meta l4proto { 1, 58 } accept comment "ICMP and ICMPv6"\n'
+    r"%s  }\n}\n'"
+)
 
 
 def config_digest(cluster: ClusterRecord, group: NodeGroup) -> str | None:
-    """Return a digest of what only an install can give the group's members, or None if there is nothing."""
-    rules = firewall_rules(cluster.template, cluster.subnet, group)
-    disks = group.data_disks and (group.data_disks.mountpoints, group.data_disks.fstype, group.data_disks.least_bytes)
-    return hashlib.sha256(repr((rules, disks)).encode()).hexdigest() if rules or disks else None
+    """Return a digest of what only an install can give the group's members, or None if there is nothing.
+
+    It depends on what the design asks for alone, so that rewording the generated firewall changes no member.
+    """
+    firewall = disks = "None"
+    if group.open_ports is not None:
+        firewall = _DIGESTED_FIREWALL % "".join(rf"    {one} accept\n" for one in _digested_openings(cluster, group))
+    if wanted := group.data_disks:
+        disks = "(['" + "', '".join(wanted.mountpoints) + f"'], '{wanted.fstype}', {wanted.least_bytes})"
+    return None if firewall == disks else hashlib.sha256(f"({firewall}, {disks})".encode()).hexdigest()
+
+
+def _digested_openings(cluster: ClusterRecord, group: NodeGroup) -> Iterator[str]:
+    subnets, ports = [cluster.subnet], ["22", "68/udp", "546/udp", *(group.open_ports or ())]
+    if cluster.template.engine == "kubeadm":
+        subnets.append(cluster.template.pod_cidr)
+        ports += ["6443"] if CONTROL_PLANE in group.roles else []
+    for subnet in (ip_network(text, strict=False) for text in subnets):
+        yield f"{'ip' if subnet.version == 4 else 'ip6'} saddr {subnet}"
+    for protocol, first, last in sorted(set(map(Ports.parse, ports))):
+        yield f"{protocol} dport {first}" + ("" if first == last else f"-{last}")
 
 
 def group_of(cluster: ClusterRecord, node_name: str) -> NodeGroup | None:

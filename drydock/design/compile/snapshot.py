@@ -1,17 +1,20 @@
 """The stored form of a design: its Drydock documents and deployment strategies, as JSON.
 
-Other services' documents, and the secrets in them, never reach the database. No rule runs when a snapshot is
-opened, so a stricter release still opens an older one.
+Other services' documents, and the secrets in them, never reach the database. Opening a snapshot runs no rule and no
+validation, and uses the defaults that are stored in it, so a later release reads it as the one that wrote it did.
 """
 
-import json
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import yaml
 
 from drydock.design.compile.assembly import assemble
+from drydock.design.compile.restoring import Defaults, Restorer, defaults_of
 from drydock.design.report.masking import SECRETS_SCHEMA
+from drydock.objects.codec import Format, Json
 from drydock.objects.documents import STORED_KINDS, Document, DocumentId
 from drydock.objects.site import Site
 
@@ -29,8 +32,9 @@ def envelopes(documents: Iterable[Document]) -> list[dict[str, object]]:
 
 
 def freeze(documents: Iterable[Document], secrets: Collection[str] = ()) -> bytes:
-    """Equal documents give equal bytes."""
-    return json.dumps([*envelopes(documents), *_note_of(secrets)], separators=(",", ":")).encode()
+    """Return the snapshot. Equal documents give equal bytes."""
+    items = [*envelopes(documents), *_note_of(secrets)]
+    return _SNAPSHOT.write_text({"items": items, "defaults": _present_defaults()}).encode()
 
 
 def as_yaml(documents: Iterable[Document], secrets: Collection[str] = ()) -> bytes:
@@ -40,16 +44,35 @@ def as_yaml(documents: Iterable[Document], secrets: Collection[str] = ()) -> byt
 
 
 def thaw(snapshot: bytes) -> Site:
-    documents, secrets = [], []
-    for envelope in json.loads(snapshot):
+    return _SNAPSHOT.read_with(_site_from, snapshot)
+
+
+def _site_from(snapshot: Json) -> Site:
+    documents, secrets, restorer = [], [], Restorer(snapshot["defaults"])
+    for envelope in snapshot["items"]:
         if envelope["schema"] == SECRETS_SCHEMA:
             secrets = envelope["data"]
         else:
             identity = DocumentId(envelope["schema"].split("/")[1], envelope["metadata"]["name"])
-            documents.append(Document(identity, STORED_KINDS[identity.kind].model_validate(envelope["data"])))
+            documents.append(Document(identity, restorer.for_type(STORED_KINDS[identity.kind])(envelope["data"])))
     return replace(assemble(documents), secrets=frozenset(secrets))
 
 
 def _note_of(secrets: Collection[str]) -> list[dict[str, object]]:
-    """Once substituted, a secret looks like any other value. This says which ones to mask."""
+    """Return a document that lists the values to mask, since a substituted secret looks like any other value."""
     return [{"schema": SECRETS_SCHEMA, "metadata": {"name": "secrets"}, "data": sorted(secrets)}] if secrets else []
+
+
+@cache
+def _present_defaults() -> Defaults:
+    # They are stored beside the documents, since inheritance must still tell a field that is set from one that is not.
+    return defaults_of(STORED_KINDS.values())
+
+
+@cache
+def _first_defaults() -> Defaults:
+    defaults: Defaults = yaml.load(Path(__file__).with_name("format_1_defaults.yaml").read_text(), yaml.CSafeLoader)
+    return defaults
+
+
+_SNAPSHOT = Format("the stored design", Json, lambda first: first | {"defaults": _first_defaults()})

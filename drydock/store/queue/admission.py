@@ -5,23 +5,26 @@ cycle of waits can form. Everything here runs in an exclusive transaction.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
 import sqlalchemy as sa
 
 from drydock.objects.effects import NewSubtask
-from drydock.objects.tasks import Caller, ResultStatus, Run, TaskStatus
+from drydock.objects.tasks import ResultStatus, Run, Task, TaskStatus
 from drydock.objects.work import Charge
+from drydock.store import formats
 from drydock.store.database import Transaction, batches
 from drydock.store.queue.journal import Journal
-from drydock.store.queue.rows import Row, run_json
+from drydock.store.queue.rows import Row, task_from
 from drydock.store.tables import tasks
 
 RELEASED = (TaskStatus.QUEUED, TaskStatus.RUNNING, TaskStatus.TERMINATING)
 UNFINISHED = (TaskStatus.REQUESTED, *RELEASED)
-FREED = dict.fromkeys(("due_at", "lease", "node_queue", "node_lock", "slot", "unqueued_ref", "cluster_lock"))
+FREED = dict.fromkeys(
+    ("due_at", "lease", "node_queue", "node_lock", "slot", "unqueued_ref", "cluster_lock", "set_aside")
+)
 """The values of a task that has ended and holds nothing."""
 
 _BULK_FROM = 17
@@ -56,6 +59,8 @@ def wake_task(transaction: Transaction, task_id: str) -> None:
 
 
 class Scheduler:
+    """Moves subtasks through their gates, node queues and slots, within one transaction."""
+
     def __init__(self, transaction: Transaction, journal: Journal, cap: int) -> None:
         self._transaction = transaction
         self._execute = transaction.execute
@@ -66,12 +71,13 @@ class Scheduler:
         if max_failures is not None:
             self._execute(tasks.update().where(tasks.c.id == parent_id).values(failures_left=max_failures))
         parent = self._execute(sa.select(tasks).where(tasks.c.id == parent_id)).one()
-        rows = [self._new_row(parent, subtask, bulk=len(subtasks) >= _BULK_FROM) for subtask in subtasks]
+        root = task_from(parent)
+        rows = [self._new_row(parent, root, subtask, bulk=len(subtasks) >= _BULK_FROM) for subtask in subtasks]
         for batch in batches(rows):
             self._execute(tasks.insert(), list(batch))
         for row, subtask in zip(rows, subtasks, strict=True):
             if subtask.refusal:
-                self._tell_both(row["id"], parent_id, subtask.node_name, subtask.refusal)
+                self.tell_task_and_parent(row["id"], parent_id, subtask.node_name, subtask.refusal)
         self.let_later_roots_queue(parent_id, parent.unqueued_ref)
 
     def let_later_roots_queue(self, root_id: str, unqueued_ref: str | None) -> None:
@@ -114,10 +120,10 @@ class Scheduler:
         )
         ending = tasks.update().where(unstarted).returning(tasks.c.id, tasks.c.parent_id, tasks.c.node_name)
         ended = FREED | {"status": TaskStatus.TERMINATED, "result": ResultStatus.FAILURE, "untouched": True}
-        values = ended | {"run": run_json(Run(failure=reason)), "updated": self._transaction.now}
+        values = ended | {"run": formats.RUN.write(Run(failure=reason)), "updated": self._transaction.now}
         dropped: list[Row] = list(self._execute(ending.values(values)))
         for row in dropped:
-            self._tell_both(row.id, row.parent_id, row.node_name, reason)
+            self.tell_task_and_parent(row.id, row.parent_id, row.node_name, reason)
         if dropped:
             self.hand_over({row.node_name for row in dropped if row.node_name})
         return dropped
@@ -136,7 +142,7 @@ class Scheduler:
                 wake_task(self._transaction, parent_id)
 
     def _start(self, sequences: Sequence[int], **values: Any) -> None:
-        """They stay `queued` until claimed, so that a cancel or a spent budget can still drop them untouched."""
+        """Make the subtasks due. They stay `queued` until claimed, so a cancel or a spent budget can drop them."""
         self._set(sequences, due_at=self._transaction.now, **values)
         self._transaction.made_work_due |= bool(sequences)
 
@@ -144,12 +150,13 @@ class Scheduler:
         for batch in batches(sequences):
             self._execute(tasks.update().where(tasks.c.seq.in_(batch)).values(updated=self._transaction.now, **values))
 
-    def _tell_both(self, task_id: str, parent_id: str, node_name: str | None, failure: str) -> None:
+    def tell_task_and_parent(self, task_id: str, parent_id: str | None, node_name: str | None, failure: str) -> None:
         self._journal.add(task_id, node_name, failure, error=True)
-        self._journal.add(parent_id, node_name, f"{node_name}: {failure}" if node_name else failure, error=True)
+        if parent_id:
+            self._journal.add(parent_id, node_name, f"{node_name}: {failure}" if node_name else failure, error=True)
 
-    def _new_row(self, parent: Row, subtask: NewSubtask, bulk: bool) -> dict[str, Any]:
-        approved = [subtask.node_name] if subtask.node_name in parent.options["approve_wipes"] else []
+    def _new_row(self, parent: Row, root: Task, subtask: NewSubtask, bulk: bool) -> dict[str, Any]:
+        approved = (subtask.node_name,) if subtask.node_name in root.options.approve_wipes else ()
         refused = subtask.refusal is not None
         return {
             "id": str(uuid4()),
@@ -161,11 +168,11 @@ class Scheduler:
             "secret_ref": parent.secret_ref,
             "design_digest": subtask.design_digest or parent.design_digest,
             "images": parent.images,
-            "options": parent.options | {"approve_wipes": approved},
-            "caller": asdict(Caller(**parent.caller | {"user": None})),
+            "options": formats.OPTIONS.write(replace(root.options, approve_wipes=approved)),
+            "caller": formats.CALLER.write(replace(root.caller, user=None)),
             "status": TaskStatus.COMPLETE if refused else TaskStatus.REQUESTED,
             "result": ResultStatus.FAILURE if refused else ResultStatus.INCOMPLETE,
-            "run": run_json(Run(failure=subtask.refusal, progress=subtask.progress, stages=subtask.stages)),
+            "run": formats.RUN.write(Run(failure=subtask.refusal, progress=subtask.progress, stages=subtask.stages)),
             "created": self._transaction.now,
             "pool": subtask.pool,
             "bulk": bulk,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from uuid import uuid4
@@ -9,13 +10,16 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from drydock.objects.boot_actions import Signal, SignalStatus
-from drydock.objects.machines import NodeRecord
+from drydock.objects.codec import UnreadableError
 from drydock.objects.tasks import Family, TaskStatus
 from drydock.objects.work import Claim
+from drydock.store import formats
 from drydock.store.cipher import Cipher
-from drydock.store.database import Database, Transaction
-from drydock.store.queue.rows import SUMMARIES, Row, summary_from, task_from
+from drydock.store.database import Database, DatabaseUnavailableError, Transaction
+from drydock.store.queue.rows import SUMMARIES, Row, summary_from, whole_task_from
+from drydock.store.queue.set_aside import set_aside
 from drydock.store.records.locks import locks_of
+from drydock.store.records.nodes import record_from
 from drydock.store.records.power import requests_of
 from drydock.store.tables import mailboxes, nodes, orchestrators, signals, tasks
 
@@ -24,7 +28,7 @@ _SEQUENCES = sa.bindparam("sequences", expanding=True, type_=sa.BigInteger)
 _DUE = (
     sa.select(tasks)
     .where(tasks.c.pool == sa.bindparam("in_pool"), tasks.c.bulk == sa.bindparam("is_bulk"))
-    .where(tasks.c.due_at <= sa.bindparam("now"))
+    .where(tasks.c.due_at <= sa.bindparam("now"), tasks.c.set_aside.is_(None))
     .order_by(tasks.c.due_at)
     .limit(sa.bindparam("room"))
     .with_for_update(skip_locked=True)
@@ -42,12 +46,17 @@ _TAKE = (
 _RECORDS = sa.select(nodes.c.name, nodes.c.record, mailboxes.c.inbox).where(nodes.c.name.in_(_NAMES))
 _RECORDS = _RECORDS.outerjoin(mailboxes, mailboxes.c.node_name == nodes.c.name)
 _SIGNALS = sa.select(signals).where(signals.c.node_name.in_(_NAMES)).order_by(signals.c.position)
+# There may be thousands, so each review takes a sample.
+_SOME_SET_ASIDE = sa.select(tasks).where(tasks.c.set_aside.is_not(None)).order_by(sa.func.random()).limit(200)
 
 
 class Claims:
-    def __init__(self, database: Database, cipher: Cipher) -> None:
+    """Takes, renews and gives back the leases on tasks."""
+
+    def __init__(self, database: Database, cipher: Cipher, cap: int) -> None:
         self._database = database
         self._cipher = cipher
+        self._cap = cap
 
     def pools_in_use(self) -> list[str]:
         with self._database.read() as connection:
@@ -61,12 +70,28 @@ class Claims:
             due = {lane for lane, when in earliest.items() if when is not None and when <= transaction.now}
             rows = [row for pool, free in room.items() for row in self._due_rows(transaction, pool, free, due)]
             lease = uuid4().hex
-            if rows:
-                taken = {"sequences": [row.seq for row in rows], "new_lease": lease}
+            claims, unreadable = self._read(transaction, rows, lease)
+            if claims:
+                taken = {"sequences": [claim.task.sequence for claim in claims], "new_lease": lease}
                 transaction.execute(_TAKE, taken | {"expiry": transaction.now + lease_seconds})
                 earliest = dict(zip(lanes, transaction.execute(_earliest_in(lanes)).one(), strict=True))
-            claims = self._with_context(transaction, rows, lease)
-            return claims, min((when - transaction.now for when in earliest.values() if when is not None), default=None)
+            pause = min((when - transaction.now for when in earliest.values() if when is not None), default=None)
+        if unreadable:
+            # If the database is lost just now, the rows stay due, and the claims above must not be lost with it.
+            with suppress(DatabaseUnavailableError), self._database.write() as transaction:
+                set_aside(transaction, unreadable, self._cap)
+        return claims, pause
+
+    def review_set_aside(self) -> None:
+        """Put back in the queue the tasks that this process can read, and the cancelled ones, which have yet to end."""
+        with self._database.glance() as connection:
+            rows = connection.execute(_SOME_SET_ASIDE).all()
+        if rows:
+            with self._database.write() as transaction:
+                stuck = {row.seq for row, _ in self._read(transaction, rows, "")[1] if row.cancelled is None}
+                back = tasks.c.seq.in_([row.seq for row in rows if row.seq not in stuck])
+                returned = transaction.execute(tasks.update().where(back).values(set_aside=None))
+                transaction.made_work_due = bool(returned.rowcount)
 
     def renew(self, orchestrator_id: str, held: Collection[Claim], lease_seconds: float) -> dict[tuple[str, str], bool]:
         """Extend the leases. Return, by task id and lease for those still held, whether the task is cancelled."""
@@ -108,7 +133,10 @@ class Claims:
                 )
         return rows
 
-    def _with_context(self, transaction: Transaction, rows: Sequence[Row], lease: str) -> list[Claim]:
+    def _read(
+        self, transaction: Transaction, rows: Sequence[Row], lease: str
+    ) -> tuple[list[Claim], list[tuple[Row, str]]]:
+        """Return a claim for each row that can be read, and the other rows with the reasons."""
         names = [row.node_name for row in rows if row.node_name]
         known = {row.name: row for row in transaction.execute(_RECORDS, {"names": names})} if names else {}
         expected: dict[str, list[Signal]] = defaultdict(list)
@@ -116,38 +144,42 @@ class Claims:
             expected[signal.task_id].append(Signal(signal.action_id, signal.name, SignalStatus(signal.status)))
         locks = locks_of(transaction.connection, names) if names else {}
         power_requests = requests_of(transaction.connection, names) if names else {}
-        claims = []
+        claims, unreadable = [], []
         for row in rows:
-            node = known.get(row.node_name)
-            claims.append(
-                Claim(
-                    task=task_from(row, row.secret_ref and self._cipher.open(row.secret_ref).decode()),
+            node, request = known.get(row.node_name), power_requests.get(row.node_name)
+            try:
+                # With an unknown record a task is refused. One that has begun to write waits for a reader instead.
+                record = node and (formats.NODE.read(node.record) if row.changed_node else record_from(node))
+                claim = Claim(
+                    task=whole_task_from(row, self._cipher),
                     lease=lease,
                     pool=row.pool,
                     now=transaction.now,
                     late=transaction.now - row.due_at,
-                    record=NodeRecord.model_validate_json(node.record) if node else None,
-                    inbox=(node.inbox if node else None) or {},
+                    record=record,
+                    inbox=formats.INBOX.read(node.inbox) if node and node.inbox else {},
                     signals=tuple(expected[row.id]),
                     family=Family() if row.parent_id else _family_of(transaction, row),
                     lock=locks.get(row.node_name),
-                    power_request=power_requests.get(row.node_name),
+                    power_request=None if request is None else formats.POWER_REQUEST.read(request),
                 )
-            )
-        return claims
+                claims.append(claim)
+            except (UnreadableError, ValueError, TypeError) as error:
+                unreadable.append((row, str(error)))
+        return claims, unreadable
 
 
 @lru_cache(maxsize=256)
 def _earliest_in(lanes: tuple[tuple[str, bool], ...]) -> sa.Select[*tuple[Any, ...]]:
-    """One index probe per lane, where GROUP BY would read every unfinished task."""
-    first = sa.select(sa.func.min(tasks.c.due_at)).where(tasks.c.due_at.is_not(None))
+    """Select the first due time of each lane, with one index probe each. GROUP BY would read every unfinished task."""
+    first = sa.select(sa.func.min(tasks.c.due_at)).where(tasks.c.due_at.is_not(None), tasks.c.set_aside.is_(None))
     return sa.select(
         *(first.where(tasks.c.pool == pool, tasks.c.bulk == bulk).scalar_subquery() for pool, bulk in lanes)
     )
 
 
 def _still_ours(held: Collection[Claim]) -> sa.ColumnElement[bool]:
-    # A lease's name is used once, so it cannot have passed to another of these tasks.
+    # Each batch of claims gets a new lease id, so no task in `held` can since have been given another one's.
     return tasks.c.seq.in_([claim.task.sequence for claim in held]) & tasks.c.lease.in_({claim.lease for claim in held})
 
 

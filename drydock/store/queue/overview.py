@@ -1,23 +1,29 @@
-"""What a person watching the site asks for every few seconds. It reads no messages, and little history."""
+"""The queries that the web page repeats every few seconds. They read no messages, and little history."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import itemgetter
+from typing import Any
 
 import sqlalchemy as sa
 
+from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import NotFoundError
 from drydock.objects.machines import NodeLock, NodeStanding
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
+from drydock.store import formats
 from drydock.store.database import Database
 from drydock.store.queue.rows import Row, task_from
 from drydock.store.records.locks import locks_of
+from drydock.store.records.nodes import standing_from
 from drydock.store.tables import nodes, tasks
 
 _SUBTASKS = sa.select(
     *tasks.c["id", "parent_id", "node_name", "action", "design_digest", "run", "status", "result", "untouched"]
 )
+_STEP_FIELDS = itemgetter("name", "started", "finished", "status")
 
 
 class Phase(StrEnum):
@@ -32,7 +38,7 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Subtask:
-    """Far less than a Task, since a thousand of those take too long to build for every poll."""
+    """The part of a subtask that the web page shows. A thousand whole Tasks take too long to build for every poll."""
 
     id: str
     parent_id: str
@@ -49,12 +55,16 @@ class Subtask:
 
 @dataclass(frozen=True, slots=True)
 class TaskCounts:
+    """A root task, and how many of its subtasks are in each phase."""
+
     task: Task
     subtasks: Mapping[Phase, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
+    """A root task with the steps of all its subtasks."""
+
     root: TaskCounts
     subtasks: Sequence[Subtask]
     now: float
@@ -62,6 +72,8 @@ class Timeline:
 
 @dataclass(frozen=True, slots=True)
 class NodeOverview:
+    """The state and the latest work of each node."""
+
     records: Mapping[str, NodeStanding]
     latest: Mapping[str, Subtask]
     """For each node, the subtask at the head of its queue, or else the last one that ran on it."""
@@ -71,11 +83,16 @@ class NodeOverview:
 
 
 class Overview:
+    """Reads the summaries that the web page shows."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def of_nodes(self, only: str | None = None) -> NodeOverview:
-        records, names = sa.select(nodes.c.record), sa.select(tasks.c.node_name).where(tasks.c.node_name.is_not(None))
+        records, names = (
+            sa.select(nodes.c.name, nodes.c.record),
+            sa.select(tasks.c.node_name).where(tasks.c.node_name.is_not(None)),
+        )
         heads = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.is_not(None)).group_by(tasks.c.node_queue)
         if only is not None:
             records, names = records.where(nodes.c.name == only), names.where(tasks.c.node_name == only)
@@ -87,7 +104,7 @@ class Overview:
         last_ran = sa.select(ran.order_by(tasks.c.seq.desc()).limit(1).correlate(named).scalar_subquery())
         pinned = sa.select(tasks.c.design_digest).where(tasks.c.parent_id.is_(None), tasks.c.design_digest.is_not(None))
         with self._database.read() as connection:
-            stored = connection.scalars(records).all()
+            stored = connection.execute(records).all()
             latest = {
                 row.node_name: _subtask_from(row)
                 for which in (last_ran.select_from(named), heads)
@@ -95,12 +112,7 @@ class Overview:
             }
             digest = connection.scalar(pinned.order_by(tasks.c.seq.desc()).limit(1))
             locks = locks_of(connection, None if only is None else [only])
-        return NodeOverview(
-            {record.name: record for record in map(NodeStanding.model_validate_json, stored)},
-            latest,
-            digest,
-            locks,
-        )
+        return NodeOverview({row.name: standing_from(row) for row in stored}, latest, digest, locks)
 
     def newest_roots(self, limit: int, marker: str | None) -> list[TaskCounts]:
         """`marker` is the id of the oldest task that the caller has seen."""
@@ -117,7 +129,7 @@ class Overview:
         return [TaskCounts(task_from(row), counts[row.id]) for row in rows]
 
     def timeline(self, task_id: str) -> Timeline:
-        """For a subtask, that of its root."""
+        """Given a subtask, return the timeline of its root."""
         with self._database.read() as connection:
             root = _existing(connection, task_id)
             if root.parent_id is not None:
@@ -137,8 +149,15 @@ def _existing(connection: sa.Connection, task_id: str) -> Row:
 
 def _subtask_from(row: Row) -> Subtask:
     task_id, parent_id, node_name, action, digest, run, *_ = row
-    doing = run["step"], run["waiting_for"], run["failure"], run["history"]
+    try:
+        doing = formats.RUN.read_with(_doing, run)
+    except UnreadableError as error:
+        doing = None, None, str(error), ()
     return Subtask(task_id, parent_id, node_name, action, digest, _phase_of(row), *doing)
+
+
+def _doing(run: Mapping[str, Any]) -> tuple[Any, ...]:
+    return run["step"], run["waiting_for"], run["failure"], list(map(_STEP_FIELDS, run["history"]))
 
 
 def _phase_of(row: Row) -> Phase:

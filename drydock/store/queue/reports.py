@@ -18,6 +18,8 @@ _PAGE = 500
 
 @dataclass(frozen=True, slots=True)
 class TaskQuery:
+    """Which tasks to list."""
+
     status: TaskStatus | None = None
     action: str | None = None
     node: str | None = None
@@ -29,6 +31,8 @@ class TaskQuery:
 
 @dataclass(frozen=True, slots=True)
 class LaterWork:
+    """A subtask that worked on a node after some earlier task did."""
+
     node_name: str
     root_id: str
     action: str
@@ -37,6 +41,8 @@ class LaterWork:
 
 
 class Reports:
+    """Reads tasks and events for callers."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -1,6 +1,5 @@
 """Stores what steps decided: each one's progress and effects together, and only under its lease."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, assert_never
@@ -9,13 +8,14 @@ import sqlalchemy as sa
 
 from drydock.objects import clusters, effects
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
-from drydock.objects.tasks import ResultStatus, Task, TaskStatus
+from drydock.objects.tasks import Caller, ResultStatus, Task, TaskStatus
 from drydock.objects.work import Charge, Continue, End, Settlement, Transition
+from drydock.store import formats
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import FREED, Scheduler
 from drydock.store.queue.journal import Journal
-from drydock.store.queue.rows import Row, run_json
+from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import apply_to_cluster, membership_conflict
 from drydock.store.records.designs import save_design
 from drydock.store.records.locks import locks_of
@@ -43,6 +43,8 @@ _OPEN_MAILBOX, _EXPECT_SIGNAL, _SAVE_BUILD_DATA = mailboxes.insert(), signals.in
 
 
 class Settlements:
+    """Commits the results of steps."""
+
     def __init__(self, database: Database, cipher: Cipher, cap: int) -> None:
         self._database = database
         self._cipher = cipher
@@ -70,6 +72,8 @@ class Settlements:
 
 
 class _Batch:
+    """The results of one transaction, gathered so that many rows share a statement."""
+
     def __init__(self, transaction: Transaction, cipher: Cipher, cap: int) -> None:
         self._transaction = transaction
         self._execute = transaction.execute
@@ -99,7 +103,7 @@ class _Batch:
         newly_failed = transition.run.failure is not None and task.run.failure is None
         if task.node_name and (newly_failed or isinstance(transition, End) or transition.run.stages != task.run.stages):
             self._closed_mailboxes.append({"name": task.node_name})
-        values = {"sequence": row.seq, "run": run_json(transition.run), "updated": self._transaction.now}
+        values = {"sequence": row.seq, "run": formats.RUN.write(transition.run), "updated": self._transaction.now}
         if isinstance(transition, End):
             self._end(task, row, transition, values)
         else:
@@ -150,7 +154,8 @@ class _Batch:
             return taken
         for effect in transition.effects:
             if isinstance(effect, effects.SaveNode):
-                is_strict = effect.strict or effect.record.state is NodeState.UNKNOWN
+                # A record that this release cannot read in full is never written over.
+                is_strict = effect.strict or NodeState.UNKNOWN in (effect.record.state, before and before.state)
                 undeclared = undeclared_change(before, effect.record) if is_strict else None
                 if conflict := undeclared or self._records.conflict(before, effect.record):
                     return conflict
@@ -182,15 +187,17 @@ class _Batch:
                 self._save_power(task.node_name or "", before, effect)
             case effects.Announce(event):
                 caller = self._execute(sa.select(tasks.c.caller).where(tasks.c.id == task.parent_id)).scalar_one()
-                self._journal.add_event(task.id, task.node_name or "", event, caller["user"])
+                self._journal.add_event(
+                    task.id, task.node_name or "", event, formats.CALLER.salvage(caller, Caller()).user
+                )
             case effects.SaveBuildData(generator, data_format, content):
                 data = {"generator": generator, "data_format": data_format, "content": content}
                 self._execute(_SAVE_BUILD_DATA, own | data | {"collected": self._transaction.now})
             case effects.OpenMailbox():
                 self._execute(_CLOSE_MAILBOX, {"name": task.node_name})
-                self._execute(_OPEN_MAILBOX, own | {"inbox": {}})
+                self._execute(_OPEN_MAILBOX, own | {"inbox": formats.INBOX.write({})})
             case effects.SendOrder(order):
-                sealed = self._cipher.seal(json.dumps(order).encode())
+                sealed = self._cipher.seal(formats.ORDER.write_text(dict(order)).encode())
                 self._execute(_SEND_ORDER, {"name": task.node_name, "sealed_order": sealed})
             case effects.ExpectSignals(key, expected):
                 self._execute(_DROP_SIGNALS, {"name": task.node_name})
@@ -203,7 +210,7 @@ class _Batch:
                 save_design(self._transaction, self._cipher, digest, snapshot)
                 self._execute(tasks.update().where(tasks.c.id == task.id).values(design_digest=digest))
             case effects.PinImages(images):
-                self._execute(_UPDATE, {"sequence": task.sequence, "images": [image.model_dump() for image in images]})
+                self._execute(_UPDATE, {"sequence": task.sequence, "images": list(map(formats.IMAGE.write, images))})
             case effects.QueueSubtasks(subtasks, max_failures):
                 self._scheduler.queue_subtasks(task.id, subtasks, max_failures)
             case effects.DropSubtasks(reason, gates):

@@ -1,20 +1,21 @@
 """Creates, cancels and purges tasks."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 from uuid import uuid4
 
 import sqlalchemy as sa
 
 from drydock.net.http import without_password
+from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import ConflictError, NotFoundError
 from drydock.objects.tasks import Caller, ResultStatus, Run, Task, TaskRequest, TaskStatus
+from drydock.store import formats
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database
 from drydock.store.queue.admission import UNFINISHED, Scheduler, wake
 from drydock.store.queue.journal import Journal
-from drydock.store.queue.rows import Row, run_json, task_from
+from drydock.store.queue.rows import Row, task_from, whole_task_from
 from drydock.store.records.clusters import refuse_second_task
 from drydock.store.records.plans import spend_plan
 from drydock.store.tables import designs, messages, nodes, plans, signals, tasks
@@ -25,6 +26,8 @@ _PURGE_BATCH = 20
 
 
 class Tasks:
+    """The writes that callers make to the task table."""
+
     def __init__(self, database: Database, cipher: Cipher, cap: int) -> None:
         self._database = database
         self._cipher = cipher
@@ -33,7 +36,7 @@ class Tasks:
     def create(
         self, request: TaskRequest, caller: Caller, idempotency_key: str | None = None, notes: Sequence[str] = ()
     ) -> Task:
-        """A key that the same user has sent before returns the first task, if the request is the same too.
+        """Store a new root task. If the user has sent the same key and request before, return that task instead.
 
         `notes` become the task's first messages.
         """
@@ -67,10 +70,28 @@ class Tasks:
     def images_in_use(self) -> set[str]:
         """Return the digests that an unfinished task or a node's record names."""
         # An unfinished root is always due at some time, and it pins the images of all its subtasks.
-        of_roots = sa.select(tasks.c.images).where(tasks.c.due_at.is_not(None), tasks.c.parent_id.is_(None))
+        of_roots = sa.select(tasks).where(tasks.c.due_at.is_not(None), tasks.c.parent_id.is_(None))
         with self._database.read() as connection:
-            pinned = {image["sha256"] for images in connection.scalars(of_roots) for image in images or ()}
+            pinned = {
+                image.sha256 for row in connection.execute(of_roots) for image in (task_from(row).images or {}).values()
+            }
             return pinned | set(filter(None, connection.scalars(sa.select(nodes.c.image_sha256).distinct())))
+
+    def unreadable(self) -> dict[str, str]:
+        """Return, by id, the reason for each unfinished task that an orchestrator or this process cannot read."""
+        reasons = {}
+        with self._database.read() as connection:
+            for unfinished in (
+                tasks.c.due_at.is_not(None) & tasks.c.node_queue.is_(None),
+                tasks.c.node_queue.is_not(None),
+            ):
+                for row in connection.execute(sa.select(tasks).where(unfinished)):
+                    try:
+                        whole_task_from(row, self._cipher)
+                        reasons[row.id] = row.set_aside
+                    except UnreadableError as error:
+                        reasons[row.id] = str(error)
+        return {task_id: reason for task_id, reason in reasons.items() if reason}
 
     def request_of(self, task_id: str) -> TaskRequest:
         with self._database.read() as connection:
@@ -94,7 +115,8 @@ class Tasks:
             transaction.execute(tasks.update().where(open_ones).values(cancelled=transaction.now, cancelled_by=user))
             scheduler = Scheduler(transaction, journal, self._cap)
             dropped = scheduler.drop_unstarted(family, "cancelled before it started")
-            transaction.execute(tasks.update().where(open_ones).values(status=TaskStatus.TERMINATING))
+            # A task that was set aside is claimed once more: to clean up if it can be read, and otherwise to be ended.
+            transaction.execute(tasks.update().where(open_ones).values(status=TaskStatus.TERMINATING, set_aside=None))
             wake(transaction, open_ones)
             scheduler.wake_idle_parents({subtask.parent_id for subtask in dropped})
             journal.flush()
@@ -118,7 +140,7 @@ class Tasks:
             transaction.execute(designs.delete().where(designs.c.digest.not_in(needed), is_old, ~about_to_load))
 
     def _purge_some(self, older_than_seconds: float) -> bool:
-        """A few at a time, so that running tasks are not held up."""
+        """Remove only a few tasks, so that running ones are not held up. Return whether there were any."""
         with self._database.write() as transaction:
             old = sa.select(tasks.c.id).where(
                 tasks.c.parent_id.is_(None),
@@ -133,7 +155,7 @@ class Tasks:
             return bool(roots)
 
     def _request_in(self, row: Row) -> TaskRequest:
-        task = task_from(row, row.secret_ref and self._cipher.open(row.secret_ref).decode())
+        task = whole_task_from(row, self._cipher)
         return TaskRequest(task.action, task.design_ref, task.node_filter, task.options)
 
     def _new_row(self, request: TaskRequest, caller: Caller, now: float) -> dict[str, Any]:
@@ -143,12 +165,12 @@ class Tasks:
             "action": request.action,
             "design_ref": shown,
             "secret_ref": None if shown == request.design_ref else self._cipher.seal(request.design_ref.encode()),
-            "node_filter": request.node_filter,
-            "options": asdict(request.options),
-            "caller": asdict(caller),
+            "node_filter": request.node_filter and formats.NODE_FILTER.write(dict(request.node_filter)),
+            "options": formats.OPTIONS.write(request.options),
+            "caller": formats.CALLER.write(caller),
             "status": TaskStatus.QUEUED,
             "result": ResultStatus.INCOMPLETE,
-            "run": run_json(Run()),
+            "run": formats.RUN.write(Run()),
             "created": now,
             "pool": FIRST_POOL,
             "bulk": False,

@@ -1,7 +1,7 @@
 """Clusters, their members and their keys."""
 
-import json
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, assert_never
 
@@ -20,7 +20,10 @@ from drydock.objects.clusters import (
     SaveMembers,
     operation_of,
 )
+from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import ConflictError, NotFoundError
+from drydock.objects.tasks import TaskOptions
+from drydock.store import formats
 from drydock.store.cipher import Cipher
 from drydock.store.database import Database, Transaction, batches
 from drydock.store.queue.journal import Journal
@@ -37,13 +40,24 @@ _LOSE = (
 
 
 class Clusters:
+    """Reads clusters, their members and their keys."""
+
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
         self._cipher = cipher
 
     def find(self, name: str) -> ClusterRecord | None:
+        """Raise UnreadableError for a cluster that cannot be read, so that it is never taken for a new one."""
         with self._database.read() as connection:
-            return self._records(connection, name).get(name)
+            report = self._stored(connection, name).get(name)
+        if report and report.record is None:
+            raise UnreadableError(report.reason)
+        return report.record if report else None
+
+    def unreadable(self) -> dict[str, str]:
+        """Return the reason for each cluster that cannot be read, by name."""
+        with self._database.read() as connection:
+            return {name: str(one.reason) for name, one in self._stored(connection, None).items() if one.record is None}
 
     def get(self, name: str) -> ClusterRecord:
         if (record := self.find(name)) is None:
@@ -54,13 +68,15 @@ class Clusters:
         """All clusters in the order of their names, or only the one."""
         holds = tasks.c.cluster_lock.is_not(None) if name is None else tasks.c.cluster_lock == name
         with self._database.read() as connection:
-            records = self._records(connection, name)
+            found = self._stored(connection, name)
             holders = connection.execute(sa.select(*tasks.c["id", "action", "options", "cluster_lock"]).where(holds))
-            found = {key: ClusterReport(key, one.status, one.reason, one.task_id, one) for key, one in records.items()}
             for task in holders:
-                record = records.get(task.cluster_lock)
+                record = found[task.cluster_lock].record if task.cluster_lock in found else None
+                if record is None and task.cluster_lock in found:
+                    continue
                 has_begun = record is not None and record.task_id == task.id
-                operation = None if task.options["cluster"]["dry_run"] else operation_of(task.action, record)
+                asked = formats.OPTIONS.salvage(task.options, TaskOptions()).cluster
+                operation = None if asked and asked.dry_run else operation_of(task.action, record)
                 if operation and not has_begun:
                     status = f"{operation}_IN_PROGRESS"
                     found[task.cluster_lock] = ClusterReport(task.cluster_lock, status, None, task.id, record)
@@ -83,8 +99,7 @@ class Clusters:
     def secrets(self, name: str) -> Mapping[str, str]:
         with self._database.read() as connection:
             sealed = connection.scalar(sa.select(clusters.c.sealed_secrets).where(clusters.c.name == name))
-        opened: dict[str, str] = json.loads(self._cipher.open(sealed)) if sealed else {}
-        return opened
+        return formats.CLUSTER_SECRETS.read(self._cipher.open(sealed)) if sealed else {}
 
     def login_seed(self) -> bytes:
         """Return the random bytes of the service's SSH key. The first process to ask makes them."""
@@ -95,18 +110,24 @@ class Clusters:
                 transaction.execute(login_key.insert().values(id=1, sealed=sealed))
             return self._cipher.open(sealed)
 
-    def _records(self, connection: sa.Connection, name: str | None) -> dict[str, ClusterRecord]:
-        stored, listed = sa.select(*clusters.c["name", "sealed_record"]), sa.select(cluster_members)
+    def _stored(self, connection: sa.Connection, name: str | None) -> dict[str, ClusterReport]:
+        """The report of a cluster that cannot be read has no record, and its reason says why."""
+        stored, listed = sa.select(*clusters.c["name", "status", "sealed_record"]), sa.select(cluster_members)
         if name is not None:
             stored, listed = stored.where(clusters.c.name == name), listed.where(cluster_members.c.cluster == name)
-        records = {
-            row.name: ClusterRecord.model_validate_json(self._cipher.open(row.sealed_record))
-            for row in connection.execute(stored)
-        }
+        members_of: dict[str, list[Row]] = defaultdict(list)
         # Sorted here, since the databases collate differently.
         for row in sorted(connection.execute(listed), key=lambda row: row.node_name):
-            records[row.cluster].members[row.node_name] = _member_from(row)
-        return records
+            members_of[row.cluster].append(row)
+        reports = {}
+        for key, status, sealed in connection.execute(stored):
+            try:
+                members = {row.node_name: _member_from(row) for row in members_of[key]}
+                record = formats.CLUSTER.read(self._cipher.open(sealed)).model_copy(update={"members": members})
+                reports[key] = ClusterReport(key, record.status, record.reason, record.task_id, record)
+            except UnreadableError as error:
+                reports[key] = ClusterReport(key, status, str(error), "", None)
+        return reports
 
 
 def refuse_second_task(transaction: Transaction, cluster: str) -> None:
@@ -115,7 +136,7 @@ def refuse_second_task(transaction: Transaction, cluster: str) -> None:
 
 
 def lose_member(transaction: Transaction, node_name: str) -> None:
-    """What the node's cluster put on it is gone, or can no longer be vouched for."""
+    """Mark an active member as lost: what its cluster put on it is gone, or may be."""
     transaction.execute(_LOSE, {"node": node_name})
 
 
@@ -137,7 +158,10 @@ def apply_to_cluster(
         case SaveCluster(record):
             before = execute(sa.select(clusters.c.status).where(clusters.c.name == record.name)).scalar()
             # Sealed, since a template's addons may hold secrets.
-            values = {"status": record.status, "sealed_record": cipher.seal(record.model_dump_json().encode())}
+            values = {
+                "status": record.status,
+                "sealed_record": cipher.seal(formats.CLUSTER.write_text(record).encode()),
+            }
             if before is None:
                 execute(clusters.insert().values(name=record.name, **values))
             else:
@@ -146,7 +170,7 @@ def apply_to_cluster(
                 text = ": ".join(filter(None, (f"Cluster {record.name} is {record.status}", record.reason)))
                 journal.add_about(task_id, "cluster", record.name, text, error=record.outcome == "FAILED")
         case SaveClusterSecrets(name, keys):
-            sealed = cipher.seal(json.dumps(dict(keys)).encode()) if keys else None
+            sealed = cipher.seal(formats.CLUSTER_SECRETS.write_text(dict(keys)).encode()) if keys else None
             execute(clusters.update().where(clusters.c.name == name).values(sealed_secrets=sealed))
         case SaveMembers(name, members):
             for batch in batches(members):
@@ -162,9 +186,10 @@ def apply_to_cluster(
 
 
 def _row_of(cluster: str, member: Member) -> dict[str, Any]:
-    details = member.model_dump(mode="json", exclude={"node", "state"})
+    details = {key: value for key, value in formats.MEMBER.write(member).items() if key not in ("node", "state")}
     return {"node_name": member.node, "cluster": cluster, "state": member.state, "details": details}
 
 
 def _member_from(row: Row) -> Member:
-    return Member(node=row.node_name, state=row.state, **row.details)
+    columns = {"node": row.node_name, "state": row.state}
+    return formats.MEMBER.read_with(lambda details: Member.model_validate(details | columns), row.details)

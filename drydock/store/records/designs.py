@@ -9,6 +9,8 @@ from drydock.store.tables import designs
 
 
 class Designs:
+    """Reads and stores designs by digest."""
+
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
         self._cipher = cipher

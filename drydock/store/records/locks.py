@@ -16,6 +16,8 @@ _OF_NODES = _ALL.where(locks.c.node_name.in_(sa.bindparam("names", expanding=Tru
 
 
 class Locks:
+    """Reads, sets and lifts node locks."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -1,6 +1,5 @@
 """The booting machine's side of the mailboxes. This is the node drivers' `Mailroom`."""
 
-import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -8,11 +7,12 @@ import sqlalchemy as sa
 
 from drydock.objects.machines import NodeRecord
 from drydock.objects.mail import Admission, Ramdisk, Sighting
+from drydock.store import formats
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import wake_task
 from drydock.store.queue.rows import Row
-from drydock.store.records.nodes import Nodes
+from drydock.store.records.nodes import RECORDS, Nodes, record_from
 from drydock.store.tables import identifiers, mailboxes, nodes, ramdisks, sightings, tasks
 
 # Anybody on the provisioning network can add a sighting, so the oldest make way.
@@ -22,7 +22,7 @@ _BOX = sa.select(*mailboxes.c["node_name", "task_id", "token_hash", "inbox"])
 _BY_NODE = _BOX.where(mailboxes.c.node_name == sa.bindparam("node"))
 _BY_TOKEN = _BOX.where(mailboxes.c.token_hash == sa.bindparam("hash"))
 _ORDER = sa.select(mailboxes.c.sealed_order).where(mailboxes.c.token_hash == sa.bindparam("hash"))
-_ANONYMOUS = sa.select(nodes.c.record).where(
+_ANONYMOUS = RECORDS.where(
     nodes.c.name.in_(sa.select(mailboxes.c.node_name).where(mailboxes.c.token_hash.is_(None))),
     ~sa.exists().where(identifiers.c.node_name == nodes.c.name),
 )
@@ -32,6 +32,8 @@ _STILL_WANTED = _BY_TOKEN.where(sa.exists().where(tasks.c.id == mailboxes.c.task
 
 
 class Mailboxes:
+    """Passes messages and orders between a booting machine and the task that expects it."""
+
     def __init__(self, database: Database, cipher: Cipher, nodes: Nodes) -> None:
         self._database = database
         self._cipher = cipher
@@ -47,7 +49,7 @@ class Mailboxes:
 
     def expected_without_identifiers(self) -> list[NodeRecord]:
         with self._database.glance() as connection:
-            return [NodeRecord.model_validate_json(record) for record in connection.scalars(_ANONYMOUS)]
+            return list(map(record_from, connection.execute(_ANONYMOUS)))
 
     def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
         token_hash = fingerprint(token)
@@ -83,7 +85,7 @@ class Mailboxes:
             box = connection.execute(_ORDER, {"hash": fingerprint(token)}).first()
         if box is None:
             return None
-        return json.loads(self._cipher.open(box.sealed_order)) if box.sealed_order else {}
+        return formats.ORDER.read(self._cipher.open(box.sealed_order)) if box.sealed_order else {}
 
     def begin_writing(self, token: str) -> bool:
         key = {"hash": fingerprint(token)}
@@ -107,15 +109,16 @@ class Mailboxes:
         with self._database.write() as transaction:
             oldest = sa.select(sightings.c.key).order_by(sightings.c.last_seen.desc()).offset(MAX_SIGHTINGS - 1)
             transaction.execute(sightings.delete().where((sightings.c.key == key) | sightings.c.key.in_(oldest)))
-            transaction.execute(sightings.insert().values(key=key, details=dict(details), last_seen=transaction.now))
+            stored = formats.SIGHTING.write(dict(details))
+            transaction.execute(sightings.insert().values(key=key, details=stored, last_seen=transaction.now))
 
     def sightings(self) -> list[Sighting]:
         with self._database.read() as connection:
             found = connection.execute(sa.select(sightings).order_by(sightings.c.key))
-            return [Sighting(row.key, row.details, row.last_seen) for row in found]
+            return [Sighting(row.key, formats.SIGHTING.salvage(row.details, {}), row.last_seen) for row in found]
 
 
 def _deliver(transaction: Transaction, box: Row, token_hash: str | None, kind: str, message: Mapping[str, Any]) -> None:
-    inbox = {**box.inbox, kind: dict(message)}
+    inbox = formats.INBOX.write(formats.INBOX.read(box.inbox) | {kind: dict(message)})
     transaction.execute(_DELIVER, {"node": box.node_name, "token_hash": token_hash, "inbox": inbox})
     wake_task(transaction, box.task_id)

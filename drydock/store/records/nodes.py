@@ -4,35 +4,39 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import ConflictError, NotFoundError
+from drydock.objects.identity import Identity
 from drydock.objects.life_cycle import is_transition
-from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.machines import NodeRecord, NodeStanding, NodeState
 from drydock.objects.tasks import BuildData
+from drydock.store import formats
 from drydock.store.database import Database, Transaction, batches
 from drydock.store.queue.journal import announce
+from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import lose_member
 from drydock.store.records.locks import locks_of
 from drydock.store.tables import build_data, identifiers, nodes, ramdisks, sightings, signals, tasks
 
+RECORDS = sa.select(nodes.c.name, nodes.c.record)
 _KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
 _BOUND = sa.select(identifiers).where(identifiers.c.identifier.in_(_KEYS)).order_by(identifiers.c.identifier)
-_OWNERS = sa.select(nodes.c.record).where(
-    nodes.c.name.in_(sa.select(identifiers.c.node_name).where(identifiers.c.identifier.in_(_KEYS)))
-)
-_RECORD = sa.select(nodes.c.record).where(nodes.c.name == sa.bindparam("node"))
+_OWNERS = RECORDS.where(nodes.c.name.in_(sa.select(identifiers.c.node_name).where(identifiers.c.identifier.in_(_KEYS))))
+_RECORD = RECORDS.where(nodes.c.name == sa.bindparam("node"))
 _UNBIND = identifiers.delete().where(identifiers.c.node_name == sa.bindparam("node"))
 _UNLIST = sightings.delete().where(sightings.c.key.in_(_KEYS))
 _REPLACE = nodes.update().where(nodes.c.name == sa.bindparam("node"))
 
 
 class Nodes:
+    """Reads node records and build data, and forgets nodes."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def all(self) -> list[NodeRecord]:
         with self._database.read() as connection:
-            stored = connection.scalars(sa.select(nodes.c.record).order_by(nodes.c.name))
-            return [NodeRecord.model_validate_json(record) for record in stored]
+            return list(map(record_from, connection.execute(RECORDS.order_by(nodes.c.name))))
 
     def deployed(self) -> set[str]:
         with self._database.glance() as connection:
@@ -40,14 +44,27 @@ class Nodes:
 
     def get(self, name: str) -> NodeRecord:
         with self._database.read() as connection:
-            record = connection.scalar(_RECORD, {"node": name})
-        if record is None:
+            row = connection.execute(_RECORD, {"node": name}).first()
+        if row is None:
             raise NotFoundError(f"Node {name} is not known")
-        return NodeRecord.model_validate_json(record)
+        return record_from(row)
 
     def bound_to(self, keys: Collection[str]) -> list[NodeRecord]:
         with self._database.glance() as connection:
-            return [NodeRecord.model_validate_json(one) for one in connection.scalars(_OWNERS, {"keys": list(keys)})]
+            return list(map(record_from, connection.execute(_OWNERS, {"keys": list(keys)})))
+
+    def unreadable(self) -> dict[str, str]:
+        """Return the reason for each record that cannot be read, by name."""
+        reasons = {}
+        with self._database.glance() as connection:
+            rows = connection.execute(RECORDS.order_by(nodes.c.name)).all()
+        for name, record in rows:
+            try:
+                if formats.NODE.read(record).state is NodeState.UNKNOWN:
+                    reasons[name] = NodeState.UNKNOWN.meaning.summary
+            except UnreadableError as error:
+                reasons[name] = str(error)
+        return reasons
 
     def forget(self, name: str, user: str | None) -> None:
         """Unbind the name from its machine, which is left as it is."""
@@ -78,7 +95,7 @@ class Nodes:
 
 
 class RecordWriter:
-    """Saves records in one transaction. `before` is what the claim read: under the node's lock that is still true."""
+    """Saves node records in one transaction. `before` is the record as claimed, which the node's lock keeps current."""
 
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
@@ -98,7 +115,7 @@ class RecordWriter:
     def save(self, before: NodeRecord | None, record: NodeRecord) -> None:
         execute = self._transaction.execute
         values: dict[str, object] = {
-            "record": record.model_dump_json(),
+            "record": formats.NODE.write_text(record),
             "design_digest": record.design_digest,
             "state": record.state,
             "image_sha256": record.image.sha256 if record.image else None,
@@ -120,6 +137,22 @@ class RecordWriter:
     def flush(self) -> None:
         if self._updates:
             self._transaction.execute(_REPLACE, self._updates)
+
+
+def record_from(row: Row) -> NodeRecord:
+    """Give an unreadable record the state Unknown. If it were left out, a plan would install over its node."""
+    try:
+        return formats.NODE.read(row.record)
+    except UnreadableError:
+        blank = NodeRecord(name=row.name, state=NodeState.UNKNOWN, identity=Identity(), bmc=None)
+        return formats.NODE.salvage(row.record, blank).model_copy(update={"name": row.name, "state": blank.state})
+
+
+def standing_from(row: Row) -> NodeStanding:
+    try:
+        return formats.NODE.read_with(NodeStanding.model_validate, row.record)
+    except UnreadableError:
+        return record_from(row)
 
 
 def undeclared_change(before: NodeRecord | None, record: NodeRecord) -> str | None:

@@ -1,13 +1,16 @@
 """Stored plans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
 import sqlalchemy as sa
 
+from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import ConflictError, NotFoundError
 from drydock.objects.plans import Change, Note, Plan
+from drydock.store import formats
 from drydock.store.cipher import Cipher
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.rows import Row
@@ -16,6 +19,8 @@ from drydock.store.tables import plans
 
 
 class Plans:
+    """Stores and reads plans."""
+
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
         self._cipher = cipher
@@ -35,9 +40,9 @@ class Plans:
             "id": str(uuid4()),
             "secret_ref": self._cipher.seal(design_ref.encode()),
             "design_digest": digest,
-            "node_filter": node_filter,
-            "changes": [change.model_dump(mode="json") for change in changes],
-            "notes": [note.model_dump() for note in notes],
+            "node_filter": node_filter and formats.NODE_FILTER.write(dict(node_filter)),
+            "changes": list(map(formats.CHANGE.write, changes)),
+            "notes": list(map(formats.NOTE.write, notes)),
             "reinstall_outdated": reinstall_outdated,
             "created_by": user,
         }
@@ -54,25 +59,35 @@ class Plans:
         return self._plan_from(row)
 
     def latest(self, limit: int) -> list[Plan]:
+        """Return the newest plans, to be listed. One that cannot be read has no changes here, and `get` refuses it."""
+        return [plan for plan, _ in self._latest(limit)]
+
+    def unreadable(self, limit: int) -> dict[str, str]:
+        """Return the reason for each of the newest plans that cannot be read, by id."""
+        return {plan.id: fault for plan, fault in self._latest(limit) if fault}
+
+    def _latest(self, limit: int) -> Iterator[tuple[Plan, str | None]]:
         with self._database.read() as connection:
-            newest_first = sa.select(plans).order_by(plans.c.created.desc()).limit(limit)
-            return [self._plan_from(row) for row in connection.execute(newest_first)]
+            rows = connection.execute(sa.select(plans).order_by(plans.c.created.desc()).limit(limit)).all()
+        for row in rows:
+            try:
+                yield self._plan_from(row), None
+            except UnreadableError as error:
+                yield _outline_from(row), str(error)
 
     def _plan_from(self, row: Row) -> Plan:
-        changes = tuple(map(Change.model_validate, row.changes))
-        reference = self._cipher.open(row.secret_ref).decode()
-        return Plan(
-            row.id,
-            reference,
-            row.design_digest,
-            row.node_filter,
-            changes,
-            row.created,
-            row.created_by,
-            row.task_id,
-            tuple(map(Note.model_validate, row.notes or ())),
-            bool(row.reinstall_outdated),
+        return replace(
+            _outline_from(row),
+            design_ref=self._cipher.open(row.secret_ref).decode(),
+            node_filter=row.node_filter and formats.NODE_FILTER.read(row.node_filter),
+            changes=tuple(map(formats.CHANGE.read, row.changes)),
+            notes=tuple(map(formats.NOTE.read, row.notes or ())),
+            reinstall_outdated=bool(row.reinstall_outdated),
         )
+
+
+def _outline_from(row: Row) -> Plan:
+    return Plan(row.id, "", row.design_digest, None, (), row.created, row.created_by, row.task_id)
 
 
 def spend_plan(transaction: Transaction, plan_id: str, task_id: str) -> str:

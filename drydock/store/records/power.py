@@ -1,12 +1,11 @@
 """The power requests that may still take effect: at most one for each node."""
 
 from collections.abc import Collection
-from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from drydock.objects.machines import PowerState
 from drydock.objects.power import PowerRequest
+from drydock.store import formats
 from drydock.store.database import Database, Transaction
 from drydock.store.tables import power_requests
 
@@ -18,6 +17,8 @@ _ADD = power_requests.insert()
 
 
 class PowerRequests:
+    """Stores a power request before it is sent."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -30,11 +31,9 @@ class PowerRequests:
 def replace_request(transaction: Transaction, node_name: str, request: PowerRequest | None) -> None:
     transaction.execute(_DROP, {"name": node_name})
     if request:
-        transaction.execute(_ADD, {"node_name": node_name, "request": asdict(request)})
+        transaction.execute(_ADD, {"node_name": node_name, "request": formats.POWER_REQUEST.write(request)})
 
 
-def requests_of(connection: sa.Connection, names: Collection[str]) -> dict[str, PowerRequest]:
-    return {
-        row.node_name: PowerRequest(**row.request | {"wanted": PowerState(row.request["wanted"])})
-        for row in connection.execute(_OF_NODES, {"names": list(names)})
-    }
+def requests_of(connection: sa.Connection, names: Collection[str]) -> dict[str, object]:
+    """Return the requests as they are stored, so that the caller can deal with an unreadable one alone."""
+    return {row.node_name: row.request for row in connection.execute(_OF_NODES, {"names": list(names)})}

@@ -13,7 +13,7 @@ from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database
 from drydock.store.queue.admission import wake_task
 from drydock.store.queue.journal import Journal
-from drydock.store.queue.rows import task_from
+from drydock.store.queue.rows import whole_task_from
 from drydock.store.tables import signals, tasks
 
 _SIGNALS = sa.select(signals).order_by(signals.c.position)
@@ -42,6 +42,8 @@ class ExpectedSignals:
 
 
 class Signals:
+    """Finds the signals that a node owes, and stores its reports."""
+
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
         self._cipher = cipher
@@ -71,7 +73,7 @@ class Signals:
         if row is None:
             return None
         return ExpectedSignals(
-            task_from(row, row.secret_ref and self._cipher.open(row.secret_ref).decode()),
+            whole_task_from(row, self._cipher),
             [Signal(signal.action_id, signal.name, SignalStatus(signal.status)) for signal in found],
             found[0].key_hash,
         )

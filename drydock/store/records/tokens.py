@@ -16,6 +16,8 @@ _PUBLIC = sa.select(*tokens.c["name", "roles", "created", "created_by"])
 
 @dataclass(frozen=True, slots=True)
 class TokenRecord:
+    """What is known of a local token, without the token itself."""
+
     name: str
     roles: Sequence[str]
     created: float
@@ -23,6 +25,8 @@ class TokenRecord:
 
 
 class Tokens:
+    """Creates, finds and revokes local tokens."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -12,7 +12,7 @@ revision = "0002"
 down_revision = "0001"
 
 _COLUMNS: dict[str, dict[str, Any]] = {
-    "drydock_tasks": {"images": sa.JSON, "changed_node": sa.Boolean},
+    "drydock_tasks": {"images": sa.JSON, "changed_node": sa.Boolean, "set_aside": sa.Text},
     "drydock_messages": {"user_name": sa.Text},
     "drydock_plans": {"notes": sa.JSON, "reinstall_outdated": sa.Boolean},
     "drydock_nodes": {"state": sa.Text, "image_sha256": sa.Text},
@@ -24,6 +24,8 @@ def upgrade() -> None:
         for name, kind in columns.items():
             op.add_column(table, sa.Column(name, kind))
     op.create_index("drydock_nodes_by_state", "drydock_nodes", ["state"])
+    is_set = sa.text("set_aside IS NOT NULL")
+    op.create_index("drydock_tasks_set_aside", "drydock_tasks", ["seq"], sqlite_where=is_set, postgresql_where=is_set)
     _create_for_each_node(
         "drydock_locks",
         sa.Column("reason", sa.Text, nullable=False),
@@ -56,8 +58,16 @@ def _create_for_each_node(name: str, *columns: sa.schema.SchemaItem) -> None:
 def _fill_in_states() -> None:
     connection = op.get_bind()
     found = connection.execute(sa.text("SELECT name, record FROM drydock_nodes"))
-    if states := [{"name": name, "state": json.loads(record)["state"]} for name, record in found]:
+    if states := [{"name": name, "state": _state_in(record)} for name, record in found]:
         connection.execute(sa.text("UPDATE drydock_nodes SET state = :state WHERE name = :name"), states)
+
+
+def _state_in(record: str) -> str | None:
+    """A damaged record must not stop the migration."""
+    try:
+        return str(json.loads(record)["state"])
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 def _seal_queries() -> None:
