@@ -9,19 +9,16 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from drydock.actions.built_in import add_actions, add_plans
-from drydock.actions.clusters.actions import add_clusters
+from drydock.actions.catalog import installed_actions
+from drydock.actions.declaration import ActionServices, Backend
 from drydock.actions.images import ImageVersions
-from drydock.actions.retries import CHECK_RETRY, Retries
-from drydock.actions.rollouts.fan_out import FanOut
-from drydock.actions.roots import RootSteps
 from drydock.api.app import ApiServices, App, machine_app, monitoring_app, operator_app
 from drydock.api.authentication import Authenticator, LocalTokens, NoAuthentication
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
 from drydock.config.files import unread_options
 from drydock.config.listeners import Listeners
-from drydock.config.loading import admin_token_file, register, reread, state_dir_of
+from drydock.config.loading import admin_token_file, register, reread, state_dir_of, step_timeouts
 from drydock.config.plugins import DriverClasses
 from drydock.design.cache import DesignCache
 from drydock.design.credentials import SecretSource
@@ -78,27 +75,25 @@ class Service:
             resolver = self._resolver(stack, state_dir, key_file)
             services = NodeServices(oob, resolver.read, self.store.mailboxes, secrets.resolve)
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
-            designs = DesignCache(resolver, self.store.designs)
             lent = ClusterServices(self.store.clusters, self.store.nodes.get, oob, resolver.read)
-            engines = {
+            cluster_drivers = {
                 name: stack.enter_context(closing(one(environment, lent))) for name, one in classes.cluster.items()
             }
-            images = ImageVersions(node_driver, self.store.tasks.images_in_use)
-            self.parts = ApiServices(
-                self.store, designs, node_driver, Metrics(), resolver.read, report_url, engines, images
-            )
             self._registry = ActionRegistry(list(oobs), {name: minutes * 60 for name, minutes in conf.timeouts.items()})
-            roots = RootSteps(
-                designs,
-                node_driver.check_design,
+            backend = Backend(
+                ActionServices(oob, owners, kubernetes, node_driver, resolver.read),
+                self.store,
+                DesignCache(resolver, self.store.designs),
+                ImageVersions(node_driver, self.store.tasks.images_in_use),
+                cluster_drivers,
+                self._registry,
+                installed_actions(),
                 conf.network.http_client_retries,
-                FanOut(self.store.nodes.deployed),
-                images,
             )
-            add_actions(self._registry, roots, node_driver, oob, kubernetes, owners, self.store.locks.all)
-            self._registry.of_subtasks[CHECK_RETRY] = Retries(self.store.reports).check_recipe
-            add_plans(self._registry, roots, node_driver, self.store.plans.get, designs.site, self.store.locks.all)
-            add_clusters(self._registry, roots, node_driver, engines, self.store)
+            for action in backend.actions.values():
+                action.register(backend)
+            self._registry.step_timeouts |= step_timeouts(conf, self._registry.undeclared_timeouts)
+            self.parts = ApiServices(backend, Metrics(), report_url)
             self._opened = stack.pop_all()
         for option in unread_options(*readings):
             LOG.warning("%s is ignored", option)
@@ -117,7 +112,7 @@ class Service:
         conf = self._conf
         threads = {pool.value: _THREADS.get(pool, conf.driver_threads) for pool in Pool}
         pace = DispatcherSettings(threads, conf.lease_seconds, conf.poll_interval)
-        dispatcher = Dispatcher(self.store, self._registry, self.parts.designs.site, pace, self.parts.metrics)
+        dispatcher = Dispatcher(self.store, self._registry, self.parts.backend.designs.site, pace, self.parts.metrics)
         with self.store.as_orchestrator():
             dispatcher.start()
             try:

@@ -52,60 +52,60 @@
 # Read detailed health and metrics.
 #"physical_provisioner:health_data": "role:admin"
 
-# Run validate_design.
-#"physical_provisioner:validate_design": "role:admin"
-
-# Run verify_site.
-#"physical_provisioner:verify_site": "role:admin"
-
-# Run prepare_site.
-#"physical_provisioner:prepare_site": "role:admin"
-
-# Run verify_nodes.
-#"physical_provisioner:verify_nodes": "role:admin"
-
-# Run prepare_nodes.
-#"physical_provisioner:prepare_nodes": "role:admin"
-
-# Run deploy_nodes.
-#"physical_provisioner:deploy_nodes": "role:admin"
-
-# Run destroy_nodes.
-#"physical_provisioner:destroy_nodes": "role:admin"
-
-# Run relabel_nodes.
-#"physical_provisioner:relabel_nodes": "role:admin"
-
-# Run redeploy_nodes.
-#"physical_provisioner:redeploy_nodes": "role:admin"
-
-# Run power_on_nodes.
-#"physical_provisioner:power_on_nodes": "role:admin"
-
-# Run power_off_nodes.
-#"physical_provisioner:power_off_nodes": "role:admin"
-
-# Run reboot_nodes.
-#"physical_provisioner:reboot_nodes": "role:admin"
-
-# Run apply_plan.
+# Run apply_plan. Carry out a plan.
 #"physical_provisioner:apply_plan": "role:admin"
 
-# Run check_drift.
+# Run check_drift. Compare nodes with the design, and change nothing.
 #"physical_provisioner:check_drift": "role:admin"
 
-# Run deploy_cluster.
+# Run deploy_cluster. Create a cluster, or bring it to its design.
 #"physical_provisioner:deploy_cluster": "role:admin"
 
-# Run upgrade_cluster.
-#"physical_provisioner:upgrade_cluster": "role:admin"
+# Run deploy_nodes. Install the nodes that are not deployed.
+#"physical_provisioner:deploy_nodes": "role:admin"
 
-# Run rotate_cluster_certs.
+# Run destroy_cluster. Release all of a cluster's members.
+#"physical_provisioner:destroy_cluster": "role:admin"
+
+# Run destroy_nodes. Erase nodes' disks.
+#"physical_provisioner:destroy_nodes": "role:admin"
+
+# Run power_off_nodes. Cut nodes' power.
+#"physical_provisioner:power_off_nodes": "role:admin"
+
+# Run power_on_nodes. Power nodes on.
+#"physical_provisioner:power_on_nodes": "role:admin"
+
+# Run prepare_nodes. Inspect machines, or adopt running ones.
+#"physical_provisioner:prepare_nodes": "role:admin"
+
+# Run prepare_site. Set up the site's networks, keys and repositories.
+#"physical_provisioner:prepare_site": "role:admin"
+
+# Run reboot_nodes. Cut nodes' power and restore it.
+#"physical_provisioner:reboot_nodes": "role:admin"
+
+# Run redeploy_nodes. Install nodes anew.
+#"physical_provisioner:redeploy_nodes": "role:admin"
+
+# Run relabel_nodes. Set nodes' labels in Kubernetes.
+#"physical_provisioner:relabel_nodes": "role:admin"
+
+# Run rotate_cluster_certs. Renew a cluster's certificates or keys.
 #"physical_provisioner:rotate_cluster_certs": "role:admin"
 
-# Run verify_cluster.
+# Run upgrade_cluster. Bring a cluster to its template's version.
+#"physical_provisioner:upgrade_cluster": "role:admin"
+
+# Run validate_design. Check a design.
+#"physical_provisioner:validate_design": "role:admin"
+
+# Run verify_cluster. Check a cluster's health.
 #"physical_provisioner:verify_cluster": "role:admin"
 
-# Run destroy_cluster.
-#"physical_provisioner:destroy_cluster": "role:admin"
+# Run verify_nodes. Check that each BMC leads to its node.
+#"physical_provisioner:verify_nodes": "role:admin"
+
+# Run verify_site. Check what the node driver needs.
+#"physical_provisioner:verify_site": "role:admin"
 

@@ -1,69 +1,58 @@
-"""Wraps a recipe that takes a node down, so that its pods leave first and it takes new ones only once it is back."""
+"""The steps by which a node's pods leave before it goes down, and it takes new ones only once it is back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from drydock.drivers.kubernetes.interface import ClusterNode, Drainer, RemainingPod
 from drydock.drivers.oob.interface import Oob
-from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
-from drydock.objects.tasks import LASTING, Action
+from drydock.objects.tasks import LASTING, Disruption, Phase, Task
+from drydock.objects.wording import listed
 
 # These three outlast a stage, so that a plan's deploy brings back the node that its prepare took down.
 _IN_CLUSTER = f"{LASTING}drain.in_cluster"
 _HELD_BEFORE = f"{LASTING}drain.held_before"
 """An earlier task left Drydock's cordon on the node, so it is not this task's to undo."""
 _OLD_BOOT = f"{LASTING}drain.old_boot"
-JOINS_LATER = "drain.joins_later"
-"""In the progress of an install after which the node cannot come back by itself."""
 _REMAINING = "drain.remaining"
 _SPARED = "drain.spared"
-_REHEARSED = "drain.rehearsed"
-_BEGUN, _ENDED = "drain.recipe_begun", "drain.recipe_ended"
-_NAMED_PODS = 20
+"""Format 1 ran the steps of a drain for every node, and had them do nothing for one with this mark."""
 
 
-class Draining:
-    def __init__(self, cluster: Drainer, oob: Oob) -> None:
-        self._oob = oob
+class Drain:
+    """Supplies the steps that go before a recipe's disruption, after its work, and into its clean-up."""
+
+    def __init__(self, cluster: Drainer, oob: Oob, joins_later: Callable[[Task], bool]) -> None:
+        """`joins_later` says whether a task's install leaves a node that cannot come back by itself."""
         self._cluster = cluster
+        self._oob = oob
+        self._joins_later = joins_later
 
-    def around(self, action: Action, recipe: Recipe) -> Recipe:
-        come_back = (
-            _in_cluster("await_ready", self._await_ready),
-            _in_cluster("uncordon_node", self._uncordon),
-        )
-        if action is Action.POWER_ON_NODES:
+    def steps(self, disruption: Disruption, boots_system: bool) -> list[Step]:
+        come_back = [
+            _in_cluster("await_ready", self._await_ready, Phase.AFTER),
+            _in_cluster("uncordon_node", self._uncordon, Phase.AFTER),
+        ]
+        if disruption is Disruption.NEVER:
             # The power comes first, since the API server may run on this very machine.
-            find = Step("find_cordon", self._find_cordon, Pool.KUBERNETES, timeout="await_ready", tries=None)
-            return replace(recipe, steps=(*recipe.steps, find, *come_back))
-        if not action.may_disrupt:
-            return recipe
-        stays_down = action in (Action.DESTROY_NODES, Action.POWER_OFF_NODES, Action.PREPARE_NODES)
-        *steps, last = self._drained_first(recipe.steps)
-        if not action.disrupts:
-            steps.insert(0, Step("check_running", self._spare_unless_running, Pool.OOB))
-        return Recipe(
-            (*steps, _marking(last, _ENDED), *(() if stays_down else come_back)),
-            (*map(_unless_ended, recipe.cleanup), _in_cluster("undo_cordon", self._undo)),
-        )
-
-    def _drained_first(self, steps: Sequence[Step]) -> tuple[Step, ...]:
-        """The guard runs twice: to spare a node that it refuses, and for real once the drain has worked."""
-        find, drain = Step("find_in_cluster", self._find, Pool.KUBERNETES), _in_cluster("drain_node", self._drain)
-        position = next((position for position, step in enumerate(steps) if step.is_guard), None)
-        if position is None:
-            return (find, _marking(drain, _BEGUN), *steps)
-        looks, guard, acts = steps[:position], steps[position], steps[position + 1 :]
-        return (*map(_rehearsal_of, (*looks, guard)), find, drain, *looks, _marking(guard, _BEGUN), *acts)
+            find = Step("find_cordon", self._find_cordon, Pool.KUBERNETES, "await_ready", None, phase=Phase.AFTER)
+            return [find, *come_back] if boots_system else []
+        check = Step("check_running", self._spare_unless_running, Pool.OOB, phase=Phase.CHECK)
+        return [
+            *([check] if disruption is Disruption.UNLESS_IDLE else []),
+            Step("find_in_cluster", self._find, Pool.KUBERNETES, phase=Phase.BEFORE_DISRUPTION),
+            _in_cluster("drain_node", self._drain, Phase.BEFORE_DISRUPTION),
+            *(come_back if boots_system else []),
+            _in_cluster("undo_cordon", self._undo, Phase.CLEAN_UP),
+        ]
 
     def _spare_unless_running(self, context: StepContext) -> Outcome:
         """A new site's cluster does not exist yet, so it is asked only about a machine that may be one of its nodes."""
         is_at_risk = context.wipe_is_approved and self._oob.power_state(context.node.bmc) is not PowerState.OFF
-        return Done(progress={_SPARED: not is_at_risk})
+        return Done(skip_to=None if is_at_risk else Phase.GUARD)
 
     def _find(self, context: StepContext) -> Outcome:
         if context.progress.get(_SPARED):
@@ -87,7 +76,7 @@ class Draining:
             raise TransientError(f"{error}; it was waiting for {known}" if known else str(error)) from error
         if pods:
             remaining = _describe(pods)
-            return Wait(_pause(context), remaining, progress={_REMAINING: remaining})
+            return Wait(context.pause(), remaining, progress={_REMAINING: remaining})
         if node is None:
             return Done(progress={_IN_CLUSTER: False}, effects=[Say("It has left the cluster.")])
         return Done(progress={_OLD_BOOT: node.boot_id}, effects=[Say("Cordoned and drained.")])
@@ -107,15 +96,15 @@ class Draining:
         return Done(progress={_IN_CLUSTER: True, _OLD_BOOT: node.cordoned_in_boot})
 
     def _await_ready(self, context: StepContext) -> Outcome:
-        if context.progress.get(JOINS_LATER):
+        if self._joins_later(context.task):
             return Done(progress={_IN_CLUSTER: False}, effects=[Say("Not awaited: it has yet to join its cluster.")])
         node = self._cluster.find_node(context.node.name)
         if node is None:
-            return Wait(_pause(context), "the node to join the cluster again")
+            return Wait(context.pause(), "the node to join the cluster again")
         # A Ready condition outlives its kubelet by a minute or so. The boot ID comes in the same report.
         if node.boot_id == context.progress[_OLD_BOOT]:
-            return Wait(_pause(context), "the kubelet to report from a new boot")
-        return Done() if node.ready else Wait(_pause(context), "the node to be Ready")
+            return Wait(context.pause(), "the kubelet to report from a new boot")
+        return Done() if node.ready else Wait(context.pause(), "the node to be Ready")
 
     def _uncordon(self, context: StepContext) -> Outcome:
         if (node := self._cluster.find_node(context.node.name)) is None:
@@ -124,52 +113,21 @@ class Draining:
         return Done(effects=[Say("Left cordoned: someone else had cordoned it." if is_cordoned else "Uncordoned.")])
 
     def _undo(self, context: StepContext) -> Outcome:
-        if context.progress.get(_BEGUN) or context.progress[_HELD_BEFORE]:
+        if context.failed_in in (Phase.WORK, Phase.AFTER) or context.progress[_HELD_BEFORE]:
             return Done(effects=[Say("Left cordoned, since it may be down.")])
         return self._uncordon(context)
 
 
-def _in_cluster(name: str, run: Callable[[StepContext], Outcome]) -> Step:
+def _in_cluster(name: str, run: Callable[[StepContext], Outcome], phase: Phase) -> Step:
     """It tries until its deadline, since taking a node down can take the API server away for a while."""
-    return Step(
-        name, lambda context: run(context) if context.progress.get(_IN_CLUSTER) else Done(), Pool.KUBERNETES, tries=None
-    )
 
+    def if_in_cluster(context: StepContext) -> Outcome:
+        return run(context) if context.progress.get(_IN_CLUSTER) else Done()
 
-def _rehearsal_of(step: Step) -> Step:
-    """Its progress is kept apart and a pass has no effects, or the clean-up would take the machine for its own."""
-
-    def run(context: StepContext) -> Outcome:
-        if context.progress.get(_SPARED):
-            return Done()
-        task, so_far = context.task, context.progress.get(_REHEARSED, {})
-        as_if_real = replace(task, run=replace(task.run, progress={**context.progress, **so_far}))
-        outcome = step.run(replace(context, task=as_if_real))
-        effects = () if isinstance(outcome, Done) else outcome.effects
-        return replace(outcome, progress={_REHEARSED: {**so_far, **outcome.progress}}, effects=effects)
-
-    return replace(step, name=f"precheck_{step.name}", run=run, timeout=step.timeout or step.name)
-
-
-def _marking(step: Step, key: str) -> Step:
-    def run(context: StepContext) -> Outcome:
-        outcome = step.run(context)
-        return replace(outcome, progress={**outcome.progress, key: True}) if isinstance(outcome, Done) else outcome
-
-    return replace(step, run=run)
-
-
-def _unless_ended(cleanup: Step) -> Step:
-    """A node that is installed but not Ready is no failed install."""
-    return replace(cleanup, run=lambda context: Done() if context.progress.get(_ENDED) else cleanup.run(context))
+    return Step(name, if_in_cluster, Pool.KUBERNETES, tries=None, phase=phase)
 
 
 def _describe(pods: Sequence[RemainingPod]) -> str:
     blocked_first = sorted(pods, key=lambda pod: (pod.refusal is None, pod.name))
-    named = [f"{pod.name} ({pod.refusal or 'shutting down'})" for pod in blocked_first[:_NAMED_PODS]]
-    more = f" and {len(pods) - _NAMED_PODS} more" if len(pods) > _NAMED_PODS else ""
-    return f"pods to leave: {', '.join(named)}{more}"
-
-
-def _pause(context: StepContext) -> float:
-    return min(max((context.now - context.task.run.history[-1].started) / 2, 0.2), 5)
+    named = [f"{pod.name} ({pod.refusal or 'shutting down'})" for pod in blocked_first]
+    return f"pods to leave: {listed(named)}"

@@ -19,6 +19,7 @@ class ImageVersions:
         return self._keeper.current_images() if self._keeper else {}
 
     def pins_for(self, site: Site) -> list[Effect]:
+        self.drop_old()
         wanted = {node.image for node in site.nodes.values()}
         return [PinImages(tuple(one for one in self.current().values() if one.name in wanted))] if self._keeper else []
 

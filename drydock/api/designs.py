@@ -2,9 +2,9 @@
 
 import falcon
 
+from drydock.actions.options import filter_in, reference_in
 from drydock.api.access import needs
 from drydock.api.params import MAX_BODY_BYTES
-from drydock.api.task_requests import filter_in, reference_in
 from drydock.api.unknown_keys import unknown_keys
 from drydock.bodies import read_bytes, read_object
 from drydock.design.cache import DesignCache

@@ -1,4 +1,4 @@
-"""/openapi.json: openapi.yaml, and what the routes themselves declare."""
+"""/openapi.json: openapi.yaml, and what the routes and the actions declare."""
 
 import json
 import re
@@ -10,16 +10,17 @@ from typing import Any
 import falcon
 import yaml
 
+from drydock.actions.declaration import Declaration
 from drydock.api.access import OPEN, needs, rule_of
 from drydock.api.policy import rule_name
-from drydock.objects.tasks import Action, ResultStatus, TaskStatus
+from drydock.objects.tasks import ResultStatus, TaskStatus
 
-_ENUMS = {"Action": Action, "TaskStatus": TaskStatus, "ResultStatus": ResultStatus}
 _FAULT = {"description": "A fault", "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}}
 
 
 class Description:
-    def __init__(self, routes: Mapping[str, object]) -> None:
+    def __init__(self, routes: Mapping[str, object], actions: Mapping[str, Declaration]) -> None:
+        self._actions = actions
         self._routes = routes
 
     @needs(OPEN)
@@ -30,8 +31,13 @@ class Description:
     def _document(self) -> bytes:
         document = _read("openapi.yaml") | {"components": _read("openapi_components.yaml")}
         document["info"]["version"] = metadata.version("drydock-metal")
-        for name, members in _ENUMS.items():
-            document["components"]["schemas"][name] = {"type": "string", "enum": list(members)}
+        schemas = document["components"]["schemas"]
+        for name, members in (("Action", self._actions), ("TaskStatus", TaskStatus), ("ResultStatus", ResultStatus)):
+            schemas[name] = {"type": "string", "enum": list(members)}
+        for options in dict.fromkeys(action.options for action in self._actions.values()):
+            schema = options.model_json_schema(ref_template="#/components/schemas/{model}")
+            schemas |= schema.get("$defs", {})
+            schemas["TaskRequest"]["properties"] |= schema["properties"]
         for path, operations in document["paths"].items():
             for method, operation in operations.items():
                 _complete(operation, path, rule_of(self._routes.get(path, self), method))

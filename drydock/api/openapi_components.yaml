@@ -1,4 +1,4 @@
-# The `components` of openapi.yaml. openapi.py adds the enumerations.
+# The `components` of openapi.yaml. openapi.py adds the enumerations, and the actions' options.
 securitySchemes:
   token: {type: apiKey, in: header, name: X-Auth-Token}
   node_key: {type: apiKey, in: header, name: X-Bootaction-Key}
@@ -42,30 +42,6 @@ schemas:
       action: {$ref: '#/components/schemas/Action'}
       design_ref: {type: string, maxLength: 4096}
       node_filter: {$ref: '#/components/schemas/NodeFilter'}
-      all_nodes: {type: boolean, description: Lets destroy_nodes and redeploy_nodes go without a filter.}
-      approve_wipes: *names
-      install_blank: {type: boolean, description: 'With apply_plan: approve its installs, and lift no guard.'}
-      force: {type: boolean, description: Relabel a node that the design gives no labels; wipe a cluster member.}
-      adopt: {type: boolean, description: 'With prepare_nodes: record running machines as deployed.'}
-      full_erase: {type: boolean, description: Overwrite whole disks.}
-      skip_drain: {type: boolean, description: 'Do not drain, await or uncordon nodes in Kubernetes.'}
-      plan_id: {type: string, description: 'With apply_plan, in place of design_ref.'}
-      cluster: {type: string, description: The name of a Cluster. Every cluster action needs it.}
-      dry_run: {type: boolean, description: 'With a cluster action: say what would be done.'}
-      allow_shrink: {type: boolean, description: 'With deploy_cluster: let Drydock choose members to leave.'}
-      nodes_to_remove: *names
-      rollback: {type: boolean, description: 'With deploy_cluster: on a failure, release the nodes that it added.'}
-      max_batch_size: {type: integer, minimum: 1, description: 'With upgrade_cluster: how many workers at once.'}
-      certificates: {type: string, enum: [leaf, service_account], description: What rotate_cluster_certs renews.}
-      rollout:
-        type: object
-        additionalProperties: false
-        properties:
-          strategy: {type: string}
-          canary: {type: integer, minimum: 0}
-          batch_size: {type: integer, minimum: 1}
-          max_per_rack: {type: integer, minimum: 1}
-          max_failures: {type: integer, minimum: 0}
   Task:
     type: object
     required: [task_id, action, status, result, design_ref, parent_task_id, subtask_id_list, created, updated]

@@ -6,10 +6,10 @@ from typing import Any
 import falcon
 from pydantic import BaseModel, StrictBool
 
+from drydock.actions.options import filter_in, reference_in
 from drydock.actions.plans.planner import Planner
 from drydock.api.access import caller_of, needs
 from drydock.api.params import MAX_BODY_BYTES
-from drydock.api.task_requests import filter_in, reference_in
 from drydock.api.unknown_keys import unknown_keys
 from drydock.api.views import PREFIX, timestamp
 from drydock.bodies import checked, read_object

@@ -6,9 +6,9 @@ import threading
 from oslo_config import cfg
 from oslo_policy import policy
 
+from drydock.actions.catalog import installed_actions
 from drydock.api.authentication import Principal
 from drydock.objects.errors import ConfigurationError
-from drydock.objects.tasks import Action
 
 LOG = logging.getLogger(__name__)
 _UNREADABLE = (ValueError, TypeError, AttributeError, cfg.Error)
@@ -31,17 +31,16 @@ _DESCRIPTIONS = {
     "read_cluster": "Read clusters, with their members and specifications.",
     "issue_kubeconfig": "Get a short-lived kubeconfig with full rights in a cluster.",
     "health_data": "Read detailed health and metrics.",
-    **{action.value: f"Run {action}." for action in Action},
 }
-RULES = (
-    policy.RuleDefault("admin_required", "role:admin or is_admin:1", "For other rules to refer to."),
-    *(policy.RuleDefault(_PREFIX + name, "role:admin", description) for name, description in _DESCRIPTIONS.items()),
-)
 
 
 def list_rules() -> list[policy.RuleDefault]:
-    """For oslopolicy-sample-generator."""
-    return list(RULES)
+    """One for each kind of call, and one for each installed action. oslopolicy-sample-generator calls this too."""
+    actions = {name: f"Run {name}. {action.summary}" for name, action in installed_actions().items()}
+    return [
+        policy.RuleDefault("admin_required", "role:admin or is_admin:1", "For other rules to refer to."),
+        *(policy.RuleDefault(_PREFIX + name, "role:admin", text) for name, text in (_DESCRIPTIONS | actions).items()),
+    ]
 
 
 def rule_name(rule: str) -> str:
@@ -52,7 +51,7 @@ class Policy:
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self._enforcer = policy.Enforcer(conf)
         self._reloading = threading.Lock()
-        self._enforcer.register_defaults(RULES)
+        self._enforcer.register_defaults(list_rules())
         # oslo.policy would fall back on the built-in rules without a word.
         named = conf.oslo_policy.policy_file
         source = conf.get_location("policy_file", "oslo_policy")

@@ -9,17 +9,17 @@ from typing import Any
 
 import falcon
 
-from drydock.actions.images import ImageVersions
-from drydock.actions.plans.planner import Planner
-from drydock.actions.retries import Retries
+from drydock.actions.declaration import Backend, Declaration
+from drydock.actions.options import RolloutOptions
+from drydock.actions.retries import retry_of
 from drydock.api import params
 from drydock.api.access import caller_of, needs, require
-from drydock.api.task_requests import action_in, key_warnings, plan_request, task_request
+from drydock.api.unknown_keys import unknown_keys
 from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view
 from drydock.bodies import read_object
 from drydock.logs import about_task
 from drydock.objects.errors import BadRequestError
-from drydock.objects.tasks import Action, TaskReport, TaskRequest, TaskStatus
+from drydock.objects.tasks import TaskReport, TaskRequest, TaskStatus
 from drydock.store.queue.reports import TaskQuery
 from drydock.store.store import Store
 
@@ -31,6 +31,18 @@ _EVENTS_PER_PAGE = 1000
 class _Resource:
     def __init__(self, store: Store) -> None:
         self._store = store
+
+
+class _Posting(_Resource):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend.store)
+        self._backend = backend
+
+    def _allowed(self, request: falcon.Request, name: object) -> Declaration:
+        if not isinstance(name, str) or name not in self._backend.actions:
+            raise BadRequestError(f"Unsupported action {name}")
+        require(request, name)
+        return self._backend.actions[name]
 
     def _create(
         self, request: falcon.Request, response: falcon.Response, wanted: TaskRequest, notes: Sequence[str]
@@ -45,12 +57,7 @@ class _Resource:
         response.media = view | {key: f"{view[key]}+00:00" for key in ("created", "updated")}
 
 
-class Tasks(_Resource):
-    def __init__(self, store: Store, planner: Planner, images: ImageVersions) -> None:
-        super().__init__(store)
-        self._images = images
-        self._planner = planner
-
+class Tasks(_Posting):
     @needs("read_task")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         pages = self._store.reports.pages(_query(request))
@@ -60,15 +67,11 @@ class Tasks(_Resource):
     @needs("create_task")
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, params.MAX_BODY_BYTES)
-        require(request, action_in(body))
-        warnings = key_warnings(body)
-        if action_in(body) is not Action.APPLY_PLAN:
-            return self._create(request, response, task_request(body), warnings)
-        wanted, plan = plan_request(body, self._store.plans.get)
-        # Otherwise this is a repeat, which gets the first task if it has that one's Idempotency-Key, and else a 409.
-        if plan.task_id is None:
-            self._planner.check(plan, wanted.options)
-        return self._create(request, response, wanted, warnings)
+        action = self._allowed(request, body.get("action"))
+        known = [key for one in self._backend.actions.values() for key in one.options.model_fields]
+        unknown = unknown_keys(body, ("action", "design_ref", "node_filter", *known), RolloutOptions.model_fields)
+        warnings = [f"Warning: the request's key {key!r} is unknown, and was ignored." for key in unknown]
+        self._create(request, response, action.request(body, self._backend), warnings)
 
     @needs("delete_tasks")
     def on_delete(self, request: falcon.Request, response: falcon.Response) -> None:
@@ -76,7 +79,7 @@ class Tasks(_Resource):
         if days < 0:
             raise BadRequestError("The option days must not be negative")
         self._store.tasks.purge(float(days) * _DAY)
-        self._images.drop_old()
+        self._backend.images.drop_old()
         response.text = "Tables purged successfully."
 
 
@@ -126,18 +129,18 @@ class Cancel(_Resource):
         response.media = task_view(self._store.reports.one(task_id.lower()), request.prefix)
 
 
-class Retry(_Resource):
+class Retry(_Posting):
     @needs("create_task")
     def on_post(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         task_id, tasks = task_id.lower(), self._store.tasks
         first = tasks.request_of(task_id)
-        require(request, first.action)
+        self._allowed(request, first.action)
         key = request.get_header("Idempotency-Key")
         posted = tasks.posted_with(caller_of(request), key) if key else None
         # A repeat must get the same task, although what is left to retry may have changed since.
         if posted and posted.options.repeats and posted.options.repeats.task_id == task_id:
             return self._create(request, response, tasks.request_of(posted.id), ())
-        return self._create(request, response, *Retries(self._store.reports).request(task_id, first))
+        return self._create(request, response, *retry_of(task_id, first, self._backend))
 
 
 class Events(_Resource):

@@ -1,5 +1,6 @@
 """`drydock task`."""
 
+import json
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -33,12 +34,24 @@ def _one_of(first: str | None, second: str | None, names: str) -> str:
     return first or second or ""
 
 
+def _as_options(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    options = {}
+    for key, equals, text in (pair.partition("=") for pair in pairs):
+        if not equals or key in ("action", "task_action", "design_ref", "node_filter"):
+            raise click.BadParameter(f"{key} has a flag of its own" if equals else f"{key!r} is not KEY=VALUE")
+        try:
+            options[key] = json.loads(text)
+        except ValueError:
+            options[key] = text
+    return options
+
+
 @click.group()
 def task() -> None:
     """Post tasks, and follow them."""
 
 
-@task.command(epilog=f"Actions: {', '.join(Action)}.")
+@task.command(epilog=f"Actions: {', '.join(Action)}, and any that a plugin adds.")
 @click.argument("design", required=False)
 @click.option("--design-ref", "-d", metavar="DESIGN", help="The same as DESIGN.")
 @click.option("--action", "-a", required=True, help="What to do.")
@@ -53,6 +66,15 @@ def task() -> None:
 @click.option("--full-erase", is_flag=True, help="Overwrite whole disks, and not only their signatures.")
 @click.option("--skip-drain", is_flag=True, help="Do not drain, await or uncordon nodes in Kubernetes.")
 @click.option("--idempotency-key", metavar="KEY", help="A repeat with the same key gives the first task.")
+@click.option(
+    "--option",
+    "-o",
+    "own",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_as_options,
+    help="An option of the action's own, such as a plugin's. VALUE is JSON, or else text. May be repeated.",
+)
 @rollout_options
 @following_options(block=False)
 @with_client
@@ -65,6 +87,7 @@ def create(
     node_names: list[str],
     rack_names: list[str],
     node_tags: list[str],
+    own: dict[str, Any],
     following: Following,
     **options: Any,
 ) -> None:
@@ -78,7 +101,7 @@ def create(
         raise click.UsageError("--all-nodes contradicts a selector.")
     if action in list(Action) and Action(action).needs_explicit_nodes and not (node_filter or options["all_nodes"]):
         raise click.UsageError(f"{action} erases disks: select nodes with -n, -r or -t, or give --all-nodes.")
-    given = {name: value for name, value in options.items() if value}
+    given = {name: value for name, value in options.items() if value} | own
     follow(client, client.create_task(design_ref_of(client, design, site), action, node_filter, **given), following)
 
 

@@ -1,13 +1,13 @@
 """Reads configuration files. Every option is read at once, so that a wrong value stops the start."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from oslo_config import cfg
 
 from drydock.config.airship import apply_implied_values, apply_variable
-from drydock.config.files import ConfigWithEnvironment
+from drydock.config.files import ConfigWithEnvironment, named_options
 from drydock.config.options import OPTIONS
 from drydock.objects.errors import ConfigurationError
 
@@ -45,6 +45,13 @@ def register(conf: cfg.ConfigOpts, options: Mapping[str, Sequence[cfg.Opt]]) -> 
     for section, members in options.items():
         for option in members:
             _check(conf, section, option)
+
+
+def step_timeouts(conf: cfg.ConfigOpts, steps: Collection[str]) -> dict[str, float]:
+    """Return, in seconds, the limits that `[timeouts]` gives to steps which have no option declared for them."""
+    named = [name for section, name in named_options(conf) if section == "timeouts" and name in steps]
+    register(conf, {"timeouts": [cfg.FloatOpt(name, min=0.001) for name in named]})
+    return {name: conf.timeouts[name] * 60 for name in named}
 
 
 def state_dir_of(conf: cfg.ConfigOpts) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from oslo_config import cfg
 
 _TIMEOUT_MINUTES = {
-    "drydock_timeout": (5, "any step that has no option of its own, such as a power change"),
+    "drydock_timeout": (5, "any other step, such as a power change. A step's own name can be set here too"),
     "create_network_template": (2, "setting up the site's networks"),
     "configure_user_credentials": (2, "setting up the site's SSH keys"),
     "identify_node": (10, "a machine to boot from the network and report; 0 stands for a day"),

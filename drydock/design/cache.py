@@ -57,6 +57,12 @@ class DesignCache:
                 self._sites[loaded.digest] = loaded.design.site
         return loaded
 
+    def load_valid(self, reference: str) -> LoadedDesign:
+        loaded = self.load(reference)
+        if loaded.design.errors:
+            raise loaded.design.invalid()
+        return loaded
+
     def site(self, digest: str) -> Site:
         """Return a design that a task has pinned."""
         return self._site(digest)

@@ -1,10 +1,13 @@
 """Recording a running machine as deployed, and saying what is known of one that is recorded so."""
 
+from dataclasses import replace
+
+from drydock.drivers.binding import Owners, confirm_boot_mac, confirm_machine, location_of
+from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Announce, DropSignals, Effect, SaveNode, Say
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.outcomes import Failed, Finished, Outcome
-from drydock.objects.tasks import Action
 
 # With no inventory, no later task takes the machine's disks for its own.
 _NOTHING_KNOWN = {
@@ -18,7 +21,7 @@ _NOTHING_KNOWN = {
 
 
 def is_adoption(context: StepContext) -> bool:
-    return context.task.options.adopt and context.task.action == Action.PREPARE_NODES.singular
+    return context.task.options.adopt and context.task.action == "prepare_node"
 
 
 def adopt(context: StepContext, record: NodeRecord, power: PowerState) -> Outcome:
@@ -38,3 +41,18 @@ def warn_if_down(power: str | None) -> list[Effect]:
     if power not in (PowerState.OFF, PowerState.CHANGING):
         return []
     return [Say(f"Warning: the machine's power is {power}, so its system is not running. power_on_nodes starts it.")]
+
+
+def leave_or_adopt(context: StepContext, oob: Oob, owners: Owners) -> Outcome | None:
+    """Do what a prepare or a deploy may still do to a protected or locked node, for a driver that has no guard."""
+    node, record = context.node, context.record
+    is_deployed = record is not None and record.state is NodeState.DEPLOYED
+    if not is_deployed and not is_adoption(context):
+        return None
+    seen = confirm_machine(context, oob, owners)
+    power = oob.power_state(replace(node.bmc, expected=seen))
+    if is_deployed:
+        return Finished(effects=[*warn_if_down(power), Say("Already deployed: left as it is.")])
+    confirm_boot_mac(node, seen)
+    bound = record or NodeRecord(name=node.name, state=NodeState.NEW, identity=seen, bmc=location_of(node.bmc))
+    return adopt(context, bound, power)

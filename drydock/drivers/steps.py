@@ -13,7 +13,7 @@ from drydock.objects.mail import Inbox
 from drydock.objects.outcomes import Outcome
 from drydock.objects.power import PowerRequest
 from drydock.objects.site import Node, Site
-from drydock.objects.tasks import Family, Task
+from drydock.objects.tasks import Family, Phase, Task
 
 
 class Pool(StrEnum):
@@ -46,6 +46,8 @@ class StepContext:
     lock: NodeLock | None = None
     power_request: PowerRequest | None = None
     """A request to the node's BMC, from this task or an earlier one, that may still take effect."""
+    failed_in: Phase | None = None
+    """For a clean-up step: the phase in which the task failed."""
 
     @property
     def site(self) -> Site:
@@ -84,11 +86,11 @@ class Step:
     """
 
     name: str
-    """Unique in its recipe and stored with running tasks: renaming a step strands those."""
+    """Unique in its recipe. It is stored with running tasks, which fail if it has gone when they reach it."""
     run: Callable[[StepContext], Outcome]
     pool: Pool = Pool.NODE
     timeout: str | None = None
-    """The `[timeouts]` option that bounds the step, if it is not the one named like the step."""
+    """The `[timeouts]` option that bounds the step, unless one that is named like the step is set."""
     tries: int | None = 5
     """How many passing faults in a row fail the step. None leaves it to the deadline."""
     supervises: bool = False
@@ -100,6 +102,8 @@ class Step:
     """
     stores_power: bool = True
     """Whether the power that it reads from the node's BMC goes into the node's record."""
+    phase: Phase = Phase.WORK
+    """The engine puts a guard, and the steps before it, in the guard's phase by itself."""
 
 
 @dataclass(frozen=True, slots=True)

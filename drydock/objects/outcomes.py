@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from drydock.objects.effects import Effect
-from drydock.objects.tasks import ResultStatus
+from drydock.objects.tasks import Phase, ResultStatus
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,6 +18,9 @@ class _Outcome:
 @dataclass(frozen=True, slots=True)
 class Done(_Outcome):
     """Go on to the next step."""
+
+    skip_to: Phase | None = field(default=None, kw_only=True)
+    """Leave out the steps of the phases before this one."""
 
 
 @dataclass(frozen=True, slots=True)

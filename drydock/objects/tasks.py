@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any
 
 from drydock.objects.clusters import ClusterOptions
@@ -10,6 +10,8 @@ from drydock.objects.machines import ImageRef
 
 
 class Action(StrEnum):
+    """The names of the built-in actions."""
+
     VALIDATE_DESIGN = "validate_design"
     VERIFY_SITE = "verify_site"
     PREPARE_SITE = "prepare_site"
@@ -30,6 +32,8 @@ class Action(StrEnum):
     VERIFY_CLUSTER = "verify_cluster"
     DESTROY_CLUSTER = "destroy_cluster"
 
+    # The properties remain for programs that use them. Drydock itself goes by each action's declaration.
+
     @property
     def acts_on_a_cluster(self) -> bool:
         return "_cluster" in self
@@ -40,35 +44,44 @@ class Action(StrEnum):
 
     @property
     def singular(self) -> str:
-        """The action of each node's subtask."""
         return self.removesuffix("s")
 
     @property
     def needs_explicit_nodes(self) -> bool:
-        """Whether a forgotten filter would be a disaster."""
         return self in (Action.DESTROY_NODES, Action.REDEPLOY_NODES)
 
     @property
     def writes_disks(self) -> bool:
-        return self in (Action.DEPLOY_NODES, Action.DESTROY_NODES, Action.REDEPLOY_NODES)
+        return self.needs_explicit_nodes or self is Action.DEPLOY_NODES
 
     @property
     def disrupts(self) -> bool:
-        """Whether it takes a running node down."""
-        return self in (Action.DESTROY_NODES, Action.REDEPLOY_NODES, Action.POWER_OFF_NODES, Action.REBOOT_NODES)
+        return self.needs_explicit_nodes or self in (Action.POWER_OFF_NODES, Action.REBOOT_NODES)
 
-    @property
-    def may_disrupt(self) -> bool:
-        """Whether it takes a running node down, unless its guard finds nothing to do."""
-        return self.disrupts or self in (Action.PREPARE_NODES, Action.DEPLOY_NODES)
 
-    @property
-    def sets_power(self) -> bool:
-        return self in (Action.POWER_ON_NODES, Action.POWER_OFF_NODES, Action.REBOOT_NODES)
+class Disruption(Enum):
+    """Whether an action takes a running node down. If it may, locks and protection stop it, and the node is drained."""
 
-    @property
-    def installs(self) -> bool:
-        return self in (Action.DEPLOY_NODES, Action.REDEPLOY_NODES, Action.APPLY_PLAN, Action.DEPLOY_CLUSTER)
+    NEVER = auto()
+    UNLESS_IDLE = auto()
+    """Its guard may find that there is nothing to do, and that succeeds even on a locked or protected node."""
+    ALWAYS = auto()
+
+
+class Phase(IntEnum):
+    """The parts of a node's recipe, in the order in which they run."""
+
+    CHECK = auto()
+    """Checks that concern neither the driver nor the machine, such as membership of a cluster."""
+    TRIAL = auto()
+    """The guard again, ahead of time, so that a node that it will refuse is not drained. It leaves no trace."""
+    BEFORE_DISRUPTION = auto()
+    GUARD = auto()
+    """Looks at the machine, changes nothing, and decides whether the work may go ahead."""
+    WORK = auto()
+    AFTER = auto()
+    """A failure here is no failure of the work, so the work's own clean-up does not run."""
+    CLEAN_UP = auto()
 
 
 class TaskStatus(StrEnum):

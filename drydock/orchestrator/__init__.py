@@ -1,1 +1,1 @@
-"""Claims due tasks, runs one step of each, and stores what came of it."""
+"""The engine: it claims due steps, runs them in pools under deadlines and guards, and stores their outcomes."""

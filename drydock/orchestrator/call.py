@@ -5,19 +5,22 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from drydock.drivers.steps import Step, StepContext
 from drydock.logs import about_task
 from drydock.metrics import Metrics
 from drydock.net.limits import time_limit
-from drydock.objects.effects import Say
+from drydock.objects.effects import Effect, SaveNode, Say
 from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
-from drydock.objects.outcomes import Failed, Outcome, Retry, Wait
+from drydock.objects.outcomes import Done, Failed, Outcome, Retry, Wait
 from drydock.objects.site import Site
-from drydock.objects.tasks import ResultStatus, Task
+from drydock.objects.tasks import Phase, ResultStatus, Task
 from drydock.objects.work import Claim, End, Settlement, Transition
 from drydock.orchestrator.cursor import RecipeCursor
+from drydock.orchestrator.gate import through_gate
 from drydock.orchestrator.guarded_oob import PowerWatch, watching
+from drydock.orchestrator.procedure import Procedure
 
 LOG = logging.getLogger(__name__)
 # A step is called once more at its deadline, and what it awaits may just have happened.
@@ -41,6 +44,8 @@ class StopFlag(threading.Event):
 
 
 class Call:
+    """One call of one step, under a lease. It turns whatever the step does into a settlement."""
+
     def __init__(self, claim: Claim, cursor_for: Callable[[Task], RecipeCursor], lease_ends: float) -> None:
         self.claim = claim
         self.stop = StopFlag(lease_ends)
@@ -88,29 +93,45 @@ class Call:
     def _outcome(self, cursor: RecipeCursor, step: Step, site_of: Callable[[str], Site]) -> Outcome:
         claim = self.claim
         task = replace(claim.task, run=cursor.enter(claim.task.run, claim.now, claim.late))
+        procedure = cursor.procedure
+
+        @cache
+        def load_site() -> Site:
+            site = site_of(task.design_digest or "")
+            return site if task.run.failure else procedure.site_for(task, site, claim.record)
+
         context = StepContext(
             task,
             claim.now,
-            lambda: site_of(task.design_digest or ""),
+            load_site,
             claim.record,
             claim.inbox,
             claim.signals,
             claim.family,
             claim.lock,
             claim.power_request,
+            cursor.failed_in(task.run),
         )
         deadline = task.run.deadline
         seconds = _SUPERVISION_SECONDS if deadline is None else max(deadline - self._now(), _LAST_LOOK_SECONDS)
         self.ends = time.monotonic() + seconds
         watch = PowerWatch(context, self._now, claim.power_request)
         with time_limit(seconds, self.stop), watching(watch):
-            outcome = self._answer(step, context)
+            outcome = self._answer(step, context, procedure)
         return replace(outcome, effects=[*outcome.effects, *watch.effects()]) if step.stores_power else outcome
 
     @staticmethod
-    def _answer(step: Step, context: StepContext) -> Outcome:
+    def _answer(step: Step, context: StepContext, procedure: Procedure) -> Outcome:
         try:
-            return step.run(context)
+            outcome = through_gate(step, context, procedure.disruption)
+            effects: list[Effect] = []
+            for effect in () if step.phase is Phase.TRIAL and isinstance(outcome, Done) else outcome.effects:
+                effects += (
+                    procedure.on_save(context.task, context.record, effect)
+                    if isinstance(effect, SaveNode)
+                    else [effect]
+                )
+            return replace(outcome, effects=effects)
         except PersonNeededError as error:
             reason = f"a person: {error}"
             is_news = context.task.run.waiting_for != reason

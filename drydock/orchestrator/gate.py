@@ -1,21 +1,18 @@
 """The one gate before every disruption. It enforces protection and locks, whichever driver's recipe follows."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from drydock.drivers.adoption import is_adoption
-from drydock.drivers.steps import PAST_RETURN, Pool, Recipe, Step, StepContext
+from drydock.drivers.steps import PAST_RETURN, Step, StepContext
 from drydock.objects.effects import Effect, SaveNode, SendOrder
-from drydock.objects.errors import DrydockError
+from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.machines import NodeLock, NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.site import Node
+from drydock.objects.tasks import Disruption, Phase
 
 PROTECTED = "refused: the node is protected (metadata.protected)"
 _UNKNOWN_STATE = "refused: a later release of Drydock has put the node in a state that this one does not know"
-
-Refusal = Callable[[StepContext], str | None]
-Locks = Callable[[], Mapping[str, NodeLock]]
 
 
 def refusal_of(node: Node, lock: NodeLock | None) -> str | None:
@@ -24,10 +21,6 @@ def refusal_of(node: Node, lock: NodeLock | None) -> str | None:
 
 def lock_refusal(name: str | None, lock: NodeLock | None) -> str | None:
     return f"refused: the node is {lock} (`drydock node unlock {name}` lifts that)" if lock else None
-
-
-def if_locked(context: StepContext) -> str | None:
-    return lock_refusal(context.task.node_name, context.lock)
 
 
 def if_barred(context: StepContext) -> str | None:
@@ -42,59 +35,35 @@ def is_stoppable(context: StepContext) -> bool:
     return context.task.run.failure is None and not context.progress.get(PAST_RETURN)
 
 
-def gated(recipe: Recipe) -> Recipe:
-    """Return the recipe with every step behind the gate."""
-    return replace(recipe, steps=tuple(map(stoppable, recipe.steps)))
-
-
-def gated_after_guard(recipe: Recipe, instead: Callable[[StepContext], Outcome | None]) -> Recipe:
-    """Return the recipe with its steps up to the guard in front of the gate: they may find that nothing is to be done.
-
-    A recipe with no guard cannot be asked. For a barred node `instead` then answers, or returns None to refuse it.
-    """
-
-    def stand_in(context: StepContext) -> Outcome:
-        return (instead(context) if if_barred(context) else None) or Done()
-
-    steps = recipe.steps
-    if not any(step.is_guard for step in steps):
-        steps = (Step("check_protection", stand_in, Pool.OOB, is_guard=True), *steps)
-    position = [step.is_guard for step in steps].index(True)
-    acts = (stoppable(step) for step in steps[position + 1 :])
-    return replace(recipe, steps=(*steps[:position], _deciding(steps[position]), *acts))
-
-
-def _deciding(guard: Step) -> Step:
-    def run(context: StepContext) -> Outcome:
-        why = if_barred(context)
-        if why == _UNKNOWN_STATE:
-            return Failed(why)
-        try:
-            outcome = guard.run(context)
-        except DrydockError as error:
-            if why is None:
-                raise
-            outcome = Failed(str(error))
-        if why and isinstance(outcome, Failed) and not is_adoption(context):
-            # The guard's own remedy, such as an approval, would not help.
-            return Failed(why)
-        return Failed(why) if why and isinstance(outcome, Done) else outcome
-
-    return replace(guard, run=run)
-
-
-def stoppable(step: Step, refusal: Refusal = if_barred) -> Step:
-    """Return the step behind the gate."""
-
-    def run(context: StepContext) -> Outcome:
-        if is_stoppable(context) and (why := refusal(context)):
-            return Failed(why)
+def through_gate(step: Step, context: StepContext, disruption: Disruption) -> Outcome:
+    """Run the step, unless the node is barred and the step is one that leads to its disruption."""
+    if disruption is Disruption.NEVER or step.phase is Phase.AFTER or not is_stoppable(context):
+        return step.run(context)
+    why = if_barred(context)
+    only_looks = step.phase in (Phase.CHECK, Phase.TRIAL, Phase.GUARD)
+    if why is None:
         outcome = step.run(context)
-        if not step.is_guard and any(_orders_a_write(context, effect) for effect in outcome.effects):
-            return replace(outcome, progress={**outcome.progress, PAST_RETURN: True})
-        return outcome
+        if only_looks or not any(_orders_a_write(context, effect) for effect in outcome.effects):
+            return outcome
+        return replace(outcome, progress={**outcome.progress, PAST_RETURN: True})
+    if disruption is Disruption.ALWAYS or not only_looks or why == _UNKNOWN_STATE:
+        return Failed(why)
+    return _if_nothing_to_do(step, context, why)
 
-    return replace(step, run=run)
+
+def _if_nothing_to_do(step: Step, context: StepContext, why: str) -> Outcome:
+    """Let a guard find that a barred node needs nothing done, or adopt it. Refuse whatever else it decides."""
+    try:
+        outcome = step.run(context)
+    except TransientError:
+        raise
+    except DrydockError as error:
+        outcome = Failed(str(error))
+    # The guard's own remedy for a failure, such as an approval, would not help.
+    is_refused = (
+        not is_adoption(context) if isinstance(outcome, Failed) else isinstance(outcome, Done) and step.is_guard
+    )
+    return Failed(why) if is_refused else outcome
 
 
 def _orders_a_write(context: StepContext, effect: Effect) -> bool:

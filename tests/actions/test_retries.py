@@ -40,8 +40,8 @@ def test_nodes_that_were_repaired_or_changed_are_left_out(failed):
     assert task["options"]["skip_drain"] is True
     said = "\n".join(messages_of(task))
     assert f"with the design at {failed.design_ref} as it is now" in said
-    assert "n1 is left out" in said
-    assert "n2 is left out" in said
+    assert "changed them: n1 (task " in said
+    assert ", n2 (task " in said
     assert [machine.installs for machine in failed.machines.values()] == [2, 1, 2]
     assert "nothing left to retry" in retry(failed, failed.first).json()["message"]
 

@@ -7,7 +7,7 @@ from falcon.inspect import inspect_routes
 from drydock.api.access import Access, rule_of
 from drydock.api.authentication import NoAuthentication
 from drydock.api.errors import answer_error
-from drydock.api.policy import RULES, rule_name
+from drydock.api.policy import list_rules, rule_name
 from drydock.objects.tasks import Action
 
 OPEN_TO_ALL = {"GET /versions", "GET /openapi.json", "GET /api/v1.0/health", "GET /ui", "GET /ui/{file}"}
@@ -48,7 +48,7 @@ def test_every_route_is_protected_or_listed_as_open(site):
             assert set(statuses) <= {401, 404}, operation
         else:
             assert statuses == [401, 401, 401, 403], operation
-            assert rule_name(rule_of(app._router.find(path)[0], method)) in {rule.name for rule in RULES}
+            assert rule_name(rule_of(app._router.find(path)[0], method)) in {rule.name for rule in list_rules()}
 
 
 def test_the_machines_listener_offers_nothing_else(site):
@@ -59,7 +59,7 @@ def test_every_route_is_in_the_openapi_description(site):
     paths = site.http.get(f"{site.url}/openapi.json", timeout=30).json()["paths"]
     described = {f"{method.upper()} {path}" for path, operations in paths.items() for method in operations}
     # The node driver's routes and the web page's files are no part of the API.
-    of_the_driver = site.service.parts.node_driver.machine_routes()
+    of_the_driver = site.service.parts.backend.services.node_driver.machine_routes()
     served = {one for one in operations_of(site.service.operator_app()) if one.split()[1] not in of_the_driver}
     assert described == {one for one in served if not one.startswith("GET /ui")}, "see drydock/api/openapi.yaml"
     assert paths["/api/v1.0/tasks"]["delete"]["x-policy-rule"] == "physical_provisioner:delete_tasks"

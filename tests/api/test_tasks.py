@@ -50,7 +50,7 @@ def test_a_provisioner_that_is_down_is_not_the_callers_fault(site, monkeypatch):
     def fail(records):
         raise TransientError("cannot reach MAAS")
 
-    monkeypatch.setattr(site.service.parts.node_driver, "machines", fail)
+    monkeypatch.setattr(site.service.parts.backend.services.node_driver, "machines", fail)
     reply = site.request("GET", "/nodes")
     assert (reply.status_code, reply.json()) == (503, {"type": "error", "message": "cannot reach MAAS", "retry": True})
 

@@ -10,11 +10,12 @@ from drydock.objects.tasks import Caller, Run, Task
 from drydock.objects.work import Claim
 from drydock.orchestrator.call import Call
 from drydock.orchestrator.cursor import RecipeCursor
+from drydock.orchestrator.procedure import Procedure
 
 
 def call_of(run_step, lease_seconds):
     task = Task(**dict.fromkeys(Task.__dataclass_fields__) | {"run": Run(), "caller": Caller()})
-    cursor = RecipeCursor(Recipe((Step("act", run_step),)), lambda step: 60, lambda step: "node")
+    cursor = RecipeCursor(Procedure(Recipe((Step("act", run_step),))), lambda step: ("limit", 60), lambda step: "node")
     return Call(Claim(task, "lease", "node", 0), lambda task: cursor, time.monotonic() + lease_seconds)
 
 

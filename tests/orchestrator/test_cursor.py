@@ -3,12 +3,13 @@ from drydock.objects.outcomes import Done, Failed, Finished, Retry, Wait
 from drydock.objects.tasks import ResultStatus, Run
 from drydock.objects.work import End
 from drydock.orchestrator.cursor import RecipeCursor
+from drydock.orchestrator.procedure import Procedure
 
 RECIPE = Recipe((Step("a", None, tries=None), Step("b", None, tries=3)), cleanup=(Step("x", None), Step("y", None)))
-COURSE = RecipeCursor(RECIPE, lambda step: 100, lambda step: step.name)
+CURSOR = RecipeCursor(Procedure(RECIPE), lambda step: ("limit", 100), lambda step: step.name)
 
 
-def play(*outcomes, cursor=COURSE, run=None, now=0.0, late=0.0):
+def play(*outcomes, cursor=CURSOR, run=None, now=0.0, late=0.0):
     run = run or Run()
     for outcome in outcomes:
         transition = cursor.after(cursor.enter(run, now, late), outcome, now)
@@ -30,7 +31,9 @@ def test_a_wait_ends_at_the_deadline_and_names_what_was_awaited():
     waiting = play(Wait(500, "the reply"))
     assert waiting.due == 100
     overdue = play(Wait(500, "the reply"), run=waiting.run, now=100)
-    assert overdue.run.failure == "a failed: timed out after 100 s waiting for the reply"
+    assert (
+        overdue.run.failure == "a failed: timed out after 100 s waiting for the reply (the limit is [timeouts] limit)"
+    )
 
 
 def test_time_spent_unclaimed_is_not_held_against_a_step():
@@ -51,7 +54,9 @@ def test_only_faults_in_a_row_use_up_the_tries():
 
 
 def test_a_stage_hands_on_only_its_lasting_progress_and_only_if_it_succeeded():
-    cursor = RecipeCursor(RECIPE, lambda step: 100, lambda step: step.name, next_stage_pool="next")
+    cursor = RecipeCursor(
+        Procedure(RECIPE), lambda step: ("limit", 100), lambda step: step.name, next_stage_pool="next"
+    )
     start = Run(stages=("one", "two"))
     onward = play(Finished(progress={"task.kept": 1, "dropped": 2}), cursor=cursor, run=start)
     assert (onward.pool, onward.run.stages, onward.run.progress) == ("next", ("two",), {"task.kept": 1})

@@ -13,6 +13,7 @@ from drydock.drivers.steps import Recipe, Step
 from drydock.objects.outcomes import Done
 from drydock.objects.tasks import Action, Caller, TaskRequest
 from drydock.orchestrator.call import Call
+from drydock.orchestrator.procedure import Procedure
 from drydock.sim.faults import Fault
 from tests.support.loopback import reply_with, serving
 from tests.support.site import by_name, errors_of, eventually, messages_of, named
@@ -173,10 +174,10 @@ def test_every_step_run_twice_gives_the_same_result(open_site, monkeypatch):
     ],
 )
 def test_a_misbehaving_driver_fails_its_own_node_and_no_other(open_site, monkeypatch, misbehave, cause):
-    monkeypatch.setattr(service, "Pace", partial(service.DispatcherSettings, abandon_seconds=0.1))
+    monkeypatch.setattr(service, "DispatcherSettings", partial(service.DispatcherSettings, abandon_seconds=0.1))
     site, release = open_site(2, config="[timeouts]\nrelabel_node = 0.001"), threading.Event()
     step = Step("relabel_node", lambda context: misbehave(release) if context.node.name == "n1" else Done())
-    site.service._registry.of_subtasks["relabel_node"] = Recipe((step,))
+    site.service._registry.of_subtasks["relabel_node"] = Procedure(Recipe((step,)))
     task = site.run("relabel_nodes")
     release.set()
     assert (task["result"]["successes"], cause in errors_of(task)[0], "hunter2" in str(task)) == (["n2"], True, False)

@@ -41,7 +41,7 @@ def test_a_lock_stops_every_disruption_whatever_the_task_brings(open_with_driver
     edit_node(site, "n1", lambda node: node.update(platform={"kernel_params": {"mark": "new"}}))
     made = plan(site)
     assert all("holds the only copy" in str(change["reasons"]) for change in made["changes"])
-    assert apply(site, made)["result"]["untouched"] == ["n1", "n2", "n3"]
+    assert sorted(apply(site, made)["result"]["untouched"]) == ["n1", "n2", "n3"]
     assert site.request("DELETE", "/nodes/n1").status_code == 409
 
     for action in ("prepare_nodes", "deploy_nodes", "verify_nodes", "power_on_nodes", "relabel_nodes"):

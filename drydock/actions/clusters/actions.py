@@ -1,40 +1,74 @@
-"""Adds the cluster actions to a registry that has the node actions."""
+"""The declarations of the cluster actions."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
-from drydock.actions.clusters.installs import MemberInstalls
 from drydock.actions.clusters.member_steps import CHECK_INSTALL, CHECK_INSTALL_RECIPE, MemberSteps
+from drydock.actions.clusters.options import ClusterRequest
 from drydock.actions.clusters.planning import ClusterPlanner, recipe_name
-from drydock.actions.clusters.root_steps import ClusterRoots, Planning
-from drydock.actions.roots import RootSteps
-from drydock.drivers.cluster.interface import ClusterDriver
-from drydock.drivers.node.interface import NodeDriver
-from drydock.objects.tasks import Action
-from drydock.orchestrator.registry import ActionRegistry
-from drydock.store.store import Store
+from drydock.actions.clusters.supervisor import ClusterSupervisor, Planning
+from drydock.actions.declaration import Backend, Declaration
+from drydock.actions.options import Options
+from drydock.objects.errors import BadRequestError
+from drydock.objects.tasks import TaskRequest
+from drydock.orchestrator.procedure import Procedure
+
+_OF_ALL = ("cluster", "dry_run", "approve_wipes", "skip_drain")
 
 
-def add_clusters(
-    registry: ActionRegistry, roots: RootSteps, nodes: NodeDriver, drivers: Mapping[str, ClusterDriver], store: Store
-) -> None:
-    recipes, installs = registry.of_subtasks, MemberInstalls(store.clusters, drivers)
-    for name in recipes.keys() & {Action.DEPLOY_NODES.singular, Action.REDEPLOY_NODES.singular}:
-        recipes[name] = installs.outfitting(recipes[name])
-    for name in recipes.keys() & {Action.DESTROY_NODES.singular, Action.REDEPLOY_NODES.singular}:
-        recipes[name] = installs.guarded(recipes[name])
-    recipes[CHECK_INSTALL] = CHECK_INSTALL_RECIPE
-    for engine, driver in drivers.items():
-        for action, recipe in MemberSteps(store.clusters).around(driver.recipes()).items():
-            recipes[recipe_name(engine, action)] = recipe
+@dataclass(frozen=True, kw_only=True)
+class ClusterAction(Declaration):
+    """An action on one cluster, which it holds until it ends."""
 
-    preparation = [registry.subtask(step.name) for step in nodes.site_steps().get(Action.PREPARE_SITE, ())]
-    planner = ClusterPlanner(store, drivers, registry, preparation)
-    plannings: dict[Action, Planning] = {
-        Action.DEPLOY_CLUSTER: planner.deploy,
-        Action.UPGRADE_CLUSTER: planner.upgrade,
-        Action.ROTATE_CLUSTER_CERTS: planner.rotate,
-        Action.VERIFY_CLUSTER: planner.verify,
-        Action.DESTROY_CLUSTER: planner.destroy,
-    }
-    cluster_roots = ClusterRoots(store, planner, roots)
-    registry.of_roots |= {action: cluster_roots.recipe(planning) for action, planning in plannings.items()}
+    options: type[Options] = ClusterRequest
+    planning: Planning
+    own_keys: tuple[str, ...] = ()
+    installs: bool = False
+
+    def request(self, body: Mapping[str, Any], backend: Backend) -> TaskRequest:
+        """A key that the action would ignore is refused: its sender counts on something that will not happen."""
+        if body.get("cluster") in (None, ""):
+            raise BadRequestError("Missing input required value: cluster")
+        wanted = super().request(body, backend)
+        defaults = {"node_filter": None} | {key: one.default for key, one in self.options.model_fields.items()}
+        for key, default in defaults.items():
+            if body.get(key) and body[key] != default and key not in (*_OF_ALL, *self.own_keys):
+                raise BadRequestError(f"{self.name} takes no {key}")
+        return wanted
+
+    def register(self, backend: Backend) -> None:
+        procedures = backend.registry.of_subtasks
+        if CHECK_INSTALL not in procedures:
+            procedures[CHECK_INSTALL] = Procedure(CHECK_INSTALL_RECIPE)
+            for engine, driver in backend.cluster_drivers.items():
+                for job, recipe in MemberSteps(backend.store.clusters).around(driver.recipes()).items():
+                    procedures[recipe_name(engine, job)] = Procedure(recipe)
+        backend.registry.of_roots[self.name] = ClusterSupervisor(backend, self.planning, self.installs).procedure()
+
+
+DEPLOY_CLUSTER = ClusterAction(
+    name="deploy_cluster",
+    summary="Create a cluster, or bring it to its design.",
+    planning=ClusterPlanner.deploy,
+    own_keys=("allow_shrink", "nodes_to_remove", "rollback"),
+    installs=True,
+)
+UPGRADE_CLUSTER = ClusterAction(
+    name="upgrade_cluster",
+    summary="Bring a cluster to its template's version.",
+    planning=ClusterPlanner.upgrade,
+    own_keys=("max_batch_size",),
+)
+ROTATE_CLUSTER_CERTS = ClusterAction(
+    name="rotate_cluster_certs",
+    summary="Renew a cluster's certificates or keys.",
+    planning=ClusterPlanner.rotate,
+    own_keys=("certificates",),
+)
+VERIFY_CLUSTER = ClusterAction(
+    name="verify_cluster", summary="Check a cluster's health.", planning=ClusterPlanner.verify
+)
+DESTROY_CLUSTER = ClusterAction(
+    name="destroy_cluster", summary="Release all of a cluster's members.", planning=ClusterPlanner.destroy
+)

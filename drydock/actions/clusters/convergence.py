@@ -15,7 +15,7 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeLock, NodeRecord, NodeState
 from drydock.objects.site import Node, Site
 
-_OTHER_OUTFIT = "was installed with other data disks or another firewall than its group's"
+_OTHER_CONFIG = "was installed with other data disks or another firewall than its group's"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ class Converger:
                 lives_on and (lives_on.is_founded or lives_on.members_in(MemberState.ACTIVE, MemberState.LOST))
             ),
         )
-        self._outfits = {group.name: config_digest(self._wanted, group) for group in spec.node_groups}
+        self._configs = {group.name: config_digest(self._wanted, group) for group in spec.node_groups}
 
     def converge(self) -> Convergence:
         named = set(self._options.nodes_to_remove)
@@ -99,8 +99,8 @@ class Converger:
         kept = {name: self._member(self._site.nodes[name], groups[group]) for name, group in placement.groups.items()}
         joining = {name for name, member in kept.items() if member.state is MemberState.JOINING}
         deployed = {name for name in kept if self._state_of(name) is NodeState.DEPLOYED}
-        unlike = {name for name in deployed if self._records[name].outfit != self._outfits[kept[name].group]}
-        notes = [f"Warning: {name} {_OTHER_OUTFIT}, and keeps those." for name in sorted(unlike - joining)]
+        unlike = {name for name in deployed if self._records[name].outfit != self._configs[kept[name].group]}
+        notes = [f"Warning: {name} {_OTHER_CONFIG}, and keeps those." for name in sorted(unlike - joining)]
         members = dict(sorted((kept | {member.node: member for member in leaving}).items()))
         departing = tuple(sorted({*placement.leaving, *self._departed} - kept.keys()))
         return Convergence(
@@ -134,12 +134,12 @@ class Converger:
             return f"belongs to cluster {owner}"
         if lock := self._locks.get(node.name):
             return f"is {lock}"
-        if record and state is NodeState.DEPLOYED and record.outfit == self._outfits[group.name]:
+        if record and state is NodeState.DEPLOYED and record.outfit == self._configs[group.name]:
             return None
         if node.protected:
             return "is protected, and would have to be installed"
         if state and state.meaning.is_installed and node.name not in self._approved:
-            why = _OTHER_OUTFIT if state is NodeState.DEPLOYED else "is installed, but its boot actions failed"
+            why = _OTHER_CONFIG if state is NodeState.DEPLOYED else "is installed, but its boot actions failed"
             return f"{why} (name it in approve_wipes to install it anew)"
         if group.data_disks and record and record.inventory:
             try:

@@ -1,23 +1,21 @@
-"""Makes the node driver's own recipes mindful of clusters, with no change to any node driver."""
+"""What clusters add to the node actions, so that no node driver has to know of them."""
 
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 
 from cachetools import LRUCache, cached
 
-from drydock.actions.drain import JOINS_LATER
 from drydock.design.clusters.member_config import config_digest, group_of, with_member_config
 from drydock.drivers.cluster.interface import ClusterDriver
-from drydock.drivers.steps import Pool, Recipe, Step, StepContext
-from drydock.objects.clusters import ClusterRecord
+from drydock.drivers.steps import Pool, Step, StepContext
+from drydock.objects.clusters import ClusterRecord, LoseMember
 from drydock.objects.effects import Effect, SaveNode, Say
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import Inventory, NodeState
+from drydock.objects.machines import NodeRecord, NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.site import Site
-from drydock.objects.tasks import Task
+from drydock.objects.tasks import Phase, Task
 from drydock.store.records.clusters import Clusters
 
 _FORCED_MEMBER_OF = "member_of"
@@ -37,22 +35,32 @@ class MemberInstalls:
         # The placement stays the same throughout a task, and reading it for each step of each node would be quadratic.
         placements: LRUCache[object, ClusterRecord] = LRUCache(_CACHED_TASKS)
         self._as_placed_for = cached(placements, lock=threading.Lock())(lambda task_id, name: clusters.get(name))
+        self.check = Step("check_membership", self._refuse_members, Pool.ENGINE, phase=Phase.CHECK)
 
-    def guarded(self, recipe: Recipe) -> Recipe:
-        """The check is a step so that it is made under the node's lock."""
-        return replace(recipe, steps=(Step("check_membership", self._refuse_members, Pool.ENGINE), *recipe.steps))
-
-    def outfitting(self, recipe: Recipe) -> Recipe:
-        """Clean-up steps see the plain design, since they must work even where the outfit does not fit."""
-        return replace(recipe, steps=tuple(map(self._outfitting, recipe.steps)))
-
-    def site_for(self, task: Task, site: Site, inventory: Inventory | None = None) -> Site:
-        """Return the design as a node's install is to see it."""
+    def site_for(self, task: Task, site: Site, record: NodeRecord | None = None) -> Site:
+        """Return the design as a node's install is to see it: with its group's data disks, firewall and keys."""
         cluster = self._cluster_of(task)
         if cluster is None:
             return site
         keys = driver_for(self._drivers, cluster).login_keys()
-        return with_member_config(site, cluster, task.node_name or "", inventory, keys)
+        return with_member_config(site, cluster, task.node_name or "", record.inventory if record else None, keys)
+
+    def joins_later(self, task: Task) -> bool:
+        """Whether the node becomes a Kubernetes Node only when its cluster's driver has joined it."""
+        cluster = self._cluster_of(task)
+        return cluster is not None and driver_for(self._drivers, cluster).joins_kubernetes
+
+    def on_save(self, task: Task, before: NodeRecord | None, effect: SaveNode) -> list[Effect]:
+        """A member is lost when its disks are about to be written. Each install records what its cluster added."""
+        record = effect.record
+        is_news = before is None or before.state is not record.state
+        lost = [LoseMember(record.name)] if is_news and record.state in (NodeState.DEPLOYING, NodeState.ERASING) else []
+        if record.state is NodeState.DEPLOYING and task.run.failure is None:
+            cluster = self._cluster_of(task)
+            group = group_of(cluster, record.name) if cluster else None
+            # An install outside a cluster stores None, and so removes what an earlier install stored.
+            record = record.model_copy(update={"outfit": config_digest(cluster, group) if cluster and group else None})
+        return [replace(effect, record=record), *lost]
 
     def _cluster_of(self, task: Task) -> ClusterRecord | None:
         name = task.options.cluster.name if task.options.cluster else task.run.progress.get(_FORCED_MEMBER_OF)
@@ -70,23 +78,3 @@ class MemberInstalls:
             )
         said = Say(f"Warning: forced, although it belongs to cluster {owner}. deploy_cluster brings it back in.")
         return Done(progress={_FORCED_MEMBER_OF: owner}, effects=[said])
-
-    def _outfitting(self, step: Step) -> Step:
-        def run(context: StepContext) -> Outcome:
-            inventory = context.record.inventory if context.record else None
-            load_site = cache(lambda: self.site_for(context.task, context.site, inventory))
-            outcome = step.run(replace(context, load_site=load_site))
-            if (cluster := self._cluster_of(context.task)) and driver_for(self._drivers, cluster).joins_kubernetes:
-                outcome = replace(outcome, progress={**outcome.progress, JOINS_LATER: True})
-            return replace(outcome, effects=[self._stamped(context.task, effect) for effect in outcome.effects])
-
-        return replace(step, run=run)
-
-    def _stamped(self, task: Task, effect: Effect) -> Effect:
-        """Every install records its outfit, so that a plain one also takes the mark of an earlier one away."""
-        if not isinstance(effect, SaveNode) or effect.record.state is not NodeState.DEPLOYING:
-            return effect
-        cluster = self._cluster_of(task)
-        group = group_of(cluster, effect.record.name) if cluster else None
-        outfit = config_digest(cluster, group) if cluster and group else None
-        return replace(effect, record=effect.record.model_copy(update={"outfit": outfit}))

@@ -10,12 +10,12 @@ from drydock.objects.effects import Say
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome
 from drydock.objects.tasks import LASTING, ResultStatus
-from drydock.orchestrator.gate import if_locked, stoppable
+from drydock.orchestrator.gate import lock_refusal
 from drydock.store.records.clusters import Clusters
 
 CHECK_INSTALL = "check_install"
 ROLL_BACK = "roll_back_node"
-OUTFIT = f"{LASTING}outfit"
+MEMBER_CONFIG = f"{LASTING}outfit"
 NEEDS_INVENTORY = f"{LASTING}needs_inventory"
 
 
@@ -30,13 +30,19 @@ class MemberSteps:
         depart = Step("begin_leaving", lambda context: self._become(context, MemberState.LEAVING), Pool.ENGINE)
         decide = Step("check_rollback", self._check_rollback, Pool.ENGINE)
         release, undo = Step("release_member", _release, Pool.ENGINE), Step("release_member", _undo, Pool.ENGINE)
+        # Only the start is refused: a member that is half dismantled or half upgraded is better finished.
+        lock = Step("check_lock", _check_lock, Pool.ENGINE)
         completed = {
             **recipes,
             JOIN: replace(join, steps=(*join.steps, admit)),
             LEAVE: replace(leave, steps=(depart, *leave.steps, release), disrupts=True),
-            ROLL_BACK: replace(leave, steps=(decide, stoppable(depart, if_locked), *leave.steps, undo), disrupts=False),
         }
-        return {name: _unless_locked(recipe) if recipe.disrupts else recipe for name, recipe in completed.items()}
+        return {
+            **{
+                name: replace(one, steps=(lock, *one.steps)) if one.disrupts else one for name, one in completed.items()
+            },
+            ROLL_BACK: replace(leave, steps=(decide, lock, depart, *leave.steps, undo)),
+        }
 
     def _become(self, context: StepContext, state: MemberState) -> Outcome:
         member = self._clusters.member(context.task.node_name or "").model_copy(update={"state": state})
@@ -49,10 +55,9 @@ class MemberSteps:
         return Finished(effects=[Say("Nothing has failed, so the node stays.")])
 
 
-def _unless_locked(recipe: Recipe) -> Recipe:
-    """Only the first step is behind the gate: a member that is half dismantled or half upgraded is better finished."""
-    first, *rest = recipe.steps
-    return replace(recipe, steps=(stoppable(first, if_locked), *rest))
+def _check_lock(context: StepContext) -> Outcome:
+    why = lock_refusal(context.task.node_name, context.lock)
+    return Failed(why) if why else Done()
 
 
 def _release(context: StepContext) -> Outcome:
@@ -70,7 +75,7 @@ def _check_install(context: StepContext) -> Outcome:
     record = context.record
     if record is None or record.state is not NodeState.DEPLOYED:
         return Failed("the node is not deployed")
-    if record.outfit != context.progress[OUTFIT]:
+    if record.outfit != context.progress[MEMBER_CONFIG]:
         return Failed("another task installed it, without its group's data disks or firewall: name it in approve_wipes")
     if context.progress[NEEDS_INVENTORY] and record.inventory is None:
         return Failed("the node driver reported no disks, so it has no data disks")

@@ -1,20 +1,19 @@
 """Turns each cluster action into subtasks behind gates, and the record to store with them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from drydock.actions.clusters.convergence import Convergence, Converger, refuse_protected, spec_in
 from drydock.actions.clusters.installs import driver_for
-from drydock.actions.clusters.member_steps import CHECK_INSTALL, NEEDS_INVENTORY, OUTFIT, ROLL_BACK
+from drydock.actions.clusters.member_steps import CHECK_INSTALL, MEMBER_CONFIG, NEEDS_INVENTORY, ROLL_BACK
+from drydock.actions.declaration import Backend
 from drydock.design.clusters.member_config import config_digest, group_of
-from drydock.drivers.cluster.interface import VERIFY, ClusterDriver, ClusterJobs, Job, Phases
+from drydock.drivers.cluster.interface import VERIFY, ClusterJobs, Job, Phases
 from drydock.drivers.steps import StepContext
 from drydock.objects.clusters import ClusterRecord, MemberState
 from drydock.objects.effects import NewSubtask
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Site
-from drydock.orchestrator.registry import ActionRegistry
-from drydock.store.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,19 +30,13 @@ def recipe_name(engine: str, action: str) -> str:
 
 
 class ClusterPlanner:
-    """Each action's method returns None if there is nothing to do."""
+    """Plans the cluster actions. Each one's method returns None if there is nothing to do."""
 
-    def __init__(
-        self,
-        store: Store,
-        drivers: Mapping[str, ClusterDriver],
-        registry: ActionRegistry,
-        preparation: Sequence[NewSubtask],
-    ) -> None:
-        self._store = store
-        self._drivers = drivers
-        self._registry = registry
-        self._preparation = preparation
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._store = backend.store
+        self._drivers = backend.cluster_drivers
+        self._registry = backend.registry
 
     def deploy(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
         records = {record.name: record for record in self._store.nodes.all()}
@@ -57,7 +50,7 @@ class ClusterPlanner:
             *([replace(job, action=ROLL_BACK) for job in phase] for phase in undoing),
             *driver.removal(jobs.cluster, change.leaving),
         ]
-        preparation = self._preparation if change.installs or change.reinstalls else ()
+        preparation = self._backend.site_subtasks() if change.installs or change.reinstalls else ()
         notes = [*_told(change), *_unfinished_upgrade(jobs.cluster)]
         return ClusterPlan(replace(jobs, phases=phases), notes, preparation, change.reinstalls)
 
@@ -97,7 +90,7 @@ class ClusterPlanner:
         """Each node's gate would refuse it too, but only half way through the cluster's change."""
         locks, engine = self._store.locks.all(), plan.jobs.cluster.template.engine
         for job in (job for phase in plan.jobs.phases for job in phase if job.node in locks):
-            if self._registry.of_subtasks[recipe_name(engine, job.action)].disrupts:
+            if self._registry.of_subtasks[recipe_name(engine, job.action)].recipe.disrupts:
                 raise DrydockError(f"refused: {job.node} is {locks[job.node or '']}. Nothing was changed")
 
     def subtasks(self, site: Site, plan: ClusterPlan) -> list[NewSubtask]:
@@ -114,7 +107,7 @@ class ClusterPlanner:
         stages, progress = [recipe_name(cluster.template.engine, job.action)], dict(job.progress)
         if job.provisions and (group := group_of(cluster, job.node or "")):
             stages[:0] = [*(["redeploy_node"] if reinstalls else ["prepare_node", "deploy_node"]), CHECK_INSTALL]
-            progress |= {OUTFIT: config_digest(cluster, group), NEEDS_INVENTORY: group.data_disks is not None}
+            progress |= {MEMBER_CONFIG: config_digest(cluster, group), NEEDS_INVENTORY: group.data_disks is not None}
         node = site.nodes.get(job.node or "")
         subtask = self._registry.subtask(
             job.action, *stages, node_name=job.node, oob_type=node.bmc.type if node else None

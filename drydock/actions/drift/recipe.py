@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
+from drydock.actions.declaration import ActionServices
 from drydock.actions.drift.comparisons import Drift, Report, Unchecked, drift, of_labels, of_power, of_record
-from drydock.drivers.binding import Owners, WrongMachineError, confirm_machine
-from drydock.drivers.kubernetes.interface import KubernetesDriver, NodeReader
-from drydock.drivers.oob.interface import Oob
+from drydock.actions.node_action import NodeAction
+from drydock.drivers.binding import WrongMachineError, confirm_machine
+from drydock.drivers.kubernetes.interface import NodeReader
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
 from drydock.objects.effects import Effect, SaveBuildData, Say
@@ -19,7 +20,9 @@ _TRIES = 3
 _CALL_SECONDS = 30
 
 
-def drift_recipe(oob: Oob, owners: Owners, kubernetes: KubernetesDriver) -> Recipe:
+def _recipe(services: ActionServices) -> Recipe:
+    oob, owners, kubernetes = services.oob, services.owners, services.kubernetes
+
     def of_stored(context: StepContext) -> Report:
         return of_record(context.site, context.node, context.record, context.now)
 
@@ -81,3 +84,11 @@ def _report(context: StepContext) -> Outcome:
     ]
     effects: list[Effect] = [SaveBuildData("drift", "application/json", content), *said]
     return Failed("; ".join(progress[_FAULTS]), effects=effects) if progress[_FAULTS] else Done(effects=effects)
+
+
+CHECK_DRIFT = NodeAction(
+    name="check_drift",
+    summary="Compare nodes with the design, and change nothing.",
+    subtask="check_drift",
+    recipe=_recipe,
+)

@@ -1,23 +1,33 @@
 """`apply_plan`: carries out exactly what a stored plan says, from the design that it pinned."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from drydock.actions.nodes import MAY_STRIP_LABELS
-from drydock.actions.plans.planner import PROTECTED_BASELINE, digest_of
-from drydock.actions.rollouts.fan_out import Work
-from drydock.actions.roots import PROTECTED_SINCE
+from pydantic import Field, StrictBool
+
+from drydock.actions.declaration import Backend, Declaration
+from drydock.actions.labels import MAY_STRIP_LABELS
+from drydock.actions.options import Options
+from drydock.actions.plans.planner import PROTECTED_BASELINE, Planner, digest_of
+from drydock.actions.rollouts.fan_out import FanOut, Work
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
-from drydock.objects.effects import NewSubtask
+from drydock.net.http import without_password
+from drydock.net.limits import seconds_left, time_limit
+from drydock.objects.effects import NewSubtask, Say
+from drydock.objects.errors import BadRequestError, ConflictError, DrydockError
 from drydock.objects.machines import NodeLock
 from drydock.objects.outcomes import Done, Failed, Outcome
-from drydock.objects.plans import Change, ChangeKind, Plan
+from drydock.objects.plans import Change, ChangeKind
 from drydock.objects.site import Node, Site
-from drydock.objects.tasks import LASTING
-from drydock.orchestrator.gate import Locks, refusal_of
-from drydock.orchestrator.registry import ActionRegistry
+from drydock.objects.tasks import LASTING, TaskOptions, TaskRequest
+from drydock.orchestrator.gate import refusal_of
+from drydock.orchestrator.procedure import Procedure
 
 CHECK_PLAN = "check_plan"
+_SECOND_LOOK_SECONDS = 60
+_PROTECTED_SINCE = "protected_since"
+"""The nodes that the plan's reference protects now."""
 _PLANNED_FOR = f"{LASTING}planned_for"
 _STAGES: dict[ChangeKind, tuple[str, ...]] = {
     ChangeKind.INSTALL: ("prepare_node", "deploy_node"),
@@ -34,42 +44,77 @@ def _check_plan(context: StepContext) -> Outcome:
     return Done()
 
 
-CHECK_RECIPE = Recipe((Step(CHECK_PLAN, _check_plan, Pool.ENGINE),))
+class PlanOptions(Options):
+    plan_id: str = Field(description="With apply_plan, in place of design_ref.")
+    install_blank: StrictBool = Field(False, description="With apply_plan: approve its installs, and lift no guard.")
+
+    def stored(self) -> TaskOptions:
+        return replace(super().stored(), plan_id=self.plan_id, install_blank=self.install_blank, extra={})
 
 
-class PlannedWork:
-    def __init__(
-        self,
-        registry: ActionRegistry,
-        plan_of: Callable[[str], Plan],
-        site_of: Callable[[str], Site],
-        site_preparation: Sequence[NewSubtask],
-        locks: Locks,
-    ) -> None:
-        self._locks = locks
-        self._registry = registry
-        self._plan_of = plan_of
-        self._site_of = site_of
-        self._site_preparation = site_preparation
+@dataclass(frozen=True, kw_only=True)
+class ApplyPlan(Declaration):
+    takes_rollout = True
 
-    def __call__(self, context: StepContext) -> Work:
-        plan = self._plan_of(context.task.options.plan_id or "")
+    def request(self, body: Mapping[str, Any], backend: Backend) -> TaskRequest:
+        plan_id = body.get("plan_id")
+        if not isinstance(plan_id, str):
+            raise BadRequestError("Missing input required value: plan_id")
+        if body.get("node_filter") is not None or body.get("adopt"):
+            raise BadRequestError("apply_plan takes no node_filter and no adopt: it does exactly what the plan says")
+        plan = backend.store.plans.get(plan_id)
+        if body.get("design_ref") not in (None, plan.design_ref, without_password(plan.design_ref)):
+            raise ConflictError(f"Plan {plan_id} was made from another design_ref")
+        wanted = super().request({**body, "design_ref": plan.design_ref}, backend)
+        # Otherwise this is a repeat, which gets the first task if it has that one's Idempotency-Key, and else a 409.
+        if plan.task_id is None:
+            Planner(backend.designs, backend.store, backend.images.current).check(plan, wanted.options)
+        return replace(wanted, node_filter=plan.node_filter)
+
+    def register(self, backend: Backend) -> None:
+        backend.registry.add_subtask(CHECK_PLAN, Procedure(Recipe((Step(CHECK_PLAN, _check_plan, Pool.ENGINE),))))
+        backend.registry.of_roots[self.name] = _PlannedWork(backend).procedure()
+
+
+APPLY_PLAN = ApplyPlan(name="apply_plan", summary="Carry out a plan.", options=PlanOptions)
+
+
+class _PlannedWork(FanOut):
+    """Gives a subtask to each change of the plan."""
+
+    def load(self, context: StepContext) -> Outcome:
+        """The plan has pinned the design. Its reference is read again only for nodes that have become protected."""
+        pins = self._backend.images.pins_for(context.site)
+        try:
+            with time_limit(min(seconds_left() / 2, _SECOND_LOOK_SECONDS)):
+                design = self._backend.designs.load(context.task.design_ref).design
+            if not design.is_whole:
+                raise design.invalid()
+        except DrydockError as error:
+            seconds_left()  # A call that was stopped has learnt nothing, and must be made again.
+            said = f"Warning: the plan's design could not be read again, so protection is as it was pinned: {error}"
+            return Done(effects=[Say(said), *pins])
+        protected = [node.name for node in design.site.nodes.values() if node.protected]
+        return Done(progress={_PROTECTED_SINCE: protected}, effects=pins)
+
+    def work(self, context: StepContext) -> Work:
+        plan = self._backend.store.plans.get(context.task.options.plan_id or "")
         changes = sorted(plan.changes, key=lambda change: list(ChangeKind).index(change.kind))
         nodes = [self._node_of(change, context.site) for change in changes]
         installs = {change.node for change in changes if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL)}
-        locks, protected = self._locks(), set(context.progress.get(PROTECTED_SINCE, ()))
+        locks, protected = self._backend.store.locks.all(), set(context.progress.get(_PROTECTED_SINCE, ()))
         return Work(
             [
                 (node, self._subtask(change, node, _refusal(change, node, locks.get(node.name), protected)))
                 for change, node in zip(changes, nodes, strict=True)
             ],
-            preparation=self._site_preparation if installs else (),
+            preparation=self._backend.site_subtasks() if installs else (),
             poor_canaries={change.node for change in changes} - installs if installs else (),
         )
 
     def _node_of(self, change: Change, site: Site) -> Node:
         """Only the design that a removed node was deployed from still says where its BMC is."""
-        holder = self._site_of(change.baseline_digest or "") if change.kind is ChangeKind.REMOVE else site
+        holder = self._backend.designs.site(change.baseline_digest or "") if change.kind is ChangeKind.REMOVE else site
         return holder.nodes[change.node]
 
     def _subtask(self, change: Change, node: Node, refusal: str | None) -> NewSubtask:
@@ -78,7 +123,9 @@ class PlannedWork:
             # Beforehand, since a Kubernetes Node may outlive the install, and afterwards it may not have joined yet.
             stages = (*_STAGES[ChangeKind.RELABEL], *stages)
         return replace(
-            self._registry.subtask(stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type),
+            self._backend.registry.subtask(
+                stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type
+            ),
             progress={_PLANNED_FOR: change.planned_for, MAY_STRIP_LABELS: change.had_labels},
             design_digest=change.baseline_digest if change.kind is ChangeKind.REMOVE else None,
             refusal=refusal,

@@ -15,13 +15,13 @@ from drydock.objects.machines import Disk, ImageRef, NodeLock, NodeRecord, NodeS
 from drydock.objects.plans import Change, ChangeKind, Note, Plan
 from drydock.objects.site import Node, Site
 from drydock.objects.tasks import TaskOptions
+from drydock.objects.wording import listed
 from drydock.store.store import Store
 
 PROTECTED_BASELINE = (
     "it was protected (metadata.protected) in the design that it was deployed or adopted from. To erase it, put its "
     "document back without `protected` and run destroy_nodes. To leave it running, run `drydock node forget {name}`"
 )
-_NAMES_QUOTED = 20
 _PROTECTED = "it is protected, so applying will refuse it"
 
 
@@ -34,9 +34,7 @@ class Planner:
     def make(
         self, design_ref: str, node_filter: Mapping[str, Any] | None, reinstall_outdated: bool, user: str | None
     ) -> Plan:
-        loaded = self._designs.load(design_ref)
-        if loaded.design.errors:
-            raise loaded.design.invalid()
+        loaded = self._designs.load_valid(design_ref)
         site, records, selection = loaded.design.site, self._store.nodes.all(), _parsed(node_filter)
         if selection and (unknown := selection.named_nodes - site.nodes.keys() - {record.name for record in records}):
             raise BadRequestError(f"The design has no node {_listed(unknown)}")
@@ -227,5 +225,4 @@ def _parsed(node_filter: Mapping[str, Any] | None) -> NodeFilter | None:
 
 
 def _listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMES_QUOTED} more" if len(names) > _NAMES_QUOTED else ""
-    return ", ".join(sorted(names)[:_NAMES_QUOTED]) + more
+    return listed(sorted(names))

@@ -1,24 +1,32 @@
 """Queues a root's node subtasks behind gates, and opens those in turn for as long as the rollout goes well."""
 
-from collections.abc import Callable, Collection, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 from drydock.actions.rollouts.schedule import groups_of, schedule
 from drydock.actions.rollouts.verdicts import failed_groups
+from drydock.actions.supervisor import SUBTASKS, Supervisor, overall_result
 from drydock.drivers.steps import StepContext
-from drydock.objects.effects import DropSubtasks, Effect, NewSubtask, OpenGate, QueueSubtasks, Say
+from drydock.objects.effects import DropSubtasks, NewSubtask, OpenGate, QueueSubtasks, Say
 from drydock.objects.outcomes import Done, Finished, Outcome, Wait
 from drydock.objects.site import Node
-from drydock.objects.tasks import Family, ResultStatus, Rollout, TaskStatus, results_by_node
+from drydock.objects.tasks import ResultStatus, Rollout, TaskStatus, results_by_node
 
-# A root is woken when there is something to do. This only bounds the harm of a wake-up that went astray.
-LOOK_AGAIN_SECONDS = 60
 _GATES = "gates"
+
+
+class _Gate(NamedTuple):
+    group: str | None
+    vital_as: str | None
+    """If a failure behind this gate stops the whole rollout: what to call the work that failed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Work:
+    """The subtasks of a task, before they are dealt into batches."""
+
     of_nodes: Sequence[tuple[Node, NewSubtask]]
     refused: Sequence[NewSubtask] = ()
     """Subtasks that are born failed, for names that are no node."""
@@ -31,17 +39,24 @@ class Work:
     notes: Sequence[str] = ()
 
 
-class FanOut:
-    def __init__(self, deployed_nodes: Callable[[], Collection[str]]) -> None:
-        self._deployed_nodes = deployed_nodes
+class FanOut(Supervisor):
+    """Supervises a task whose nodes each get one subtask, in the batches that its rollout asks for."""
 
-    def queue(self, context: StepContext, work: Work) -> Outcome:
+    @abstractmethod
+    def work(self, context: StepContext) -> Work: ...
+
+    def selected(self, context: StepContext) -> list[str]:
+        work = self.work(context)
+        return [*(node.name for node, _ in work.of_nodes), *(one.node_name or "" for one in work.refused)]
+
+    def queue(self, context: StepContext) -> Outcome:
+        work = self.work(context)
         said = [Say(note) for note in work.notes]
         rollout = context.task.options.rollout or Rollout()
         groups = groups_of(context.site, rollout)
         if not work.of_nodes and not work.refused:
             return Finished(effects=[*said, Say("No nodes in scope, no work to do.")])
-        idle = self._deployed_nodes() if rollout.canary and work.spares_deployed else work.poor_canaries
+        idle = self._backend.store.nodes.deployed() if rollout.canary and work.spares_deployed else work.poor_canaries
         batches = schedule([node for node, subtask in work.of_nodes if not subtask.refusal], groups, rollout, idle)
         gate_of = {name: gate for gate, batch in enumerate(batches, len(work.preparation)) for name in batch.nodes}
         subtasks = [replace(subtask, gate=gate) for gate, subtask in enumerate(work.preparation)]
@@ -50,9 +65,8 @@ class FanOut:
                 subtasks.append(replace(subtask, gate=gate_of[node.name]))
             else:
                 subtasks.append(replace(subtask, refusal=subtask.refusal or "left untouched: no group selects it"))
-        # Each gate's group, and what it is if everything else depends on it.
-        gates: list[Any] = [[None, "preparing the site"] for _ in work.preparation]
-        gates += [[batch.group, "a canary" if batch.is_canary else None] for batch in batches]
+        gates = [_Gate(None, "preparing the site") for _ in work.preparation]
+        gates += [_Gate(batch.group, "a canary" if batch.is_canary else None) for batch in batches]
         in_batches = f", in {len(batches)} batches" if len(batches) > 1 else ""
         said.append(
             Say(f"{context.task.action} selected {len(work.of_nodes) + len(work.refused)} node(s){in_batches}.")
@@ -62,15 +76,25 @@ class FanOut:
         opening = [] if rollout.strategy else [OpenGate(0)]
         return Done(progress={_GATES: gates}, effects=[*said, queue, *opening])
 
-    def supervise(self, context: StepContext) -> Outcome:
-        family, gates = context.family, context.progress.get(_GATES)
-        if family.is_busy:
-            return Wait(LOOK_AGAIN_SECONDS, "its subtasks")
+    def intervene(self, context: StepContext) -> Outcome | None:
+        gate, gates = context.family.next_gate, [_Gate(*stored) for stored in context.progress.get(_GATES, ())]
+        if gate is None:
+            return None
+        for subtask in context.family.subtasks:
+            was_refused = subtask.untouched and subtask.status is TaskStatus.COMPLETE
+            if subtask.result is ResultStatus.FAILURE and not was_refused and (vital := gates[subtask.gate].vital_as):
+                return Wait(0, SUBTASKS, effects=[DropSubtasks(f"left untouched: {vital} failed")])
+        group, failed = gates[gate].group, self._failed_groups(context)[0]
+        if group is None or group not in failed:
+            return None
+        its_gates = tuple(number for number, one in enumerate(gates) if one.group == group)
+        why = f"left untouched: in group {group}, and {failed[group]}"
+        return Wait(0, SUBTASKS, effects=[DropSubtasks(why, its_gates)])
+
+    def conclude(self, context: StepContext) -> Outcome:
         failed, critical = self._failed_groups(context)
-        if (gate := family.next_gate) is None:
-            said = [Say(f"Group {name} failed: {why}.", error=True) for name, why in failed.items()]
-            return Finished(ResultStatus.FAILURE if critical else overall_result(family), effects=said)
-        return Wait(0, "its subtasks", effects=[_next_move(family, gates, gate, failed) if gates else OpenGate(gate)])
+        said = [Say(f"Group {name} failed: {why}.", error=True) for name, why in failed.items()]
+        return Finished(ResultStatus.FAILURE if critical else overall_result(context.family), effects=said)
 
     def _failed_groups(self, context: StepContext) -> tuple[dict[str, str], bool]:
         """Also return whether any of them is critical."""
@@ -78,24 +102,5 @@ class FanOut:
         if rollout is None or rollout.strategy is None:
             return {}, False
         groups, results = groups_of(context.site, rollout), results_by_node(context.family.subtasks)
-        failed = failed_groups(groups, context.site, results, self._deployed_nodes())
+        failed = failed_groups(groups, context.site, results, self._backend.store.nodes.deployed())
         return failed, any(group.critical and group.name in failed for group in groups)
-
-
-def _next_move(family: Family, gates: Sequence[Sequence[Any]], gate: int, failed: dict[str, str]) -> Effect:
-    for subtask in family.subtasks:
-        was_refused = subtask.untouched and subtask.status is TaskStatus.COMPLETE
-        if subtask.result is ResultStatus.FAILURE and not was_refused and (vital := gates[subtask.gate][1]):
-            return DropSubtasks(f"left untouched: {vital} failed")
-    group = gates[gate][0]
-    if group in failed:
-        its_gates = tuple(number for number, (name, _) in enumerate(gates) if name == group)
-        return DropSubtasks(f"left untouched: in group {group}, and {failed[group]}", its_gates)
-    return OpenGate(gate)
-
-
-def overall_result(family: Family) -> ResultStatus:
-    if all(subtask.result is ResultStatus.SUCCESS for subtask in family.subtasks):
-        return ResultStatus.SUCCESS
-    parts = list(results_by_node(family.subtasks).values()) or [subtask.result for subtask in family.subtasks]
-    return ResultStatus.PARTIAL_SUCCESS if ResultStatus.SUCCESS in parts else ResultStatus.FAILURE

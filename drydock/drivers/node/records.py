@@ -5,7 +5,7 @@ from typing import Any
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Effect, SaveNode
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import NodeRecord
+from drydock.objects.machines import NodeRecord, NodeState
 
 BEFORE_ORDER = "before_order"
 
@@ -37,5 +37,8 @@ def without_order(context: StepContext) -> NodeRecord:
     return before if before.state.meaning.is_installed else before.model_copy(update={"state": record.state})
 
 
-def as_failed(record: NodeRecord) -> Effect:
+def as_failed(record: NodeRecord, is_up: bool = False) -> Effect:
+    """`is_up` says whether the system that was being installed has started."""
+    if is_up and record.state is NodeState.DEPLOYING:
+        return save(record, state=NodeState.FAILED_BOOT_ACTIONS)
     return save(record, state=record.state.meaning.on_failure or record.state)

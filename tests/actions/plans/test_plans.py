@@ -147,7 +147,7 @@ def test_the_commands_plan_and_apply(open_site):
     assert planned.exit_code == 3
     plan_id = json.loads(planned.stdout)["plan_id"]
     unapproved = run("apply", "--plan", plan_id, "--approve-wipes", "n1")
-    assert (unapproved.exit_code, "--approve-wipes n2" in unapproved.stderr) == (1, True)
+    assert (unapproved.exit_code, "--install-blank" in unapproved.stderr) == (1, True)
     applied = run("apply", "--plan", plan_id, "--approve-wipes", "n1,n2", "--batch-size", "1", "--json")
     assert (applied.exit_code, json.loads(applied.stdout)["result"]["successes"]) == (0, ["n1", "n2"])
     again = run("plan", site.design_ref, "--detailed-exit-code")

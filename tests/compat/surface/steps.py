@@ -6,7 +6,8 @@ from tests.compat.surface.comparison import at, facts
 def recipes_of(service):
     """Return every recipe by its stored name. Only this function knows where a service keeps them."""
     registry = service._registry
-    return {f"root {name}": recipe for name, recipe in registry.of_roots.items()} | registry.of_subtasks
+    procedures = {f"root {name}": one for name, one in registry.of_roots.items()} | registry.of_subtasks
+    return {name: procedure.recipe for name, procedure in procedures.items()}
 
 
 def step_surface(drivers, recipes):

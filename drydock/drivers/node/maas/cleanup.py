@@ -3,13 +3,13 @@
 from drydock.drivers.node.maas.machine_steps import BMC_IDENTITY, INTACT_IN, SYSTEM_ID, SYSTEM_IS_UP, TAKEN_OVER, Maas
 from drydock.drivers.node.maas.models import ABORTABLE, FAILED, Machine, Status
 from drydock.drivers.node.maas.tags import set_key_tag
-from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, save, update, without_order
+from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, save, without_order
 from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
 from drydock.drivers.power import reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import DrydockError, TransientError
-from drydock.objects.machines import NodeState, PowerState
+from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
 
 _LEFT_IN = "cleanup.status"
@@ -96,6 +96,4 @@ def _take_order_back(context: StepContext, machine: Machine) -> list[Effect]:
 def _record_failure(context: StepContext) -> Outcome:
     if not context.progress.get(TAKEN_OVER):
         return Done()
-    if context.progress.get(SYSTEM_IS_UP):
-        return Done(effects=[update(context, state=NodeState.FAILED_BOOT_ACTIONS)])
-    return Done(effects=[as_failed(record_of(context))])
+    return Done(effects=[as_failed(record_of(context), is_up=bool(context.progress.get(SYSTEM_IS_UP)))])

@@ -4,13 +4,12 @@ from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.guards import TAKEN_OVER, WAS_SERVING
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ramdisk import AGENT_GAVE_UP, MAY_BE_IN_RAMDISK, SYSTEM_IS_UP, stop_ramdisk
-from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, update, without_order
+from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, without_order
 from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Outcome
 
 _UNTOUCHED = Say("The disks were not touched by this task.")
@@ -21,9 +20,9 @@ def cleanup_steps(oob: Oob, mailroom: Mailroom, media: Media, keep_failed_ramdis
         progress = context.progress
         if not progress.get(TAKEN_OVER):
             return Done(effects=[_UNTOUCHED])
-        if progress.get(SYSTEM_IS_UP):
-            return Done(effects=[update(context, state=NodeState.FAILED_BOOT_ACTIONS)])
         record = record_of(context)
+        if progress.get(SYSTEM_IS_UP):
+            return Done(effects=[as_failed(record, is_up=True)])
         # The mailbox was closed with the failure, so an agent that has not begun to write never will.
         if progress.get(BEFORE_ORDER) and (boot := mailroom.ramdisk_of(record.name)) and not boot.may_have_written:
             return Done(progress={BEFORE_ORDER: None}, effects=[as_failed(without_order(context)), _UNTOUCHED])

@@ -5,50 +5,43 @@ from typing import Any
 
 from drydock.actions.clusters.member_steps import ROLL_BACK
 from drydock.actions.clusters.planning import ClusterPlan, ClusterPlanner, described
-from drydock.actions.rollouts.fan_out import LOOK_AGAIN_SECONDS, overall_result
-from drydock.actions.roots import RootSteps
-from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.actions.declaration import Backend
+from drydock.actions.supervisor import SUBTASKS, Supervisor, overall_result
+from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.clusters import ClusterRecord, SaveCluster, SaveClusterSecrets, SaveMembers, operation_of
 from drydock.objects.effects import DropSubtasks, Effect, OpenGate, QueueSubtasks, Say
-from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Wait
+from drydock.objects.outcomes import Done, Finished, Outcome, Wait
 from drydock.objects.tasks import Action, ResultStatus, SubtaskSummary, TaskStatus
-from drydock.store.store import Store
+from drydock.objects.wording import listed
 
-Planning = Callable[[StepContext, ClusterRecord | None], ClusterPlan | None]
+Planning = Callable[[ClusterPlanner, StepContext, ClusterRecord | None], ClusterPlan | None]
 
 _ROLLBACK_GATES, _REASON = "rollback_gates", "reason"
 _FAILURES_QUOTED = 3
 
 
-class ClusterRoots:
-    def __init__(self, store: Store, planner: ClusterPlanner, roots: RootSteps) -> None:
-        self._store = store
-        self._planner = planner
-        self._roots = roots
+class ClusterSupervisor(Supervisor):
+    """Supervises a cluster's task: a failure stops all later phases, and the cluster's status follows the task."""
 
-    def recipe(self, planning: Planning) -> Recipe:
-        def selected(context: StepContext) -> list[str]:
-            plan = planning(context, self._store.clusters.find(context.cluster.name))
-            return sorted({job.node for phase in plan.jobs.phases for job in phase if job.node}) if plan else []
+    queue_step = "plan_cluster"
 
-        return Recipe(
-            (
-                self._roots.load_design,
-                Step("plan_cluster", lambda context: self._queue(context, planning), Pool.ENGINE, supervises=True),
-                # It never gives up, since the cluster stays locked only for as long as this task lasts.
-                Step("await_subtasks", self._supervise, Pool.ENGINE, tries=None, supervises=True),
-            ),
-            (Step("record_failure", self._record_failure, Pool.ENGINE, tries=None), self._roots.accounting(selected)),
-        )
+    def __init__(self, backend: Backend, planning: Planning, installs: bool) -> None:
+        super().__init__(backend, installs)
+        self._store = backend.store
+        self._planner = ClusterPlanner(backend)
+        self._planning = planning
 
-    def _queue(self, context: StepContext, planning: Planning) -> Outcome:
+    def selected(self, context: StepContext) -> list[str]:
+        plan = self._planning(self._planner, context, self._store.clusters.find(context.cluster.name))
+        return sorted({job.node for phase in plan.jobs.phases for job in phase if job.node}) if plan else []
+
+    def cleanup(self) -> list[Step]:
+        return [Step("record_failure", self._record_failure, Pool.ENGINE, tries=None)]
+
+    def queue(self, context: StepContext) -> Outcome:
         task, name = context.task, context.cluster.name
-        if task.cancelled:
-            return Failed(f"cancelled by {task.cancelled_by}")
-        if context.family.ahead:
-            return Wait(LOOK_AGAIN_SECONDS, f"task {context.family.ahead}, which was posted earlier")
         stored = self._store.clusters.find(name)
-        plan = planning(context, stored)
+        plan = self._planning(self._planner, context, stored)
         if plan is None:
             return Finished(effects=[Say(f"Cluster {name} is already gone.")])
         self._planner.refuse_locked(plan)
@@ -71,16 +64,16 @@ class ClusterRoots:
             effects=[*effects, QueueSubtasks(tuple(subtasks)), OpenGate(0)],
         )
 
-    def _supervise(self, context: StepContext) -> Outcome:
-        family = context.family
-        if family.is_busy:
-            return Wait(LOOK_AGAIN_SECONDS, "its subtasks")
-        failed = [subtask for subtask in family.subtasks if subtask.result is ResultStatus.FAILURE]
-        if failed and _REASON not in context.progress:
-            return self._stop(context, self._reason(context, failed))
-        if family.next_gate is not None:
-            return Wait(0, "its subtasks", effects=[OpenGate(family.next_gate)])
-        return Finished(overall_result(family), effects=self._conclusion(context, context.progress.get(_REASON)))
+    def intervene(self, context: StepContext) -> Outcome | None:
+        failed = [subtask for subtask in context.family.subtasks if subtask.result is ResultStatus.FAILURE]
+        return (
+            self._stop(context, self._reason(context, failed)) if failed and _REASON not in context.progress else None
+        )
+
+    def conclude(self, context: StepContext) -> Outcome:
+        return Finished(
+            overall_result(context.family), effects=self._conclusion(context, context.progress.get(_REASON))
+        )
 
     def _stop(self, context: StepContext, reason: str) -> Outcome:
         """Drop all that has not started, but for a rollback whose turn has not passed."""
@@ -91,14 +84,14 @@ class ClusterRoots:
         if spared:
             record = self._store.clusters.get(context.cluster.name)
             effects += [_saved(context, record, is_rolling_back=True), Say("Releasing the nodes that this task added.")]
-        return Wait(0, "its subtasks", progress={_REASON: reason}, effects=effects)
+        return Wait(0, SUBTASKS, progress={_REASON: reason}, effects=effects)
 
     def _reason(self, context: StepContext, failed: list[SubtaskSummary]) -> str:
         if context.task.cancelled:
             return f"cancelled by {context.task.cancelled_by}"
         quoted = [self._store.reports.one(subtask.id).task for subtask in failed[:_FAILURES_QUOTED]]
-        more = [f"and {len(failed) - len(quoted)} more"] if len(failed) > len(quoted) else []
-        return "; ".join([*(f"{task.node_name or task.action}: {task.run.failure}" for task in quoted), *more])
+        causes = [f"{task.node_name or task.action}: {task.run.failure}" for task in quoted]
+        return listed([*causes, *(one.id for one in failed[_FAILURES_QUOTED:])], _FAILURES_QUOTED, "; ")
 
     def _conclusion(self, context: StepContext, failure: str | None) -> list[Effect]:
         record = self._store.clusters.get(context.cluster.name)

@@ -1,0 +1,106 @@
+"""An action that runs one recipe on each selected node. Most built-in actions are of this kind, and all plugins'."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from drydock.actions.clusters.installs import MemberInstalls
+from drydock.actions.declaration import ActionServices, Backend, Declaration
+from drydock.actions.drain import Drain
+from drydock.actions.retries import CHECK_RETRY, check_retry
+from drydock.actions.rollouts.fan_out import FanOut, Work
+from drydock.drivers.adoption import leave_or_adopt
+from drydock.drivers.kubernetes.interface import Drainer
+from drydock.drivers.steps import Pool, Recipe, Step, StepContext
+from drydock.objects.errors import BadRequestError
+from drydock.objects.filters import NodeFilter
+from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.tasks import Disruption, TaskRequest
+from drydock.orchestrator.gate import if_barred, refusal_of
+from drydock.orchestrator.procedure import Procedure, in_phases
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeAction(Declaration):
+    """An action on nodes. It takes a filter and a rollout, and each node gets a subtask that holds the node."""
+
+    subtask: str = field()
+    recipe: Callable[[ActionServices], Recipe] | None
+    """Called once, at start-up. None leaves it to the node driver."""
+    disruption: Disruption = Disruption.NEVER
+    writes_disks: bool = False
+    boots_system: bool = False
+    """Whether the node ends up in a new boot of its system. A node that was drained is then awaited and uncordoned."""
+    takes_rollout = True
+
+    @property
+    def installs(self) -> bool:
+        return self.writes_disks and self.boots_system
+
+    @property
+    def wipes_running_nodes(self) -> bool:
+        return self.writes_disks and self.disruption is Disruption.ALWAYS
+
+    def request(self, body: Mapping[str, Any], backend: Backend) -> TaskRequest:
+        wanted = super().request(body, backend)
+        if self.wipes_running_nodes and wanted.node_filter is None and not body.get("all_nodes"):
+            raise BadRequestError(f'{self.name} needs a node_filter, or "all_nodes": true')
+        return wanted
+
+    def register(self, backend: Backend) -> None:
+        """Here is the whole of what runs on a node: the action's own recipe, and what other features add to it."""
+        services, registry = backend.services, backend.registry
+        of_driver: Mapping[Any, Recipe] = services.node_driver.node_recipes()
+        if (recipe := of_driver.get(self.name) or (self.recipe and self.recipe(services))) is None:
+            return
+        if self.disruption is Disruption.UNLESS_IDLE and not any(step.is_guard for step in recipe.steps):
+            guard = Step("check_protection", partial(_in_place_of_a_guard, services), Pool.OOB, is_guard=True)
+            recipe = replace(recipe, steps=(guard, *recipe.steps))
+        members = MemberInstalls(backend.store.clusters, backend.cluster_drivers)
+        added = [members.check] if self.wipes_running_nodes else []
+        if isinstance(services.kubernetes, Drainer):
+            added += Drain(services.kubernetes, services.oob, members.joins_later).steps(
+                self.disruption, self.boots_system
+            )
+        procedure = Procedure(in_phases(recipe, added), self.disruption, self.writes_disks, on_save=members.on_save)
+        registry.add_subtask(
+            self.subtask, replace(procedure, site_for=members.site_for) if self.installs else procedure
+        )
+        registry.of_subtasks.setdefault(CHECK_RETRY, check_retry(backend))
+        registry.of_roots[self.name] = _Selection(backend, self).procedure()
+
+
+def _in_place_of_a_guard(services: ActionServices, context: StepContext) -> Outcome:
+    """A recipe with no guard cannot be asked whether a barred node needs anything done. The gate refuses a `Done`."""
+    return (leave_or_adopt(context, services.oob, services.owners) if if_barred(context) else None) or Done()
+
+
+class _Selection(FanOut):
+    """Gives a subtask to each node that the task's filter selects or names."""
+
+    def __init__(self, backend: Backend, action: NodeAction) -> None:
+        super().__init__(backend, action.installs)
+        self._action = action
+        self.subtask = action.subtask
+
+    def work(self, context: StepContext) -> Work:
+        action, new_subtask = self._action, self._backend.registry.subtask
+        given, site = context.task.node_filter, context.site
+        node_filter = None if given is None else NodeFilter.model_validate(given)
+        stages = (CHECK_RETRY, action.subtask) if context.task.options.repeats else ()
+        of_nodes, locks = [], self._backend.store.locks.all()
+        for node in site.select(node_filter):
+            subtask = new_subtask(action.subtask, *stages, node_name=node.name, oob_type=node.bmc.type)
+            # The gate would refuse these too, but only after they had counted as a canary or against the budget.
+            refusal = refusal_of(node, locks.get(node.name)) if action.disruption is Disruption.ALWAYS else None
+            of_nodes.append((node, replace(subtask, refusal=refusal)))
+        refused = [
+            replace(new_subtask(action.subtask, node_name=name), refusal="the design has no such node")
+            for name in (sorted(node_filter.named_nodes - site.nodes.keys()) if node_filter else ())
+        ]
+        notes = []
+        if node_filter and node_filter.may_select_more_than_meant:
+            notes.append("Warning: node_labels selects nodes that have any of its pairs, even in an intersection.")
+        spares_deployed = action.installs and action.disruption is Disruption.UNLESS_IDLE
+        return Work(of_nodes, refused, spares_deployed=spares_deployed, notes=notes)
