@@ -8,7 +8,7 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --d
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-postgresql test-services test-metal test-metal-all test-cluster chaos lint etc bench
+.PHONY: demo test test-postgresql test-services test-metal test-metal-all test-cluster chaos lint docs etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -39,6 +39,9 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/has-docs
+	$(BIN)/mkdocs build --strict
 
 etc: .venv/has-base
 	$(BIN)/oslo-config-generator --namespace drydock --namespace oslo.policy --wrap-width 100 \

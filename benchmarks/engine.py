@@ -1,4 +1,4 @@
-"""The engine's speed, each figure as a ratio of two measurements in one run. docs/performance.md explains them.
+"""The engine's speed, each figure as a ratio. docs/explanation/performance.md explains them.
 
 python -m benchmarks.engine [--database sqlite|postgresql] [NAME ...]
 """

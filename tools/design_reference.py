@@ -1,4 +1,4 @@
-"""Writes docs/design-reference.md from the document models and the rules. Run: python -m tools.design_reference"""
+"""Writes the design reference from the document models and the rules. Run: python -m tools.design_reference"""
 
 import inspect
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from drydock.objects.documents import KINDS
 from drydock.objects.hosts import OOB_KEYS
 from tools.markdown import table
 
-PAGE = Path(__file__).parents[1] / "docs" / "design-reference.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "design-reference.md"
 
 _INTRODUCTION = """\
 # Design reference

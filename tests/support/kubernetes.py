@@ -12,7 +12,7 @@ from tests.support.plugins import eventually
 from tests.support.programs import accepts, free_port, program, running
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
-# The rights that docs/kubernetes.md asks for.
+# The rights that docs/how-to/kubernetes.md asks for.
 LABELLING = [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "patch"]}]
 DRAINING = [
     *LABELLING,

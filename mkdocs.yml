@@ -1,0 +1,70 @@
+site_name: Drydock
+strict: true
+use_directory_urls: false  # So that site/ can be read without a web server.
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - toc: {permalink: true}
+  - pymdownx.highlight
+  - pymdownx.superfences:
+      custom_fences:
+        - name: mermaid
+          class: mermaid
+          format: !!python/name:pymdownx.superfences.fence_code_format
+
+nav:
+  - Overview: index.md
+  - Tutorial:
+      - tutorial/first-site.md
+  - How-to guides:
+      - Setting up:
+          - how-to/bare-metal.md
+          - how-to/adopt.md
+          - how-to/maas.md
+          - how-to/migration.md
+          - how-to/lab.md
+      - Running a site:
+          - how-to/plans-and-rollouts.md
+          - how-to/protect-a-node.md
+          - how-to/cancel-and-retry.md
+          - how-to/images.md
+          - how-to/drift.md
+          - how-to/kubernetes.md
+          - how-to/clusters.md
+          - how-to/kubeadm.md
+          - how-to/airflow.md
+      - Running the service:
+          - how-to/production.md
+          - how-to/scaling.md
+          - how-to/backup-and-restore.md
+          - how-to/upgrade.md
+      - Extending:
+          - how-to/write-a-driver.md
+  - Explanation:
+      - explanation/safety.md
+      - explanation/life-cycle.md
+      - explanation/architecture.md
+      - explanation/testing.md
+      - chaos.md
+      - explanation/performance.md
+  - Reference:
+      - reference/designs.md
+      - reference/design-reference.md
+      - reference/disks-and-networks.md
+      - reference/bmc-drivers.md
+      - reference/cli.md
+      - reference/api.md
+      - reference/web-page.md
+      - simulator.md
+      - public-interface.md
+      - reference/glossary.md
