@@ -70,12 +70,23 @@ def test_tasks_posted_before_any_orchestrator_runs_keep_their_order(open_site):
 
 
 def test_nodes_over_the_cap_wait_with_no_deadline_running(open_site):
-    config = "[DEFAULT]\nmax_concurrent_installs = 1\n[timeouts]\ndrydock_timeout = 0.05"
-    site = open_site(2, config=config)
-    site.machines["n1"].install_seconds = 3.5
-    for task in (site.deploy(), site.succeed("destroy_nodes", all_nodes=True)):
-        first, second = (site.subtasks(task["task_id"])[name]["steps"] for name in ("n1", "n2"))
-        assert first[-1]["finished"] <= second[0]["started"]
+    site = open_site(2, config="[DEFAULT]\nmax_concurrent_installs = 1")
+    site.succeed("prepare_nodes")
+    site.machines["n1"].faults.add(Fault.NEVER_BOOTS)
+    task_id = site.post("deploy_nodes")
+    eventually(lambda: site.machines["n1"].running == "firmware")
+    holder, waiter = (site.subtasks(task_id)[name] for name in ("n1", "n2"))
+    assert waiter["status"] == "queued"
+    assert waiter["steps"] == []
+    assert site.service.store.reports.one(waiter["task_id"]).task.run.deadline is None
+    site.request("POST", f"/tasks/{holder['task_id']}/cancel")
+    assert site.wait(task_id)["result"]["successes"] == ["n2"]
+
+
+def test_erasures_count_against_the_cap_too(open_site):
+    site = open_site(2, config="[DEFAULT]\nmax_concurrent_installs = 1")
+    subtasks = site.subtasks(site.succeed("destroy_nodes", all_nodes=True)["task_id"])
+    assert subtasks["n1"]["steps"][-1]["finished"] <= subtasks["n2"]["steps"][0]["started"]
 
 
 def test_a_task_fetches_its_design_once(open_site):
