@@ -50,10 +50,12 @@ nav:
           - how-to/upgrade.md
       - Extending:
           - how-to/write-a-driver.md
+          - how-to/write-an-action.md
   - Explanation:
       - explanation/safety.md
       - explanation/life-cycle.md
       - explanation/architecture.md
+      - explanation/one-deploy.md
       - explanation/testing.md
       - chaos.md
       - explanation/performance.md
