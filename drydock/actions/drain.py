@@ -9,16 +9,18 @@ from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
-from drydock.objects.tasks import LASTING, Disruption, Phase, Task
+from drydock.objects.progress import Namespace
+from drydock.objects.tasks import Disruption, Phase, Task
 from drydock.objects.wording import listed
 
 # These three outlast a stage, so that a plan's deploy brings back the node that its prepare took down.
-_IN_CLUSTER = f"{LASTING}drain.in_cluster"
-_HELD_BEFORE = f"{LASTING}drain.held_before"
+_KEYS = Namespace("drain", was_flat=False)
+_IN_CLUSTER = _KEYS.key("in_cluster", False, lasting=True)
+_HELD_BEFORE = _KEYS.key("held_before", False, lasting=True)
 """An earlier task left Drydock's cordon on the node, so it is not this task's to undo."""
-_OLD_BOOT = f"{LASTING}drain.old_boot"
-_REMAINING = "drain.remaining"
-_SPARED = "drain.spared"
+_OLD_BOOT = _KEYS.key("old_boot", "", lasting=True)
+_REMAINING = _KEYS.key("remaining", "")
+_SPARED = _KEYS.key("spared", False)
 """Format 1 ran the steps of a drain for every node, and had them do nothing for one with this mark."""
 
 
@@ -55,7 +57,7 @@ class Drain:
         return Done(skip_to=None if is_at_risk else Phase.GUARD)
 
     def _find(self, context: StepContext) -> Outcome:
-        if context.progress.get(_SPARED):
+        if _SPARED.of(context):
             return Done()
         if context.task.options.skip_drain:
             return Done(effects=[Say("Not drained: the task has skip_drain.")])
@@ -65,21 +67,21 @@ class Drain:
             raise type(error)(f'{error}. To go ahead without a drain, send "skip_drain": true') from error
         if node is None:
             return Done(effects=[Say("Not drained: it is not in the cluster.")])
-        return Done(progress={_IN_CLUSTER: True, _HELD_BEFORE: node.cordoned_in_boot is not None})
+        return Done(progress=_IN_CLUSTER.to(True) | _HELD_BEFORE.to(node.cordoned_in_boot is not None))
 
     def _drain(self, context: StepContext) -> Outcome:
         try:
             node, pods = self._evict(context.node.name)
         except TransientError as error:
             # The last look before the deadline may be the one that fails, and the failure must still name the pods.
-            known = context.progress.get(_REMAINING)
+            known = _REMAINING.of(context)
             raise TransientError(f"{error}; it was waiting for {known}" if known else str(error)) from error
         if pods:
             remaining = _describe(pods)
-            return Wait(context.pause(), remaining, progress={_REMAINING: remaining})
+            return Wait(context.pause(), remaining, progress=_REMAINING.to(remaining))
         if node is None:
-            return Done(progress={_IN_CLUSTER: False}, effects=[Say("It has left the cluster.")])
-        return Done(progress={_OLD_BOOT: node.boot_id}, effects=[Say("Cordoned and drained.")])
+            return Done(progress=_IN_CLUSTER.to(False), effects=[Say("It has left the cluster.")])
+        return Done(progress=_OLD_BOOT.to(node.boot_id), effects=[Say("Cordoned and drained.")])
 
     def _evict(self, name: str) -> tuple[ClusterNode | None, Sequence[RemainingPod]]:
         if (node := self._cluster.find_node(name)) is None:
@@ -93,16 +95,16 @@ class Drain:
         node = None if context.task.options.skip_drain else self._cluster.find_node(context.node.name)
         if node is None or node.cordoned_in_boot is None:
             return Done()
-        return Done(progress={_IN_CLUSTER: True, _OLD_BOOT: node.cordoned_in_boot})
+        return Done(progress=_IN_CLUSTER.to(True) | _OLD_BOOT.to(node.cordoned_in_boot))
 
     def _await_ready(self, context: StepContext) -> Outcome:
         if self._joins_later(context.task):
-            return Done(progress={_IN_CLUSTER: False}, effects=[Say("Not awaited: it has yet to join its cluster.")])
+            return Done(progress=_IN_CLUSTER.to(False), effects=[Say("Not awaited: it has yet to join its cluster.")])
         node = self._cluster.find_node(context.node.name)
         if node is None:
             return Wait(context.pause(), "the node to join the cluster again")
         # A Ready condition outlives its kubelet by a minute or so. The boot ID comes in the same report.
-        if node.boot_id == context.progress[_OLD_BOOT]:
+        if node.boot_id == _OLD_BOOT.of(context):
             return Wait(context.pause(), "the kubelet to report from a new boot")
         return Done() if node.ready else Wait(context.pause(), "the node to be Ready")
 
@@ -113,7 +115,7 @@ class Drain:
         return Done(effects=[Say("Left cordoned: someone else had cordoned it." if is_cordoned else "Uncordoned.")])
 
     def _undo(self, context: StepContext) -> Outcome:
-        if context.failed_in in (Phase.WORK, Phase.AFTER) or context.progress[_HELD_BEFORE]:
+        if context.failed_in in (Phase.WORK, Phase.AFTER) or _HELD_BEFORE.of(context):
             return Done(effects=[Say("Left cordoned, since it may be down.")])
         return self._uncordon(context)
 
@@ -122,7 +124,7 @@ def _in_cluster(name: str, run: Callable[[StepContext], Outcome], phase: Phase) 
     """It tries until its deadline, since taking a node down can take the API server away for a while."""
 
     def if_in_cluster(context: StepContext) -> Outcome:
-        return run(context) if context.progress.get(_IN_CLUSTER) else Done()
+        return run(context) if _IN_CLUSTER.of(context) else Done()
 
     return Step(name, if_in_cluster, Pool.KUBERNETES, tries=None, phase=phase)
 

@@ -7,9 +7,9 @@ from drydock.objects.effects import SaveNode, Say
 from drydock.objects.labels import label_faults
 from drydock.objects.machines import Labelling
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome
-from drydock.objects.tasks import LASTING
+from drydock.objects.progress import Namespace
 
-MAY_STRIP_LABELS = f"{LASTING}may_strip_labels"
+MAY_STRIP_LABELS = Namespace("labels").key("may_strip_labels", False, lasting=True)
 
 RELABEL_NODES = NodeAction(
     name="relabel_nodes",
@@ -23,10 +23,10 @@ RELABEL_NODES = NodeAction(
 
 def _relabel(context: StepContext, kubernetes: KubernetesDriver) -> Outcome:
     node = context.node
-    if not node.labels and not context.task.options.force and not context.progress.get(MAY_STRIP_LABELS):
+    if not node.labels and not context.task.options.force and not MAY_STRIP_LABELS.of(context):
         said = Say('Left as it is: the design gives it no labels. To strip the ones it has, send "force": true.')
         # A plan knows that the node had none before either, so only its rack has changed.
-        return Finished(effects=[said, *(_remember_labels(context) if MAY_STRIP_LABELS in context.progress else ())])
+        return Finished(effects=[said, *(_remember_labels(context) if MAY_STRIP_LABELS.is_set(context) else ())])
     if faults := list(label_faults(node.labels)):
         return Failed("; ".join(faults))
     kubernetes.set_labels(node.name, node.labels)

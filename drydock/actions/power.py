@@ -11,10 +11,11 @@ from drydock.drivers.steps import PAST_RETURN, Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.progress import Namespace
 from drydock.objects.tasks import Disruption
 from drydock.orchestrator.guarded_oob import MACHINE
 
-_WAS_ON = "was_on"
+_WAS_ON = Namespace("power").key("was_on", False)
 
 
 def _switching(*states: PowerState) -> Callable[[ActionServices], Recipe]:
@@ -28,21 +29,17 @@ def _switching(*states: PowerState) -> Callable[[ActionServices], Recipe]:
             if context.record is None:
                 confirm_boot_mac(context.node, identity)
             power = oob.power_state(replace(context.node.bmc, expected=identity))
-            progress = {_WAS_ON: power is not PowerState.OFF, MACHINE: identity.model_dump(mode="json")}
+            progress = _WAS_ON.to(power is not PowerState.OFF) | MACHINE.to(identity.model_dump(mode="json"))
             said = Say(f"The BMC reports {identity}; the power is {power}.")
             return still_switching(context, power) or Done(progress=progress, effects=[said])
 
         def cut_power(context: StepContext) -> Outcome:
             outcome = reach_power(context, oob, PowerState.OFF)
-            return replace(outcome, progress={PAST_RETURN: True}) if isinstance(outcome, Done) else outcome
+            return replace(outcome, progress=PAST_RETURN.to(True)) if isinstance(outcome, Done) else outcome
 
         def restore_power(context: StepContext) -> Outcome:
             """A task that is stopped half way must not leave a machine off that it found running."""
-            return (
-                reach_power(context, oob, PowerState.ON)
-                if context.progress.get(_WAS_ON)
-                else settle_power(context, oob)
-            )
+            return reach_power(context, oob, PowerState.ON) if _WAS_ON.of(context) else settle_power(context, oob)
 
         switches = {
             PowerState.OFF: Step("power_off_node", cut_power, Pool.OOB, tries=None),

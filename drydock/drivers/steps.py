@@ -12,6 +12,7 @@ from drydock.objects.machines import NodeLock, NodeRecord
 from drydock.objects.mail import Inbox
 from drydock.objects.outcomes import Outcome
 from drydock.objects.power import PowerRequest
+from drydock.objects.progress import Namespace
 from drydock.objects.site import Node, Site
 from drydock.objects.tasks import Family, Phase, Task
 
@@ -28,7 +29,7 @@ class Pool(StrEnum):
     CLUSTER = "cluster"
 
 
-PAST_RETURN = "engine.past_return"
+PAST_RETURN = Namespace("engine", was_flat=False).key("past_return", False)
 """In a task's progress once stopping would do more harm than finishing. A lock no longer stops it then."""
 
 

@@ -32,7 +32,7 @@ def if_barred(context: StepContext) -> str | None:
 
 def is_stoppable(context: StepContext) -> bool:
     """A clean-up puts things right, and a write that has been ordered is better finished than broken off."""
-    return context.task.run.failure is None and not context.progress.get(PAST_RETURN)
+    return context.task.run.failure is None and not PAST_RETURN.of(context)
 
 
 def through_gate(step: Step, context: StepContext, disruption: Disruption) -> Outcome:
@@ -45,7 +45,7 @@ def through_gate(step: Step, context: StepContext, disruption: Disruption) -> Ou
         outcome = step.run(context)
         if only_looks or not any(_orders_a_write(context, effect) for effect in outcome.effects):
             return outcome
-        return replace(outcome, progress={**outcome.progress, PAST_RETURN: True})
+        return replace(outcome, progress={**outcome.progress, **PAST_RETURN.to(True)})
     if disruption is Disruption.ALWAYS or not only_looks or why == _UNKNOWN_STATE:
         return Failed(why)
     return _if_nothing_to_do(step, context, why)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from drydock.drivers.adoption import is_adoption
 from drydock.drivers.binding import Owners, confirm_machine
@@ -15,10 +15,11 @@ from drydock.objects.errors import DrydockError, PersonNeededError, TransientErr
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.power import PowerRequest
+from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Bmc
 from drydock.orchestrator.gate import if_barred, is_stoppable
 
-MACHINE = "engine.machine"
+MACHINE: Key[dict[str, Any]] = Namespace("engine", was_flat=False).key("machine", {})
 """In a task's progress: the identity that its first step saw. It stands in for a record where the node has none."""
 
 
@@ -135,5 +136,5 @@ def _watch_of(bmc: Bmc) -> PowerWatch | None:
 def _expected(context: StepContext) -> Identity | None:
     if context.record and context.record.identity.keys:
         return context.record.identity
-    seen = Identity.model_validate(context.progress.get(MACHINE, {}))
+    seen = Identity.model_validate(MACHINE.of(context))
     return seen if seen.keys else None

@@ -14,11 +14,12 @@ from drydock.objects.effects import Effect, SaveNode, Say
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeRecord, NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Site
 from drydock.objects.tasks import Phase, Task
 from drydock.store.records.clusters import Clusters
 
-_FORCED_MEMBER_OF = "member_of"
+_FORCED_MEMBER_OF: Key[str | None] = Namespace("clusters").key("member_of", None)
 _CACHED_TASKS = 32
 
 
@@ -63,7 +64,7 @@ class MemberInstalls:
         return [replace(effect, record=record), *lost]
 
     def _cluster_of(self, task: Task) -> ClusterRecord | None:
-        name = task.options.cluster.name if task.options.cluster else task.run.progress.get(_FORCED_MEMBER_OF)
+        name = task.options.cluster.name if task.options.cluster else _FORCED_MEMBER_OF.of(task.run)
         return self._as_placed_for(task.parent_id, name) if name else None
 
     def _refuse_members(self, context: StepContext) -> Outcome:
@@ -77,4 +78,4 @@ class MemberInstalls:
                 'Take it out with deploy_cluster and nodes_to_remove, or send "force": true'
             )
         said = Say(f"Warning: forced, although it belongs to cluster {owner}. deploy_cluster brings it back in.")
-        return Done(progress={_FORCED_MEMBER_OF: owner}, effects=[said])
+        return Done(progress=_FORCED_MEMBER_OF.to(owner), effects=[said])

@@ -9,14 +9,16 @@ from drydock.objects.clusters import MemberState, ReleaseMember, SaveMembers
 from drydock.objects.effects import Say
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome
-from drydock.objects.tasks import LASTING, ResultStatus
+from drydock.objects.progress import Key, Namespace
+from drydock.objects.tasks import ResultStatus
 from drydock.orchestrator.gate import lock_refusal
 from drydock.store.records.clusters import Clusters
 
 CHECK_INSTALL = "check_install"
 ROLL_BACK = "roll_back_node"
-MEMBER_CONFIG = f"{LASTING}outfit"
-NEEDS_INVENTORY = f"{LASTING}needs_inventory"
+_KEYS = Namespace("clusters")
+MEMBER_CONFIG: Key[str | None] = _KEYS.key("outfit", None, lasting=True)
+NEEDS_INVENTORY = _KEYS.key("needs_inventory", False, lasting=True)
 
 
 class MemberSteps:
@@ -75,9 +77,9 @@ def _check_install(context: StepContext) -> Outcome:
     record = context.record
     if record is None or record.state is not NodeState.DEPLOYED:
         return Failed("the node is not deployed")
-    if record.outfit != context.progress[MEMBER_CONFIG]:
+    if record.outfit != MEMBER_CONFIG.of(context):
         return Failed("another task installed it, without its group's data disks or firewall: name it in approve_wipes")
-    if context.progress[NEEDS_INVENTORY] and record.inventory is None:
+    if NEEDS_INVENTORY.of(context) and record.inventory is None:
         return Failed("the node driver reported no disks, so it has no data disks")
     return Done()
 

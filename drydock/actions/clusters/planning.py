@@ -107,7 +107,9 @@ class ClusterPlanner:
         stages, progress = [recipe_name(cluster.template.engine, job.action)], dict(job.progress)
         if job.provisions and (group := group_of(cluster, job.node or "")):
             stages[:0] = [*(["redeploy_node"] if reinstalls else ["prepare_node", "deploy_node"]), CHECK_INSTALL]
-            progress |= {MEMBER_CONFIG: config_digest(cluster, group), NEEDS_INVENTORY: group.data_disks is not None}
+            progress |= MEMBER_CONFIG.to(config_digest(cluster, group)) | NEEDS_INVENTORY.to(
+                group.data_disks is not None
+            )
         node = site.nodes.get(job.node or "")
         subtask = self._registry.subtask(
             job.action, *stages, node_name=job.node, oob_type=node.bmc.type if node else None

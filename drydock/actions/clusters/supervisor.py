@@ -1,6 +1,6 @@
 """The steps of a cluster's root task: plan and queue everything, open the gates in turn, and keep the status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from drydock.actions.clusters.member_steps import ROLL_BACK
@@ -11,12 +11,15 @@ from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.clusters import ClusterRecord, SaveCluster, SaveClusterSecrets, SaveMembers, operation_of
 from drydock.objects.effects import DropSubtasks, Effect, OpenGate, QueueSubtasks, Say
 from drydock.objects.outcomes import Done, Finished, Outcome, Wait
+from drydock.objects.progress import Key, Namespace
 from drydock.objects.tasks import Action, ResultStatus, SubtaskSummary, TaskStatus
 from drydock.objects.wording import listed
 
 Planning = Callable[[ClusterPlanner, StepContext, ClusterRecord | None], ClusterPlan | None]
 
-_ROLLBACK_GATES, _REASON = "rollback_gates", "reason"
+_KEYS = Namespace("clusters")
+_ROLLBACK_GATES: Key[Sequence[int]] = _KEYS.key("rollback_gates", ())
+_REASON: Key[str | None] = _KEYS.key("reason", None)
 _FAILURES_QUOTED = 3
 
 
@@ -60,31 +63,27 @@ class ClusterSupervisor(Supervisor):
             effects.append(SaveClusterSecrets(name, plan.jobs.secrets))
         subtasks = self._planner.subtasks(context.site, plan)
         return Done(
-            progress={_ROLLBACK_GATES: sorted({one.gate for one in subtasks if one.action == ROLL_BACK})},
+            progress=_ROLLBACK_GATES.to(sorted({one.gate for one in subtasks if one.action == ROLL_BACK})),
             effects=[*effects, QueueSubtasks(tuple(subtasks)), OpenGate(0)],
         )
 
     def intervene(self, context: StepContext) -> Outcome | None:
         failed = [subtask for subtask in context.family.subtasks if subtask.result is ResultStatus.FAILURE]
-        return (
-            self._stop(context, self._reason(context, failed)) if failed and _REASON not in context.progress else None
-        )
+        return self._stop(context, self._reason(context, failed)) if failed and not _REASON.is_set(context) else None
 
     def conclude(self, context: StepContext) -> Outcome:
-        return Finished(
-            overall_result(context.family), effects=self._conclusion(context, context.progress.get(_REASON))
-        )
+        return Finished(overall_result(context.family), effects=self._conclusion(context, _REASON.of(context)))
 
     def _stop(self, context: StepContext, reason: str) -> Outcome:
         """Drop all that has not started, but for a rollback whose turn has not passed."""
         closed = {subtask.gate for subtask in context.family.subtasks if subtask.status is TaskStatus.REQUESTED}
-        undoing = set(context.progress[_ROLLBACK_GATES])
+        undoing = set(_ROLLBACK_GATES.of(context))
         spared = undoing if undoing <= closed else set()
         effects: list[Effect] = [DropSubtasks("not done: an earlier phase failed", tuple(sorted(closed - spared)))]
         if spared:
             record = self._store.clusters.get(context.cluster.name)
             effects += [_saved(context, record, is_rolling_back=True), Say("Releasing the nodes that this task added.")]
-        return Wait(0, SUBTASKS, progress={_REASON: reason}, effects=effects)
+        return Wait(0, SUBTASKS, progress=_REASON.to(reason), effects=effects)
 
     def _reason(self, context: StepContext, failed: list[SubtaskSummary]) -> str:
         if context.task.cancelled:

@@ -14,8 +14,12 @@ from drydock.net.limits import seconds_left, time_limit
 from drydock.objects.effects import Effect, SaveBuildData, Say
 from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
 from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.progress import Key, Namespace
 
-_FINDINGS, _UNCHECKED, _FAULTS = "findings", "unchecked", "faults"
+_KEYS = Namespace("drift")
+_FINDINGS: Key[Sequence[dict[str, str]]] = _KEYS.key("findings", ())
+_UNCHECKED: Key[Sequence[dict[str, str]]] = _KEYS.key("unchecked", ())
+_FAULTS: Key[Sequence[str]] = _KEYS.key("faults", ())
 _TRIES = 3
 _CALL_SECONDS = 30
 
@@ -64,26 +68,24 @@ def _looking(name: str, kind: str, look: Callable[[StepContext], Report], pool: 
             if has_another_try and isinstance(error, TransientError) and not isinstance(error, PersonNeededError):
                 raise
             report, faults = [Unchecked(kind, str(error))], [f"{kind} could not be checked: {error}"]
-        added: dict[str, Sequence[object]] = {
-            _FINDINGS: [asdict(one) for one in report if isinstance(one, Drift)],
-            _UNCHECKED: [asdict(one) for one in report if isinstance(one, Unchecked)],
-            _FAULTS: faults,
-        }
-        return Done(progress={key: [*context.progress.get(key, ()), *more] for key, more in added.items()})
+        return Done(
+            progress=_FINDINGS.to([*_FINDINGS.of(context), *(asdict(one) for one in report if isinstance(one, Drift))])
+            | _UNCHECKED.to([*_UNCHECKED.of(context), *(asdict(one) for one in report if isinstance(one, Unchecked))])
+            | _FAULTS.to([*_FAULTS.of(context), *faults])
+        )
 
     return Step(name, run, pool, stores_power=False)
 
 
 def _report(context: StepContext) -> Outcome:
     """Drift is an answer. The node fails only if a source gave none."""
-    progress = context.progress
-    content = json.dumps({key: progress[key] for key in (_FINDINGS, _UNCHECKED)})
+    content = json.dumps({"findings": _FINDINGS.of(context), "unchecked": _UNCHECKED.of(context)})
     said = [
         Say("Drift in {kind}, {subject}: expected {expected}; at {observed_at}, {observed}".format_map(finding))
-        for finding in progress[_FINDINGS]
+        for finding in _FINDINGS.of(context)
     ]
     effects: list[Effect] = [SaveBuildData("drift", "application/json", content), *said]
-    return Failed("; ".join(progress[_FAULTS]), effects=effects) if progress[_FAULTS] else Done(effects=effects)
+    return Failed("; ".join(_FAULTS.of(context)), effects=effects) if _FAULTS.of(context) else Done(effects=effects)
 
 
 CHECK_DRIFT = NodeAction(

@@ -1,6 +1,6 @@
 """`apply_plan`: carries out exactly what a stored plan says, from the design that it pinned."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,16 +19,18 @@ from drydock.objects.errors import BadRequestError, ConflictError, DrydockError
 from drydock.objects.machines import NodeLock
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.plans import Change, ChangeKind
+from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Node, Site
-from drydock.objects.tasks import LASTING, TaskOptions, TaskRequest
+from drydock.objects.tasks import TaskOptions, TaskRequest
 from drydock.orchestrator.gate import refusal_of
 from drydock.orchestrator.procedure import Procedure
 
 CHECK_PLAN = "check_plan"
 _SECOND_LOOK_SECONDS = 60
-_PROTECTED_SINCE = "protected_since"
+_KEYS = Namespace("plans")
+_PROTECTED_SINCE: Key[Sequence[str]] = _KEYS.key("protected_since", ())
 """The nodes that the plan's reference protects now."""
-_PLANNED_FOR = f"{LASTING}planned_for"
+_PLANNED_FOR = _KEYS.key("planned_for", "", lasting=True)
 _STAGES: dict[ChangeKind, tuple[str, ...]] = {
     ChangeKind.INSTALL: ("prepare_node", "deploy_node"),
     ChangeKind.REINSTALL: ("redeploy_node",),
@@ -39,7 +41,7 @@ _STAGES: dict[ChangeKind, tuple[str, ...]] = {
 
 def _check_plan(context: StepContext) -> Outcome:
     """The API has checked this too, but an earlier task may have held the node since."""
-    if digest_of(context.record) != context.progress[_PLANNED_FOR]:
+    if digest_of(context.record) != _PLANNED_FOR.of(context):
         return Failed("the node has changed since the plan was made, and was left untouched: make a new plan")
     return Done()
 
@@ -95,14 +97,14 @@ class _PlannedWork(FanOut):
             said = f"Warning: the plan's design could not be read again, so protection is as it was pinned: {error}"
             return Done(effects=[Say(said), *pins])
         protected = [node.name for node in design.site.nodes.values() if node.protected]
-        return Done(progress={_PROTECTED_SINCE: protected}, effects=pins)
+        return Done(progress=_PROTECTED_SINCE.to(protected), effects=pins)
 
     def work(self, context: StepContext) -> Work:
         plan = self._backend.store.plans.get(context.task.options.plan_id or "")
         changes = sorted(plan.changes, key=lambda change: list(ChangeKind).index(change.kind))
         nodes = [self._node_of(change, context.site) for change in changes]
         installs = {change.node for change in changes if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL)}
-        locks, protected = self._backend.store.locks.all(), set(context.progress.get(_PROTECTED_SINCE, ()))
+        locks, protected = self._backend.store.locks.all(), set(_PROTECTED_SINCE.of(context))
         return Work(
             [
                 (node, self._subtask(change, node, _refusal(change, node, locks.get(node.name), protected)))
@@ -126,7 +128,7 @@ class _PlannedWork(FanOut):
             self._backend.registry.subtask(
                 stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type
             ),
-            progress={_PLANNED_FOR: change.planned_for, MAY_STRIP_LABELS: change.had_labels},
+            progress=_PLANNED_FOR.to(change.planned_for) | MAY_STRIP_LABELS.to(change.had_labels),
             design_digest=change.baseline_digest if change.kind is ChangeKind.REMOVE else None,
             refusal=refusal,
         )

@@ -11,10 +11,11 @@ from drydock.actions.supervisor import SUBTASKS, Supervisor, overall_result
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import DropSubtasks, NewSubtask, OpenGate, QueueSubtasks, Say
 from drydock.objects.outcomes import Done, Finished, Outcome, Wait
+from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Node
 from drydock.objects.tasks import ResultStatus, Rollout, TaskStatus, results_by_node
 
-_GATES = "gates"
+_GATES: Key[Sequence[tuple[str | None, str | None]]] = Namespace("rollouts").key("gates", ())
 
 
 class _Gate(NamedTuple):
@@ -74,10 +75,10 @@ class FanOut(Supervisor):
         queue = QueueSubtasks((*subtasks, *work.refused), rollout.max_failures)
         # A strategy's first group may depend on one that has failed already.
         opening = [] if rollout.strategy else [OpenGate(0)]
-        return Done(progress={_GATES: gates}, effects=[*said, queue, *opening])
+        return Done(progress=_GATES.to(gates), effects=[*said, queue, *opening])
 
     def intervene(self, context: StepContext) -> Outcome | None:
-        gate, gates = context.family.next_gate, [_Gate(*stored) for stored in context.progress.get(_GATES, ())]
+        gate, gates = context.family.next_gate, [_Gate(*stored) for stored in _GATES.of(context)]
         if gate is None:
             return None
         for subtask in context.family.subtasks:

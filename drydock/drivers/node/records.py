@@ -6,8 +6,9 @@ from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Effect, SaveNode
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.progress import Key, Namespace
 
-BEFORE_ORDER = "before_order"
+BEFORE_ORDER: Key[dict[str, Any]] = Namespace("node", was_flat=False).key("before_order", {})
 
 
 def record_of(context: StepContext) -> NodeRecord:
@@ -27,13 +28,13 @@ def update(context: StepContext, **changes: Any) -> Effect:
 def before_order(context: StepContext) -> dict[str, Any]:
     """Return the progress to store with an order to write: what the order changes in the record, as it was."""
     changed = {"state", "owned_disks", "design_digest", "image", "outfit"}
-    return {BEFORE_ORDER: record_of(context).model_dump(mode="json", include=changed)}
+    return BEFORE_ORDER.to(record_of(context).model_dump(mode="json", include=changed))
 
 
 def without_order(context: StepContext) -> NodeRecord:
     """Return the record with the task's order taken back, for a machine that is known not to have begun on it."""
     record = record_of(context)
-    before = NodeRecord.model_validate(record.model_dump() | context.progress[BEFORE_ORDER])
+    before = NodeRecord.model_validate(record.model_dump() | BEFORE_ORDER.of(context))
     return before if before.state.meaning.is_installed else before.model_copy(update={"state": record.state})
 
 

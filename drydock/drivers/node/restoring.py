@@ -7,9 +7,9 @@ from drydock.drivers.power import reach_power, settle_power
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.machines import BootDevice, PowerState
 from drydock.objects.outcomes import Done, Outcome
-from drydock.objects.tasks import LASTING
+from drydock.objects.progress import Namespace
 
-FOUND_RUNNING = f"{LASTING}found_running"
+FOUND_RUNNING = Namespace("node", was_flat=False).key("found_running", False, lasting=True)
 """The task took over a machine that was running a system. It outlasts a stage: a plan prepares, then deploys."""
 
 

@@ -12,8 +12,9 @@ from drydock.objects.clusters import MemberState, SaveMembers
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import TransientError
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.progress import Namespace
 
-FAMILY = "family"
+FAMILY = Namespace("kubeadm").key("family", "")
 """In a task's progress once its node has been reached. From then on, a job may be running there."""
 _DAY = 86_400
 _WARNING_DAYS = 30
@@ -33,12 +34,12 @@ def preflight(session: Session) -> Outcome:
         return Failed("it runs a Kubernetes that is not this cluster's: run `kubeadm reset` there, or install it anew")
     if facts["kubernetes"] != "ours" and member.state is MemberState.ACTIVE:
         return Failed("the cluster's Kubernetes is no longer on it: replace it through nodes_to_remove")
-    return Done(progress={FAMILY: facts["os"]})
+    return Done(progress=FAMILY.to(facts["os"]))
 
 
 def stop_jobs(session: Session) -> Outcome:
     try:
-        if FAMILY in session.context.progress:
+        if FAMILY.is_set(session.context):
             session.stop_jobs()
     except TransientError as error:
         raise TransientError(f"a job may still be running on the node: {error}") from error

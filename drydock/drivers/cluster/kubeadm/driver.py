@@ -49,7 +49,7 @@ class KubeadmDriver:
         else:
             founder, given = control_planes.pop(0), wanted.spec.endpoint
             endpoint = str(Endpoint.parse(given) if given else Endpoint(founder.address, API_PORT))
-            first = [Job(JOIN, founder.node, {FOUNDS: True})]
+            first = [Job(JOIN, founder.node, FOUNDS.to(True))]
         versioned = {one.node: one.model_copy(update={"version": str(wanted.template.release)}) for one in joining}
         phases = [
             _jobs(recipes.CHECK, (member for member in kept if member.state is MemberState.ACTIVE)),
@@ -65,7 +65,7 @@ class KubeadmDriver:
 
     def removal(self, cluster: ClusterRecord, leaving: Sequence[Member]) -> Phases:
         if len(leaving) == len(cluster.members):
-            return [[Job(LEAVE, member.node, {WITH_THE_CLUSTER: True}) for member in leaving]]
+            return [[Job(LEAVE, member.node, WITH_THE_CLUSTER.to(True)) for member in leaving]]
         control_planes, workers = _by_role(leaving)
         return [_jobs(LEAVE, workers), *_singly(LEAVE, control_planes)]
 
@@ -81,7 +81,7 @@ class KubeadmDriver:
         phases = [
             _jobs(recipes.CHECK, everyone),
             [Job(recipes.SNAPSHOT, first.node)],
-            [Job(recipes.UPGRADE, member.node, {LEADS: True}) for member in leader],
+            [Job(recipes.UPGRADE, member.node, LEADS.to(True)) for member in leader],
             *_singly(recipes.UPGRADE, control_planes),
             catching_up,
             *(_jobs(recipes.UPGRADE, workers[at : at + batch_size]) for at in range(0, len(workers), batch_size)),

@@ -18,11 +18,13 @@ from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.labels import label_faults
 from drydock.objects.outcomes import Done, Outcome, Wait
+from drydock.objects.progress import Namespace
 
-FOUNDS = "founds"
+_KEYS = Namespace("kubeadm")
+FOUNDS = _KEYS.key("founds", False)
 """In the progress of the join that starts the cluster."""
 CONFIG_FILE = f"{STATE}/kubeadm.yaml"
-_ADDONS_APPLIED = "addons_applied"
+_ADDONS_APPLIED = _KEYS.key("addons_applied", 0)
 _MANAGED = "drydock/managed"
 _ZONE = "topology.kubernetes.io/zone"
 _TOKEN_SECONDS = 2 * 3600
@@ -36,7 +38,7 @@ _SYSTEM_FILES = {
 
 def clear_remains(session: Session) -> Outcome:
     """Remove what an earlier join left. A dead etcd member blocks new ones, and an old Node blocks its name."""
-    if session.context.progress.get(FOUNDS):
+    if FOUNDS.of(session.context):
         return Done()
     outcome = remove_from_etcd(session)
     if isinstance(outcome, Done):
@@ -45,7 +47,7 @@ def clear_remains(session: Session) -> Outcome:
 
 
 def install_packages(session: Session) -> Outcome:
-    template, family = session.cluster.template, session.context.progress[FAMILY]
+    template, family = session.cluster.template, FAMILY.of(session.context)
     version, files = Version.parse(session.member.version or ""), dict(_SYSTEM_FILES)
     if ":" in template.pod_cidr:
         files["/etc/sysctl.d/90-drydock-kubernetes.conf"] += "net.ipv6.conf.all.forwarding = 1\n"
@@ -60,7 +62,7 @@ def install_packages(session: Session) -> Outcome:
 
 
 def grant_token(session: Session) -> Outcome:
-    if session.context.progress.get(FOUNDS):
+    if FOUNDS.of(session.context):
         return Done()
     public, _, private = pki.join_token(session.secrets, session.context.task.id).partition(".")
     fields = {
@@ -79,7 +81,7 @@ def grant_token(session: Session) -> Outcome:
 
 def run_kubeadm(session: Session) -> Outcome:
     cluster, member, secrets = session.cluster, session.member, session.secrets
-    if session.context.progress.get(FOUNDS):
+    if FOUNDS.of(session.context):
         command, config = ["init", "--skip-token-print"], init_config(cluster, member)
     else:
         token = pki.join_token(secrets, session.context.task.id)
@@ -90,14 +92,14 @@ def run_kubeadm(session: Session) -> Outcome:
 
 
 def revoke_token(session: Session) -> Outcome:
-    if not session.context.progress.get(FOUNDS):
+    if not FOUNDS.of(session.context):
         session.kubectl("delete", "secret", _token_name(session), "--namespace=kube-system", "--ignore-not-found")
     return Done()
 
 
 def apply_addons(session: Session) -> Outcome:
     """Apply one addon per call. An object of an unknown kind is retried, since its definition may be on its way."""
-    addons, applied = session.cluster.template.addons, session.context.progress.get(_ADDONS_APPLIED, 0)
+    addons, applied = session.cluster.template.addons, _ADDONS_APPLIED.of(session.context)
     if applied >= len(addons):
         return Done()
     addon = addons[applied]
@@ -106,7 +108,7 @@ def apply_addons(session: Session) -> Outcome:
     except DrydockError as error:
         fault = TransientError if isinstance(error, TransientError) else DrydockError
         raise fault(f"addon {addon.name}: {error}") from error
-    return Wait(0, "the next addon", progress={_ADDONS_APPLIED: applied + 1}, effects=[Say(f"Applied {addon.name}.")])
+    return Wait(0, "the next addon", progress=_ADDONS_APPLIED.to(applied + 1), effects=[Say(f"Applied {addon.name}.")])
 
 
 def label_node(session: Session) -> Outcome:

@@ -10,8 +10,9 @@ from drydock.drivers.cluster.kubeadm.ssh import UnknownHostError, UnreachableErr
 from drydock.objects.clusters import MemberState, SaveMembers
 from drydock.objects.effects import Say
 from drydock.objects.outcomes import Done, Outcome, Wait
+from drydock.objects.progress import Namespace
 
-WITH_THE_CLUSTER = "with_the_cluster"
+WITH_THE_CLUSTER = Namespace("kubeadm").key("with_the_cluster", False)
 """In the progress of a node that leaves together with all the others, so that there is nothing to keep in order."""
 _CORDONED = "drydock/cordoned"
 _TRIES_AT_A_SILENT_NODE = 3
@@ -24,7 +25,7 @@ def look_at_node(session: Session) -> Outcome:
         if isinstance(error, UnreachableError) and session.context.task.run.failed_tries + 1 < _TRIES_AT_A_SILENT_NODE:
             raise
         return Done(effects=[Say(f"Warning: it is not reset, so erase it before it runs again: {error}.")])
-    return Done(progress={FAMILY: facts["os"]} if facts["kubernetes"] == "ours" else {})
+    return Done(progress=FAMILY.to(facts["os"]) if facts["kubernetes"] == "ours" else {})
 
 
 def check_removal(session: Session) -> Outcome:
@@ -65,7 +66,7 @@ def remove_from_etcd(session: Session) -> Outcome:
 
 
 def reset_node(session: Session) -> Outcome:
-    return session.run_job(["reset"], "kubeadm reset") if FAMILY in session.context.progress else Done()
+    return session.run_job(["reset"], "kubeadm reset") if FAMILY.is_set(session.context) else Done()
 
 
 def delete_node(session: Session) -> Outcome:
@@ -87,7 +88,7 @@ def _etcd_removals(session: Session) -> list[Peer]:
 
 
 def _is_alone(session: Session) -> bool:
-    return bool(session.context.progress.get(WITH_THE_CLUSTER)) or not session.control_planes
+    return WITH_THE_CLUSTER.of(session.context) or not session.control_planes
 
 
 def _set_cordon(session: Session, cordoned: bool) -> None:

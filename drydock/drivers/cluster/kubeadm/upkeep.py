@@ -14,10 +14,12 @@ from drydock.objects.cluster_documents import ClusterTemplate, Version
 from drydock.objects.clusters import SaveCluster, SaveClusterSecrets, SaveMembers
 from drydock.objects.effects import Say
 from drydock.objects.outcomes import Done, Outcome, Wait
+from drydock.objects.progress import Namespace
 
-LEADS = "leads"
+_KEYS = Namespace("kubeadm")
+LEADS = _KEYS.key("leads", False)
 """In the progress of the control plane that upgrades the cluster's own configuration."""
-_HAD_EXPIRED = "had_expired"
+_HAD_EXPIRED = _KEYS.key("had_expired", False)
 
 
 def snapshot_etcd(session: Session) -> Outcome:
@@ -31,7 +33,7 @@ def snapshot_etcd(session: Session) -> Outcome:
 
 
 def upgrade_with_kubeadm(session: Session) -> Outcome:
-    command = ["apply", "--yes"] if session.context.progress.get(LEADS) else ["node"]
+    command = ["apply", "--yes"] if LEADS.of(session.context) else ["node"]
     return _install(
         session,
         ["kubeadm"],
@@ -56,7 +58,7 @@ def await_new_kubelet(session: Session) -> Outcome:
 def record_template(session: Session) -> Outcome:
     """Store the new template as the cluster's, once the first control plane runs it."""
     adopted = SaveCluster(session.cluster.model_copy(update={"template": _template(session)}))
-    return Done(effects=[adopted] if session.context.progress.get(LEADS) else [])
+    return Done(effects=[adopted] if LEADS.of(session.context) else [])
 
 
 def record_version(session: Session) -> Outcome:
@@ -67,13 +69,13 @@ def record_version(session: Session) -> Outcome:
 def check_renewal(session: Session) -> Outcome:
     """A control plane whose certificates have expired is down already, and the others may be too."""
     if first_expiry(session)[1].timestamp() < session.context.now:
-        return Done(progress={_HAD_EXPIRED: True}, effects=[Say("Its certificates have expired.")])
+        return Done(progress=_HAD_EXPIRED.to(True), effects=[Say("Its certificates have expired.")])
     return check_quorum(session)
 
 
 def await_renewal(session: Session) -> Outcome:
     """After an expiry, etcd may have no quorum until more control planes are renewed. A last phase awaits them all."""
-    return Done() if session.context.progress.get(_HAD_EXPIRED) else await_control_plane(session)
+    return Done() if _HAD_EXPIRED.of(session.context) else await_control_plane(session)
 
 
 def renew_certificates(session: Session) -> Outcome:
@@ -97,7 +99,7 @@ def record_next_key(session: Session) -> Outcome:
 
 
 def _install(session: Session, parts: list[str], then: str, **variables: str) -> Outcome:
-    family, target = session.context.progress[FAMILY], _target(session)
+    family, target = FAMILY.of(session.context), _target(session)
     packages = install_variables(family, _template(session), target, parts)
     return session.run_job([family_named(family).installer, then], f"{parts[0]} {target}", **packages, **variables)
 

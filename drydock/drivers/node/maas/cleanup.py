@@ -11,8 +11,9 @@ from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
+from drydock.objects.progress import Key, Namespace
 
-_LEFT_IN = "cleanup.status"
+_LEFT_IN: Key[int | None] = Namespace("maas").key("left_in", None)
 """The machine's status once MAAS has stopped working on it."""
 
 
@@ -31,59 +32,58 @@ class Cleanup:
 
     def _stop_machine(self, context: StepContext) -> Outcome:
         maas = self._maas
-        if not context.progress.get(TAKEN_OVER) or not context.progress.get(SYSTEM_ID):
+        if not TAKEN_OVER.of(context) or not SYSTEM_ID.of(context):
             return Done()
         try:
-            machine = maas.fleet.machine(context.progress[SYSTEM_ID])
+            machine = maas.fleet.machine(SYSTEM_ID.of(context))
             if machine is None or maas.is_taken(context, machine):
                 return Done()
-            if machine.status == Status.RELEASING and context.progress.get(FOUND_RUNNING):
+            if machine.status == Status.RELEASING and FOUND_RUNNING.of(context):
                 return self._wait("MAAS to finish releasing the machine", {})
             if machine.status not in ABORTABLE:
                 set_key_tag(maas.client, machine, None)
-                return Done(progress={_LEFT_IN: machine.status}, effects=_take_order_back(context, machine))
+                return Done(progress=_LEFT_IN.to(machine.status), effects=_take_order_back(context, machine))
             maas.client.post(machine.path, "abort", {"comment": f"Drydock task {context.task.id} ended"})
         except DrydockError as error:
             fault = TransientError if isinstance(error, TransientError) else DrydockError
             raise fault(f"MAAS may still be working on the machine: {error}") from error
         # The answer to an abort still shows the old status.
         has_written = machine.status in (Status.DEPLOYING, Status.ERASING)
-        return self._wait(f"MAAS to stop {machine.status_name.lower()}", {INTACT_IN: []} if has_written else {})
+        return self._wait(f"MAAS to stop {machine.status_name.lower()}", INTACT_IN.to([]) if has_written else {})
 
     def _wait(self, reason: str, progress: dict[str, object]) -> Wait:
         return Wait(min(self._maas.settings.poll_seconds, 2), reason, progress=progress)
 
     def _stop_ramdisk(self, context: StepContext) -> Outcome:
         """A machine that is left running in MAAS's ramdisk could not be told from one that somebody has installed."""
-        progress = context.progress
-        is_enlisting = progress.get(TAKEN_OVER) and SYSTEM_ID not in progress
-        if is_enlisting or (progress.get(_LEFT_IN) in FAILED and progress.get(BMC_IDENTITY)):
+        is_enlisting = TAKEN_OVER.of(context) and not SYSTEM_ID.is_set(context)
+        if is_enlisting or (_LEFT_IN.of(context) in FAILED and BMC_IDENTITY.of(context)):
             return reach_power(context, self._oob, PowerState.OFF)
-        if _LEFT_IN in progress and progress.get(BMC_IDENTITY):
+        if _LEFT_IN.is_set(context) and BMC_IDENTITY.of(context):
             self._oob.power_state(context.node.bmc)  # MAAS may have switched it, and the engine stores each reading.
         return Done()
 
 
 def _is_intact(context: StepContext, status: int | None) -> bool:
-    return INTACT_IN not in context.progress or status in context.progress[INTACT_IN]
+    return not INTACT_IN.is_set(context) or status in INTACT_IN.of(context)
 
 
 def _is_down_for_nothing(context: StepContext) -> bool:
-    progress, status = context.progress, context.progress.get(_LEFT_IN)
-    is_out_of_hand = progress.get(TAKEN_OVER) and SYSTEM_ID in progress and status is None
+    status = _LEFT_IN.of(context)
+    is_out_of_hand = TAKEN_OVER.of(context) and SYSTEM_ID.is_set(context) and status is None
     # A plan's deploy may fail before it takes the machine over, and after its prepare has switched that off.
-    was_switched = progress.get(TAKEN_OVER) or SYSTEM_ID not in progress
-    if not progress.get(FOUND_RUNNING) or not was_switched or is_out_of_hand:
+    was_switched = TAKEN_OVER.of(context) or not SYSTEM_ID.is_set(context)
+    if not FOUND_RUNNING.of(context) or not was_switched or is_out_of_hand:
         return False
     return status != Status.DEPLOYED and _is_intact(context, status)
 
 
 def _take_order_back(context: StepContext, machine: Machine) -> list[Effect]:
-    if not context.progress.get(BEFORE_ORDER) or not _is_intact(context, machine.status):
+    if not BEFORE_ORDER.of(context) or not _is_intact(context, machine.status):
         return []
     if machine.holds_system:
         return [save(without_order(context)), Say("The disks were not touched by this task.")]
-    if not context.progress.get(FOUND_RUNNING):
+    if not FOUND_RUNNING.of(context):
         return []
     return [
         Say(
@@ -94,6 +94,6 @@ def _take_order_back(context: StepContext, machine: Machine) -> list[Effect]:
 
 
 def _record_failure(context: StepContext) -> Outcome:
-    if not context.progress.get(TAKEN_OVER):
+    if not TAKEN_OVER.of(context):
         return Done()
-    return Done(effects=[as_failed(record_of(context), is_up=bool(context.progress.get(SYSTEM_IS_UP)))])
+    return Done(effects=[as_failed(record_of(context), is_up=SYSTEM_IS_UP.of(context))])

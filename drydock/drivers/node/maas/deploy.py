@@ -21,10 +21,14 @@ from drydock.objects.boot_actions import Signal
 from drydock.objects.effects import DropSignals, ExpectSignals, Say
 from drydock.objects.machines import Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.progress import Namespace
 
 # MAAS answers 500 to any other key, and would read `op` as the name of the operation.
 _ANNOTATION_KEY = re.compile(r"(?!op$)[A-Za-z0-9_.-]+")
-_PHASE, _FAILURES, _KEY_DIGEST = "deploy.phase", "deploy.failures", "deploy.key_digest"
+_KEYS = Namespace("maas")
+_PHASE = _KEYS.key("deploy.phase", "")
+_FAILURES = _KEYS.key("deploy.failures", 0)
+_KEY_DIGEST = _KEYS.key("deploy.key_digest", "")
 _SENT, _FAILED = "sent", "failed"
 _FREE = (Status.READY, Status.ALLOCATED)
 
@@ -60,7 +64,7 @@ class MaasInstall:
             return Failed("the installer hook cannot fetch the boot actions of a node whose name has a dot")
         deploying = update(context, state=NodeState.DEPLOYING, inventory=inventory)
         intact_in = [machine.status, Status.RELEASING, Status.FAILED_RELEASING, *_FREE]
-        progress = {TAKEN_OVER: True, INTACT_IN: intact_in, **before_order(context)}
+        progress = TAKEN_OVER.to(True) | INTACT_IN.to(intact_in) | before_order(context)
         return Done(progress=progress, effects=[deploying, DropSignals()])
 
     def _apply_network(self, context: StepContext, machine: Machine) -> Outcome:
@@ -81,9 +85,9 @@ class MaasInstall:
             return unexpected(machine, "Ready")
         apply_tags(self._client, context.node, machine)
         key = self._key(context)
-        still_intact = {INTACT_IN: _FREE} if context.progress.get(INTACT_IN) else {}
+        still_intact = INTACT_IN.to(_FREE) if INTACT_IN.of(context) else {}
         return Done(
-            progress={_KEY_DIGEST: _digest(key), **still_intact},
+            progress=_KEY_DIGEST.to(_digest(key)) | still_intact,
             effects=[
                 ExpectSignals(key, new_signals(context)),
                 update(context, design_digest=context.task.design_digest),
@@ -92,21 +96,21 @@ class MaasInstall:
 
     def _deploy(self, context: StepContext, machine: Machine) -> Outcome:
         """The machine's status says what is next, so a request whose answer was lost is not sent again."""
-        phase = context.progress.get(_PHASE)
+        phase = _PHASE.of(context)
         if machine.status == Status.DEPLOYED:
             set_key_tag(self._client, machine, None)
             running = update(context, power=PowerState.ON)
-            return Done(progress={SYSTEM_IS_UP: True}, effects=[running, *logs_of(self._client, machine, "deploy")])
+            return Done(progress=SYSTEM_IS_UP.to(True), effects=[running, *logs_of(self._client, machine, "deploy")])
         if machine.status == Status.FAILED_DEPLOYMENT and phase == _FAILED:
             self._client.post(machine.path, "release")
             return self._maas.wait("MAAS to release the machine for another attempt")
         if machine.status == Status.FAILED_DEPLOYMENT:
             # Releasing discards the log, so that is stored first.
-            failures, logs = context.progress.get(_FAILURES, 0) + 1, logs_of(self._client, machine, "deploy")
+            failures, logs = _FAILURES.of(context) + 1, logs_of(self._client, machine, "deploy")
             if failures >= ATTEMPTS:
                 return Failed(f"after {failures} attempts, the machine is {machine.state}", effects=logs)
             said = Say(f"Warning: the machine is {machine.state}. Trying again.")
-            progress = {_PHASE: _FAILED, _FAILURES: failures, INTACT_IN: []}
+            progress = _PHASE.to(_FAILED) | _FAILURES.to(failures) | INTACT_IN.to([])
             return Wait(0, "another attempt", progress=progress, effects=[*logs, said])
         if phase == _SENT or machine.status not in _FREE:
             # Somebody aborted or released it in MAAS, and would not thank us for starting again.
@@ -115,7 +119,7 @@ class MaasInstall:
 
     def _start(self, context: StepContext, machine: Machine) -> Outcome:
         client, node, key = self._client, context.node, self._key(context)
-        if _digest(key) != context.progress[_KEY_DIGEST]:
+        if _digest(key) != _KEY_DIGEST.of(context):
             return Failed("the MAAS API key changed during the task, or differs between orchestrators")
         series = Images(client).series_for(node)
         form = {
@@ -134,7 +138,7 @@ class MaasInstall:
         said = [Say(f"MAAS is installing {series or 'its default image'}.")]
         if left_out := sorted(node.labels.keys() - annotations.keys()):
             said.append(Say(f"MAAS cannot hold the annotations {', '.join(left_out)}. They remain node labels."))
-        return self._maas.wait("MAAS to install the machine", said, **{_PHASE: _SENT, INTACT_IN: []})
+        return self._maas.wait("MAAS to install the machine", said, _PHASE.to(_SENT) | INTACT_IN.to([]))
 
     def _user_data(self, context: StepContext, signals: Sequence[Signal]) -> str | None:
         settings = self._maas.settings

@@ -14,8 +14,9 @@ from drydock.objects.effects import DropSignals
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.progress import Namespace
 
-_ERASES = "erases"
+_ERASES = Namespace("maas").key("erases", False)
 
 
 class Destruction:
@@ -41,7 +42,7 @@ class Destruction:
             return unexpected(machine, "Deployed or Ready")
         intact_in = [machine.status if machine.holds_system else Status.ALLOCATED]
         return Done(
-            progress={TAKEN_OVER: True, _ERASES: True, INTACT_IN: intact_in, **before_order(context)},
+            progress=TAKEN_OVER.to(True) | _ERASES.to(True) | INTACT_IN.to(intact_in) | before_order(context),
             effects=[update(context, state=NodeState.ERASING), DropSignals()],
         )
 
@@ -52,20 +53,20 @@ class Destruction:
         partitioned = partitioned_disks(self._maas.client, machine)
         if partitioned:
             fault = f"{', '.join(partitioned)} holds partitions that Drydock has no record of writing"
-        elif partitioned is None and context.progress.get(NEEDS_A_LOOK):
+        elif partitioned is None and NEEDS_A_LOOK.of(context):
             fault = "MAAS's commissioning did not say what the disks hold"
         else:
             return
         raise DrydockError(f"{fault}. To erase the machine, name {context.node.name} in the task's approve_wipes")
 
     def _erase(self, context: StepContext, machine: Machine) -> Outcome:
-        if not context.progress.get(_ERASES):
+        if not _ERASES.of(context):
             return Failed("MAAS cannot erase a machine that it has not commissioned: post the task again")
         return self._maas.release(context, machine, {"erase": True, "quick_erase": not context.task.options.full_erase})
 
     def _delete(self, context: StepContext) -> Outcome:
         client = self._maas.client
-        if machine := self._maas.fleet.machine(context.progress[SYSTEM_ID]):
+        if machine := self._maas.fleet.machine(SYSTEM_ID.of(context)):
             # MAAS deletes a machine in any state, even one that has just been deployed again.
             if machine.status not in (Status.READY, *UNCOMMISSIONED):
                 return unexpected(machine, "Ready")
@@ -74,9 +75,9 @@ class Destruction:
                 # Otherwise MAAS may destroy the guest along with its record.
                 client.put(machine.path, {"power_type": "manual"})
             client.delete(machine.path)
-        state = NodeState.ERASED if context.progress.get(_ERASES) else record_of(context).state
+        state = NodeState.ERASED if _ERASES.of(context) else record_of(context).state
         return Done(effects=[update(context, state=state, power=PowerState.OFF, design_digest=None, relabelled=None)])
 
 
 def _if_it_needs_a_look(step: Step) -> Step:
-    return replace(step, run=lambda context: step.run(context) if context.progress.get(NEEDS_A_LOOK) else Done())
+    return replace(step, run=lambda context: step.run(context) if NEEDS_A_LOOK.of(context) else Done())

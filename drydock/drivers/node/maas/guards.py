@@ -5,7 +5,6 @@ Nothing here changes MAAS or a machine.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from drydock.drivers.adoption import adopt, is_adoption, warn_if_down
 from drydock.drivers.binding import WrongMachineError, confirm_boot_mac, confirm_machine, location_of
@@ -25,12 +24,16 @@ from drydock.objects.errors import DrydockError, PersonNeededError, TransientErr
 from drydock.objects.identity import Identity
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome
+from drydock.objects.progress import Key, Namespace
 
 Guard = Callable[[StepContext, Match | None], Outcome]
 
-NEEDS_A_LOOK = "needs_a_look"
+_KEYS = Namespace("maas")
+NEEDS_A_LOOK = _KEYS.key("needs_a_look", False)
 """In a destroy's progress: MAAS has not commissioned the machine, so it can neither see nor erase its disks."""
-_POWER, _BMC_FAULT, _BUSY_ID = "bmc.power", "bmc.fault", "busy_id"
+_POWER: Key[str | None] = _KEYS.key("bmc.power", None)
+_BMC_FAULT = _KEYS.key("bmc.fault", "")
+_BUSY_ID = _KEYS.key("busy_id", "")
 _BMC_TRIES = 3
 _BMC_SECONDS = 30
 _UNPREPARED = "the node has not been prepared: run prepare_nodes first"
@@ -110,7 +113,7 @@ class Guards:
             if machine.status not in (Status.READY, *RELEASABLE, *UNCOMMISSIONED):
                 return Failed(f"the machine is {machine.state} in MAAS, from where it cannot be released")
             outcome = self._take_over(context, match, machine, commissions=machine.status in UNCOMMISSIONED)
-        return replace(outcome, progress={**outcome.progress, NEEDS_A_LOOK: bool(outcome.progress.get(TAKEN_OVER))})
+        return replace(outcome, progress={**outcome.progress, **NEEDS_A_LOOK.to(TAKEN_OVER.of(outcome))})
 
     def _ask_bmc(self, context: StepContext) -> Outcome:
         """MAAS has its own way to the power, so a BMC that is down need not stop the task. A wrong one does."""
@@ -123,26 +126,26 @@ class Guards:
             raise
         except PersonNeededError:
             # Nobody is troubled about the power unless MAAS turns out not to have the machine.
-            return Done(progress={BMC_IDENTITY: {}})
+            return Done(progress=BMC_IDENTITY.to({}))
         except DrydockError as error:
             if isinstance(error, TransientError) and context.task.run.failed_tries + 1 < _BMC_TRIES:
                 raise
             said = Say(f"Warning: its BMC could not be checked: {error}")
-            return Done(progress={_BMC_FAULT: str(error)}, effects=[said])
-        found = Done(progress={BMC_IDENTITY: seen.model_dump(mode="json"), _POWER: power})
+            return Done(progress=_BMC_FAULT.to(str(error)), effects=[said])
+        found = Done(progress=BMC_IDENTITY.to(seen.model_dump(mode="json")) | _POWER.to(power))
         return still_switching(context, power) or found
 
     def _find(self, context: StepContext, guard: Guard) -> Outcome:
         maas = self._maas
-        machine = maas.fleet.look(context.progress[_BUSY_ID]) if _BUSY_ID in context.progress else None
+        machine = maas.fleet.look(_BUSY_ID.of(context)) if _BUSY_ID.is_set(context) else None
         if machine is None or machine.status not in BUSY:
             match = search(maas.client, maas.fleet, context, seen_by_bmc(context))
             if match is None or isinstance(match.host, Controller) or match.host.status not in BUSY:
                 return guard(context, match)
             machine = match.host
         # What the BMC said of the power will be out of date by the end of this.
-        progress: dict[str, Any] = {_BUSY_ID: machine.system_id, _POWER: PowerState.CHANGING}
-        return maas.wait(f"MAAS, where the machine is {machine.state}", **progress)
+        progress = _BUSY_ID.to(machine.system_id) | _POWER.to(PowerState.CHANGING)
+        return maas.wait(f"MAAS, where the machine is {machine.state}", progress=progress)
 
     def _adopt_outside(self, context: StepContext, machine: Machine | None) -> Outcome:
         """Adopt a machine on which MAAS has installed nothing."""
@@ -160,18 +163,18 @@ class Guards:
             return Failed("there is nothing to know the machine by when it appears in MAAS: set metadata.boot_mac")
         if is_on:
             self._refuse_running(context)
-        progress = {TAKEN_OVER: True} | ({FOUND_RUNNING: True} if is_on else {})
+        progress = TAKEN_OVER.to(True) | (FOUND_RUNNING.to(True) if is_on else {})
         return Done(progress=progress, effects=_begin_commissioning(context, None))
 
     def _power_by_bmc(self, context: StepContext, purpose: str) -> PowerState:
         """For a machine that MAAS cannot vouch for."""
         node, seen = context.node, seen_by_bmc(context)
-        if fault := context.progress.get(_BMC_FAULT):
+        if fault := _BMC_FAULT.of(context):
             raise DrydockError(
                 f"MAAS does not know the machine's system, and its BMC cannot be used to {purpose}: {fault}"
             )
         confirm_boot_mac(node, seen)
-        return PowerState(context.progress.get(_POWER) or self._maas.services.oob.power_state(node.bmc))
+        return PowerState(_POWER.of(context) or self._maas.services.oob.power_state(node.bmc))
 
     def _refuse_running(self, context: StepContext) -> None:
         is_installed = context.record is not None and context.record.state.meaning.is_installed
@@ -199,7 +202,7 @@ class Guards:
                 f"neither the node's BMC nor a boot_mac leads to MAAS's machine {machine}, and a name is not enough. "
                 "Correct the BMC address, or set metadata.boot_mac"
             )
-        if record and BMC_IDENTITY not in context.progress and record.bmc != location_of(node.bmc):
+        if record and not BMC_IDENTITY.is_set(context) and record.bmc != location_of(node.bmc):
             return Failed(f"{node.name} is bound to the BMC at {record.bmc}, and the design's new one does not answer")
         self._refuse_others(context, machine)
         is_running = _is_running(context, machine)
@@ -215,16 +218,16 @@ class Guards:
             saved = [
                 save(bound_record(context, machine, NodeState.DEPLOYED if machine.holds_system else NodeState.READY))
             ]
-        progress = {SYSTEM_ID: machine.system_id, OWNER: machine.owner, TAKEN_OVER: commissions}
-        progress |= {FOUND_RUNNING: True} if is_running else {}
+        progress = SYSTEM_ID.to(machine.system_id) | OWNER.to(machine.owner) | TAKEN_OVER.to(commissions)
+        progress |= FOUND_RUNNING.to(True) if is_running else {}
         return Done(progress=progress, effects=[*saved, Say(f"In MAAS it is {machine}, {machine.state}.")])
 
 
 def _is_running(context: StepContext, machine: Machine) -> bool:
     """By the BMC, or failing that by MAAS. One that MAAS was busy with a moment ago runs nothing of anybody else's."""
-    if _BUSY_ID in context.progress:
+    if _BUSY_ID.is_set(context):
         return machine.holds_system and machine.power_state == PowerState.ON
-    return context.progress.get(_POWER, machine.power_state) in (PowerState.ON, PowerState.CHANGING)
+    return (_POWER.of(context) or machine.power_state) in (PowerState.ON, PowerState.CHANGING)
 
 
 def _begin_commissioning(context: StepContext, machine: Machine | None) -> list[Effect]:
@@ -236,7 +239,7 @@ def _begin_commissioning(context: StepContext, machine: Machine | None) -> list[
 
 
 def seen_by_bmc(context: StepContext) -> Identity:
-    return Identity.model_validate(context.progress.get(BMC_IDENTITY, {}))
+    return Identity.model_validate(BMC_IDENTITY.of(context))
 
 
 def bound_record(context: StepContext, machine: Machine | None, state: NodeState, **changes: object) -> NodeRecord:
@@ -244,7 +247,7 @@ def bound_record(context: StepContext, machine: Machine | None, state: NodeState
     node, seen = context.node, seen_by_bmc(context)
     record = context.record or NodeRecord(name=node.name, state=state, identity=seen, bmc=location_of(node.bmc))
     changes |= {"state": state, "boot_mac": node.boot_mac or (machine and machine.boot_mac) or record.boot_mac}
-    if BMC_IDENTITY in context.progress:
+    if BMC_IDENTITY.is_set(context):
         changes |= {"bmc": location_of(node.bmc), "identity": record.identity if record.identity.keys else seen}
     if machine and record.inventory is None:
         changes["inventory"] = inventory_of(machine, {})
@@ -272,7 +275,7 @@ def _leave_outside(context: StepContext, machine: Machine | None) -> Outcome:
 
 
 def _warn_if_down(context: StepContext, machine: Machine | None) -> list[Effect]:
-    by_bmc = None if _BUSY_ID in context.progress else context.progress.get(_POWER)
+    by_bmc = None if _BUSY_ID.is_set(context) else _POWER.of(context)
     return warn_if_down(by_bmc or (machine.power_state if machine else None))
 
 

@@ -1,7 +1,8 @@
 """What the steps of every recipe share: the task's machine, waiting for MAAS, and releasing it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.maas.client import Client, Form
@@ -12,18 +13,21 @@ from drydock.drivers.steps import Step, StepContext
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import TransientError
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.progress import Key, Namespace
 
-SYSTEM_ID = "system_id"
+_KEYS = Namespace("maas")
+SYSTEM_ID = _KEYS.key("system_id", "")
 """In a task's progress once its machine has been found. No later step searches again."""
-OWNER = "owner"
+OWNER: Key[str | None] = _KEYS.key("owner", None)
 """The MAAS user who held the machine when the task found it."""
-TAKEN_OVER = "taken_over"
+TAKEN_OVER = _KEYS.key("taken_over", False)
 """Stored before MAAS is first asked to start anything: from then on a failure must stop what is running."""
-SYSTEM_IS_UP = "system_is_up"
-BMC_IDENTITY = "bmc.identity"
+SYSTEM_IS_UP = _KEYS.key("system_is_up", False)
+BMC_IDENTITY: Key[dict[str, Any]] = _KEYS.key("bmc.identity", {})
 """Absent if the BMC did not answer."""
-INTACT_IN = "intact_in"
+INTACT_IN: Key[Sequence[int]] = _KEYS.key("intact_in", ())
 """Once a write may have been asked for: the statuses which show that MAAS has not begun on it."""
+_RELEASES = _KEYS.key("releases", 0)
 ATTEMPTS = 3
 """How often MAAS is asked to commission, deploy or release a machine."""
 TRIES = 10
@@ -46,7 +50,7 @@ class Maas:
 
         def when_idle(context: StepContext) -> Outcome:
             try:
-                machine = self.fleet.look(context.progress[SYSTEM_ID])
+                machine = self.fleet.look(SYSTEM_ID.of(context))
             except TransientError as error:
                 # An install goes on while the region restarts, so only the deadline ends this wait.
                 return self.wait(f"MAAS to answer ({error})")
@@ -54,7 +58,7 @@ class Maas:
                 return Failed("the machine was deleted from MAAS while this task was working on it")
             if machine.status == Status.ERASING:
                 # MAAS can be set to erase at every release.
-                return self.wait(f"MAAS, where the machine is {machine.state}", **{INTACT_IN: []})
+                return self.wait(f"MAAS, where the machine is {machine.state}", progress=INTACT_IN.to([]))
             if machine.status in BUSY:
                 return self.wait(f"MAAS, where the machine is {machine.state}")
             if self.is_taken(context, machine):
@@ -63,25 +67,24 @@ class Maas:
 
         return Step(name, when_idle, timeout=timeout, tries=TRIES)
 
-    def wait(self, reason: str, effects: Sequence[Effect] = (), **progress: object) -> Wait:
-        return Wait(self.settings.poll_seconds, reason, progress=progress, effects=effects)
+    def wait(self, reason: str, effects: Sequence[Effect] = (), progress: Mapping[str, Any] | None = None) -> Wait:
+        return Wait(self.settings.poll_seconds, reason, progress=progress or {}, effects=effects)
 
     def release(self, context: StepContext, machine: Machine, options: Form) -> Outcome:
         """Done once the machine is free. One that has never passed commissioning ends New."""
         if machine.status in (Status.READY, Status.NEW):
             return Done()
-        counter = f"{context.task.run.step}.attempts"
-        attempts = context.progress.get(counter, 0)
+        attempts = _RELEASES.of(context)
         has_failed = machine.status in (Status.FAILED_RELEASING, Status.FAILED_ERASING)
         if machine.status not in RELEASABLE or attempts >= (ATTEMPTS if has_failed else 1):
             return Failed(f"MAAS could not release the machine, which is {machine.state}")
         self.client.post(machine.path, "release", {**options, "comment": f"Drydock task {context.task.id}"})
         said = [Say(f"Warning: the machine is {machine.state}. Trying again.")] if attempts else []
-        return self.wait("MAAS to release the machine", said, **{counter: attempts + 1})
+        return self.wait("MAAS to release the machine", said, _RELEASES.to(attempts + 1))
 
     def is_taken(self, context: StepContext, machine: Machine) -> bool:
         # An administrator's key works on anybody's machine, so MAAS would not object.
-        return machine.owner not in (None, context.progress.get(OWNER)) and machine.owner != self.client.user
+        return machine.owner not in (None, OWNER.of(context)) and machine.owner != self.client.user
 
 
 def unexpected(machine: Machine, wanted: str) -> Failed:

@@ -1,6 +1,7 @@
 """From a machine that MAAS may never have seen to one that is named and Ready."""
 
 import hashlib
+import json
 from dataclasses import replace
 
 from drydock.drivers.node.maas.client import Form
@@ -26,10 +27,14 @@ from drydock.objects.effects import DropSignals, Say
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import BootDevice, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.progress import Namespace
 from drydock.objects.site import Node
 
 _ENLISTING = (Status.NEW, Status.COMMISSIONING, Status.TESTING, Status.FAILED_COMMISSIONING, Status.READY)
 _SHUTDOWN_SECONDS = 180
+_KEYS = Namespace("maas")
+_SEARCHED = _KEYS.key("searched", "")
+_COMMISSIONS = _KEYS.key("commissions", 0)
 
 
 class Preparation:
@@ -70,17 +75,19 @@ class Preparation:
         listed = sorted(
             (key, bmc.power_address) for key, bmc in maas.fleet.bmcs.get(maas.settings.poll_seconds).items()
         )
-        digest = hashlib.sha256(repr(listed).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(listed).encode()).hexdigest()
         match = None
-        if digest != context.progress.get("searched"):
+        if digest != _SEARCHED.of(context):
             match = search(maas.client, maas.fleet, context, seen_by_bmc(context))
         if match is None or not match.is_certain:
-            return maas.wait("the machine to boot from the network and enlist in MAAS", searched=digest)
+            return maas.wait("the machine to boot from the network and enlist in MAAS", progress=_SEARCHED.to(digest))
         machine = match.host
         if not isinstance(machine, Machine) or machine.status not in _ENLISTING:
-            return Failed(f"the node turned out to be {machine}, which is already in use", progress={TAKEN_OVER: False})
+            return Failed(
+                f"the node turned out to be {machine}, which is already in use", progress=TAKEN_OVER.to(False)
+            )
         return Done(
-            progress={SYSTEM_ID: machine.system_id, OWNER: machine.owner},
+            progress=SYSTEM_ID.to(machine.system_id) | OWNER.to(machine.owner),
             effects=[
                 save(bound_record(context, machine, NodeState.COMMISSIONING)),
                 Say(f"It enlisted in MAAS as {machine}."),
@@ -88,7 +95,7 @@ class Preparation:
         )
 
     def _commission(self, context: StepContext, machine: Machine) -> Outcome:
-        client, attempts = self._maas.client, context.progress.get("commissions", 0)
+        client, attempts = self._maas.client, _COMMISSIONS.of(context)
         if machine.status == Status.READY:
             return self._record_hardware(context, machine)
         logs = logs_of(client, machine, "commission", "testing") if attempts else []
@@ -103,11 +110,11 @@ class Preparation:
         form = {"enable_ssh": False, "skip_bmc_config": self._maas.settings.skip_bmc_config}
         client.post(machine.path, "commission", form)
         said = [Say(f"Warning: the machine is {machine.state}. Trying again.")] if attempts else []
-        return self._maas.wait("MAAS to commission the machine", [*logs, *said], commissions=attempts + 1)
+        return self._maas.wait("MAAS to commission the machine", [*logs, *said], _COMMISSIONS.to(attempts + 1))
 
     def _await_power_off(self, context: StepContext) -> Outcome:
         """MAAS calls a machine Ready while that is still shutting down, and a deploy would take it for a stranger."""
-        if not context.progress.get("commissions") or not context.progress.get(BMC_IDENTITY):
+        if not _COMMISSIONS.of(context) or not BMC_IDENTITY.of(context):
             return Done()
         try:
             if self._maas.services.oob.power_state(context.node.bmc) is PowerState.OFF:
@@ -178,6 +185,6 @@ def _while_unknown_to_maas(step: Step) -> Step:
     """Once MAAS has the machine, only MAAS switches its power."""
 
     def run(context: StepContext) -> Outcome:
-        return step.run(context) if context.progress.get(TAKEN_OVER) and SYSTEM_ID not in context.progress else Done()
+        return step.run(context) if TAKEN_OVER.of(context) and not SYSTEM_ID.is_set(context) else Done()
 
     return replace(step, run=run)

@@ -17,21 +17,20 @@ _UNTOUCHED = Say("The disks were not touched by this task.")
 
 def cleanup_steps(oob: Oob, mailroom: Mailroom, media: Media, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
     def record_failure(context: StepContext) -> Outcome:
-        progress = context.progress
-        if not progress.get(TAKEN_OVER):
+        if not TAKEN_OVER.of(context):
             return Done(effects=[_UNTOUCHED])
         record = record_of(context)
-        if progress.get(SYSTEM_IS_UP):
+        if SYSTEM_IS_UP.of(context):
             return Done(effects=[as_failed(record, is_up=True)])
         # The mailbox was closed with the failure, so an agent that has not begun to write never will.
-        if progress.get(BEFORE_ORDER) and (boot := mailroom.ramdisk_of(record.name)) and not boot.may_have_written:
-            return Done(progress={BEFORE_ORDER: None}, effects=[as_failed(without_order(context)), _UNTOUCHED])
+        if BEFORE_ORDER.of(context) and (boot := mailroom.ramdisk_of(record.name)) and not boot.may_have_written:
+            return Done(progress=BEFORE_ORDER.to({}), effects=[as_failed(without_order(context)), _UNTOUCHED])
         return Done(effects=[as_failed(record) if record.state.meaning.on_failure else _UNTOUCHED])
 
     def stop_machine(context: StepContext) -> Outcome:
-        if not context.progress.get(MAY_BE_IN_RAMDISK) or context.progress.get(SYSTEM_IS_UP):
+        if not MAY_BE_IN_RAMDISK.of(context) or SYSTEM_IS_UP.of(context):
             return Done()
-        if keep_failed_ramdisk and context.progress.get(AGENT_GAVE_UP) and not _is_down_for_nothing(context):
+        if keep_failed_ramdisk and AGENT_GAVE_UP.of(context) and not _is_down_for_nothing(context):
             inventory = record_of(context).inventory  # The mailbox is closed by now.
             how = f": ssh root@{inventory.boot_ip}" if inventory and inventory.boot_ip else "."
             return Done(effects=[Say(f"The machine was left on, to be examined{how}")])
@@ -48,9 +47,8 @@ def cleanup_steps(oob: Oob, mailroom: Mailroom, media: Media, keep_failed_ramdis
 
 
 def _is_down_for_nothing(context: StepContext) -> bool:
-    progress = context.progress
-    if progress.get(SYSTEM_IS_UP) or progress.get(BEFORE_ORDER):
+    if SYSTEM_IS_UP.of(context) or BEFORE_ORDER.of(context):
         return False
     # The state changes when the order to write is stored, so a node that is still installed has none.
-    was_serving = progress.get(WAS_SERVING) and record_of(context).state.meaning.is_installed
-    return bool(was_serving or progress.get(FOUND_RUNNING))
+    was_serving = WAS_SERVING.of(context) and record_of(context).state.meaning.is_installed
+    return bool(was_serving or FOUND_RUNNING.of(context))

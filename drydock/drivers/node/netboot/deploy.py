@@ -95,5 +95,5 @@ def _await_first_boot(context: StepContext) -> Outcome:
     if failed := context.inbox.get("boot_failed"):
         return Failed(failed["message"], effects=[SaveBuildData("deploy:first_boot", "text/plain", failed["log"])])
     if booted := context.inbox.get("booted"):
-        return Done(progress={SYSTEM_IS_UP: True}, effects=[update(context, host_key=booted["message"] or None)])
+        return Done(progress=SYSTEM_IS_UP.to(True), effects=[update(context, host_key=booted["message"] or None)])
     return Wait(LOOK_AGAIN_SECONDS, "the installed system to boot and report")

@@ -21,11 +21,13 @@ from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Inventory, NodeRecord, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Wait
+from drydock.objects.progress import Namespace
 from drydock.objects.site import Node
 
-TAKEN_OVER = "taken_over"
+_KEYS = Namespace("netboot")
+TAKEN_OVER = _KEYS.key("taken_over", False)
 """In a task's progress once its guard has passed: from then on a failure is the node's."""
-WAS_SERVING = "was_serving"
+WAS_SERVING = _KEYS.key("was_serving", False)
 # An agent that has nothing left to do calls every two seconds.
 _LISTEN_SECONDS = 8
 
@@ -123,9 +125,9 @@ class Guards:
                 )
             check_disks(record.inventory)
         self._media.check(context.site, context.node)
-        progress = {TAKEN_OVER: True, WAS_SERVING: is_running and is_installed}
+        progress = TAKEN_OVER.to(True) | WAS_SERVING.to(is_running and is_installed)
         if is_running and not in_ramdisk and not is_installed:
-            progress[FOUND_RUNNING] = True
+            progress |= FOUND_RUNNING.to(True)
         return Done(progress=progress, effects=[save(record, state=state)])
 
     def _is_in_our_ramdisk(self, context: StepContext, record: NodeRecord) -> bool | Wait:

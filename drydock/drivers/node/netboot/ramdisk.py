@@ -14,13 +14,15 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.progress import Namespace
 
 # Every message from a machine wakes its task, so this is only a safety net.
 LOOK_AGAIN_SECONDS = 60
 _STRANGERS_LISTED = 5
-SYSTEM_IS_UP = "system_is_up"
-AGENT_GAVE_UP = "agent_gave_up"
-MAY_BE_IN_RAMDISK = "may_be_in_ramdisk"
+_KEYS = Namespace("netboot")
+SYSTEM_IS_UP = _KEYS.key("system_is_up", False)
+AGENT_GAVE_UP = _KEYS.key("agent_gave_up", False)
+MAY_BE_IN_RAMDISK = _KEYS.key("may_be_in_ramdisk", False)
 
 
 def boot_steps(oob: Oob, mailroom: Mailroom, media: Media, settings: Settings) -> tuple[Step, ...]:
@@ -32,7 +34,7 @@ def boot_steps(oob: Oob, mailroom: Mailroom, media: Media, settings: Settings) -
             media.insert(context.site, context.node, settings.lldp_seconds if is_inspection else 0)
         else:
             oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, context.node.hardware.boot_mode)
-        return Done(progress={MAY_BE_IN_RAMDISK: True}, effects=[OpenMailbox()])
+        return Done(progress=MAY_BE_IN_RAMDISK.to(True), effects=[OpenMailbox()])
 
     return (
         power_step("power_off_node", oob, PowerState.OFF),
@@ -57,7 +59,7 @@ def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
     """Wait for the agent to carry out its order, and keep its log as build data."""
     if failed := context.inbox.get("failed"):
         log = SaveBuildData(generator, "text/plain", failed["log"])
-        return Failed(failed["message"], progress={AGENT_GAVE_UP: True}, effects=[log])
+        return Failed(failed["message"], progress=AGENT_GAVE_UP.to(True), effects=[log])
     if done := context.inbox.get("done"):
         return Done(effects=[SaveBuildData(generator, "text/plain", done["log"])])
     latest = context.inbox.get("progress")

@@ -24,9 +24,10 @@ from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import DropSignals, Say
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome
+from drydock.objects.progress import Namespace
 from drydock.objects.tasks import Action
 
-_FOUND_BLANK = "found_blank"
+_FOUND_BLANK = Namespace("netboot").key("found_blank", False)
 
 
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
@@ -86,7 +87,7 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
         refuse_foreign(disks, record_of(context))
     insists = context.wipe_is_approved or context.task.options.full_erase
     if record_of(context).state is NodeState.ERASED and all(disk.blank for disk in disks) and not insists:
-        return Done(progress={_FOUND_BLANK: True}, effects=[Say(f"Already erased: {describe(disks)} is still blank.")])
+        return Done(progress=_FOUND_BLANK.to(True), effects=[Say(f"Already erased: {describe(disks)} is still blank.")])
     order = orders.erase_order(disks, context.task.options.full_erase, order_terms(context, settings))
     return Done(
         progress=before_order(context),
@@ -101,7 +102,7 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
 
 
 def _await_erasure(context: StepContext) -> Outcome:
-    if context.progress.get(_FOUND_BLANK):
+    if _FOUND_BLANK.of(context):
         return Done()
     return await_agent(context, "destroy:erase", "the disks to be erased")
 
