@@ -57,7 +57,7 @@ nav:
       - explanation/architecture.md
       - explanation/one-deploy.md
       - explanation/testing.md
-      - chaos.md
+      - explanation/chaos.md
       - explanation/performance.md
   - Reference:
       - reference/designs.md
@@ -67,6 +67,6 @@ nav:
       - reference/cli.md
       - reference/api.md
       - reference/web-page.md
-      - simulator.md
+      - reference/simulator.md
       - public-interface.md
       - reference/glossary.md
