@@ -46,7 +46,12 @@ MUTATIONS = {
     ),
     "restore-after-power-off": Mutation(
         "left-down",
-        Edit("drydock.actions.nodes:common_recipes", "(confirm, off), restore", "(confirm, off)"),
+        Edit(
+            "drydock.drivers.power:reach_power",
+            "bmc = context.node.bmc",
+            "if context.task.action == 'power_off_node' and wanted is PowerState.ON: return Done()\n"
+            "    bmc = context.node.bmc",
+        ),
         symptom="^power_off",
     ),
     "locks": Mutation(
@@ -59,10 +64,10 @@ MUTATIONS = {
     ),
     "retry-leaves-out": Mutation(
         "wiped-again",
-        Edit("drydock.actions.retries:Retries._overtaken", "_supersedes(work, action)", "False"),
+        Edit("drydock.actions.retries:_overtaken", "backend.store.reports.later_work(names, repeats.after)", "()"),
     ),
     "account-before-fan-out": Mutation(
         "unaccounted",
-        Edit("drydock.actions.roots:RootSteps.for_nodes", "(self.accounting(selected),)", "()"),
+        Edit("drydock.actions.supervisor:Supervisor.procedure", "self._account,", "lambda context: Done(),"),
     ),
 }
