@@ -46,7 +46,7 @@ def _switching(*states: PowerState) -> Callable[[ActionServices], Recipe]:
             PowerState.ON: power_step("power_on_node", oob, PowerState.ON),
         }
         guard = Step("interrogate_oob", interrogate, Pool.OOB, is_guard=True)
-        cleanup = (Step("restore_power", restore_power, Pool.OOB),) if states else ()
+        cleanup = (Step("restore_power", restore_power, Pool.OOB, tries=None),) if states else ()
         return Recipe((guard, *(switches[state] for state in states)), cleanup)
 
     return recipe

@@ -27,7 +27,8 @@ def retry_of(task_id: str, first: TaskRequest, backend: Backend) -> tuple[TaskRe
     earlier = first.options.repeats
     repeats = Repeat(task_id, earlier.after if earlier else backend.store.reports.last_sequence_in(task_id))
     wanted = replace(first, options=replace(first.options, repeats=repeats), queues_for_nodes=action.queues_for_nodes)
-    if action.subtask is None or not report.subtasks:
+    # A task that pinned no design could only guess at its nodes, so its own filter must choose them again.
+    if action.subtask is None or not report.subtasks or report.task.design_digest is None:
         return wanted, [_design_note(report.task)]
     if not (failed := report.nodes_with(ResultStatus.FAILURE)):
         raise ConflictError(f"No node of task {task_id} failed, so there is nothing to retry")

@@ -71,6 +71,8 @@ class Tasks(_Posting):
         known = [key for one in self._backend.actions.values() for key in one.options.model_fields]
         unknown = unknown_keys(body, ("action", "design_ref", "node_filter", *known), RolloutOptions.model_fields)
         warnings = [f"Warning: the request's key {key!r} is unknown, and was ignored." for key in unknown]
+        of_others = [key for key in body if body[key] and key in known and key not in action.options.model_fields]
+        warnings += [f"Warning: {action.name} has no option {key}, so that was ignored." for key in of_others]
         self._create(request, response, action.request(body, self._backend), warnings)
 
     @needs("delete_tasks")

@@ -11,7 +11,11 @@ _LIKENESS = 0.8
 _LONGEST_KEY = 100
 _KEYS_COMPARED = 100
 # One of these, in the place of a filter, would leave the task with every node.
-_SELECTORS = (*NodeFilter.model_fields, *Filter.model_fields, "filter", "filters", "node", "nodes", "racks", "tags")
+_SELECTORS = (
+    *NodeFilter.model_fields,
+    *Filter.model_fields,
+    *("filter", "node", "nodes", "node_list", "hosts", "hostnames", "racks", "tags"),
+)
 
 
 def unknown_keys(given: Iterable[str], known: Collection[str], nested: Collection[str] = ()) -> list[str]:

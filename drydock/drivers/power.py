@@ -4,12 +4,10 @@ from contextlib import suppress
 
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
+from drydock.objects.effects import Say
 from drydock.objects.errors import TransientError
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
-
-# Some BMCs drop a request, and others start their delay again with each one. So ask again, but rarely.
-_ASK_AGAIN_SECONDS = 30
 
 
 def power_step(name: str, oob: Oob, wanted: PowerState) -> Step:
@@ -34,7 +32,14 @@ def settle_power(context: StepContext, oob: Oob) -> Outcome:
     """Done once no request is under way, so that the stored power is true and the next task can trust a reading."""
     if context.power_request is None:
         return Done()
-    return still_switching(context, oob.power_state(context.node.bmc)) or Done()
+    try:
+        return still_switching(context, oob.power_state(context.node.bmc)) or Done()
+    except TransientError as error:
+        if context.now < context.power_request.expires:
+            raise
+        return Done(
+            effects=[Say(f"Warning: whether the power went {context.power_request.wanted} is unknown: {error}")]
+        )
 
 
 def still_switching(context: StepContext, power: PowerState) -> Wait | None:
@@ -47,10 +52,7 @@ def still_switching(context: StepContext, power: PowerState) -> Wait | None:
 def _may_ask(context: StepContext, wanted: PowerState) -> bool:
     """Whether to ask although the power is changing."""
     request = context.power_request
-    if request is None:
-        return True
-    is_due = not request.is_accepted or context.now - request.last_sent >= _ASK_AGAIN_SECONDS
-    return request.wanted is wanted and is_due and not request.is_seen
+    return request is None or (request.wanted is wanted and request.is_worth_repeating(context.now))
 
 
 def _wait(context: StepContext, reason: str) -> Wait:

@@ -69,6 +69,10 @@ class StepContext:
     def progress(self) -> Mapping[str, Any]:
         return self.task.run.progress
 
+    def has_entered(self, step_name: str) -> bool:
+        """Whether the task has come as far as that step. If so, the step may have acted, even if it did not end."""
+        return any(step.name == step_name for step in self.task.run.history)
+
     def pause(self, shortest: float = 0.2, longest: float = 5) -> float:
         """Return how long to wait before the next look. It grows with the time that the step has waited so far."""
         return min(max((self.now - self.task.run.history[-1].started) / 2, shortest), longest)

@@ -13,6 +13,10 @@ class PersonNeededError(TransientError):
     """Its text tells a person what to do. Raised from a step, it makes the step wait, up to its deadline."""
 
 
+class PowerIsChangingError(TransientError):
+    """An earlier power request is still under way. Raised from a step, it makes the step wait, up to its deadline."""
+
+
 class ConfigurationError(DrydockError):
     """The service cannot start as configured."""
 

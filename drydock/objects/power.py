@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 
 from drydock.objects.machines import PowerState
 
+# Some BMCs drop a request, and others start their delay again with each one. So ask again, but rarely.
+_ASK_AGAIN_SECONDS = 30
+
 
 @dataclass(frozen=True, slots=True)
 class PowerRequest:
@@ -21,8 +24,11 @@ class PowerRequest:
 
     @classmethod
     def sending(cls, wanted: PowerState, now: float, lag: float, earlier: "PowerRequest | None") -> "PowerRequest":
-        """`lag` is the longest that a BMC takes. `earlier` is a request for the same state that is still under way."""
+        """`lag` is the longest that it may take. `earlier` is a request for the same state that is still under way."""
         return cls(wanted, earlier.first_sent if earlier else now, now, now + lag)
+
+    def is_worth_repeating(self, now: float) -> bool:
+        return not self.is_seen and (not self.is_accepted or now - self.last_sent >= _ASK_AGAIN_SECONDS)
 
     def after_reading(self, power: PowerState, now: float) -> "PowerRequest | None":
         """Return what is still under way, given what the BMC reports."""

@@ -11,7 +11,7 @@ from drydock.drivers.binding import Owners, confirm_machine
 from drydock.drivers.oob.interface import Oob, VirtualMedia
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import SavePower
-from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
+from drydock.objects.errors import DrydockError, PersonNeededError, PowerIsChangingError, TransientError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.power import PowerRequest
@@ -87,23 +87,34 @@ class GuardedOob:
         checked = self._for_a_change(bmc, is_harmless=state is PowerState.ON)
         if watch.power is None or watch.has_sent:
             self.power_state(bmc)
-        if watch.power is state:
-            return None
-        if watch.request and watch.request.wanted is not state:
-            raise TransientError(f"the BMC has yet to carry out the request to power {watch.request.wanted}")
-        before = watch.request, watch.power
-        request = PowerRequest.sending(state, watch.now(), self._lag_seconds, watch.request)
-        self._save_request(bmc.node_name or "", request)
+        earlier = watch.request
+        if earlier and earlier.wanted is not state:
+            raise PowerIsChangingError(f"the BMC to carry out the request to power {earlier.wanted}")
+        if watch.power is not state and (earlier is None or earlier.is_worth_repeating(watch.now())):
+            self._send(watch, checked, state)
+        return None
+
+    def _send(self, watch: PowerWatch, bmc: Bmc, state: PowerState) -> None:
+        """The request is stored first, with time to spare for the sending itself: this call may never return."""
+        name, lag, before = bmc.node_name or "", self._lag_seconds, (watch.request, watch.power)
+        request = PowerRequest.sending(state, watch.now(), 2 * lag, watch.request)
+        self._save_request(name, request)
         watch.request, watch.power, watch.has_sent = request, PowerState.CHANGING, True
+
+        def note_sent(is_accepted: bool) -> None:
+            watch.request = replace(request, is_accepted=is_accepted, expires=watch.now() + lag)
+            if watch.request.expires > request.expires:
+                self._save_request(name, watch.request)
+
         try:
-            self._drivers.set_power(checked, state)
+            self._drivers.set_power(bmc, state)
         except DrydockError as error:
-            # After a passing fault, such as a lost reply, the BMC may have got the request all the same.
-            if isinstance(error, PersonNeededError) or not isinstance(error, TransientError):
+            if isinstance(error, TransientError) and not isinstance(error, PersonNeededError):
+                note_sent(is_accepted=False)  # It may be only the reply that was lost.
+            else:
                 watch.request, watch.power = before
             raise
-        watch.request = replace(request, is_accepted=True)
-        return None
+        note_sent(is_accepted=True)
 
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
         self._drivers.set_boot_device(self._for_a_change(bmc), device, mode)

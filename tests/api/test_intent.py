@@ -62,3 +62,20 @@ def test_a_deployed_node_is_listed_with_its_own_address(open_site):
     site.succeed("prepare_nodes")
     site.succeed("deploy_nodes", "n1")
     assert [machine["boot_ip"] for machine in site.get("/nodes")] == ["10.1.1.1", "10.1.200.8"]
+
+
+def test_a_key_of_another_action_is_a_warning(api_only):
+    task = api_only.task(api_only.post("verify_nodes", cluster="c", rollback=False))
+    assert messages_of(task) == ["Warning: verify_nodes has no option cluster, so that was ignored."]
+
+
+def test_a_retry_selects_no_node_that_the_cancelled_task_only_guessed_at(api_only):
+    narrow = {"filter_type": "intersection", "node_names": ["n1", "n2"], "rack_names": ["rack1"]}
+    task_id = api_only.post("destroy_nodes", node_filter={"filter_set_type": "union", "filter_set": [narrow]})
+    api_only.request("POST", f"/tasks/{task_id}/cancel")
+    hidden = api_only.rack.design_path.rename(api_only.directory / "hidden")
+    with api_only.service.orchestrating():
+        assert api_only.wait(task_id)["result"]["failures"] == ["n1", "n2"]
+        hidden.rename(api_only.rack.design_path)
+        api_only.wait(api_only.request("POST", f"/tasks/{task_id}/retry").json()["task_id"])
+    assert [machine.erases for machine in api_only.machines.values()] == [1, 0]

@@ -103,7 +103,7 @@ def test_a_task_shows_its_options_and_a_retry_says_what_it_leaves_out(site, dryd
     site.succeed("deploy_nodes", "n1")
 
     retried = drydock("task", "retry", failed)
-    assert re.search(r"n1\b.* has since repaired or changed it", retried.stderr)
+    assert "has repaired or changed them: n1 " in retried.stderr
     assert "design" in retried.stderr
     retry = site.wait(json.loads(retried.stdout)["task_id"])
     assert retry["result"]["successes"] == ["n2"]

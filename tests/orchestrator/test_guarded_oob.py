@@ -4,12 +4,17 @@ import threading
 
 import pytest
 
+from drydock.drivers.node.netboot.driver import NetbootDriver
 from drydock.drivers.oob.router import OobRouter
+from drydock.drivers.steps import Recipe, Step, StepContext
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
-from drydock.objects.machines import BootDevice, PowerState
+from drydock.objects.machines import BootDevice, NodeRecord, PowerState
+from drydock.objects.outcomes import Done
 from drydock.objects.power import PowerRequest
 from drydock.objects.site import Bmc
+from drydock.objects.tasks import Action, Run, Task, TaskOptions
+from drydock.orchestrator.guarded_oob import GuardedOob, PowerWatch, watching
 from tests.support.site import errors_of, eventually
 
 ON, OFF = PowerState.ON, PowerState.OFF
@@ -150,3 +155,44 @@ def test_a_driver_that_does_not_check_identity_itself_is_asked_first():
         router.set_boot_device(wrong, BootDevice.NETWORK, None)
     router.set_power(right, ON)
     assert driver.changes == [ON]
+
+
+def test_a_plugin_that_does_not_wait_between_off_and_on_is_made_to(open_site, monkeypatch):
+    def recipes(driver):
+        def cycle(context):
+            for state in (OFF, ON):
+                driver._services.oob.set_power(context.node.bmc, state)
+            return Done()
+
+        return {Action.REBOOT_NODES: Recipe((Step("cycle", cycle, tries=1),))}
+
+    monkeypatch.setattr(NetbootDriver, "node_recipes", recipes)
+    site = open_site(1, config="[DEFAULT]\npower_lag_seconds = 600")
+    site.machines["n1"].load_foreign_system()
+    bmc = site.rack.bmcs["n1"]
+    release, task_id = hold_requests(bmc), site.post("reboot_nodes")
+    eventually(lambda: bmc.requests > 12)
+    release()
+    assert site.wait(task_id)["result"]["status"] == "success"
+    assert bmc.resets == ["ForceOff", "On"]
+
+
+def test_a_request_that_was_slow_to_send_is_under_way_for_the_whole_lag_after_that():
+    clock, stored = [100.0], []
+
+    class SlowDriver:
+        def power_state(self, bmc):
+            return ON
+
+        def set_power(self, bmc, state):
+            clock[0] += 90
+
+    record = NodeRecord(name="n1", state="Deployed", identity=Identity.of(serial="A"), bmc=None)
+    task = Task(
+        **dict.fromkeys(Task.__dataclass_fields__)
+        | {"node_name": "n1", "run": Run(failure="x"), "options": TaskOptions()}
+    )
+    oob = GuardedOob(SlowDriver(), None, lambda name, request: stored.append(request.expires), 60)
+    with watching(PowerWatch(StepContext(task, 100, None, record), lambda: clock[0], None)):
+        oob.set_power(Bmc("slow", None, {}, "n1"), OFF)
+    assert stored == [220, 250]

@@ -136,7 +136,11 @@ class _Batch:
         claim = settlement.claim
         if row.cancelled is not None and claim.task.cancelled is None:
             return True
-        orders = any(isinstance(effect, effects.SendOrder) for effect in settlement.transition.effects)
+        orders = any(
+            isinstance(effect, effects.SendOrder)
+            or (isinstance(effect, effects.SaveNode) and is_new_work(claim.record, effect.record))
+            for effect in settlement.transition.effects
+        )
         name = claim.task.node_name or ""
         return orders and claim.lock is None and bool(locks_of(self._transaction.connection, [name]))
 

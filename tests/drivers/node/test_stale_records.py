@@ -3,7 +3,7 @@
 import pytest
 
 from drydock.objects.machines import PowerState
-from tests.support.site import errors_of, eventually, messages_of
+from tests.support.site import errors_of, eventually, messages_of, named
 
 
 def said(site, task, node):
@@ -150,3 +150,23 @@ def test_an_approved_stranger_is_started_again_if_the_apply_stops_before_writing
     site.wait(task_id)
     eventually(lambda: site.machines["n1"].running == "system")
     assert site.machines["n1"].hostname == "foreign"
+
+
+def test_the_old_system_comes_back_in_its_own_boot_mode_although_the_bmc_is_busy(open_site, hold_step):
+    def design_mode(mode):
+        site.edit_design(lambda documents: named(documents, "HardwareProfile", "1u-server").update(boot_mode=mode))
+
+    site = open_site(1)
+    machine = site.machines["n1"]
+    design_mode("bios")
+    site.deploy()
+    design_mode("uefi")
+    with hold_step("apply_node_storage") as held:
+        task_id = site.post("redeploy_nodes", "n1")
+        held.wait()
+        assert machine.boot_override["BootSourceOverrideMode"] == "UEFI"
+        site.rack.bmcs["n1"].server_errors = 6
+        site.request("POST", f"/tasks/{task_id}/cancel")
+    site.wait(task_id)
+    eventually(lambda: machine.running == "system")
+    assert machine.boot_override["BootSourceOverrideMode"] == "Legacy"

@@ -58,6 +58,11 @@ def read(region, params, key):
     return machine_in(region, key).view()
 
 
+@route("GET", "machines/{}/", "query_power_state")
+def query_power_state(region, params, key):
+    return {"state": machine_in(region, key).read_power()}
+
+
 @route("PUT", "machines/{}/")
 def update(region, params, key):
     machine = machine_in(region, key)

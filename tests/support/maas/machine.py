@@ -35,6 +35,8 @@ class Machine:
         self.interfaces, self.disks, self.groups, self.boot_disk = {}, {}, {}, None
         self.details, self.results = {"lldp": None, "lshw": None}, {}
         self.gateway_link = None
+        self.read_power = lambda: "unknown"
+        """What its BMC answers now, which `is_on` may lag behind."""
         self.options = {}
         """The parameters of the last commission or release."""
         self.boot_interface = self.add_interface(

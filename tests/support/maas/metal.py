@@ -34,6 +34,7 @@ class Metal:
 
     def enlist(self):
         self._machine = Machine(self.maas.region, self.simulated.hardware, self.bmc_address, self.boot_subnet)
+        self._machine.read_power = lambda: self.simulated.power.value
         return self._machine
 
     def _on_power_button(self):

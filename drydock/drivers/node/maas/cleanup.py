@@ -9,7 +9,7 @@ from drydock.drivers.power import reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import DrydockError, TransientError
-from drydock.objects.machines import PowerState
+from drydock.objects.machines import BootDevice, PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
 
@@ -27,7 +27,7 @@ class Cleanup:
             Step("record_failure", _record_failure),
             Step("stop_machine", self._stop_machine),
             Step("stop_enlistment", self._stop_ramdisk, Pool.OOB),
-            *restore_steps(self._oob, _is_down_for_nothing),
+            *restore_steps(self._oob, _is_down_for_nothing, self._boot_from_disk),
         )
 
     def _stop_machine(self, context: StepContext) -> Outcome:
@@ -56,11 +56,17 @@ class Cleanup:
 
     def _stop_ramdisk(self, context: StepContext) -> Outcome:
         """A machine that is left running in MAAS's ramdisk could not be told from one that somebody has installed."""
-        is_enlisting = TAKEN_OVER.of(context) and not SYSTEM_ID.is_set(context)
+        is_enlisting = TAKEN_OVER.of(context) and not SYSTEM_ID.is_set(context) and context.has_entered("power_on_node")
         if is_enlisting or (_LEFT_IN.of(context) in FAILED and BMC_IDENTITY.of(context)):
             return reach_power(context, self._oob, PowerState.OFF)
         if _LEFT_IN.is_set(context) and BMC_IDENTITY.of(context):
             self._oob.power_state(context.node.bmc)  # MAAS may have switched it, and the engine stores each reading.
+        return Done()
+
+    def _boot_from_disk(self, context: StepContext) -> Outcome:
+        """A machine that is still on has not been touched. The mode is never changed with MAAS."""
+        if self._oob.power_state(context.node.bmc) is not PowerState.ON:
+            self._oob.set_boot_device(context.node.bmc, BootDevice.DISK, None)
         return Done()
 
 

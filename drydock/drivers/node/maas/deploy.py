@@ -55,6 +55,8 @@ class MaasInstall:
     def _check_design(self, context: StepContext, machine: Machine) -> Outcome:
         """A design that cannot be installed must not cost the node its running system."""
         node, inventory = context.node, self._inventory(machine)
+        if context.task.options.install_blank:
+            self._maas.refuse_foreign_data(context, machine, must_see=True)
         Images(self._client).series_for(node)
         NodeNetwork(self._client, context.site, node, machine, inventory)
         NodeStorage(self._client, node, machine, inventory)
@@ -134,7 +136,7 @@ class MaasInstall:
             # The older name of set_workload_annotations, which every version has.
             client.post(machine.path, "set_owner_data", annotations)
         set_key_tag(client, machine, key if self._maas.settings.installer_hook and context.signals else None)
-        client.post(machine.path, "deploy", form)
+        self._maas.start(context, machine, "deploy", form)
         said = [Say(f"MAAS is installing {series or 'its default image'}.")]
         if left_out := sorted(node.labels.keys() - annotations.keys()):
             said.append(Say(f"MAAS cannot hold the annotations {', '.join(left_out)}. They remain node labels."))

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from drydock.drivers.node.maas.guards import NEEDS_A_LOOK
-from drydock.drivers.node.maas.hardware import partitioned_disks
-from drydock.drivers.node.maas.machine_steps import INTACT_IN, SYSTEM_ID, TAKEN_OVER, TRIES, Maas, unexpected
+from drydock.drivers.node.maas.machine_steps import INTACT_IN, RELEASES, SYSTEM_ID, TAKEN_OVER, TRIES, Maas, unexpected
 from drydock.drivers.node.maas.models import RELEASABLE, UNCOMMISSIONED, Machine, Status
 from drydock.drivers.node.maas.tags import set_key_tag
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.effects import DropSignals
-from drydock.objects.errors import DrydockError
 from drydock.objects.machines import NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.progress import Namespace
@@ -35,7 +33,7 @@ class Destruction:
     def _order_erase(self, context: StepContext, machine: Machine) -> Outcome:
         """Leaves the machine allocated, so that to the next step a free machine is an erased one."""
         if machine.status == Status.READY:
-            self._refuse_foreign_data(context, machine)
+            self._maas.refuse_foreign_data(context, machine, must_see=NEEDS_A_LOOK.of(context))
             # Releasing a Ready machine succeeds and erases nothing, whatever an earlier system left on it.
             self._maas.client.post("machines/", "allocate", {"system_id": machine.system_id})
         elif machine.status not in RELEASABLE:
@@ -46,22 +44,14 @@ class Destruction:
             effects=[update(context, state=NodeState.ERASING), DropSignals()],
         )
 
-    def _refuse_foreign_data(self, context: StepContext, machine: Machine) -> None:
-        """A node that is Ready has had nothing installed since it was commissioned, so what that saw is not ours."""
-        if context.wipe_is_approved or record_of(context).state is not NodeState.READY:
-            return
-        partitioned = partitioned_disks(self._maas.client, machine)
-        if partitioned:
-            fault = f"{', '.join(partitioned)} holds partitions that Drydock has no record of writing"
-        elif partitioned is None and NEEDS_A_LOOK.of(context):
-            fault = "MAAS's commissioning did not say what the disks hold"
-        else:
-            return
-        raise DrydockError(f"{fault}. To erase the machine, name {context.node.name} in the task's approve_wipes")
-
     def _erase(self, context: StepContext, machine: Machine) -> Outcome:
         if not _ERASES.of(context):
             return Failed("MAAS cannot erase a machine that it has not commissioned: post the task again")
+        may_have_erased = RELEASES.of(context) or context.task.run.failed_tries or not INTACT_IN.of(context)
+        if machine.status == Status.READY and not may_have_erased:
+            # Somebody else has released it, perhaps without erasing. To erase twice does no harm.
+            self._maas.client.post("machines/", "allocate", {"system_id": machine.system_id})
+            return self._maas.wait("MAAS to allocate the machine")
         return self._maas.release(context, machine, {"erase": True, "quick_erase": not context.task.options.full_erase})
 
     def _delete(self, context: StepContext) -> Outcome:

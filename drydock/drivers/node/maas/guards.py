@@ -9,8 +9,8 @@ from dataclasses import replace
 from drydock.drivers.adoption import adopt, is_adoption, warn_if_down
 from drydock.drivers.binding import WrongMachineError, confirm_boot_mac, confirm_machine, location_of
 from drydock.drivers.node.maas.hardware import inventory_of
-from drydock.drivers.node.maas.machine_steps import BMC_IDENTITY, OWNER, SYSTEM_ID, TAKEN_OVER, Maas
-from drydock.drivers.node.maas.models import BUSY, RELEASABLE, UNCOMMISSIONED, Controller, Machine, Status
+from drydock.drivers.node.maas.machine_steps import BMC_IDENTITY, BMC_SECONDS, OWNER, SYSTEM_ID, TAKEN_OVER, Maas
+from drydock.drivers.node.maas.models import BUSY, RELEASABLE, UNCOMMISSIONED, Controller, Machine, PowerReading, Status
 from drydock.drivers.node.maas.names import host_and_domain
 from drydock.drivers.node.maas.node_storage import unkept_disks
 from drydock.drivers.node.maas.search import Match, has_own_bmc_address, search
@@ -35,7 +35,7 @@ _POWER: Key[str | None] = _KEYS.key("bmc.power", None)
 _BMC_FAULT = _KEYS.key("bmc.fault", "")
 _BUSY_ID = _KEYS.key("busy_id", "")
 _BMC_TRIES = 3
-_BMC_SECONDS = 30
+_STRANGER = "the machine is running a system that MAAS has no record of installing"
 _UNPREPARED = "the node has not been prepared: run prepare_nodes first"
 
 
@@ -64,7 +64,7 @@ class Guards:
             self._refuse_others(context, machine)
             return Finished(effects=[Say(f"Already commissioned, and now {machine.state}: left as it is.")])
         is_ready = context.record and context.record.state is NodeState.READY and machine.status == Status.READY
-        if is_ready and machine.fqdn == context.node.fqdn and not _is_running(context, machine):
+        if is_ready and machine.fqdn == context.node.fqdn and self._is_running(context, machine) is False:
             return Finished(effects=[Say("Already ready: left as it is.")])
         if machine.holds_system:
             return Failed(
@@ -119,7 +119,7 @@ class Guards:
         """MAAS has its own way to the power, so a BMC that is down need not stop the task. A wrong one does."""
         oob = self._maas.services.oob
         try:
-            with time_limit(min(_BMC_SECONDS, seconds_left() / _BMC_TRIES)):
+            with time_limit(min(BMC_SECONDS, seconds_left() / _BMC_TRIES)):
                 seen = confirm_machine(context, oob, self._maas.services.mailroom.nodes_with)
                 power = oob.power_state(replace(context.node.bmc, expected=seen))
         except WrongMachineError:
@@ -176,12 +176,29 @@ class Guards:
         confirm_boot_mac(node, seen)
         return PowerState(_POWER.of(context) or self._maas.services.oob.power_state(node.bmc))
 
-    def _refuse_running(self, context: StepContext) -> None:
+    def _is_running(self, context: StepContext, machine: Machine) -> bool | None:
+        """By the BMC, or failing that by MAAS's own fresh reading. None if neither knows.
+
+        A machine that MAAS was busy with a moment ago runs nothing of anybody else's.
+        """
+        if machine.holds_system and (_BUSY_ID.is_set(context) or not _POWER.of(context)):
+            return machine.power_state == PowerState.ON
+        if _BUSY_ID.is_set(context):
+            return False
+        if power := _POWER.of(context):
+            return power != PowerState.OFF
+        try:
+            power = self._maas.client.get(PowerReading, machine.path, op="query_power_state").state
+        except DrydockError:
+            seconds_left()
+        return {"on": True, "off": False}.get(power or "")
+
+    def _refuse_running(self, context: StepContext, why: str = _STRANGER) -> None:
         is_installed = context.record is not None and context.record.state.meaning.is_installed
         is_allowed = self._maas.settings.reboot_unknown_machines and not is_installed
         if not is_allowed and not context.wipe_is_approved:
             raise DrydockError(
-                "the machine is running a system that MAAS has no record of installing, so it was not rebooted. "
+                f"{why}, so it was not rebooted. "
                 f"To take it over, switch it off or name {context.node.name} in the task's approve_wipes"
             )
 
@@ -205,9 +222,11 @@ class Guards:
         if record and not BMC_IDENTITY.is_set(context) and record.bmc != location_of(node.bmc):
             return Failed(f"{node.name} is bound to the BMC at {record.bmc}, and the design's new one does not answer")
         self._refuse_others(context, machine)
-        is_running = _is_running(context, machine)
+        is_running = self._is_running(context, machine)
         if machine.holds_system and not context.wipe_is_approved:
             _refuse_other_name(context, machine)
+        elif is_running is None:
+            self._refuse_running(context, "neither its BMC nor MAAS can tell that the machine is off")
         elif is_running or (_is_running_outside(context) and not machine.holds_system):
             self._refuse_running(context)
         if commissions:
@@ -221,13 +240,6 @@ class Guards:
         progress = SYSTEM_ID.to(machine.system_id) | OWNER.to(machine.owner) | TAKEN_OVER.to(commissions)
         progress |= FOUND_RUNNING.to(True) if is_running else {}
         return Done(progress=progress, effects=[*saved, Say(f"In MAAS it is {machine}, {machine.state}.")])
-
-
-def _is_running(context: StepContext, machine: Machine) -> bool:
-    """By the BMC, or failing that by MAAS. One that MAAS was busy with a moment ago runs nothing of anybody else's."""
-    if _BUSY_ID.is_set(context):
-        return machine.holds_system and machine.power_state == PowerState.ON
-    return (_POWER.of(context) or machine.power_state) in (PowerState.ON, PowerState.CHANGING)
 
 
 def _begin_commissioning(context: StepContext, machine: Machine | None) -> list[Effect]:

@@ -173,6 +173,10 @@ class Service(_Reply):
     status: str
 
 
+class PowerReading(_Reply):
+    state: str
+
+
 class ScriptResult(_Reply):
     name: str
     output: str | None = None

@@ -108,7 +108,7 @@ class Preparation:
         if attempts >= (ATTEMPTS if machine.status == Status.FAILED_COMMISSIONING else 1):
             return Failed(f"after {attempts} attempt(s) at commissioning, the machine is {machine.state}", effects=logs)
         form = {"enable_ssh": False, "skip_bmc_config": self._maas.settings.skip_bmc_config}
-        client.post(machine.path, "commission", form)
+        self._maas.start(context, machine, "commission", form)
         said = [Say(f"Warning: the machine is {machine.state}. Trying again.")] if attempts else []
         return self._maas.wait("MAAS to commission the machine", [*logs, *said], _COMMISSIONS.to(attempts + 1))
 

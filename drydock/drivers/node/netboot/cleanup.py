@@ -1,49 +1,73 @@
 """After a failure or a cancel: leave no installer running, and no intact system down."""
 
 from drydock.drivers.node.interface import Mailroom
-from drydock.drivers.node.netboot.guards import TAKEN_OVER, WAS_SERVING
+from drydock.drivers.node.netboot.guards import INSTALLED_MODE, TAKEN_OVER, WAS_SERVING
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ramdisk import AGENT_GAVE_UP, MAY_BE_IN_RAMDISK, SYSTEM_IS_UP, stop_ramdisk
-from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, without_order
+from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, update, without_order
 from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
-from drydock.objects.errors import DrydockError
-from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.machines import BootDevice
+from drydock.objects.outcomes import Done, Outcome, Wait
 
 _UNTOUCHED = Say("The disks were not touched by this task.")
 
 
-def cleanup_steps(oob: Oob, mailroom: Mailroom, media: Media, keep_failed_ramdisk: bool) -> tuple[Step, ...]:
-    def record_failure(context: StepContext) -> Outcome:
+class Cleanup:
+    """The clean-up steps that all of netboot's recipes share."""
+
+    def __init__(self, oob: Oob, mailroom: Mailroom, media: Media, keep_failed_ramdisk: bool) -> None:
+        self._oob = oob
+        self._mailroom = mailroom
+        self._media = media
+        self._keep_failed_ramdisk = keep_failed_ramdisk
+
+    def steps(self) -> tuple[Step, ...]:
+        return (
+            Step("record_failure", self._record_failure),
+            Step("stop_machine", self._stop_machine, Pool.OOB),
+            *restore_steps(self._oob, _is_down_for_nothing, self._boot_from_disk),
+        )
+
+    def _record_failure(self, context: StepContext) -> Outcome:
         if not TAKEN_OVER.of(context):
             return Done(effects=[_UNTOUCHED])
         record = record_of(context)
         if SYSTEM_IS_UP.of(context):
             return Done(effects=[as_failed(record, is_up=True)])
         # The mailbox was closed with the failure, so an agent that has not begun to write never will.
-        if BEFORE_ORDER.of(context) and (boot := mailroom.ramdisk_of(record.name)) and not boot.may_have_written:
+        if BEFORE_ORDER.of(context) and (boot := self._mailroom.ramdisk_of(record.name)) and not boot.may_have_written:
             return Done(progress=BEFORE_ORDER.to({}), effects=[as_failed(without_order(context)), _UNTOUCHED])
         return Done(effects=[as_failed(record) if record.state.meaning.on_failure else _UNTOUCHED])
 
-    def stop_machine(context: StepContext) -> Outcome:
+    def _stop_machine(self, context: StepContext) -> Outcome:
         if not MAY_BE_IN_RAMDISK.of(context) or SYSTEM_IS_UP.of(context):
             return Done()
-        if keep_failed_ramdisk and AGENT_GAVE_UP.of(context) and not _is_down_for_nothing(context):
+        if self._keep_failed_ramdisk and AGENT_GAVE_UP.of(context) and not _is_down_for_nothing(context):
             inventory = record_of(context).inventory  # The mailbox is closed by now.
             how = f": ssh root@{inventory.boot_ip}" if inventory and inventory.boot_ip else "."
             return Done(effects=[Say(f"The machine was left on, to be examined{how}")])
         try:
-            return stop_ramdisk(context, oob, media)
+            return stop_ramdisk(context, self._oob, self._media)
         except DrydockError as error:
+            if isinstance(error, TransientError) and _is_down_for_nothing(context):
+                return Wait(context.pause(), f"the BMC, to stop the ramdisk ({error})")
             raise type(error)(f"the machine may still be running the installer: {error}") from error
 
-    return (
-        Step("record_failure", record_failure),
-        Step("stop_machine", stop_machine, Pool.OOB),
-        *restore_steps(oob, _is_down_for_nothing),
-    )
+    def _boot_from_disk(self, context: StepContext) -> Outcome:
+        """The task may have switched the machine to the design's boot mode, in which the old system cannot start."""
+        if not context.has_entered("set_node_boot"):
+            return Done()
+        designed, installed = context.node.hardware.boot_mode, INSTALLED_MODE.of(context)
+        self._oob.set_boot_device(context.node.bmc, BootDevice.DISK, installed if designed else None)
+        if designed and installed is None:
+            return Done(effects=[Say(f"Warning: the boot mode is now {designed}, whatever the old system needs.")])
+        if installed and (inventory := record_of(context).inventory):
+            return Done(effects=[update(context, inventory=inventory.model_copy(update={"boot_mode": installed}))])
+        return Done()
 
 
 def _is_down_for_nothing(context: StepContext) -> bool:

@@ -19,15 +19,17 @@ from drydock.drivers.power import still_switching
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError
-from drydock.objects.machines import Inventory, NodeRecord, NodeState, PowerState
+from drydock.objects.machines import BootMode, Inventory, NodeRecord, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Wait
-from drydock.objects.progress import Namespace
+from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Node
 
 _KEYS = Namespace("netboot")
 TAKEN_OVER = _KEYS.key("taken_over", False)
 """In a task's progress once its guard has passed: from then on a failure is the node's."""
 WAS_SERVING = _KEYS.key("was_serving", False)
+INSTALLED_MODE: Key[BootMode | None] = _KEYS.key("installed_mode", None)
+"""The mode that the node's system was installed to boot in, where that is known."""
 # An agent that has nothing left to do calls every two seconds.
 _LISTEN_SECONDS = 8
 
@@ -128,6 +130,8 @@ class Guards:
         progress = TAKEN_OVER.to(True) | WAS_SERVING.to(is_running and is_installed)
         if is_running and not in_ramdisk and not is_installed:
             progress |= FOUND_RUNNING.to(True)
+        if is_installed and record.inventory:
+            progress |= INSTALLED_MODE.to(record.inventory.boot_mode)
         return Done(progress=progress, effects=[save(record, state=state)])
 
     def _is_in_our_ramdisk(self, context: StepContext, record: NodeRecord) -> bool | Wait:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import orders
-from drydock.drivers.node.netboot.cleanup import cleanup_steps
+from drydock.drivers.node.netboot.cleanup import Cleanup
 from drydock.drivers.node.netboot.deploy import NetbootInstall
 from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
@@ -43,7 +43,7 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
                 *boot_steps(services.oob, services.mailroom, media, settings),
                 *in_ramdisk,
             ),
-            cleanup_steps(services.oob, services.mailroom, media, settings.keep_failed_ramdisk),
+            Cleanup(services.oob, services.mailroom, media, settings.keep_failed_ramdisk).steps(),
         )
 
     return {

@@ -1,0 +1,82 @@
+"""What only MAAS can get wrong about a machine that has moved since it was last seen."""
+
+import pytest
+
+from tests.support.plans import apply, plan
+from tests.support.site import errors_of
+
+
+@pytest.fixture
+def prepared(open_maas_site):
+    def open_one(count):
+        site, maas = open_maas_site(count)
+        site.succeed("prepare_site")
+        site.succeed("prepare_nodes")
+        return site, maas
+
+    return open_one
+
+
+def test_install_blank_spares_a_machine_with_partitions(open_maas_site):
+    site, _ = open_maas_site(2)
+    site.machines["n2"].load_foreign_system(running=False)
+    task = apply(site, plan(site), approve=[], install_blank=True)
+    assert task["result"]["successes"] == ["n1"]
+    assert "holds partitions" in errors_of(task)[0]
+    assert site.machines["n2"].hostname == "foreign"
+
+
+def test_without_the_bmc_maas_is_asked_for_a_fresh_reading(prepared):
+    site, maas = prepared(3)
+    site.machines["n1"].load_foreign_system()
+    maas.machine("n2").read_power = lambda: "error"
+    for machine in site.machines.values():
+        machine.faults.add("dead-bmc")
+    running, unknown = sorted(errors_of(site.run("deploy_nodes")))
+    assert "is running a system" in running
+    assert "can tell that the machine is off" in unknown
+    assert [machine.installs for machine in site.machines.values()] == [0, 0, 1]
+
+
+def test_a_lock_that_comes_while_the_erasure_is_being_ordered_stops_it(prepared, hold_step):
+    site, _ = prepared(1)
+    with hold_step("order_erase") as held:
+        task_id = site.post("destroy_nodes", "n1")
+        held.wait()
+        site.request("PUT", "/nodes/n1/lock", json={"reason": "wait"})
+    assert "locked" in errors_of(site.wait(task_id))[0]
+    assert site.machines["n1"].erases == 0
+
+
+def test_a_running_machine_that_was_never_switched_is_not_switched_by_the_clean_up(open_maas_site, hold_step):
+    site, _ = open_maas_site(1)
+    machine = site.machines["n1"]
+    machine.load_foreign_system()
+    boot = dict(machine.boot_override)
+    with hold_step("find_machine") as held:
+        task_id = site.post("prepare_nodes", approve_wipes=["n1"])
+        held.wait()
+        site.request("PUT", "/nodes/n1/lock", json={"reason": "wait"})
+    assert "locked" in errors_of(site.wait(task_id))[0]
+    assert machine.power_changes == 0
+    assert machine.boot_override == boot
+
+
+def test_maas_is_not_asked_to_switch_a_bmc_that_now_leads_to_another_machine(prepared, hold_step):
+    site, maas = prepared(2)
+    with hold_step("deploy_node") as held:
+        task_id = site.post("deploy_nodes", "n1")
+        held.wait()
+        site.rack.bmcs["n1"]._machine = site.machines["n2"]
+    assert "may have passed to another machine" in errors_of(site.wait(task_id))[0]
+    assert "deploy" not in [call.op for call in maas.writes()]
+
+
+def test_a_machine_that_somebody_released_meanwhile_is_still_erased(prepared, hold_step):
+    site, maas = prepared(1)
+    with hold_step("destroy_node") as held:
+        task_id = site.post("destroy_nodes", "n1")
+        held.wait()
+        maas.machine("n1").released()
+    assert site.wait(task_id)["result"]["status"] == "success"
+    assert site.machines["n1"].erases == 1
