@@ -161,8 +161,8 @@ def test_the_old_system_comes_back_in_its_own_boot_mode_although_the_bmc_is_busy
     design_mode("bios")
     site.deploy()
     design_mode("uefi")
-    with hold_step("apply_node_storage") as held:
-        task_id = site.post("redeploy_nodes", "n1")
+    with hold_step("order_erase") as held:
+        task_id = site.post("destroy_nodes", "n1")
         held.wait()
         assert machine.boot_override["BootSourceOverrideMode"] == "UEFI"
         site.rack.bmcs["n1"].server_errors = 6
