@@ -22,6 +22,8 @@ _COMPILE_SECONDS = 300
 
 
 class StoredDesigns(Protocol):
+    """The part of the store that keeps designs by digest."""
+
     def content(self, digest: str) -> bytes: ...
 
     def upload(self, digest: str, content: bytes) -> None: ...
@@ -29,12 +31,16 @@ class StoredDesigns(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class LoadedDesign:
+    """A compiled design, with its snapshot and the digest of that."""
+
     design: Design
     digest: str
     snapshot: bytes = field(repr=False)
 
 
 class DesignCache:
+    """Loads designs by reference or by digest, and keeps the recent ones compiled."""
+
     def __init__(self, resolver: Resolver, stored: StoredDesigns) -> None:
         self._resolver = resolver
         self._stored = stored

@@ -1,6 +1,7 @@
 """Compares a design with what each node was deployed from. It calls no BMC and changes no node."""
 
 import hashlib
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -143,9 +144,23 @@ def _notes(
 
 
 def digest_of(record: NodeRecord | None) -> str:
-    """Covers what a plan rests on. The power state, for one, may change freely."""
-    covered = {"state", "identity", "design_digest", "relabelled", "owned_disks"}
-    return hashlib.sha256(record.model_dump_json(include=covered).encode() if record else b"").hexdigest()
+    """Return a digest of what a plan rests on. The power state, for one, may change freely.
+
+    Stored plans hold it, so the keys and their order are fixed here: a new field in a model must not make them stale.
+    """
+    if record is None:
+        return hashlib.sha256().hexdigest()
+
+    def picked(value: object, *keys: str) -> dict[str, object]:
+        return {key: getattr(value, key) for key in keys}
+
+    disk = ("name", "size", "blank", "serial", "wwn", "model", "rotational", "bus_addresses")
+    covered = picked(record, "state", "design_digest") | {
+        "relabelled": record.relabelled and picked(record.relabelled, "over", "labels", "rack"),
+        "identity": picked(record.identity, "uuid", "serial", "macs"),
+        "owned_disks": [picked(one, *disk) for one in record.owned_disks],
+    }
+    return hashlib.sha256(json.dumps(covered, separators=(",", ":"), ensure_ascii=False).encode()).hexdigest()
 
 
 def _install(node: Node, record: NodeRecord | None) -> Change:
