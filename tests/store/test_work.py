@@ -14,7 +14,7 @@ from drydock.objects.work import Continue, End, Settlement
 from drydock.orchestrator.scheduling import scheduled
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
-from drydock.store.tables import tasks
+from drydock.store.tables import nodes, tasks
 
 EXPIRED, LONG = -1, 600
 
@@ -139,6 +139,34 @@ def test_a_wake_up_cuts_a_wait_short_but_not_the_pause_before_a_retry(store, fai
     later = Continue(Run(failed_tries=failed_tries), (), "node", running.now + LONG)
     store.settlements.commit([scheduled(Settlement(running, later, None))])
     assert len(claim(store, "node")) == claimed
+
+
+def test_an_unreadable_record_is_not_written_over_by_any_driver(store):
+    with store.database.write() as transaction:
+        transaction.execute(nodes.insert().values(name="n1", record="damaged"))
+    fan_out(store, "n1")
+    (held,) = claim(store, "node")
+    store.settlements.commit([waiting(held, SaveNode(held.record.model_copy(update={"state": NodeState.READY})))])
+    assert "no way from Unknown" in store.reports.one(held.task.id).task.run.failure
+    assert list(store.nodes.unreadable()) == ["n1"]
+
+
+def test_a_cancelled_root_that_cannot_be_read_ends_after_its_subtasks(store):
+    root = fan_out(store, "n1")
+    (running,) = claim(store, "node")
+    with store.database.write() as transaction:
+        transaction.execute(tasks.update().where(tasks.c.id == root.id).values(options={"format_version": 99}))
+    store.tasks.cancel(root.id, "ada")
+    assert claim(store, "design") == []
+    assert store.reports.one(root.id).task.status == "terminating"
+
+    store.claims.release([running])
+    (stopping,) = claim(store, "node")
+    store.settlements.commit([Settlement(stopping, End(Run(failure="cancelled"), (), ResultStatus.FAILURE), None)])
+    store.claims.review_set_aside()
+
+    assert claim(store, "design") == []
+    assert store.reports.one(root.id).task.status == "terminated"
 
 
 def test_any_text_can_be_stored(store):

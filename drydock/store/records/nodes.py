@@ -124,10 +124,6 @@ class RecordWriter:
             execute(nodes.insert(), values | {"name": record.name})
         else:
             self._updates.append(values | {"node": record.name})
-        if record.state in (NodeState.DEPLOYING, NodeState.ERASING) and (
-            before is None or before.state != record.state
-        ):
-            lose_member(self._transaction, record.name)
         if _binds(before, record):
             execute(_UNBIND, {"node": record.name})
             if keys := list(record.identifiers):
