@@ -1,1 +1,1 @@
-"""A model that checks the README's three promises over random histories. docs/chaos.md describes it."""
+"""A model that checks the README's three promises over random histories. docs/explanation/chaos.md describes it."""

@@ -33,7 +33,7 @@ class Outages:
         return True
 
     def restore(self, event, backup, cancel_first):
-        """With `cancel_first`, follow docs/scaling.md and cancel the unfinished tasks before an orchestrator starts."""
+        """With `cancel_first`, cancel the unfinished tasks before an orchestrator starts, as the manual says to."""
         if backup not in self._backups:
             return False
         with self._service.lock:

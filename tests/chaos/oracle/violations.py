@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Violation:
     rule: str
-    """Its name in docs/chaos.md."""
+    """Its name in docs/explanation/chaos.md."""
     node: str | None
     time: float
     text: str
