@@ -41,7 +41,9 @@ def staged(directory, design, states, database_url, config=""):
     documents = list(yaml.load_all(design, yaml.CSafeLoader))
     site = Site(directory, documents, database_url, _CONFIG + config)
     for name, bmc in site.rack.bmcs.items():
-        site.rack.bmcs[name] = SimulatedBmc(site.machines[name], bmc.address, BMC_PASSWORD)
+        site.rack.bmcs[name] = site.rack._bmc_at[bmc.address] = SimulatedBmc(
+            site.machines[name], bmc.address, BMC_PASSWORD
+        )
     machines = {name: OldMachine(site.machines[name], state, SERVICE_URL) for name, state in states.items()}
     with site, serving(lambda exchange: _serve_design(exchange, design)) as design_port:
         real = {SERVICE_PORT: site.port, BMC_PORT: _bmc_port(site), DESIGN_PORT: design_port}
