@@ -6,7 +6,7 @@ from drydock.drivers.kubernetes.interface import ClusterNode, Drainer, Remaining
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import DrydockError, TransientError, reworded
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
 from drydock.objects.progress import Namespace
@@ -64,7 +64,7 @@ class Drain:
         try:
             node = self._cluster.find_node(context.node.name)
         except DrydockError as error:
-            raise type(error)(f'{error}. To go ahead without a drain, send "skip_drain": true') from error
+            raise reworded(error, f'{error}. To go ahead without a drain, send "skip_drain": true') from error
         if node is None:
             return Done(effects=[Say("Not drained: it is not in the cluster.")])
         return Done(progress=_IN_CLUSTER.to(True) | _HELD_BEFORE.to(node.cordoned_in_boot is not None))
@@ -75,7 +75,7 @@ class Drain:
         except TransientError as error:
             # The last look before the deadline may be the one that fails, and the failure must still name the pods.
             known = _REMAINING.of(context)
-            raise TransientError(f"{error}; it was waiting for {known}" if known else str(error)) from error
+            raise reworded(error, f"{error}; it was waiting for {known}" if known else str(error)) from error
         if pods:
             remaining = _describe(pods)
             return Wait(context.pause(), remaining, progress=_REMAINING.to(remaining))

@@ -122,7 +122,9 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             min=0.1,
             help="Seconds that fetching a design or an asset may take.",
         ),
-        cfg.IntOpt("http_client_retries", default=3, min=1, help="Tries at fetching a design. A 4xx is never retried."),
+        cfg.IntOpt(
+            "http_client_retries", default=3, min=1, help="Tries at fetching a design. A 429 or 503 is not counted."
+        ),
     ),
     "bootactions": (
         cfg.StrOpt(

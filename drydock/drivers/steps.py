@@ -97,7 +97,7 @@ class Step:
     timeout: str | None = None
     """The `[timeouts]` option that bounds the step, unless one that is named like the step is set."""
     tries: int | None = 5
-    """How many passing faults in a row fail the step. None leaves it to the deadline."""
+    """How many passing faults in a row fail the step. None leaves it to the deadline, as a `BusyError` always does."""
     supervises: bool = False
     """Whether it only waits for other tasks. They have the deadlines, so it has none, and a cancel does not end it."""
     is_guard: bool = False

@@ -13,6 +13,7 @@ from oslo_config import cfg
 
 from drydock.net.http import LimitedAdapter, limited_session, origin_of, root_cause
 from drydock.net.limits import holding, time_limit
+from drydock.net.refusals import fault_of
 from drydock.objects.errors import ConfigurationError, DrydockError, TransientError
 
 SECTION = "keystone_authtoken"
@@ -117,6 +118,5 @@ class ServiceAccount:
         except (exceptions.ConnectionError, exceptions.DiscoveryFailure, TransientError) as error:
             raise TransientError(f"cannot log in to Keystone: {root_cause(error)}") from error
         except exceptions.ClientException as error:
-            status = getattr(error, "http_status", 0)
-            fault = TransientError if status >= 500 or status == 429 else DrydockError
-            raise fault(f"cannot log in to Keystone: {error}") from error
+            message, response = f"cannot log in to Keystone: {error}", getattr(error, "response", None)
+            raise (DrydockError(message) if response is None else fault_of(response, message)) from error

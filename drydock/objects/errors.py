@@ -9,6 +9,15 @@ class TransientError(DrydockError):
     """A fault that may pass. Raised from a step, it makes the step run again later."""
 
 
+class BusyError(TransientError):
+    """The far end is alive and says "not now". Raised from a step, it has the step tried again up to its deadline."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """The seconds that the far end asked us to wait, if it said."""
+
+
 class PersonNeededError(TransientError):
     """Its text tells a person what to do. Raised from a step, it makes the step wait, up to its deadline."""
 
@@ -31,3 +40,11 @@ class ConflictError(DrydockError):
 
 class BadRequestError(DrydockError):
     """The caller's request is malformed."""
+
+
+def reworded(error: DrydockError, message: str) -> DrydockError:
+    """Return an error with another text, which is retried as `error` would be."""
+    if isinstance(error, BusyError):
+        return BusyError(message, error.retry_after)
+    kinds = (PersonNeededError, PowerIsChangingError, TransientError)
+    return next((kind for kind in kinds if isinstance(error, kind)), DrydockError)(message)

@@ -44,6 +44,10 @@ class Retry(_Outcome):
     """A fault that may pass. Call this step again after a growing pause."""
 
     cause: str
+    is_busy: bool = field(default=False, kw_only=True)
+    """Whether the far end said "not now". Such tries are not counted: only the step's deadline ends them."""
+    after: float | None = field(default=None, kw_only=True)
+    """The seconds that a busy far end asked us to wait."""
 
 
 @dataclass(frozen=True, slots=True)

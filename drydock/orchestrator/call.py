@@ -12,7 +12,7 @@ from drydock.logs import about_task
 from drydock.metrics import Metrics
 from drydock.net.limits import time_limit
 from drydock.objects.effects import Effect, SaveNode, Say
-from drydock.objects.errors import DrydockError, PersonNeededError, PowerIsChangingError, TransientError
+from drydock.objects.errors import BusyError, DrydockError, PersonNeededError, PowerIsChangingError, TransientError
 from drydock.objects.outcomes import Done, Failed, Outcome, Retry, Wait
 from drydock.objects.site import Site
 from drydock.objects.tasks import Phase, ResultStatus, Task
@@ -138,6 +138,8 @@ class Call:
             return Wait(_LOOK_FOR_PERSON_SECONDS, reason, effects=[Say(f"Waiting for {reason}")] if is_news else [])
         except PowerIsChangingError as error:
             return Wait(context.pause(), str(error))
+        except BusyError as error:
+            return Retry(str(error), is_busy=True, after=error.retry_after)
         except TransientError as error:
             return Retry(str(error))
         except DrydockError as error:

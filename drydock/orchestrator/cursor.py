@@ -74,23 +74,23 @@ class RecipeCursor:
                 if _is_overdue(run, now):
                     return self._fail(run, self._timed_out(step, f" waiting for {reason}"), effects, now)
                 return self._again(replace(run, waiting_for=reason, failed_tries=0), effects, now + seconds)
-            case Retry(cause):
-                return self._retry(run, cause, effects, now)
+            case Retry():
+                return self._retry(run, outcome, effects, now)
             case Failed(cause):
                 return self._fail(run, cause, effects, now)
             case _:
                 assert_never(outcome)
 
-    def _retry(self, run: Run, cause: str, effects: list[Effect], now: float) -> Transition:
-        step, tries = self.step_of(run), run.failed_tries + 1
+    def _retry(self, run: Run, retry: Retry, effects: list[Effect], now: float) -> Transition:
+        # A busy far end has shown that it is alive, so the count of faults in a row starts again.
+        step, cause, tries = self.step_of(run), retry.cause, 1 if retry.is_busy else run.failed_tries + 1
         if _is_overdue(run, now):
             return self._fail(run, self._timed_out(step, f": {cause}"), effects, now)
-        if step.tries is not None and tries >= step.tries:
+        if not retry.is_busy and step.tries is not None and tries >= step.tries:
             return self._fail(run, f"{cause} (tried {tries} times)", effects, now)
-        if tries == 1:
+        if not run.failed_tries:
             effects.append(Say(f"{step.name} will be tried again: {cause}"))
-        # Jitter keeps a thousand nodes that failed together from coming back together.
-        pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(tries - 1, 16), _LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
+        pause = _pause(retry, tries, now - run.history[-1].started)
         return self._again(replace(run, waiting_for=f"another try: {cause}", failed_tries=tries), effects, now + pause)
 
     def _fail(self, run: Run, cause: str, effects: list[Effect], now: float) -> Transition:
@@ -157,6 +157,14 @@ class RecipeCursor:
 def _gone(name: str) -> Step:
     cause = "this service has no such step: it was upgraded, or its drivers changed, while the task was running"
     return Step(name, lambda context: Failed(cause), Pool.ENGINE)
+
+
+def _pause(retry: Retry, tries: int, step_age: float) -> float:
+    """Return the seconds until the next try. Jitter keeps nodes that failed together from coming back together."""
+    if retry.after is not None:
+        return max(retry.after, _FIRST_PAUSE_SECONDS) * random.uniform(1, 1.1)
+    grown = step_age / 2 if retry.is_busy else _FIRST_PAUSE_SECONDS * 2 ** min(tries - 1, 16)
+    return min(max(grown, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
 
 
 def _without_trial(run: Run) -> Run:

@@ -6,7 +6,7 @@ import pytest
 from drydock.design.limits import MAX_BYTES
 from drydock.design.read import references
 from drydock.design.read.references import FileAccess, Resolver, as_reference
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import BusyError, DrydockError, TransientError
 from tests.support.loopback import serving
 
 
@@ -82,7 +82,9 @@ def test_a_malformed_reference_is_a_lasting_fault(resolver, reference):
     assert not isinstance(caught.value, TransientError)
 
 
-@pytest.mark.parametrize(("status", "fault"), [(404, DrydockError), (503, TransientError)])
+@pytest.mark.parametrize(
+    ("status", "fault"), [(404, DrydockError), (500, TransientError), (503, BusyError), (429, BusyError)]
+)
 def test_a_failed_download_gives_the_status_and_no_secret(resolver, status, fault):
     logins = []
 

@@ -5,6 +5,7 @@ import time
 from drydock.drivers.steps import Recipe, Step
 from drydock.metrics import Metrics
 from drydock.net.limits import seconds_left
+from drydock.objects.errors import BusyError, reworded
 from drydock.objects.outcomes import Done
 from drydock.objects.tasks import Caller, Run, Task
 from drydock.objects.work import Claim
@@ -36,3 +37,12 @@ def test_a_lease_that_ends_during_a_step_stops_its_next_outside_call():
 
     call = call_of(run_step, 60)
     assert (call.run(None, Metrics()), acts) == (None, [])
+
+
+def test_a_busy_error_sets_the_time_of_the_next_try():
+    def run_step(context):
+        raise reworded(BusyError("no session", retry_after=20), "the BMC: no session")
+
+    transition = call_of(run_step, 60).run(None, Metrics()).transition
+    assert transition.run.waiting_for == "another try: the BMC: no session"
+    assert transition.due >= 20

@@ -1,3 +1,5 @@
+import pytest
+
 from drydock.drivers.steps import Recipe, Step
 from drydock.objects.outcomes import Done, Failed, Finished, Retry, Wait
 from drydock.objects.tasks import ResultStatus, Run
@@ -51,6 +53,30 @@ def test_only_faults_in_a_row_use_up_the_tries():
     busy = Retry("busy")
     assert play(Done(), busy, busy, Wait(1, "it"), busy, busy).run.failure is None
     assert play(Done(), busy, busy, busy).run.failure == "b failed: busy (tried 3 times)"
+
+
+def test_a_busy_far_end_gets_the_whole_deadline():
+    busy = Retry("no session", is_busy=True)
+    waiting = play(Done(), *[busy] * 20, Retry("reset"))
+    assert waiting.run.failure is None
+    assert play(busy, run=waiting.run, now=100).run.failure == (
+        "b failed: timed out after 100 s: no session (the limit is [timeouts] limit)"
+    )
+
+
+def test_a_busy_far_end_is_announced_once_and_asked_less_often_as_time_passes():
+    busy = Retry("no session", is_busy=True)
+    first = play(busy)
+    later = play(busy, run=first.run, now=40)
+    assert len(first.effects) == 1
+    assert later.effects == []
+    assert first.due <= 0.5
+    assert 50 <= later.due <= 60
+
+
+@pytest.mark.parametrize(("asked", "soonest", "latest"), [(45, 45, 49.5), (0, 0.5, 0.55), (3600, 100, 100)])
+def test_the_pause_that_a_far_end_asks_for_is_kept_within_the_deadline(asked, soonest, latest):
+    assert soonest <= play(Retry("no session", is_busy=True, after=asked)).due <= latest
 
 
 def test_a_stage_hands_on_only_its_lasting_progress_and_only_if_it_succeeded():

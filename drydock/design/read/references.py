@@ -12,6 +12,7 @@ import requests
 from drydock.design.limits import MAX_BYTES, MAX_FILES, Budget
 from drydock.net.http import LimitedAdapter, limited_session, root_cause, without_password
 from drydock.net.limits import OutOfTimeError, time_limit
+from drydock.net.refusals import fault_of
 from drydock.objects.errors import DrydockError, TransientError
 
 _DESIGN_SUFFIXES = (".yaml", ".yml", ".json")
@@ -180,8 +181,7 @@ def _local_path(reference: str) -> Path | None:
 def _body(response: requests.Response, shown: str) -> bytes:
     with response:
         if response.status_code >= 300:
-            fault = TransientError if response.status_code >= 500 else DrydockError
-            raise fault(f"cannot fetch {shown}: HTTP {response.status_code} {response.reason}")
+            raise fault_of(response, f"cannot fetch {shown}: HTTP {response.status_code} {response.reason}")
         body = bytearray()
         for chunk in response.iter_content(2**16):
             body += chunk

@@ -12,7 +12,7 @@ from drydock.design.paths import quoted
 from drydock.design.read.yaml_reader import read_documents
 from drydock.design.templates.rendering import ActionVariables, node_variables, render_template
 from drydock.objects.boot_actions import Asset, PipelineStep, RenderedAssets, RenderedFile
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import DrydockError, reworded
 from drydock.objects.site import Node, Site
 
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9][\w.+:=/~-]*", re.ASCII)
@@ -36,8 +36,7 @@ def render_assets(
                 else:
                     rendered[asset.type].append(_file(asset, variables, fetch))
             except DrydockError as error:
-                fault = TransientError if isinstance(error, TransientError) else DrydockError
-                raise fault(f"boot action {name}, asset {asset.path or asset.type}: {error}") from error
+                raise reworded(error, f"boot action {name}, asset {asset.path or asset.type}: {error}") from error
     return RenderedAssets(tuple(rendered["file"]), tuple(rendered["unit"]), packages)
 
 

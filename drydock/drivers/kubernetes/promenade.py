@@ -12,6 +12,7 @@ from drydock.drivers.plugin import Environment
 from drydock.net.http import root_cause, without_password
 from drydock.net.keystone import ServiceAccount, http_session, login_options
 from drydock.net.limits import OutOfTimeError
+from drydock.net.refusals import fault_of, retry_after
 from drydock.objects.errors import DrydockError, TransientError
 
 SECTION = "promenade_driver"
@@ -50,8 +51,11 @@ class PromenadeDriver:
         status = _status_of(response)
         if response.status_code == 200 and status.get("status") == "Success":
             return
-        fault = TransientError if response.status_code >= 500 or response.status_code == 429 else DrydockError
-        raise fault(f"Promenade at {without_password(root)} answered HTTP {response.status_code}: {_cause(status)}")
+        message = f"Promenade at {without_password(root)} answered HTTP {response.status_code}: {_cause(status)}"
+        # Promenade has a 503 for whatever Kubernetes refuses, even a bad label, so that one does not mean "busy".
+        if _details(status).get("errorType") == "KubernetesApiError" and retry_after(response) is None:
+            raise TransientError(message)
+        raise fault_of(response, message)
 
     def close(self) -> None:
         self._http.close()
@@ -91,9 +95,13 @@ def _status_of(response: requests.Response) -> Mapping[str, Any]:
     return body if isinstance(body, dict) else {}
 
 
-def _cause(status: Mapping[str, Any]) -> str:
+def _details(status: Mapping[str, Any]) -> Mapping[str, Any]:
     details = status.get("details")
-    details = details if isinstance(details, dict) else {}
+    return details if isinstance(details, dict) else {}
+
+
+def _cause(status: Mapping[str, Any]) -> str:
+    details = _details(status)
     entries = details.get("messageList")
     said = [status.get("message")]
     said += [entry.get("message") for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from drydock.drivers.kubernetes.promenade import PromenadeDriver
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import BusyError, DrydockError, TransientError
 from drydock.sim.faults import Fault
 from drydock.sim.promenade import SimulatedPromenade
 from tests.support.keystone_stand_in import keystone_stand_in
@@ -91,9 +91,20 @@ def test_a_200_without_success_is_a_failure(body, cause):
 def test_a_failure_names_its_cause(promenade, machines, node, fault, error, cause):
     machines["n1"].faults.add(fault)
     timeout = "timeout = 0.2" if fault is Fault.PROMENADE_HANGS else ""
-    with serving(promenade) as port, driver_at(port, timeout) as driver, pytest.raises(error, match=cause):
+    with serving(promenade) as port, driver_at(port, timeout) as driver, pytest.raises(error, match=cause) as caught:
         driver.set_labels(node, {"a": "b"})
+    assert not isinstance(caught.value, BusyError)
     assert promenade.labels["n1"] == {}
+
+
+def test_a_busy_promenade_is_given_the_time_that_it_asks_for():
+    with (
+        serving(lambda e: e.reply(503, None, {"Retry-After": "7"})) as port,
+        driver_at(port) as driver,
+        pytest.raises(BusyError) as caught,
+    ):
+        driver.set_labels("n1", {"a": "b"})
+    assert caught.value.retry_after == 7
 
 
 def test_the_token_follows_no_redirect(promenade):

@@ -9,7 +9,7 @@ from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import DrydockError, TransientError, reworded
 from drydock.objects.machines import BootDevice
 from drydock.objects.outcomes import Done, Outcome, Wait
 
@@ -55,7 +55,7 @@ class Cleanup:
         except DrydockError as error:
             if isinstance(error, TransientError) and _is_down_for_nothing(context):
                 return Wait(context.pause(), f"the BMC, to stop the ramdisk ({error})")
-            raise type(error)(f"the machine may still be running the installer: {error}") from error
+            raise reworded(error, f"the machine may still be running the installer: {error}") from error
 
     def _boot_from_disk(self, context: StepContext) -> Outcome:
         """The task may have switched the machine to the design's boot mode, in which the old system cannot start."""
