@@ -30,17 +30,20 @@ class DriverClasses:
     oob: dict[str, type[oob.OobDriver]]
     kubernetes: type[kubernetes.KubernetesDriver]
     cluster: dict[str, type[cluster.ClusterDriver]]
+    node_name: str
 
     @classmethod
     def of(cls, conf: cfg.ConfigOpts) -> "DriverClasses":
         uses_maas = ("maasdriver", "maas_api_url") in named_options(conf)
         nodes, oobs, clusters = (Installed(kind.NAMESPACE) for kind in (node, oob, kubernetes))
         wanted = [_short(name) for line in conf.plugins.oob_driver or () for name in line.replace(",", " ").split()]
+        node_name = _short(conf.plugins.node_driver or ("maas" if uses_maas else "netboot"))
         return cls(
-            nodes.named(_short(conf.plugins.node_driver or ("maas" if uses_maas else "netboot")), "node_driver"),
+            nodes.named(node_name, "node_driver"),
             {name: oobs.named(name, "oob_driver") for name in wanted} or oobs.working,
             clusters.named(_short(conf.plugins.kubernetes_driver), "kubernetes_driver"),
             Installed(cluster.NAMESPACE).working,
+            node_name,
         )
 
 

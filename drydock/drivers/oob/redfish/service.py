@@ -10,6 +10,7 @@ from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import body_of, links, text
 from drydock.drivers.oob.redfish.sushy_adapter import TransportConnector
 from drydock.drivers.oob.redfish.transport import Transport
+from drydock.net.http import LimitedAdapter
 from drydock.objects.errors import DrydockError
 from drydock.objects.wording import listed
 
@@ -19,8 +20,10 @@ Document = Mapping[str, Any]
 class Service:
     """A client for one Redfish service, which remembers where its Systems are."""
 
-    def __init__(self, endpoint: Endpoint, call_seconds: float, threads: int) -> None:
-        self._transport = Transport(endpoint, call_seconds, threads)
+    def __init__(
+        self, endpoint: Endpoint, call_seconds: float, threads: int, adapter: LimitedAdapter | None = None
+    ) -> None:
+        self._transport = Transport(endpoint, call_seconds, threads, adapter)
         self._system_paths: dict[str | None, str] = {}
         is_verified = endpoint.tls is None or endpoint.tls.check_hostname or endpoint.fingerprint is not None
         self.connector = TransportConnector(endpoint.url, self._transport, is_verified)

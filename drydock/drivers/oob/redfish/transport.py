@@ -61,11 +61,14 @@ class _Login:
 class Transport:
     """Sends requests to one Redfish service, and logs in when it needs to."""
 
-    def __init__(self, endpoint: Endpoint, call_seconds: float, threads: int) -> None:
+    def __init__(
+        self, endpoint: Endpoint, call_seconds: float, threads: int, adapter: LimitedAdapter | None = None
+    ) -> None:
+        """Every request passes through `adapter`. A survey gives one that sends no change."""
         self._endpoint = endpoint
         self._origin = origin_of(endpoint.url)
         # The adapter is used directly, since a `requests` session would keep cookies and follow redirects.
-        self._adapter = LimitedAdapter(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
+        self._adapter = adapter or LimitedAdapter(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
         self._login_seconds = min(call_seconds, _LOGIN_SECONDS)
         self._lock = threading.Lock()
         self._login: _Login | None = None
