@@ -10,6 +10,7 @@ from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
 SYS = Path("/sys")
+BY_PATH = Path("/dev/disk/by-path")
 
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,5}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _ETHERNET = "1"
@@ -43,9 +44,11 @@ def bmc_address(shell: Shell, sys: Path = SYS) -> str | None:
     return None
 
 
-def list_disks(shell: Shell, sys: Path = SYS) -> list[dict[str, Any]]:
-    columns = "NAME,TYPE,SIZE,RO,RM,ROTA,SERIAL,WWN,MODEL,HCTL,TRAN"
+def list_disks(shell: Shell, sys: Path = SYS, by_path: Path = BY_PATH) -> list[dict[str, Any]]:
+    """List the fixed disks as the kernel does, so one that is reached over two paths is listed twice."""
+    columns = "NAME,TYPE,SIZE,RO,RM,ROTA,SERIAL,WWN,MODEL,HCTL,TRAN,LOG-SEC"
     devices = json.loads(shell.run("lsblk", "--json", "--bytes", "--nodeps", "--output", columns) or "{}")
+    paths = _persistent_paths(by_path)
     return [
         {
             "name": device["name"],
@@ -54,9 +57,9 @@ def list_disks(shell: Shell, sys: Path = SYS) -> list[dict[str, Any]]:
             "wwn": tidy(device["wwn"]),
             "model": tidy(device["model"]),
             "rotational": device["rota"],
-            "bus_addresses": [f"scsi@{_as_lshw_writes(device['hctl'])}"]
-            if device["hctl"]
-            else _pci_address(sys / "block" / device["name"]),
+            "transport": tidy(device["tran"]),
+            "sector_size": device.get("log-sec"),
+            "bus_addresses": [*_disk_addresses(device, sys), *paths.get(device["name"], ())],
         }
         for device in devices.get("blockdevices", ())
         if _is_fixed_disk(device)
@@ -98,16 +101,37 @@ def _is_fixed_disk(device: dict[str, Any]) -> bool:
     return bool(is_disk and device["size"] and not device["ro"] and not is_medium)
 
 
+def _persistent_paths(by_path: Path) -> dict[str, list[str]]:
+    """Return udev's names for where each disk is attached, by kernel name.
+
+    Such a name is the controller's PCI address and the disk's place on that controller: channel, target and LUN, or
+    the port where targets are numbered in the order of discovery. No part of it depends on the order of a boot.
+    """
+    paths: dict[str, list[str]] = {}
+    for link in sorted(by_path.glob("*")):
+        # udev keeps `virtio-pci-*` only as an older spelling of `pci-*`.
+        if not link.name.startswith("virtio-") and (address := tidy(f"path@{link.name}")):
+            paths.setdefault(link.resolve().name, []).append(address)
+    return paths
+
+
+def _disk_addresses(device: dict[str, Any], sys: Path) -> list[str]:
+    if device["hctl"]:
+        return [f"scsi@{_as_lshw_writes(device['hctl'])}"]
+    entry = sys / "block" / device["name"]
+    # An NVMe namespace may hang under a virtual subsystem, which links to a controller for each of its ports.
+    controllers = sorted(entry.glob("device/nvme*"))
+    return _pci_address(entry) or [address for controller in controllers for address in _pci_address(controller)]
+
+
 def _as_lshw_writes(hctl: str) -> str:
     host, _, rest = hctl.partition(":")
     return f"{host}:{rest.replace(':', '.')}"
 
 
 def _pci_address(entry: Path) -> list[str]:
-    # An NVMe namespace hangs under a virtual subsystem, which links to its controllers.
-    for place in (entry, *sorted(entry.glob("device/nvme*"))):
-        parts = place.resolve().parts
-        addresses = [part for part in parts if _PCI_ADDRESS.fullmatch(part)]
-        if addresses and not any(part.startswith("usb") for part in parts):
-            return [f"pci@{addresses[-1]}"]
+    parts = entry.resolve().parts
+    addresses = [part for part in parts if _PCI_ADDRESS.fullmatch(part)]
+    if addresses and not any(part.startswith("usb") for part in parts):
+        return [f"pci@{addresses[-1]}"]
     return []

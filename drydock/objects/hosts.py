@@ -33,7 +33,7 @@ class DeviceAlias(Open):
     address: str
     """Such as `0000:01:00.0` or `0:2.0.0`. For a NIC also `regexp:PATTERN`."""
     bus_type: str
-    """Such as `pci` or `scsi`."""
+    """Such as `pci` or `scsi`. With `path`, the address is a disk's name in `/dev/disk/by-path`."""
     dev_type: str | None = None
     """For information."""
 

@@ -43,7 +43,14 @@ class Disk(_Observed):
     model: ShortText | None = None
     rotational: bool = False
     bus_addresses: tuple[ShortText, ...] = ()
-    """In the form of a device alias: `scsi@0:2.0.0`, `pci@0000:01:00.0`."""
+    """In the form of a device alias: `scsi@0:2.0.0`, `pci@0000:01:00.0`, `path@pci-0000:3b:00.0-scsi-0:2:0:0`.
+
+    A `scsi` address begins with a host number, which can change between boots. A `path` is a name in /dev/disk/by-path.
+    """
+    transport: ShortText | None = None
+    """As lsblk names it, such as `sata`, `sas`, `fc`, `nvme` or `usb`. A RAID controller's volume has none."""
+    sector_size: int | None = Field(default=None, ge=0)
+    """Of a logical sector, in bytes. Older ramdisks report neither this, nor the transport, nor a `path`."""
 
 
 class Neighbour(_Observed):

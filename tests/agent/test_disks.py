@@ -39,35 +39,49 @@ def test_any_doubt_stops_the_write(wanted, seen):
         locate(wanted, seen)
 
 
+class Lsblk:
+    def __init__(self, *devices):
+        plain = {"type": "disk", "size": 1, "ro": False, "rm": False, "rota": False, "log-sec": 512}
+        self.devices = [dict.fromkeys(("serial", "wwn", "model", "tran", "hctl")) | plain | one for one in devices]
+
+    def run(self, *command):
+        return json.dumps({"blockdevices": self.devices})
+
+
+def link(path, target):
+    target.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to(target)
+
+
 def test_the_inventory_has_fixed_disks_with_addresses_as_aliases_give_them(tmp_path):
-    plain = {
-        "type": "disk",
-        "size": 1,
-        "ro": False,
-        "rm": False,
-        "rota": False,
-        "serial": None,
-        "wwn": None,
-        "model": None,
-        "tran": None,
-    }
-    devices = [
-        plain | {"name": "sda", "hctl": "0:2:1:0", "rm": True, "tran": "sata", "serial": " S1\x00 "},
-        plain | {"name": "sdb", "hctl": "9:0:0:0", "rm": True, "tran": "usb"},
-        plain | {"name": "sr0", "hctl": "1:0:0:0", "type": "rom"},
-        plain | {"name": "nvme0n1", "hctl": None},
-    ]
-    nvme = tmp_path / "devices/pci0000:00/0000:00:01.0/0000:3b:00.0/nvme/nvme0/nvme0n1"
-    nvme.mkdir(parents=True)
-    (tmp_path / "block").mkdir()
-    (tmp_path / "block/nvme0n1").symlink_to(nvme)
+    lsblk = Lsblk(
+        {"name": "sda", "hctl": "7:2:1:0", "rm": True, "tran": "sata", "serial": " S1\x00 ", "log-sec": 4096},
+        {"name": "sdb", "hctl": "9:0:0:0", "rm": True, "tran": "usb"},
+        {"name": "sr0", "hctl": "1:0:0:0", "type": "rom"},
+        {"name": "nvme0n1"},
+    )
+    link(tmp_path / "block/nvme0n1", tmp_path / "devices/pci0000:00/0000:00:01.0/0000:3b:00.0/nvme/nvme0/nvme0n1")
+    link(tmp_path / "by-path/pci-0000:18:00.0-scsi-0:2:1:0", tmp_path / "sda")
+    link(tmp_path / "by-path/pci-0000:18:00.0-scsi-0:2:1:0-part1", tmp_path / "sda1")
 
-    class Lsblk:
-        def run(self, *command):
-            return json.dumps({"blockdevices": devices})
+    scsi, nvme = list_disks(lsblk, tmp_path, tmp_path / "by-path")
+    assert scsi["serial"] == "S1"
+    assert scsi["transport"] == "sata"
+    assert scsi["sector_size"] == 4096
+    assert scsi["bus_addresses"] == ["scsi@7:2.1.0", "path@pci-0000:18:00.0-scsi-0:2:1:0"]
+    assert nvme["bus_addresses"] == ["pci@0000:3b:00.0"]
 
-    found = [(entry["name"], entry["serial"], entry["bus_addresses"]) for entry in list_disks(Lsblk(), tmp_path)]
-    assert found == [("sda", "S1", ["scsi@0:2.1.0"]), ("nvme0n1", None, ["pci@0000:3b:00.0"])]
+
+def test_a_dual_ported_nvme_disk_is_at_the_address_of_each_port(tmp_path):
+    subsystem = tmp_path / "devices/virtual/nvme-subsystem/nvme-subsys0"
+    link(tmp_path / "block/nvme0n1", subsystem / "nvme0n1")
+    link(subsystem / "nvme0n1/device", subsystem)
+    link(subsystem / "nvme0", tmp_path / "devices/pci0000:00/0000:3b:00.0/nvme/nvme0")
+    link(subsystem / "nvme1", tmp_path / "devices/pci0000:80/0000:86:00.0/nvme/nvme1")
+
+    [found] = list_disks(Lsblk({"name": "nvme0n1"}), tmp_path, tmp_path / "by-path")
+    assert found["bus_addresses"] == ["pci@0000:3b:00.0", "pci@0000:86:00.0"]
 
 
 @pytest.mark.skipif(not shutil.which("sfdisk"), reason="needs sfdisk")
