@@ -4,6 +4,7 @@ import json
 import socket
 import time
 from collections.abc import Mapping
+from ipaddress import ip_address, ip_interface
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -41,6 +42,9 @@ def _configure(shell: Shell, device: str, settings: Mapping[str, str]) -> str:
     if "ip" in settings:
         shell.run("ip", "address", "add", settings["ip"], "dev", device)
         if "gateway" in settings:
+            if ip_address(settings["gateway"]) not in ip_interface(settings["ip"]).network:
+                # The kernel takes a gateway outside the node's own network only once it has a route to it.
+                shell.run("ip", "route", "replace", settings["gateway"], "dev", device)
             shell.run("ip", "route", "replace", "default", "via", settings["gateway"], "dev", device)
         Path("/etc/resolv.conf").write_text(f"nameserver {settings['dns']}\n" if "dns" in settings else "")
     else:

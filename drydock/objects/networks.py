@@ -67,16 +67,18 @@ class Dns(Closed):
 
 class Route(Closed):
     subnet: str | None = None
-    """`0.0.0.0/0` for the default route."""
+    """`0.0.0.0/0` or `::/0` for the default route."""
     gateway: str | None = None
-    """An address in this network."""
+    """An address in this network, or a link-local one such as `fe80::1`."""
+    on_link: bool = False
+    """The gateway is reached directly, although it is outside this network. A /32 or /128 implies it."""
     metric: int | None = None
     routedomain: str | None = None
     """In place of `subnet`: a route to each other network of this domain. Needs `metric`."""
 
     @property
     def is_default(self) -> bool:
-        return self.subnet in ("0.0.0.0/0", "::/0")
+        return (self.subnet or "").endswith("/0")
 
 
 class DhcpRelay(Closed):
@@ -101,6 +103,14 @@ class Network(Closed):
     dhcp_relay: DhcpRelay | None = None
     labels: dict[str, object] = Field(default_factory=dict)
     """With a key `noconfig`, the network is left alone."""
+
+    @property
+    def ip_version(self) -> int:
+        return 6 if ":" in self.cidr else 4
+
+    @property
+    def default_route(self) -> Route | None:
+        return next((route for route in self.routes if route.is_default and route.gateway), None)
 
     @property
     def is_managed(self) -> bool:

@@ -1,4 +1,6 @@
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from drydock.design.compile.rules import RULES
 from drydock.objects.findings import Level
@@ -15,6 +17,10 @@ LIBVIRT = {f"{P} oob": {"type": "libvirt", "libvirt_uri": "qemu+ssh://127.0.0.1/
 ONE_BMC = {f"{P} oob type": "redfish", f"{N2} addressing 0 address": "127.0.0.11"}
 ROOT_VOLUME = {"name": "system", "size": "30g", "filesystem": {"mountpoint": "/"}}
 ROOT_ON_LVM = {f"{DISKS} bootdisk": {"volume_group": "vg"}, f"{GROUPS} vg": {"logical_volumes": [ROOT_VOLUME]}}
+SIX = {"Network/six cidr": "2001:db8:6::/64", "Network/six routes": [{"subnet": "::/0", "gateway": "fe80::1"}]}
+KEYS, REPOSITORY = "Region/lab authorized_keys 0", "Region/lab repositories extra"
+KEY = Ed25519PrivateKey.generate().public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+ALIAS = "HardwareProfile/r720 device_aliases eno1"
 E, W = Level.ERROR, Level.WARNING
 
 BROKEN = {
@@ -53,6 +59,9 @@ BROKEN = {
     "DD2002 IP Locality Check": [
         (E, {"Network/oam routes 0 gateway": DROP}, "routes[0]: the route has no gateway"),
         (E, {"Network/oam routes 0 gateway": "192.0.2.1"}, "192.0.2.1 is outside network oam (198.51.100.0/24)"),
+        (E, {"Network/oam routes 0 gateway": "192.0.2.1"}, "set on_link: true"),
+        (E, {"Network/oam routes 0 gateway": "fe80::1"}, "IPv6 needs a Network of its own"),
+        (E, {**SIX, "Network/six routes 0 gateway": "fe80::1%eno1"}, "leave out the zone"),
         (E, {f"{N1} addressing 1 address": "2001:db8::1"}, "addressing[1].address: 2001:db8::1 is outside network pxe"),
         (E, {f"{N1} addressing 1 address": "DHCP"}, "'DHCP' is not an IP address; did you mean 'dhcp'?"),
         (E, {f"{N1} addressing 1 address": "fe80::1%$(id)"}, "is not an IP address"),
@@ -67,6 +76,7 @@ BROKEN = {
     ],
     "DD2004 Network Trunking Rationalty": [
         (E, {"NetworkLink/pxe allowed_networks 1": "oob"}, "a link carries only one network"),
+        (E, {**SIX, "Network/six vlan": 6, "NetworkLink/pxe allowed_networks 1": "six"}, "IPv6 with no vlan"),
         (E, {"NetworkLink/pxe trunking": DROP}, "a link needs a default_network"),
         (E, {"Network/pxe vlan": 5}, "trunking is disabled, but network pxe has a vlan"),
         (W, {"Network/oob vlan": 100, "NetworkLink/trunk allowed_networks 1": "oob"}, "oam and oob both use VLAN"),
@@ -172,12 +182,38 @@ BROKEN = {
         (W, {f"{N1} addressing 2 address": "198.51.100.1"}, "is a gateway of network oam"),
         (E, {"Network/oam vlan": 4095}, "'4095' is not a VLAN id"),
         (E, {"Network/oam routes 0 subnet": "default"}, "'default' is not a network"),
+        (W, {"Network/oam routes 0 subnet": "2001:db8::/32"}, "an IPv4 gateway cannot lead to 2001:db8::/32"),
         (W, {"Network/oam routes 0 subnet": DROP}, "the route has no effect"),
         (W, {"Network/oam dns servers": "ns1.lab.test"}, "'ns1.lab.test' is not an IP address"),
     ],
     "DD5004 Interfaces": [
         (W, {f"{N1} interfaces pxe slaves": ["eno4"]}, "there are 2 slaves, but link pxe is not bonded"),
-        (W, {f"{P} interfaces bond0 slaves 0": "eno1"}, "bond0.slaves.eno1: it is also on interface 'pxe'"),
+        (E, {f"{P} interfaces bond0 slaves 0": "eno1"}, "bond0.slaves.eno1: it is also on interface 'pxe'"),
+        (
+            E,
+            {
+                f"HardwareProfile/r720 device_aliases {nic}": {"bus_type": "pci", "address": "0000:01:00.0"}
+                for nic in ("eno2", "eno3")
+            },
+            "bond0.slaves.eno3: it is also on interface 'bond0'",
+        ),
+        (E, {f"{P} interfaces bond0 slaves 0": "52:54:00:aa:00:09"}, "a NIC cannot be chosen by its MAC address"),
+        (E, {f"{P} interfaces bond0 slaves 0": "0000:01:00.0"}, "it is no device alias, and a NIC's name is"),
+        (E, {f"{P} interfaces bond0 slaves": DROP}, "bond0: its link is bonded, so it needs slaves"),
+        (E, {f"{P} interfaces bond0 slaves 0": "bond0"}, "a bond cannot have the name of one of its NICs"),
+        (E, {f"{P} interfaces storage-backbone": {"device_link": "trunk", "slaves": ["eno4"]}}, "at most 15 letters"),
+        (E, {ALIAS: {"bus_type": "pci", "address": "regexp:0000:(01"}}, "is not a regular expression"),
+        (W, {ALIAS: {"bus_type": "pci", "address": "01:00.0"}}, "'01:00.0' is not of the form 0000:01:00.0"),
+        (E, {f"{P} interfaces eno4": {"device_link": "pxe", "networks": ["pxe"]}}, "only one can have the node's"),
+        (
+            W,
+            {
+                f"{N1} interfaces eno4": {"device_link": "pxe", "networks": ["pxe"]},
+                f"{N1} addressing 1 address": "dhcp",
+            },
+            "eno4.networks.pxe: it is also on interface 'pxe'",
+        ),
+        (W, {"NetworkLink/trunk labels noconfig": True}, "no interface is configured on network oam"),
         (W, {f"{DISKS} bootdsk partitions": [{"name": "a", "size": "1g"}]}, "alias; did you mean 'bootdisk'?"),
         (W, {f"{N1} interfaces !pxe": {}}, "no interface joins network pxe"),
         (W, {f"{N1} addressing 3": {"network": "pxe", "address": "192.0.2.13"}}, "already has an address on network"),
@@ -240,6 +276,21 @@ BROKEN = {
         (W, {f"{P} interfaces pxe slave": ["eno1"]}, "pxe.slave: the key is ignored; did you mean 'slaves'?"),
         (W, {"Region/lab repositories main": {"gpg_key": "k"}}, "did you mean 'gpgkey'?"),
     ],
+    "DD5020 SSH Keys": [
+        (W, {KEYS: "gh:someone"}, "keys are not fetched"),
+        (W, {KEYS: "~/.ssh/id_ed25519.pub"}, "it is not an OpenSSH public key"),
+        (W, {KEYS: f"-----BEGIN OPENSSH PRIVATE KEY-----\n{PASSWORD}"}, "it is a private key"),
+        *((W, {KEYS: f"{KEY[:cut]} {KEY[cut:]}"}, "the key is cut short") for cut in range(60, 64)),
+        (W, {KEYS: KEY.replace("ssh-ed25519", "ssh-rsa")}, "the key is of the type ssh-ed25519"),
+    ],
+    "DD5021 Package Repositories": [
+        (W, {REPOSITORY: {"repo_type": "rpm", "url": "http://mirror.test/"}}, "the rpm repository is left out"),
+        (W, {REPOSITORY: {"components": ["main"]}}, "it has no url"),
+        (W, {REPOSITORY: {"url": f"a:{PASSWORD}@mirror.test/"}}, "it does not start with a scheme"),
+        (W, {REPOSITORY: {"url": "ppa:team/stable"}}, "only MAAS understands ppa:"),
+        (W, {REPOSITORY: {"url": "http://mirror.test/", "gpgkey": "http://mirror.test/key"}}, "keys are not fetched"),
+        (W, {"Region/lab repositories a/b url": "http://mirror.test/"}, "the name becomes a file's"),
+    ],
     **BROKEN_CLUSTERS,
 }
 
@@ -271,6 +322,14 @@ SOUND = {
         f"{ACTION} assets 0 data": "{{ x | default(1) }}{% if y %}{% endif %}{{ 1 if z }}"
     },
     "a key that ends in a line break": {"Region/lab authorized_keys 0": "ssh-ed25519 AAAA admin\n"},
+    "keys with options and comments": {KEYS: f'# The operators\n{KEY}\nfrom="192.0.2.0/24",no-pty {KEY} a b'},
+    "a link-local gateway": SIX,
+    "a gateway on the link": {"Network/oam routes 0 gateway": "203.0.113.1", "Network/oam routes 0 on_link": True},
+    "a network of one address": {
+        "Network/own": {"cidr": "203.0.113.9/32", "routes": [{"subnet": "0.0.0.0/0", "gateway": "203.0.113.1"}]}
+    },
+    "dual stack on a VLAN": {**SIX, "Network/six vlan": 100, "NetworkLink/trunk allowed_networks 1": "six"},
+    "dual stack with no trunk": {**SIX, "NetworkLink/pxe allowed_networks 1": "six"},
     "libvirt": LIBVIRT | {f"{node} addressing 0": DROP for node in (N1, N2)},
 }
 

@@ -132,6 +132,7 @@ def _with_domain_routes(networks: Mapping[str, Network]) -> dict[str, Network]:
             Route(subnet=other.cidr, gateway=route.gateway, metric=route.metric)
             for other_name, other in networks.items()
             if other_name != name
+            and other.ip_version == network.ip_version
             and (route := first_per_domain.get(other.routedomain or ""))
             and route.gateway
             and route.metric is not None

@@ -2,16 +2,19 @@
 
 import ipaddress
 import re
+from collections.abc import Collection
 from typing import Any
 
 from drydock.design.layout.devices import describe, find_nic
+from drydock.design.layout.routes import PlacedRoute, default_networks, routes_of
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import Interface
 from drydock.objects.machines import Inventory, Nic
 from drydock.objects.networks import Bonding, Network, NetworkLink
 from drydock.objects.site import Node, Site
 
-_DEVICE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
+# The kernel allows a name 15 characters.
+DEVICE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
 
 _Settings = dict[str, Any]
 
@@ -39,6 +42,7 @@ class _Builder:
         self._site = site
         self._node = node
         self._inventory = inventory
+        self._default_networks = default_networks(site, node)
         self.sections: dict[str, dict[str, _Settings]] = {"ethernets": {}, "bonds": {}, "vlans": {}}
         self.addressed: set[str] = set()
 
@@ -51,7 +55,7 @@ class _Builder:
         if not link.is_managed:
             return
         networks = self._managed_networks(interface)
-        tags = {name: vlan_id(name, network, link) for name, network in networks.items()}
+        tags = {name: vlan_id(self._site, name, link) for name in networks}
         # A link that carries VLANs needs its whole MTU, whatever its untagged network asks for.
         mtu = link.mtu if any(tags.values()) else min([link.mtu, *(n.mtu for n in networks.values() if n.mtu)])
         parent_name, parent = self._add_link(name, interface, link.bonding, mtu)
@@ -93,13 +97,10 @@ class _Builder:
         for vlan in vlans.values():
             if (vlan["link"], vlan["id"]) == (parent, tag):
                 return vlan
-        # The kernel allows a name 15 characters.
-        names = (f"{parent}.{tag}", f"vlan{tag}", f"vlan{tag}.{len(vlans)}")
-        name = next(name for name in names if _DEVICE_NAME.fullmatch(name) and name not in vlans)
-        return self._add("vlans", name, mtu, id=tag, link=parent)
+        return self._add("vlans", vlan_device_name(parent, tag, vlans), mtu, id=tag, link=parent)
 
     def _add(self, section: str, name: str, mtu: int, **settings: object) -> _Settings:
-        if not _DEVICE_NAME.fullmatch(name):
+        if not DEVICE_NAME.fullmatch(name):
             raise DrydockError(f"{name!r} cannot name a network device: use at most 15 letters, digits and _.-")
         self.sections[section][name] = {**settings, "mtu": mtu, "accept-ra": False}
         return self.sections[section][name]
@@ -108,18 +109,22 @@ class _Builder:
         entry = self._node.address_on(name)
         if entry is None:
             return
-        if name in self.addressed:
+        is_first = name not in self.addressed
+        if entry.is_static and not is_first:
             raise DrydockError(f"another interface already has the node's address on network {name}")
         self.addressed.add(name)
-        is_primary = name == self._node.primary_network
+        gives_default = is_first and name in self._default_networks
         subnet = ipaddress.ip_network(network.cidr, strict=False)
         if entry.is_static:
             device.setdefault("addresses", []).append(f"{ipaddress.ip_address(entry.address)}/{subnet.prefixlen}")
         elif subnet.version == 4:
-            device |= {"dhcp4": True, "dhcp-identifier": "mac", "dhcp4-overrides": {"use-routes": is_primary}}
+            device |= {"dhcp4": True, "dhcp-identifier": "mac", "dhcp4-overrides": {"use-routes": gives_default}}
         else:
             device |= {"dhcp6": True, "accept-ra": True}
-        if routes := _routes(network, is_primary):
+        if "dhcp4" in device and "dhcp6" in device:
+            # netplan refuses a device whose two sets of overrides differ. DHCPv6 carries no routes in any case.
+            device["dhcp6-overrides"] = dict(device["dhcp4-overrides"])
+        if routes := [_route(route) for route in routes_of(network) if gives_default or route.to.prefixlen]:
             device.setdefault("routes", []).extend(routes)
         if servers := [str(ipaddress.ip_address(server)) for server in network.dns.server_list]:
             nameservers = device.setdefault("nameservers", {"addresses": [], "search": []})
@@ -127,9 +132,18 @@ class _Builder:
             nameservers["search"] = list(dict.fromkeys([*nameservers["search"], network.dns.domain]))
 
 
-def vlan_id(name: str, network: Network, link: NetworkLink) -> int:
+def vlan_device_name(parent: str, tag: int, taken: Collection[str]) -> str:
+    names = (f"{parent}.{tag}", f"vlan{tag}", f"vlan{tag}.{len(taken)}")
+    return next(name for name in names if DEVICE_NAME.fullmatch(name) and name not in taken)
+
+
+def vlan_id(site: Site, name: str, link: NetworkLink) -> int:
     """Return 0 for a network that the link carries untagged."""
+    network, untagged = site.networks[name], site.networks.get(link.trunking.default_network or "")
     if network.vlan is None or name == link.trunking.default_network:
+        return 0
+    if untagged and untagged.vlan == network.vlan and untagged.ip_version != network.ip_version:
+        # The two halves of a dual-stack network are one VLAN, which a port cannot carry both with and without a tag.
         return 0
     if not network.vlan.isdecimal() or int(network.vlan) > 4094:
         raise DrydockError(f"network {name} has the VLAN {network.vlan!r}, which is not a number up to 4094")
@@ -148,11 +162,10 @@ def _bond_parameters(bonding: Bonding) -> _Settings:
     return parameters
 
 
-def _routes(network: Network, is_primary: bool) -> list[_Settings]:
-    routes = []
-    for route in network.routes:
-        if route.subnet and route.gateway and (is_primary or not route.is_default):
-            to, via = ipaddress.ip_network(route.subnet, strict=False), ipaddress.ip_address(route.gateway)
-            metric = {} if route.metric is None else {"metric": route.metric}
-            routes.append({"to": str(to), "via": str(via), **metric})
-    return routes
+def _route(route: PlacedRoute) -> _Settings:
+    settings: _Settings = {"to": str(route.to), "via": str(route.via)}
+    if route.metric is not None:
+        settings["metric"] = route.metric
+    if route.on_link:
+        settings["on-link"] = True
+    return settings

@@ -11,6 +11,7 @@ from drydock.design.templates.rendering import ActionVariables, node_variables
 from drydock.net.http import without_password
 from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS, Filesystem, PhysicalDevice, VolumeGroup
+from drydock.objects.networks import Route
 from drydock.objects.site import Node, Site
 
 _PUBLIC_OOB_KEYS = OOB_KEYS.keys() - CREDENTIAL_KEYS
@@ -44,12 +45,15 @@ def _finding_view(finding: Finding, now: str) -> dict[str, Any]:
     }
 
 
+def _route_view(route: Route) -> dict[str, Any]:
+    """Return the route as Airship Drydock shows it, which has a metric as text and knows no `on_link`."""
+    view = route.model_dump(exclude=None if route.on_link else {"on_link"})
+    return view | {"metric": None if route.metric is None else str(route.metric)}
+
+
 def site_view(site: Site, nodes: Iterable[Node], design_ref: str) -> dict[str, Any]:
     return {
-        "network_routes": {
-            name: [r.model_dump() | {"metric": None if r.metric is None else str(r.metric)} for r in network.routes]
-            for name, network in site.networks.items()
-        },
+        "network_routes": {name: list(map(_route_view, network.routes)) for name, network in site.networks.items()},
         "nodes": {node.name: node_view(site, node) | _templates_view(site, node, design_ref) for node in nodes},
     }
 

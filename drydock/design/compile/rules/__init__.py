@@ -28,7 +28,9 @@ from drydock.design.compile.rules import (
     partitioning,
     profiles,
     references,
+    repositories,
     safe_text,
+    ssh_keys,
     storage_sizing,
     trunking,
     uniqueness,
@@ -70,6 +72,8 @@ RULES: Sequence[Rule] = (
     oob.RULE,
     safe_text.RULE,
     unknown_keys.RULE,
+    ssh_keys.RULE,
+    repositories.RULE,
     cluster_groups.RULE,
     kubernetes_clusters.RULE,
 )

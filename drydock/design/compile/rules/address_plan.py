@@ -78,6 +78,9 @@ def _settings(scope: Scope, name: str, network: Network) -> Iterator[Fault]:
     for position, route in enumerate(network.routes):
         if route.subnet and not parsed_subnet(route.subnet):
             yield Fault(identity, ("routes", position, "subnet"), f"{quoted(route.subnet)} is not a network", level)
+        elif route.subnet and not route.is_default and (":" in route.subnet) != (network.ip_version == 6):
+            detail = f"the route is left out: an IPv{network.ip_version} gateway cannot lead to {route.subnet}"
+            yield Fault(identity, ("routes", position, "subnet"), detail, Level.WARNING)
         elif not route.subnet and not (route.routedomain and route.metric is not None):
             detail = "the route has no effect: it needs a subnet, or a routedomain and a metric"
             yield Fault(identity, ("routes", position), detail, Level.WARNING)

@@ -1,4 +1,4 @@
-"""A link without trunking carries one untagged network. On a trunk, each network has its own VLAN."""
+"""A link without trunking, like each VLAN of a trunk, carries one network, or one each for IPv4 and IPv6."""
 
 from collections.abc import Iterator
 
@@ -14,8 +14,11 @@ def check(scope: Scope) -> Iterator[Fault]:
 
 
 def _plain_link(scope: Scope, name: str, link: NetworkLink) -> Iterator[Fault]:
-    if len(link.allowed_networks) > 1:
-        yield Fault(link_id(name), ("allowed_networks",), "with trunking disabled, a link carries only one network")
+    networks = [scope.site.networks.get(allowed) for allowed in link.allowed_networks]
+    versions = {network.ip_version for network in networks if network and not network.vlan}
+    if len(networks) > max(len(versions), 1):
+        detail = "with trunking disabled, a link carries only one network, or one each for IPv4 and IPv6 with no vlan"
+        yield Fault(link_id(name), ("allowed_networks",), detail)
     untagged = link.trunking.default_network
     if untagged is None:
         yield Fault(link_id(name), ("trunking",), "with trunking disabled, a link needs a default_network")
@@ -25,10 +28,12 @@ def _plain_link(scope: Scope, name: str, link: NetworkLink) -> Iterator[Fault]:
 
 
 def _trunk(scope: Scope, name: str, link: NetworkLink) -> Iterator[Fault]:
-    first_with: dict[str, str] = {}
+    first_with: dict[tuple[str, int], str] = {}
     for allowed in link.allowed_networks:
         network = scope.site.networks.get(allowed)
-        if network and network.vlan and (first := first_with.setdefault(network.vlan.lstrip("0"), allowed)) != allowed:
+        if not (network and network.vlan):
+            continue
+        if (first := first_with.setdefault((network.vlan.lstrip("0"), network.ip_version), allowed)) != allowed:
             detail = f"networks {first} and {allowed} both use VLAN {quoted(network.vlan)}"
             yield Fault(link_id(name), ("allowed_networks", allowed), detail, Level.WARNING, (network_id(allowed),))
 

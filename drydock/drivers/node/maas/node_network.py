@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from drydock.design.layout.devices import find_nic
-from drydock.design.layout.networks import lay_out_network
+from drydock.design.layout.networks import lay_out_network, vlan_id
+from drydock.design.layout.routes import default_networks
 from drydock.drivers.node.maas.client import Client, Form, RefusedError
 from drydock.drivers.node.maas.models import Created, Machine, Subnet
-from drydock.drivers.node.maas.topology import Topology, vid_of
+from drydock.drivers.node.maas.topology import Topology
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.hosts import Interface
 from drydock.objects.machines import Inventory
@@ -52,7 +53,7 @@ class NodeNetwork:
         subnets = {}
         for name in (name for name in interface.networks if self._site.networks[name].is_managed):
             network = self._site.networks[name]
-            subnet, vid = self._topology.subnet(network.cidr), vid_of(name, network, link)
+            subnet, vid = self._topology.subnet(network.cidr), vlan_id(self._site, name, link)
             if subnet is None or vid not in (0, subnet.vlan.vid):
                 raise DrydockError(f"MAAS does not have network {name} as the design gives it: run prepare_site")
             subnets[name] = subnet
@@ -60,7 +61,7 @@ class NodeNetwork:
 
     def _add_interface(self, name: str, interface: Interface, link: NetworkLink, nics: list[int]) -> None:
         subnets, networks = self._subnets[name], self._site.networks
-        native = [network for network in subnets if not vid_of(network, networks[network], link)]
+        native = [network for network in subnets if not vlan_id(self._site, network, link)]
         tagged = [network for network in subnets if network not in native]
         vlan = subnets[native[0]].vlan if native else self._topology.fabric_for(interface.device_link or "").untagged
         # A link that carries VLANs needs its whole MTU, whatever its untagged network asks for.
@@ -73,9 +74,9 @@ class NodeNetwork:
             form = {"name": name, "parents": nics, **placement, **_bond_fields(link.bonding)}
             device = self._client.create(Created, self._path, form, op="create_bond").id
         self._link(device, {network: subnets[network] for network in native})
-        for vlan_id in dict.fromkeys(subnets[network].vlan.id for network in tagged):
-            carried = {network: subnets[network] for network in tagged if subnets[network].vlan.id == vlan_id}
-            form = {"parent": device, "vlan": vlan_id, "mtu": max(networks[network].mtu or mtu for network in carried)}
+        for carrier in dict.fromkeys(subnets[network].vlan.id for network in tagged):
+            carried = {network: subnets[network] for network in tagged if subnets[network].vlan.id == carrier}
+            form = {"parent": device, "vlan": carrier, "mtu": max(networks[network].mtu or mtu for network in carried)}
             self._link(self._client.create(Created, self._path, form, op="create_vlan").id, carried)
 
     def _link(self, device: int, subnets: dict[str, Subnet]) -> None:
@@ -83,7 +84,7 @@ class NodeNetwork:
         for name, subnet in subnets.items():
             address = self._node.address_on(name)
             if address and address.is_static:
-                is_way_out = name == self._node.primary_network and bool(subnet.gateway_ip)
+                is_way_out = name in default_networks(self._site, self._node) and bool(subnet.gateway_ip)
                 static: Form = {"ip_address": address.address, "default_gateway": is_way_out}
                 forms.append({"mode": "static", "subnet": subnet.id, **static})
             elif address:

@@ -6,10 +6,11 @@ Only what differs is written, so a second run changes nothing, and a run that wa
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from drydock.design.layout.networks import vlan_id
 from drydock.drivers.node.maas.client import Client, Form
 from drydock.drivers.node.maas.models import Controller, Fabric, IpRange, StaticRoute, Subnet, Vlan
 from drydock.drivers.node.maas.names import fabric_name
-from drydock.drivers.node.maas.topology import Topology, ensure_domain, normal_cidr, normal_ip, vid_of
+from drydock.drivers.node.maas.topology import Topology, ensure_domain, normal_cidr, normal_ip
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.networks import Network, NetworkLink
@@ -74,17 +75,17 @@ class SiteNetworks:
         vlans = {vlan.id: vlan for vlan in fabric.vlans}
         mtus: dict[int, int] = {}
         for network in (network for network_name, network in networks.items() if network_name in self._placed):
-            vlan_id = self._subnet(network.cidr).vlan.id
-            mtus[vlan_id] = max(mtus.get(vlan_id, 0), network.mtu or link.mtu)
+            carrier = self._subnet(network.cidr).vlan.id
+            mtus[carrier] = max(mtus.get(carrier, 0), network.mtu or link.mtu)
         if fabric.name == name:
             mtus.setdefault(fabric.untagged.id, link.mtu)
-        for vlan_id, mtu in mtus.items():
-            self._change(vlans[vlan_id].path, {"mtu": vlans[vlan_id].mtu}, {"mtu": mtu})
+        for carrier, mtu in mtus.items():
+            self._change(vlans[carrier].path, {"mtu": vlans[carrier].mtu}, {"mtu": mtu})
 
     def _place_network(self, name: str, network: Network, link: NetworkLink, fabric: Fabric) -> None:
         ensure_domain(self._client, network.dns.domain)
         subnet = self._topology.subnet(network.cidr)
-        if vid := vid_of(name, network, link):
+        if vid := vlan_id(self._site, name, link):
             vlan = self._tagged_vlan(fabric, vid, name)
         else:
             # A rack controller may reach with a tag what the nodes reach without, so a known subnet stays put.

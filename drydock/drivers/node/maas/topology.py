@@ -55,15 +55,6 @@ class Topology:
         return fabric
 
 
-def vid_of(name: str, network: Network, link: NetworkLink) -> int:
-    """Return 0 for a network that the link carries untagged."""
-    if network.vlan is None or name == link.trunking.default_network:
-        return 0
-    if not network.vlan.isdecimal():
-        raise DrydockError(f"the VLAN {network.vlan!r} is not a number")
-    return int(network.vlan)
-
-
 def ensure_domain(client: Client, name: str) -> None:
     def exists() -> bool:
         return any(domain.name == name for domain in client.get(list[Named], "domains/"))

@@ -97,7 +97,7 @@ def uplink_arguments(site: Site, node: Node, service_url: str) -> list[str]:
     if entry is None or chosen not in links:
         raise DrydockError("virtual media needs the node to have an address on the service's or its primary network")
     network = site.networks[chosen]
-    settings: dict[str, object] = {"vlan": vlan_id(chosen, network, links[chosen])}
+    settings: dict[str, object] = {"vlan": vlan_id(site, chosen, links[chosen])}
     if entry.is_static:
         settings |= {
             "ip": f"{entry.address}/{subnets[chosen].prefixlen}",
