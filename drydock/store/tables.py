@@ -164,8 +164,8 @@ ramdisks = sa.Table(
 identifiers = sa.Table(
     "drydock_node_identifiers",
     metadata,
-    sa.Column("identifier", Text, primary_key=True),  # A machine belongs to one node.
-    _required("node_name", Text),
+    sa.Column("identifier", Text, primary_key=True),
+    sa.Column("node_name", Text, primary_key=True),  # Several machines may share an identifier.
     sa.Index("drydock_identifiers_of_node", "node_name"),
 )
 

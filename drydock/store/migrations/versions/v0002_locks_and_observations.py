@@ -1,7 +1,11 @@
-"""Locks, power requests, ramdisks, pinned images and a column for a node's state. Queries in references are sealed."""
+"""Locks, power requests, ramdisks, pinned images, shared identifiers and a column for a node's state.
+
+Queries in references are sealed.
+"""
 
 import json
 from typing import Any
+from uuid import UUID
 
 import sqlalchemy as sa
 from alembic import op
@@ -42,6 +46,7 @@ def upgrade() -> None:
     op.create_index("drydock_ramdisks_by_token", "drydock_ramdisks", ["token_hash"])
     _fill_in_states()
     _seal_queries()
+    _let_identifiers_be_shared()
     # Which of these found nothing to do was not stored. To take them all for changes errs towards leaving a node alone.
     op.execute(
         "UPDATE drydock_tasks SET changed_node = TRUE "
@@ -83,3 +88,29 @@ def _seal_queries() -> None:
     for reference in connection.execute(with_queries).scalars().all():
         if (shown := without_password(reference)) != reference:
             connection.execute(sealing, {"shown": shown, "sealed": seal(reference.encode()), "reference": reference})
+
+
+def _let_identifiers_be_shared() -> None:
+    """The primary key gains the node's name, and the key of a UUID now covers IPMI's byte order too."""
+    name = "drydock_node_identifiers"
+    found = op.get_bind().execute(sa.text("SELECT identifier, node_name FROM drydock_node_identifiers")).all()
+    op.drop_table(name)
+    table = op.create_table(
+        name,
+        sa.Column("identifier", sa.Text, nullable=False),
+        sa.Column("node_name", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("identifier", "node_name", name=f"{name}_pk"),
+    )
+    op.create_index("drydock_identifiers_of_node", name, ["node_name"])
+    op.bulk_insert(table, [{"identifier": _in_any_byte_order(key), "node_name": node} for key, node in found])
+
+
+def _in_any_byte_order(key: str) -> str:
+    if not key.startswith("UUID "):
+        return key
+    forms, form = [], UUID(key.removeprefix("UUID "))
+    for _ in range(4):
+        swapped = UUID(bytes_le=form.bytes)
+        form = UUID(bytes=swapped.bytes[::-1])
+        forms += [swapped, form]
+    return f"UUID {min(forms)}"
