@@ -79,16 +79,25 @@ class Rehearsal:
 
 @contextmanager
 def rehearsing(
-    design: Design, directory: Path, install_seconds: float, faults: Mapping[str, Iterable[str]], stop: threading.Event
+    design: Design,
+    directory: Path,
+    install_seconds: float,
+    faults: Mapping[str, Iterable[str]],
+    stop: threading.Event,
+    vendor: str | None = None,
+    post_seconds: float = 0.0,
 ) -> Iterator[Rehearsal]:
     with _reserved_port() as port:
         # Simulated machines are quick, so a fault need not take the real timeouts to show.
-        minutes = 0.3 + len(design.site.nodes) / 200
+        # A change of a BIOS setting costs a second self-test.
+        minutes = 0.3 + len(design.site.nodes) / 200 + 2 * post_seconds / 60
         settings = {"port": port, "minutes": minutes, "install_minutes": minutes + install_seconds / 60}
         own_config = directory / "service.conf"
         own_config.write_text(_CONFIG.format(directory=str(directory).replace("$", "$$"), **settings))
         url = f"http://127.0.0.1:{port}"
-        with Rack(design, directory / "rack", url, install_seconds, faults) as rack:
+        with Rack(
+            design, directory / "rack", url, install_seconds, faults, vendor=vendor, post_seconds=post_seconds
+        ) as rack:
             # A variable meant for the real service could point this one at the real database.
             conf = load_config([rack.config_path, own_config], use_env=False)
             with running(conf):

@@ -14,7 +14,7 @@ from rich.text import Text
 from drydock.cli.design import load_design
 from drydock.cli.options import json_option, site_option
 from drydock.cli.progress import Progress, printable
-from drydock.cli.sim import fault_option, install_seconds_option
+from drydock.cli.sim import fault_option, install_seconds_option, post_seconds_option, vendor_option
 from drydock.cli.stopping import stop_requests
 from drydock.logs import set_up_logging
 from drydock.objects.findings import Level
@@ -37,12 +37,21 @@ _ACTIONS = (
 @click.command()
 @click.argument("design")
 @click.option("--keep", is_flag=True, help="Stop before destroy_nodes, and leave the service up until interrupted.")
+@vendor_option
+@post_seconds_option
 @install_seconds_option
 @fault_option
 @site_option
 @json_option
 def rehearse(
-    design: str, keep: bool, install_seconds: float, faults: dict[str, list[Fault]], site: str | None, as_json: bool
+    design: str,
+    keep: bool,
+    vendor: str | None,
+    post_seconds: float,
+    install_seconds: float,
+    faults: dict[str, list[Fault]],
+    site: str | None,
+    as_json: bool,
 ) -> None:
     """Run the real service against a simulated rack that fits DESIGN, from verify_site to destroy_nodes.
 
@@ -58,7 +67,7 @@ def rehearse(
             console.print(printable(f"warning {finding.code}: {finding}"), style="yellow")
     with stop_requests() as stop, tempfile.TemporaryDirectory(prefix="drydock-rehearsal-") as directory:
         set_up_logging("INFO", logging.FileHandler(Path(directory) / "service.log"))
-        with rehearsing(loaded, Path(directory), install_seconds, faults, stop) as rehearsal:
+        with rehearsing(loaded, Path(directory), install_seconds, faults, stop, vendor, post_seconds) as rehearsal:
             tasks = _run_all(rehearsal, loaded.site, _ACTIONS[:-1] if keep else _ACTIONS, console)
             succeeded = all(task["result"]["status"] == "success" for task in tasks)
             verdict = "succeeded" if succeeded else "FAILED"

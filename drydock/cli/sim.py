@@ -10,6 +10,7 @@ from drydock.cli.options import site_option
 from drydock.cli.stopping import stop_requests
 from drydock.sim.faults import Fault
 from drydock.sim.rack import Rack
+from drydock.sim.vendors.catalogue import MIXED, VENDORS
 
 
 def _faults_by_node(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, list[Fault]]:
@@ -33,6 +34,14 @@ fault_option = click.option(
 install_seconds_option = click.option(
     "--install-seconds", type=click.FloatRange(0, 86400), default=0.0, metavar="S", help="How long an install takes."
 )
+post_seconds_option = click.option(
+    "--post-seconds", type=click.FloatRange(0, 86400), default=0.0, metavar="S", help="How long each self-test takes."
+)
+vendor_option = click.option(
+    "--vendor",
+    type=click.Choice([*VENDORS, MIXED]),
+    help="Give the machines this maker's quirks, and TLS. By default they follow the standard.",
+)
 
 
 @click.command()
@@ -45,14 +54,25 @@ install_seconds_option = click.option(
     help="Where to write design.yaml and drydock.conf.",
 )
 @click.option("--api", "api_url", required=True, metavar="URL", help="The service's root URL. It may start later.")
+@vendor_option
+@post_seconds_option
 @install_seconds_option
 @fault_option
 @site_option
 def sim(
-    design: str, directory: Path, api_url: str, install_seconds: float, faults: dict[str, list[Fault]], site: str | None
+    design: str,
+    directory: Path,
+    api_url: str,
+    vendor: str | None,
+    post_seconds: float,
+    install_seconds: float,
+    faults: dict[str, list[Fault]],
+    site: str | None,
 ) -> None:
     """Run a simulated rack that fits DESIGN, until interrupted."""
-    rack = Rack(load_design(design, site), directory, api_url, install_seconds, faults)
+    rack = Rack(
+        load_design(design, site), directory, api_url, install_seconds, faults, vendor=vendor, post_seconds=post_seconds
+    )
     with stop_requests() as interrupted, rack:
         click.echo(f"Simulating {len(rack.machines)} machine(s). No real hardware is touched.")
         click.echo(f"Start the service with: drydock serve --config-file {rack.config_path}")

@@ -1,39 +1,33 @@
 """The Redfish service of one simulated machine."""
 
-import base64
-import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
-from typing import Any
 
 from drydock.objects.machines import PowerState
+from drydock.sim.board import ENABLED, MODE, TARGET
+from drydock.sim.documents import document_at, reset_path, service_root, settings_path
 from drydock.sim.faults import Fault
 from drydock.sim.log import Happening
 from drydock.sim.machine import SimulatedMachine
+from drydock.sim.media import change_media, media_document, takes_patch
+from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, version_of
 from drydock.sim.server import Exchange
+from drydock.sim.sessions import SESSIONS, Sessions
 
-ACCOUNT = "admin"
-_ROOT = "/redfish/v1"
-_SESSIONS = f"{_ROOT}/SessionService/Sessions"
-_SYSTEMS = f"{_ROOT}/Systems"
-_SYSTEM = f"{_SYSTEMS}/1"
-_NICS = f"{_SYSTEM}/EthernetInterfaces"
-_RESET = f"{_SYSTEM}/Actions/ComputerSystem.Reset"
-_RESET_TYPES = ["On", "ForceOff", "GracefulShutdown", "ForceRestart"]
-_BOOT_VALUES = {
-    "BootSourceOverrideTarget": ["None", "Pxe", "Hdd"],
-    "BootSourceOverrideEnabled": ["Disabled", "Once", "Continuous"],
-    "BootSourceOverrideMode": ["Legacy", "UEFI"],
-}
+_SWITCH_ON = ("On", "ForceOn")
+_SWITCH_OFF = ("ForceOff", "GracefulShutdown")
+_RESTART = ("ForceRestart", "GracefulRestart", "PowerCycle")
 
 
 class SimulatedBmc:
+    """A BMC, which behaves as its machine's vendor has it."""
+
     def __init__(self, machine: SimulatedMachine, address: str, password: str) -> None:
         self.address = address
         self.requests = 0
-        self.sessions: dict[str, str] = {}
+        self._sessions = Sessions(password, machine.vendor.sessions)
+        self.sessions = self._sessions.paths
         """The path of each open session, by token."""
         self.resets: list[str] = []
         """The type of each reset that it accepted."""
@@ -43,17 +37,16 @@ class SimulatedBmc:
         """How many more boot changes are refused, as during a self-test."""
         self.lags = False
         """Whether, after a reset, the power reads as it was and then as changing, before the change is made."""
-        self.lag_seconds = 0.0
+        self.lag_seconds = machine.vendor.lag_seconds
         """How long it takes to carry out a reset. Resets are carried out in the order in which they came."""
-        self.reports_changing = False
+        self.reports_changing = machine.vendor.reports_changing
         """Whether the power reads as PoweringOn or PoweringOff during `lag_seconds`, and not as it was."""
         self._lagging: list[str] = []
         self._waiting: deque[tuple[float, str]] = deque()
         self._lock = threading.Lock()
         self._has_moved = False
         self._machine = machine
-        self._password = password
-        self._basic = f"Basic {base64.b64encode(f'{ACCOUNT}:{password}'.encode()).decode()}"
+        self._one_request = threading.Lock()
 
     @property
     def is_switching(self) -> bool:
@@ -82,54 +75,87 @@ class SimulatedBmc:
             self._answer(exchange, exchange.command, exchange.path.rstrip("/"))
 
     def _answer(self, exchange: Exchange, method: str, path: str) -> None:
-        token = exchange.headers.get("X-Auth-Token", "")
-        if (method, path) == ("GET", _ROOT):
-            exchange.reply(200, _resource(_ROOT, Systems=_link(_SYSTEMS), Links={"Sessions": _link(_SESSIONS)}))
-        elif (method, path) == ("POST", _SESSIONS):
-            self._log_in(exchange)
-        elif token not in self.sessions and exchange.headers.get("Authorization") != self._basic:
-            _refuse(exchange, 401, "NoValidSession")
-        elif method == "DELETE" and path == self.sessions.get(token):
-            self.sessions.pop(token, None)
-            exchange.reply(204)
-        elif path == _SYSTEM and self.server_errors:
+        body = exchange.json()
+        request = Request(
+            method, path, body if isinstance(body, dict) else None, exchange.headers, exchange.local_address
+        )
+        try:
+            with self._one_request:
+                reply = self._reply_to(request)
+        except RefusalError as refusal:
+            headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+            reply = Reply(refusal.status, self._machine.vendor.error_body(refusal), headers)
+        exchange.reply(reply.status, reply.body, reply.headers)
+
+    def _reply_to(self, request: Request) -> Reply:
+        machine, route = self._machine, (request.method, request.path)
+        if route == ("GET", ROOT):
+            return Reply(200, service_root(machine.vendor))
+        if route == ("POST", SESSIONS):
+            return self._sessions.log_in(request)
+        self._sessions.admit(request)
+        machine.finish_tasks()
+        if request.path == machine.vendor.system_path and self.server_errors:
             self.server_errors -= 1
-            _refuse(exchange, 500, "InternalError")
-        elif (method, path) == ("POST", _RESET):
-            self._reset(exchange)
-        elif (method, path) == ("PATCH", _SYSTEM):
-            self._set_boot(exchange)
-        elif method == "GET" and (document := self._document(path)):
-            if path == _SYSTEM:
-                self._note_read(exchange)
-            exchange.reply(200, document)
-        else:
-            _refuse(exchange, 404, "ResourceMissingAtURI")
+            raise RefusalError(500, "InternalError", "An internal service did not answer.")
+        reply = self._sessions.log_out(request) or machine.vendor.intercept(request, machine.board)
+        reply = reply or (self._read(request) if request.method == "GET" else self._write(request))
+        if reply is None:
+            raise RefusalError(404, "ResourceMissingAtURI", "There is no such resource.")
+        return reply
 
-    def _log_in(self, exchange: Exchange) -> None:
-        if exchange.json() != {"UserName": ACCOUNT, "Password": self._password}:
-            return _refuse(exchange, 401, "NoValidSession")
-        token, path = secrets.token_hex(16), f"{_SESSIONS}/{secrets.token_hex(4)}"
-        self.sessions[token] = path
-        return exchange.reply(201, _resource(path), {"X-Auth-Token": token, "Location": path})
+    def _read(self, request: Request) -> Reply | None:
+        machine, path = self._machine, request.path
+        document = document_at(path, machine, self._power_state) or media_document(path, machine)
+        if document is None:
+            return machine.board.tasks.read(path)
+        if path == machine.vendor.system_path:
+            self._note_read(request.address)
+        headers = {"Allow": "GET, PATCH"} if takes_patch(path, machine.vendor) else {}
+        if etag := self._etag(document):
+            document, headers = document | {"@odata.etag": etag}, headers | {"ETag": etag}
+        return Reply(200, document, headers)
 
-    def _note_read(self, exchange: Exchange) -> None:
+    def _write(self, request: Request) -> Reply | None:
+        vendor = self._machine.vendor
+        if (request.method, request.path) == ("POST", reset_path(vendor)):
+            return self._reset(request)
+        if request.method == "PATCH":
+            self._check_etag(request)
+            if request.path in (vendor.system_path, settings_path(vendor)):
+                return self._set_boot(request)
+        return change_media(request, self._machine)
+
+    def _etag(self, document: Document) -> str | None:
+        kind = self._machine.vendor.etags
+        return kind and ("W/" if kind == "weak" else "") + version_of(document)
+
+    def _check_etag(self, request: Request) -> None:
+        machine, given = self._machine, request.headers.get("If-Match", "*")
+        if machine.vendor.etags and given != "*":
+            document = document_at(request.path, machine, str) or media_document(request.path, machine)
+            if document and given != self._etag(document):
+                raise RefusalError(412, "PreconditionFailed", "The ETag is not the present one.")
+
+    def _note_read(self, address: str) -> None:
         with self._lock:
-            if self._has_moved and exchange.local_address == self.address:
+            if self._has_moved and address == self.address:
                 self._has_moved = False
                 self._machine.note(Happening.BMC_FIRST_READ, address=self.address)
 
-    def _reset(self, exchange: Exchange) -> None:
-        reset_type = _member(exchange.json(), "ResetType")
-        if reset_type not in _RESET_TYPES:
-            return _refuse(exchange, 400, "ActionParameterValueNotInList")
+    def _reset(self, request: Request) -> Reply:
+        machine, reset_type = self._machine, request.member("ResetType")
+        if reset_type not in machine.vendor.reset_types:
+            raise RefusalError(400, "ActionParameterValueNotInList", "That reset is not offered.", "ResetType")
+        self._catch_up()
+        machine.vendor.check_reset(machine.board, reset_type)
         self.resets.append(reset_type)
         if self.lags:
-            self._machine.note(Happening.RESET_ASKED, reset_type, exchange.local_address)
-            self._lagging = ["Off", "PoweringOn"] if reset_type == "On" else ["On", "PoweringOff"]
+            machine.note(Happening.RESET_ASKED, reset_type, request.address)
+            self._lagging = ["Off", "PoweringOn"] if reset_type in _SWITCH_ON else ["On", "PoweringOff"]
         else:
-            self._queue(reset_type, exchange.local_address)
-        return exchange.reply(204)
+            self._queue(reset_type, request.address)
+        return Reply(204)
 
     def _queue(self, reset_type: str, address: str) -> None:
         with self._lock:
@@ -155,16 +181,18 @@ class SimulatedBmc:
         self._machine.note(Happening.RESET_DONE, reset_type)
 
     def _switch(self, reset_type: str) -> None:
-        if reset_type != "On":
+        if reset_type == "PushPowerButton":
+            reset_type = "ForceOff" if self._machine.power is PowerState.ON else "On"
+        if reset_type in _SWITCH_OFF + _RESTART:
             self._machine.power_off()
-        if reset_type in ("On", "ForceRestart"):
+        if reset_type in _SWITCH_ON + _RESTART:
             self._machine.power_on()
 
     def _power_state(self) -> str:
         self._catch_up()
         with self._lock:
             if self._waiting and self.reports_changing:
-                return "PoweringOn" if self._waiting[0][1] in ("On", "ForceRestart") else "PoweringOff"
+                return "PoweringOff" if self._waiting[0][1] in _SWITCH_OFF else "PoweringOn"
         if not self._lagging:
             return "On" if self._machine.power is PowerState.ON else "Off"
         state = self._lagging.pop(0)
@@ -172,53 +200,19 @@ class SimulatedBmc:
             self._carry_out(self.resets[-1])
         return state
 
-    def _set_boot(self, exchange: Exchange) -> None:
+    def _set_boot(self, request: Request) -> Reply:
+        machine, vendor, boot = self._machine, self._machine.vendor, request.member("Boot")
         if self.boot_refusals:
             self.boot_refusals -= 1
-            return _refuse(exchange, 400, "UnableToModifyDuringSystemPOST", registry="iLO.2.14")
-        boot = _member(exchange.json(), "Boot")
-        if not isinstance(boot, dict) or any(value not in _BOOT_VALUES.get(key, ()) for key, value in boot.items()):
-            return _refuse(exchange, 400, "PropertyValueNotInList")
-        self._machine.boot_override |= boot
-        self._machine.note(Happening.BOOT_DEVICE_SET, boot.get("BootSourceOverrideTarget", ""), exchange.local_address)
-        return exchange.reply(204)
-
-    def _document(self, path: str) -> Mapping[str, Any] | None:
-        machine = self._machine
-        if path == _SYSTEM:
-            allowed = {f"{key}@Redfish.AllowableValues": values for key, values in _BOOT_VALUES.items()}
-            return _resource(
-                path,
-                Manufacturer="Drydock simulator",
-                UUID=machine.hardware.uuid,
-                SerialNumber=machine.hardware.serial,
-                PowerState=self._power_state(),
-                Boot=machine.boot_override | allowed,
-                EthernetInterfaces=_link(_NICS),
-                Actions={
-                    "#ComputerSystem.Reset": {"target": _RESET, "ResetType@Redfish.AllowableValues": _RESET_TYPES}
-                },
-            )
-        if path == _SYSTEMS:
-            return _resource(path, Members=[_link(_SYSTEM)])
-        macs = {f"{_NICS}/{number}": nic.mac for number, nic in enumerate(machine.hardware.nics, 1)}
-        if path == _NICS:
-            return _resource(path, Members=[_link(nic) for nic in macs])
-        return _resource(path, MACAddress=macs[path].upper()) if path in macs else None
-
-
-def _member(body: object, key: str) -> Any:
-    return body.get(key) if isinstance(body, dict) else None
-
-
-def _link(path: str) -> dict[str, str]:
-    return {"@odata.id": path}
-
-
-def _resource(path: str, **members: object) -> dict[str, object]:
-    name = path.rpartition("/")[2]
-    return {"@odata.id": path, "Id": name, "Name": name, **members}
-
-
-def _refuse(exchange: Exchange, status: int, message_id: str, registry: str = "Base.1.8") -> None:
-    exchange.reply(status, {"error": {"code": f"{registry}.{message_id}", "message": "The request was refused."}})
+            raise RefusalError(400, "iLO.2.14.UnableToModifyDuringSystemPOST", "The self-test is running.")
+        if not isinstance(boot, dict):
+            raise RefusalError(400, "PropertyValueNotInList", "Boot must be an object.", "Boot")
+        choices = {TARGET: vendor.boot_targets, ENABLED: vendor.boot_durations, MODE: vendor.boot_modes(machine.board)}
+        for name, value in boot.items():
+            if (request.path == settings_path(vendor)) != vendor.boots_by_settings:
+                raise RefusalError(400, "PropertyNotWritable", f"{name} cannot be written to this resource.", name)
+            if value not in choices.get(name, ()):
+                raise RefusalError(400, "PropertyValueNotInList", f"{value} is not a value of {name}.", name)
+        vendor.take_boot(machine.board, boot)
+        machine.note(Happening.BOOT_DEVICE_SET, boot.get(TARGET, ""), request.address)
+        return Reply(204)

@@ -10,6 +10,7 @@ class Fault(StrEnum):
     HUNG_BMC = "hung-bmc"
     TRICKLING_BMC = "trickling-bmc"
     NEVER_BOOTS = "never-boots"
+    SECURE_BOOT = "secure-boot"
     INSTALL_FAILS = "install-fails"
     BOOT_ACTION_FAILS = "boot-action-fails"
     PROMENADE_FAILS = "promenade-fails"

@@ -23,6 +23,7 @@ class Happening(StrEnum):
     POWERED_ON = "powered on"
     POWERED_OFF = "powered off"
     BOOTED = "booted"
+    STALLED = "stalled"
     WRITE_ASKED = "write asked"
     INSTALL_BEGUN = "install begun"
     INSTALL_DONE = "install done"
@@ -39,7 +40,7 @@ class Entry:
     """By the wall clock, like the times in a task."""
     what: Happening
     detail: str
-    """The type of a reset, the boot device, or the name of a disk."""
+    """The type of a reset, the boot device, the name of a disk, or what the firmware's screen says."""
     address: str | None
     """The address at which a request reached the BMC."""
     power: PowerState

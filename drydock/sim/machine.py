@@ -17,8 +17,10 @@ from drydock.agent.link import DismissedError, Link
 from drydock.agent.session import OrderError, run_session
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
+from drydock.sim.board import ENABLED, MODE, TARGET, Board
 from drydock.sim.faults import Fault
 from drydock.sim.log import Content, Entry, Happening, Running
+from drydock.sim.vendors.vendor import Source, StallError, Vendor
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 0.5
@@ -29,6 +31,7 @@ _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class _System:
     hostname: str
     disks: frozenset[str]
+    boot_mode: str
     token: str | None = None
     """The installer's, kept until the first boot has been reported."""
     signals: Mapping[str, Any] | None = None
@@ -37,8 +40,17 @@ class _System:
 class SimulatedMachine:
     """Starts off and blank. Tests read the counters and may change `faults` at any time."""
 
-    def __init__(self, hardware: Inventory, api_url: str, install_seconds: float = 0.0) -> None:
-        self.hardware = hardware
+    def __init__(
+        self,
+        hardware: Inventory,
+        api_url: str,
+        install_seconds: float = 0.0,
+        vendor: Vendor | None = None,
+        post_seconds: float = 0.0,
+    ) -> None:
+        self.vendor = vendor or Vendor()
+        self.hardware = self.vendor.build(hardware)
+        self.post_seconds = post_seconds
         self.install_seconds = install_seconds
         self.faults: set[Fault] = set()
         self.host_key = ""
@@ -46,11 +58,9 @@ class SimulatedMachine:
         self.disks: dict[str, Disk] = {disk.name: disk for disk in hardware.disks}
         self.power = PowerState.OFF
         self.running: Running = "nothing"
-        self.boot_override = {
-            "BootSourceOverrideTarget": "None",
-            "BootSourceOverrideEnabled": "Disabled",
-            "BootSourceOverrideMode": "UEFI" if hardware.boot_mode == "uefi" else "Legacy",
-        }
+        mode = "UEFI" if hardware.boot_mode == "uefi" else "Legacy"
+        self.boot_override = {TARGET: "None", ENABLED: "Disabled", MODE: mode}
+        self.board = Board(mode, self.boot_override)
         self.boots = 0
         self.power_changes = 0
         self.installs = 0
@@ -84,7 +94,8 @@ class SimulatedMachine:
             self._power_cut.set()
             self._mark(frozenset(self.disks), blank=False)
             self._foreign_disks = set(self.disks)
-            self._system = _System(hostname, frozenset(self.disks))
+            self._system = _System(hostname, frozenset(self.disks), self.vendor.boot_mode(self.board))
+            self.board.is_on, self.board.has_new_boot_entry, self.board.self_test_ends = running, False, 0.0
             self.power = PowerState.ON if running else PowerState.OFF
             self.running = "system" if running else "nothing"
             self.note(Happening.INSTALLED_BY_HAND)
@@ -112,16 +123,14 @@ class SimulatedMachine:
             self.power, self.running = PowerState.ON, "firmware"
             self.power_changes += 1
             self.boots += 1
-            override = self.boot_override
-            is_overridden = override["BootSourceOverrideEnabled"] != "Disabled"
-            from_network = self._system is None or (is_overridden and override["BootSourceOverrideTarget"] == "Pxe")
-            if override["BootSourceOverrideEnabled"] == "Once":
-                override |= {"BootSourceOverrideTarget": "None", "BootSourceOverrideEnabled": "Disabled"}
+            post_seconds = self.post_seconds * self.vendor.self_tests()
+            self.board.is_on, self.board.self_test_ends = True, time.monotonic() + post_seconds
+            source = self._choose_source()
             self._power_cut = threading.Event()
             self.note(Happening.POWERED_ON)
             if Fault.NEVER_BOOTS not in self.faults:
                 boot = _Boot(self, self._power_cut)
-                threading.Thread(target=boot.run, args=(from_network,), name="sim-machine", daemon=True).start()
+                threading.Thread(target=boot.run, args=(post_seconds, source), name="sim-machine", daemon=True).start()
 
     def power_off(self) -> None:
         with self._lock:
@@ -129,12 +138,38 @@ class SimulatedMachine:
             was_on = self.power is PowerState.ON
             self.power, self.running = PowerState.OFF, "nothing"
             if was_on:
+                self.board.is_on, self.board.switched_off_at = False, time.monotonic()
                 self.power_changes += 1
                 self.note(Happening.POWERED_OFF)
 
     def halt(self) -> None:
         """Stop calling the service, and leave the state as it is for whoever wants to look."""
         self._power_cut.set()
+
+    def can_reach(self, url: str) -> bool:
+        """The simulated network leads to the service and nowhere else."""
+        return url.startswith(f"{self._api_url}/")
+
+    def finish_tasks(self) -> None:
+        """Let the BMC carry out the tasks that are due."""
+        with self._lock:
+            self.board.tasks.catch_up()
+
+    def _choose_source(self) -> Source | StallError:
+        self.board.tasks.catch_up()
+        try:
+            source = self.vendor.choose_source(self.board)
+        except StallError as stall:
+            return stall
+        finally:
+            self.board.has_new_boot_entry = False
+        if source is Source.VIRTUAL_CD and not self._cd():
+            source = Source.BOOT_ORDER
+        return Source.NETWORK if source is Source.BOOT_ORDER and self._system is None else source
+
+    def _cd(self) -> str | None:
+        drives = (drive.id for drive in self.vendor.drives if "CD" in drive.media_types)
+        return next(filter(None, map(self.board.images.get, drives)), None)
 
     def _content_of(self, disk: Disk) -> Content:
         if disk.blank:
@@ -158,22 +193,37 @@ class _Boot:
         self._machine = machine
         self._power_cut = power_cut
         self._link = Link(machine._api_url, stop=power_cut)
+        self._mode = machine.vendor.boot_mode(machine.board)
 
-    def run(self, from_network: bool) -> None:
+    def run(self, post_seconds: float, source: Source | StallError) -> None:
         with suppress(DismissedError):
-            if from_network and self._is_offered_the_ramdisk():
+            self._link.pause(post_seconds)
+            try:
+                self._start_from(source)
+            except StallError as stall:
                 with self._powered() as machine:
-                    machine.running = "ramdisk"
-                    machine.note(Happening.BOOTED)
-                with suppress(DismissedError):
-                    run_session(self, self._link)
-                self._link.linger()
-            else:
-                self._boot_the_disk()
+                    machine.note(Happening.STALLED, str(stall))
+
+    def _start_from(self, source: Source | StallError) -> None:
+        if isinstance(source, StallError):
+            raise source
+        if source is not Source.BOOT_ORDER and Fault.SECURE_BOOT in self._machine.faults:
+            raise StallError("Secure Boot refuses the unsigned loader")
+        if (source is Source.NETWORK and self._is_offered_the_ramdisk()) or (
+            source is Source.VIRTUAL_CD and self._can_read_the_cd()
+        ):
+            with self._powered() as machine:
+                machine.running = "ramdisk"
+                machine.note(Happening.BOOTED)
+            with suppress(DismissedError):
+                run_session(self, self._link)
+            self._link.linger()
+        else:
+            self._boot_the_disk()
 
     def inventory(self) -> Mapping[str, Any]:
         machine = self._machine
-        mode = "uefi" if machine.boot_override["BootSourceOverrideMode"] == "UEFI" else "bios"
+        mode = "uefi" if self._mode == "UEFI" else "bios"
         present = {"disks": tuple(machine.disks.values()), "boot_mode": mode}
         return machine.hardware.model_copy(update=present).model_dump(mode="json")
 
@@ -189,7 +239,8 @@ class _Boot:
             raise OrderError("simulated fault: input/output error while writing the image", "The disk is simulated.")
         with self._powered():
             self._check_disks(order)
-            machine._system = _System(order["hostname"], disks, link.token, order.get("signals"))
+            machine._system = _System(order["hostname"], disks, self._mode, link.token, order.get("signals"))
+            machine.board.has_new_boot_entry = self._mode == "UEFI"
             machine.note(Happening.INSTALL_DONE)
         return f"Simulated an install on {', '.join(sorted(disks))}."
 
@@ -234,11 +285,16 @@ class _Boot:
         script = self._call(urllib.request.Request(f"{self._link.url}/boot/ipxe?{query}"))
         return any(line.split()[:1] == [b"kernel"] for line in script.splitlines())
 
+    def _can_read_the_cd(self) -> bool:
+        url = self._machine._cd()
+        return bool(url and self._call(urllib.request.Request(url, headers={"Range": "bytes=0-2047"})))
+
     def _boot_the_disk(self) -> None:
         with self._powered() as machine:
             system = machine._system
             if system is None:
                 return
+            machine.vendor.check_loader(machine.board, system.boot_mode)
             machine.running = "system"
             machine.note(Happening.BOOTED)
         if system.token is None:

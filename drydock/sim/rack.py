@@ -12,13 +12,16 @@ from drydock.design.compile.compiler import Design
 from drydock.design.compile.snapshot import as_yaml
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.errors import DrydockError
-from drydock.sim.bmc import ACCOUNT, SimulatedBmc
+from drydock.sim.bmc import SimulatedBmc
+from drydock.sim.certificate import self_signed
 from drydock.sim.faults import Fault
 from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
 from drydock.sim.server import Exchange, Server, allow_open_files
+from drydock.sim.sessions import ACCOUNT
+from drydock.sim.vendors.catalogue import VendorChoice, vendors_for
 
 _FILES_PER_NODE = 4
 _OTHER_FILES = 1024
@@ -39,7 +42,7 @@ auth_type = none
 endpoint_override = {promenade_url}
 
 [redfish_driver]
-use_ssl = false
+use_ssl = {use_ssl}
 """
 
 
@@ -47,6 +50,7 @@ class Rack:
     """A machine and a BMC for each node of `design`, and a Promenade. They run inside a `with` block.
 
     `api_url` is the root of the service, which need not be up yet. `faults` gives a node one `Fault` or several.
+    With a `vendor` the BMCs speak TLS. The BMCs' password is random unless `bmc_password` gives one.
     """
 
     def __init__(
@@ -56,6 +60,10 @@ class Rack:
         api_url: str,
         install_seconds: float = 0.0,
         faults: Mapping[str, str | Iterable[str]] | None = None,
+        *,
+        vendor: VendorChoice = None,
+        post_seconds: float = 0.0,
+        bmc_password: str | None = None,
     ) -> None:
         # Rewriting could hide an error, such as two nodes with one BMC.
         if design.errors:
@@ -65,10 +73,13 @@ class Rack:
         self._api_url = _usable_url(api_url)
         self.design_path = self._directory / "design.yaml"
         self.config_path = self._directory / "drydock.conf"
-        self.bmc_password = secrets.token_urlsafe(12)
+        self.bmc_password = bmc_password or secrets.token_urlsafe(12)
+        # All BMCs have one certificate. With one each, a pin would notice every swap before any identifier could.
+        self.certificate = self_signed() if vendor else None
         site = design.site
+        vendors = vendors_for(list(site.nodes), vendor)
         self.machines = {
-            name: SimulatedMachine(make_up(site, node), self._api_url, install_seconds)
+            name: SimulatedMachine(make_up(site, node), self._api_url, install_seconds, vendors[name], post_seconds)
             for name, node in site.nodes.items()
         }
         self.addresses = bmc_addresses(list(site.nodes))
@@ -91,7 +102,9 @@ class Rack:
         try:
             port = self._server.listen("127.0.0.1", 0, self.promenade)
             for address in self._bmc_at:
-                self._server.listen(address, port, self._serve_bmc)
+                self._server.listen(
+                    address, port, self._serve_bmc, self.certificate.context if self.certificate else None
+                )
             self._server.start()
             self._write_files(port)
         except BaseException:
@@ -119,14 +132,25 @@ class Rack:
             bmc = self._bmc_at[exchange.local_address]
         bmc(exchange)
 
+    def _oob(self, name: str, port: int) -> dict[str, str]:
+        """Return what an operator would write for this node's BMC."""
+        oob = {"type": "redfish", "port": str(port), "account": ACCOUNT, "credential": self.bmc_password}
+        if self.certificate:
+            oob["fingerprint"] = self.certificate.fingerprint
+        if (vendor := self.machines[name].vendor).baseboard_id:
+            oob["system_id"] = vendor.system_id
+        return oob
+
     def _write_files(self, port: int) -> None:
         """The configuration comes last, so whoever waits for it finds the rack ready."""
-        oob = {"type": "redfish", "port": str(port), "account": ACCOUNT, "credential": self.bmc_password}
         values = {"directory": self._directory, "api_url": self._api_url, "promenade_url": f"http://127.0.0.1:{port}"}
+        values["use_ssl"] = "true" if self.certificate else "false"
         config = _CONFIG.format_map({key: str(value).replace("$", "$$") for key, value in values.items()})
         try:
             self._claim_directory()
-            documents = rewrite(self._design.documents, self.addresses, oob, self._directory / "assets")
+            documents = rewrite(
+                self._design.documents, self.addresses, lambda name: self._oob(name, port), self._directory / "assets"
+            )
             _write_whole(self.design_path, as_yaml(documents))
             self._supply_images()
             _write_whole(self.config_path, config.encode())

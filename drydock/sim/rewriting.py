@@ -3,7 +3,7 @@
 import base64
 import ipaddress
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,9 +27,12 @@ def bmc_addresses(node_names: Sequence[str]) -> dict[str, str]:
 
 
 def rewrite(
-    documents: Sequence[Document], addresses: Mapping[str, str], oob: Mapping[str, str], asset_dir: Path
+    documents: Sequence[Document],
+    addresses: Mapping[str, str],
+    oob: Callable[[str], Mapping[str, str]],
+    asset_dir: Path,
 ) -> list[Document]:
-    """Give every node the settings `oob` and its own BMC address. Stand-ins for assets are written to `asset_dir`."""
+    """Give each node the settings `oob(name)` and its own BMC address. Stand-ins for assets go into `asset_dir`."""
     taken = {document.id.name for document in documents if document.id.kind == "Network"}
     names = itertools.chain([_BMC_NETWORK], (f"{_BMC_NETWORK}-{number}" for number in itertools.count(2)))
     network = next(name for name in names if name not in taken)
@@ -38,7 +41,7 @@ def rewrite(
     def rewritten(name: str, spec: Closed) -> Closed:
         if isinstance(spec, BaremetalNode):
             addressing = (*spec.addressing, Address(network=network, address=addresses[name]))
-            return spec.model_copy(update={"oob": {**oob, "network": network}, "addressing": addressing})
+            return spec.model_copy(update={"oob": {**oob(name), "network": network}, "addressing": addressing})
         if isinstance(spec, HostProfile):
             return spec.model_copy(update={"oob": {}})
         if isinstance(spec, BootAction):

@@ -4,6 +4,7 @@ import json
 import resource
 import selectors
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -88,14 +89,14 @@ class Server:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._accept, name="sim-server", daemon=True)
 
-    def listen(self, address: str, port: int, service: Service) -> int:
+    def listen(self, address: str, port: int, service: Service, tls: ssl.SSLContext | None = None) -> int:
         """Return the port, which is chosen here if `port` is 0. Call this before `start`."""
         try:
             listener = socket.create_server((address, port), backlog=1024)
         except OSError as error:
             raise DrydockError(f"the simulated rack cannot listen on {address}: {error.strerror}") from error
         listener.setblocking(False)
-        self._selector.register(listener, selectors.EVENT_READ, service)
+        self._selector.register(listener, selectors.EVENT_READ, (service, tls))
         return int(listener.getsockname()[1])
 
     def start(self) -> None:
@@ -116,11 +117,15 @@ class Server:
             for key, _ in self._selector.select(_POLL_SECONDS):
                 with suppress(OSError):
                     connection, _ = key.fileobj.accept()  # type: ignore[union-attr]
-                    threading.Thread(target=self._handle, args=(connection, key.data), daemon=True).start()
+                    threading.Thread(target=self._handle, args=(connection, *key.data), daemon=True).start()
 
-    def _handle(self, connection: socket.socket, service: Service) -> None:
+    def _handle(self, connection: socket.socket, service: Service, tls: ssl.SSLContext | None) -> None:
         with connection, suppress(OSError):
-            Exchange(connection, service, self._closing)
+            connection.settimeout(Exchange.timeout)
+            # Without this, a reply's small TLS records each wait for the caller's delayed acknowledgement.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with tls.wrap_socket(connection, server_side=True) if tls else connection as stream:
+                Exchange(stream, service, self._closing)
 
 
 def allow_open_files(count: int) -> None:

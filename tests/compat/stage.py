@@ -13,7 +13,6 @@ from unittest.mock import patch
 
 import yaml
 
-from drydock.sim.bmc import SimulatedBmc
 from tests.compat.machines import OldMachine
 from tests.support.loopback import reply_with, serving
 from tests.support.site import Site
@@ -39,11 +38,7 @@ report_url = {SERVICE_URL}/api/v1.0/bootactions/
 def staged(directory, design, states, database_url, config=""):
     """Yield a `Site` that has not been started, and its machines by name. `design` is YAML."""
     documents = list(yaml.load_all(design, yaml.CSafeLoader))
-    site = Site(directory, documents, database_url, _CONFIG + config)
-    for name, bmc in site.rack.bmcs.items():
-        site.rack.bmcs[name] = site.rack._bmc_at[bmc.address] = SimulatedBmc(
-            site.machines[name], bmc.address, BMC_PASSWORD
-        )
+    site = Site(directory, documents, database_url, _CONFIG + config, bmc_password=BMC_PASSWORD)
     machines = {name: OldMachine(site.machines[name], state, SERVICE_URL) for name, state in states.items()}
     with site, serving(lambda exchange: _serve_design(exchange, design)) as design_port:
         real = {SERVICE_PORT: site.port, BMC_PORT: _bmc_port(site), DESIGN_PORT: design_port}
