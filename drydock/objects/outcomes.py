@@ -37,6 +37,10 @@ class Wait(_Outcome):
     seconds: float
     reason: str
     """Completes the sentence "waiting for ..."."""
+    renews: bool = field(default=False, kw_only=True)
+    """The work has advanced since the last call, so the step's time limit starts again."""
+    advice: str = field(default="", kw_only=True)
+    """Sentences on the likely causes, which are shown only if the step times out."""
 
 
 @dataclass(frozen=True, slots=True)

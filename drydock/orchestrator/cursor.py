@@ -71,8 +71,11 @@ class RecipeCursor:
             case Finished(result):
                 return self._leave(_closed(run, result, now), effects, result, now)
             case Wait(seconds, reason):
+                if outcome.renews and run.deadline is not None:
+                    run = replace(run, deadline=now + self.limit_of(step)[1])
                 if _is_overdue(run, now):
-                    return self._fail(run, self._timed_out(step, f" waiting for {reason}"), effects, now)
+                    cause = ". ".join(filter(None, [self._timed_out(step, f" waiting for {reason}"), outcome.advice]))
+                    return self._fail(run, cause, effects, now)
                 return self._again(replace(run, waiting_for=reason, failed_tries=0), effects, now + seconds)
             case Retry():
                 return self._retry(run, outcome, effects, now)

@@ -38,6 +38,19 @@ def test_a_wait_ends_at_the_deadline_and_names_what_was_awaited():
     )
 
 
+def test_progress_gives_a_step_its_whole_limit_again():
+    renewed = play(Wait(500, "the erase", renews=True), run=play(Wait(1, "the erase")).run, now=90)
+    assert play(Wait(500, "the erase"), run=renewed.run, now=189).run.failure is None
+    assert "timed out" in play(Wait(500, "the erase"), run=renewed.run, now=190).run.failure
+
+
+def test_advice_is_given_only_at_the_deadline():
+    wait = Wait(1, "it", advice="Look at the cable")
+    waiting = play(wait)
+    assert waiting.run.waiting_for == "it"
+    assert play(wait, run=waiting.run, now=100).run.failure.endswith("[timeouts] limit). Look at the cable")
+
+
 def test_time_spent_unclaimed_is_not_held_against_a_step():
     assert play(Wait(1, "it"), run=play(Wait(1, "it")).run, now=1000, late=999).run.failure is None
 
