@@ -66,5 +66,5 @@ def test_each_mutation_still_fits_the_source(name):
 def test_the_docs_name_every_rule_and_mutation():
     source = "".join(path.read_text() for path in (ROOT / "tests" / "chaos" / "oracle").glob("*.py"))
     rules = set(re.findall(r'(?:[vV]iolation\(|yield )"([a-z-]+)"', source))
-    documented = set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs" / "chaos.md").read_text(), re.M))
+    documented = set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs" / "explanation" / "chaos.md").read_text(), re.M))
     assert rules | set(MUTATIONS) == {name for name in documented if not name.startswith("--")}
