@@ -1,8 +1,9 @@
 """The steps by which a node's pods leave before it goes down, and it takes new ones only once it is back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from drydock.drivers.kubernetes.interface import ClusterNode, Drainer, RemainingPod
+from drydock.drivers.eviction import drain_once
+from drydock.drivers.kubernetes.interface import Drainer
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
@@ -11,7 +12,6 @@ from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
 from drydock.objects.progress import Namespace
 from drydock.objects.tasks import Disruption, Phase, Task
-from drydock.objects.wording import listed
 
 # These three outlast a stage, so that a plan's deploy brings back the node that its prepare took down.
 _KEYS = Namespace("drain", was_flat=False)
@@ -71,25 +71,17 @@ class Drain:
 
     def _drain(self, context: StepContext) -> Outcome:
         try:
-            node, pods = self._evict(context.node.name)
+            node = self._cluster.find_node(context.node.name)
+            remaining = None if node is None else drain_once(self._cluster, node)
         except TransientError as error:
             # The last look before the deadline may be the one that fails, and the failure must still name the pods.
             known = _REMAINING.of(context)
             raise TransientError(f"{error}; it was waiting for {known}" if known else str(error)) from error
-        if pods:
-            remaining = _describe(pods)
+        if remaining:
             return Wait(context.pause(), remaining, progress=_REMAINING.to(remaining))
         if node is None:
             return Done(progress=_IN_CLUSTER.to(False), effects=[Say("It has left the cluster.")])
         return Done(progress=_OLD_BOOT.to(node.boot_id), effects=[Say("Cordoned and drained.")])
-
-    def _evict(self, name: str) -> tuple[ClusterNode | None, Sequence[RemainingPod]]:
-        if (node := self._cluster.find_node(name)) is None:
-            return None, ()
-        self._cluster.cordon(node)
-        pods = self._cluster.evict_pods(node)
-        # Only the kubelet can confirm that a pod has stopped. To wait for a silent one would bar rebooting a hung node.
-        return node, [pod for pod in pods if pod.refusal or node.ready is not None]
 
     def _find_cordon(self, context: StepContext) -> Outcome:
         node = None if context.task.options.skip_drain else self._cluster.find_node(context.node.name)
@@ -127,9 +119,3 @@ def _in_cluster(name: str, run: Callable[[StepContext], Outcome], phase: Phase) 
         return run(context) if _IN_CLUSTER.of(context) else Done()
 
     return Step(name, if_in_cluster, Pool.KUBERNETES, tries=None, phase=phase)
-
-
-def _describe(pods: Sequence[RemainingPod]) -> str:
-    blocked_first = sorted(pods, key=lambda pod: (pod.refusal is None, pod.name))
-    named = [f"{pod.name} ({pod.refusal or 'shutting down'})" for pod in blocked_first]
-    return f"pods to leave: {listed(named)}"

@@ -83,7 +83,7 @@ def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start):
     assert "n1: preflight failed: cannot reach 127.78.1.1" in cluster.fail()
     nodes.did()
     cluster.succeed(nodes_to_remove=["n1"])
-    assert nodes.did("unenrol", "join", "drain", "reset") == ["unenrol n1", "join n4"]
+    assert nodes.did("unenrol", "join", "drain", "reset") == ["unenrol n1", "join n4", "drain n1"]
     assert (cluster.members(), sorted(nodes.nodes)) == (active("n2", "n3", "n4"), ["n2", "n3", "n4"])
 
     nodes.hosts["n3"].failing.add("etcd")
@@ -134,7 +134,7 @@ def test_an_upgrade_goes_in_order_and_resumes_after_a_failure(start):
     nodes.hosts["n4"].held.clear()
     assert cluster.site.wait(task)["result"]["status"] == "success"
     assert {node["kubelet"] for node in nodes.nodes.values()} == set(cluster.members("version").values()) == {"1.33.4"}
-    assert [name for name, node in nodes.nodes.items() if node["spec"]["unschedulable"]] == ["n6"]
+    assert [name for name, node in nodes.nodes.items() if node["spec"].get("unschedulable")] == ["n6"]
     cluster.succeed()
 
 

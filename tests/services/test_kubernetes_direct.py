@@ -63,14 +63,14 @@ def test_repeating_writes_nothing(kubernetes, driver, node):
 
 def test_a_node_is_never_created_even_with_the_right_to(kubernetes, node, tmp_path, monkeypatch):
     with driver_as("admin", kubernetes, tmp_path) as driver:
-        call = driver._call
+        call = driver._server._call
 
         def deleted_meanwhile(method, *arguments):
             if method == "PATCH":
                 kubernetes.call("DELETE", f"/api/v1/nodes/{node}").raise_for_status()
             return call(method, *arguments)
 
-        monkeypatch.setattr(driver, "_call", deleted_meanwhile)
+        monkeypatch.setattr(driver._server, "_call", deleted_meanwhile)
         with pytest.raises(TransientError, match="409"):
             driver.set_labels(node, {"a": "b"})
         with pytest.raises(DrydockError, match="not found"):

@@ -73,6 +73,7 @@ class StandIn:
         self.nodes, self.tokens, self.etcd = {}, {}, {}
         self.acts, self.manifests, self.extra_keys = [], [], []
         self.authority = None
+        self._owned, self._evicted = {}, set()
         self._lock = threading.Lock()
 
     def open_cluster(self, open_site, *groups, template=TEMPLATE, config="", start=True, **fields):
@@ -169,7 +170,10 @@ class StandIn:
         if command[0] == "init" or "controlPlane" in config:
             assert host.files[f"{PKI}/ca.crt"] == self.authority
             self.etcd[2**63 + len(host.jobs) + 1000 * int(host.name[1:])] = host
-        metadata, taints = {"name": host.name, "resourceVersion": "1"}, config["nodeRegistration"]["taints"]
+        metadata = {"name": host.name, "uid": host.name, "resourceVersion": "1"}
+        taints = config["nodeRegistration"]["taints"]
+        self._owned[host.name] = {}
+        self._evicted.discard(host.name)
         self.nodes[host.name] = {"metadata": metadata, "spec": {"taints": taints}, "kubelet": host.packages["kubelet"]}
         self._act(host, command[0], f"{host.name}")
         host.api_version = host.packages["kubeadm"] if host in self.etcd.values() else None
@@ -227,6 +231,8 @@ class StandIn:
         return host.server.is_online and host.api_version and host in self.etcd.values() and is_well
 
     def kubectl_get(self, arguments, text):
+        if arguments[0] == "pods":
+            return json.dumps({"items": self._pods_on(arguments[2].rpartition("=")[2])})
         if (node := self.nodes.get(arguments[1])) is None:
             return ""
         host = self.hosts[arguments[1]]
@@ -239,9 +245,15 @@ class StandIn:
     def kubectl_patch(self, arguments, text):
         self.nodes[arguments[1]] = merged(self.nodes[arguments[1]], json.loads(arguments[3].removeprefix("--patch=")))
 
-    def kubectl_drain(self, arguments, text):
-        assert self.nodes[arguments[0]]["spec"]["unschedulable"]
-        self._act(self.hosts[arguments[0]], "drain")
+    def _pods_on(self, name):
+        """Each node runs one pod, which is named after it, and gets another when it is uncordoned."""
+        return [] if name in self._evicted else [{"metadata": {"namespace": "default", "name": name, "uid": name}}]
+
+    def kubectl_create(self, arguments, text):
+        name = json.loads(text)["metadata"]["name"]
+        assert self.nodes[name]["spec"]["unschedulable"]
+        self._act(self.hosts[name], "drain")
+        self._evicted.add(name)
 
     def kubectl_delete(self, arguments, text):
         (self.nodes if arguments[0] == "node" else self.tokens).pop(arguments[1], None)
@@ -250,10 +262,26 @@ class StandIn:
         body = yaml.safe_load(text)
         if "kind" not in body:
             raise CommandError('error: error validating "STDIN": error validating data: kind not set')
+        if body["kind"] == "Node":
+            self._apply_node(body, arguments[2].removeprefix("--field-manager="))
+            return self.kubectl_get(["node", body["metadata"]["name"]], "")
         if body.get("type") == "bootstrap.kubernetes.io/token":
             self.tokens[body["metadata"]["name"]] = "{token-id}.{token-secret}".format_map(body["stringData"])
         else:
             self.manifests.append(text)
+        return ""
+
+    def _apply_node(self, body, manager):
+        """Server-side apply, for labels and the cordon: a field goes when the last of its managers leaves it out."""
+        name = body["metadata"]["name"]
+        owned, spec = self._owned[name], self.nodes[name]["spec"]
+        if spec.get("unschedulable") and not any("unschedulable" in fields for fields in owned.values()):
+            owned["somebody"] = {"unschedulable"}
+        before, owned[manager] = owned.get(manager, set()), {*body["metadata"].get("labels", ()), *body.get("spec", ())}
+        dropped = dict.fromkeys(before - set().union(*owned.values()))
+        self.nodes[name] = merged(merged(self.nodes[name], {"metadata": {"labels": dropped}, "spec": dropped}), body)
+        if "unschedulable" in dropped:
+            self._evicted.discard(name)
 
     def kubectl_exec(self, arguments, text):
         _, _, *command = (word for word in arguments if not word.startswith("--"))

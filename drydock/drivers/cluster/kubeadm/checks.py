@@ -2,12 +2,13 @@
 
 from datetime import UTC, datetime
 from ipaddress import ip_address
-from typing import Any
 
 from drydock.drivers.cluster.kubeadm.configs import is_control_plane
 from drydock.drivers.cluster.kubeadm.etcd import etcd_of
 from drydock.drivers.cluster.kubeadm.families import family_named
+from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
 from drydock.drivers.cluster.kubeadm.session import Session, parsed
+from drydock.drivers.kubernetes.nodes import Object
 from drydock.objects.clusters import MemberState, SaveMembers
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import TransientError
@@ -67,18 +68,18 @@ def check_quorum(session: Session) -> Outcome:
 
 
 def check_node(session: Session) -> Outcome:
-    fault = why_not_ready(session.find_node())
+    fault = why_not_ready(Kubectl(session).read_node(session.member.node))
     return Failed(fault) if fault else Done()
 
 
 def await_ready(session: Session) -> Outcome:
     if not session.cluster.template.addons:
         return Done(effects=[Say("Warning: not waiting for it to be Ready, since the template has no addons.")])
-    fault = why_not_ready(session.find_node())
+    fault = why_not_ready(Kubectl(session).read_node(session.member.node))
     return Wait(session.pause, f"the node to be Ready ({fault})") if fault else Done()
 
 
-def why_not_ready(node: dict[str, Any] | None) -> str | None:
+def why_not_ready(node: Object | None) -> str | None:
     if node is None:
         return "Kubernetes has no such Node"
     ready: dict[str, str] = next((one for one in node["status"].get("conditions", ()) if one["type"] == "Ready"), {})

@@ -1,22 +1,19 @@
-"""Steps that bring a node into the cluster, and that keep its Node and the addons as the design has them."""
+"""Steps that bring a node into the cluster, and that apply the addons."""
 
 import json
 import shlex
 from datetime import UTC, datetime
-from typing import Any
 
 from drydock.drivers.cluster.kubeadm import pki
 from drydock.drivers.cluster.kubeadm.checks import FAMILY
-from drydock.drivers.cluster.kubeadm.configs import init_config, is_control_plane, join_config, taints_of
+from drydock.drivers.cluster.kubeadm.configs import init_config, is_control_plane, join_config
 from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
 from drydock.drivers.cluster.kubeadm.leaving import delete_node, remove_from_etcd
 from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
 from drydock.drivers.cluster.kubeadm.session import Session
-from drydock.objects.cluster_documents import WORKER, Version
-from drydock.objects.clusters import Member
+from drydock.objects.cluster_documents import Version
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError
-from drydock.objects.labels import label_faults
 from drydock.objects.outcomes import Done, Outcome, Wait
 from drydock.objects.progress import Namespace
 
@@ -25,8 +22,6 @@ FOUNDS = _KEYS.key("founds", False)
 """In the progress of the join that starts the cluster."""
 CONFIG_FILE = f"{STATE}/kubeadm.yaml"
 _ADDONS_APPLIED = _KEYS.key("addons_applied", 0)
-_MANAGED = "drydock/managed"
-_ZONE = "topology.kubernetes.io/zone"
 _TOKEN_SECONDS = 2 * 3600
 _SYSTEM_FILES = {
     "/etc/modules-load.d/drydock-kubernetes.conf": "overlay\nbr_netfilter\n",
@@ -111,33 +106,6 @@ def apply_addons(session: Session) -> Outcome:
     return Wait(0, "the next addon", progress=_ADDONS_APPLIED.to(applied + 1), effects=[Say(f"Applied {addon.name}.")])
 
 
-def label_node(session: Session) -> Outcome:
-    """Set the Node's labels and taints. An annotation lists those that Drydock set, and only they are removed."""
-    member = session.member
-    if (node := session.find_node()) is None:
-        raise TransientError("Kubernetes has no such Node")
-    metadata, labels, taints = node["metadata"], labels_of(member), taints_of(member)
-    before = json.loads(metadata.get("annotations", {}).get(_MANAGED, '{"labels": [], "taints": []}'))
-    managed = {"labels": sorted(labels), "taints": sorted(map(_identity, taints))}
-    changes = dict.fromkeys(before["labels"]) | labels
-    patch: dict[str, Any] = {"metadata": {"labels": changes, "annotations": {_MANAGED: json.dumps(managed)}}}
-    present, ours = node["spec"].get("taints", []), {*before["taints"], *managed["taints"]}
-    if _values([taint for taint in present if _identity(taint) in ours]) != _values(taints):
-        # A patch replaces the whole list, so it must fail if somebody has changed the Node meanwhile.
-        patch["metadata"]["resourceVersion"] = metadata["resourceVersion"]
-        patch["spec"] = {"taints": [taint for taint in present if _identity(taint) not in ours] + taints}
-    elif before == managed and labels.items() <= metadata.get("labels", {}).items():
-        return Done()
-    session.kubectl("patch", "node", member.node, "--type=merge", f"--patch={json.dumps(patch)}")
-    return Done()
-
-
-def labels_of(member: Member) -> dict[str, str]:
-    zone = {_ZONE: member.rack} if member.rack and not any(label_faults({_ZONE: member.rack})) else {}
-    role = {"node-role.kubernetes.io/worker": ""} if WORKER in member.roles else {}
-    return zone | role | member.labels
-
-
 def _apply(session: Session, manifest: str) -> None:
     session.kubectl(
         "apply", "--server-side", "--force-conflicts", "--field-manager=drydock", "--filename=-", text=manifest
@@ -146,11 +114,3 @@ def _apply(session: Session, manifest: str) -> None:
 
 def _token_name(session: Session) -> str:
     return "bootstrap-token-" + pki.join_token(session.secrets, session.context.task.id).partition(".")[0]
-
-
-def _identity(taint: dict[str, str]) -> str:
-    return f"{taint['key']}:{taint['effect']}"
-
-
-def _values(taints: list[dict[str, str]]) -> dict[str, str]:
-    return {_identity(taint): taint.get("value", "") for taint in taints}

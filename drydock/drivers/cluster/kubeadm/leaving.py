@@ -1,12 +1,13 @@
 """Steps that take a node out of the cluster. Each finds nothing to do where its work is done, or the node is gone."""
 
-import json
-
-from drydock.drivers.cluster.kubeadm.checks import FAMILY, probe, why_not_ready
+from drydock.drivers.cluster.kubeadm.checks import FAMILY, probe
 from drydock.drivers.cluster.kubeadm.configs import is_control_plane
 from drydock.drivers.cluster.kubeadm.etcd import Peer, etcd_of
+from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.drivers.cluster.kubeadm.ssh import UnknownHostError, UnreachableError
+from drydock.drivers.eviction import drain_once
+from drydock.drivers.kubernetes.nodes import Nodes, node_from
 from drydock.objects.clusters import MemberState, SaveMembers
 from drydock.objects.effects import Say
 from drydock.objects.outcomes import Done, Outcome, Wait
@@ -14,7 +15,8 @@ from drydock.objects.progress import Namespace
 
 WITH_THE_CLUSTER = Namespace("kubeadm").key("with_the_cluster", False)
 """In the progress of a node that leaves together with all the others, so that there is nothing to keep in order."""
-_CORDONED = "drydock/cordoned"
+_FORMAT_1_CORDON = "drydock/cordoned"
+"""The annotation by which the first release marked its cordon, which an unfinished upgrade may have left."""
 _TRIES_AT_A_SILENT_NODE = 3
 
 
@@ -34,23 +36,24 @@ def check_removal(session: Session) -> Outcome:
     return Done()
 
 
-def drain_node(session: Session) -> Outcome:
-    if _is_alone(session) or (node := session.find_node()) is None:
+def drain_node(session: Session, *, for_good: bool = False) -> Outcome:
+    nodes = Nodes(Kubectl(session))
+    if _is_alone(session) or (node := nodes.find_node(session.member.node)) is None:
         return Done()
-    name = session.member.node
-    if not node["spec"].get("unschedulable"):
-        _set_cordon(session, True)
-    if fault := why_not_ready(node):
-        return Done(effects=[Say(f"Not drained, since no pod could confirm its end: {fault}.")])
-    # A pod that a disruption budget holds makes this fail, and so be tried again until the step's deadline.
-    session.kubectl("drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force", "--timeout=20s")
-    return Done()
+    remaining = drain_once(nodes, node, for_good=for_good)
+    return Wait(session.pause, remaining) if remaining else Done()
 
 
 def uncordon_node(session: Session) -> Outcome:
     """A cordon that somebody else placed stays."""
-    if (node := session.find_node()) and _CORDONED in node["metadata"].get("annotations", {}):
-        _set_cordon(session, False)
+    kubectl, name = Kubectl(session), session.member.node
+    if (node := kubectl.read_node(name)) is None:
+        return Done()
+    if _FORMAT_1_CORDON in node["metadata"].get("annotations", {}):
+        kubectl.patch_node(
+            name, {"metadata": {"annotations": {_FORMAT_1_CORDON: None}}, "spec": {"unschedulable": False}}
+        )
+    Nodes(kubectl).uncordon(node_from(node))
     return Done()
 
 
@@ -89,9 +92,3 @@ def _etcd_removals(session: Session) -> list[Peer]:
 
 def _is_alone(session: Session) -> bool:
     return WITH_THE_CLUSTER.of(session.context) or not session.control_planes
-
-
-def _set_cordon(session: Session, cordoned: bool) -> None:
-    mark = {"annotations": {_CORDONED: "true" if cordoned else None}}
-    patch = json.dumps({"metadata": mark, "spec": {"unschedulable": cordoned}})
-    session.kubectl("patch", "node", session.member.node, "--type=merge", f"--patch={patch}")

@@ -1,7 +1,9 @@
 """The kubeadm driver's steps for each job. Running tasks are stored with these names, so they must not change."""
 
+from functools import partial
+
 from drydock.drivers.cluster.interface import JOIN, LEAVE, VERIFY
-from drydock.drivers.cluster.kubeadm import checks, joining, leaving, upkeep
+from drydock.drivers.cluster.kubeadm import checks, joining, labelling, leaving, upkeep
 from drydock.drivers.cluster.kubeadm.options import JOB_TIMEOUT
 from drydock.drivers.cluster.kubeadm.session import StepFactory
 from drydock.drivers.steps import Recipe, Step
@@ -20,7 +22,6 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
     quorum = step("check_quorum", checks.check_quorum)
     healthy = step("await_control_plane", checks.await_control_plane, "await_ready")
     certificates = step("check_certificates", checks.check_certificates)
-    drain = step("drain_node", leaving.drain_node)
     return {
         CHECK: Recipe((preflight,)),
         PROVISION: Recipe((preflight,)),
@@ -35,11 +36,11 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
             certificates,
         ),
         ADDONS: Recipe((step("apply_addons", joining.apply_addons, JOB_TIMEOUT, tries=12),)),
-        CONFIGURE: Recipe((step("label_node", joining.label_node), step("await_ready", checks.await_ready), healthy)),
+        CONFIGURE: Recipe((step("label_node", labelling.label_node), step("await_ready", checks.await_ready), healthy)),
         LEAVE: with_jobs(
             step("look_at_node", leaving.look_at_node, tries=_FEW_TRIES),
             step("check_removal", leaving.check_removal),
-            drain,
+            step("drain_node", partial(leaving.drain_node, for_good=True)),
             step("remove_from_etcd", leaving.remove_from_etcd),
             step("reset_node", leaving.reset_node, JOB_TIMEOUT),
             step("delete_node", leaving.delete_node),
@@ -59,7 +60,7 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
             quorum,
             step("upgrade_with_kubeadm", upkeep.upgrade_with_kubeadm, JOB_TIMEOUT),
             step("record_template", upkeep.record_template),
-            drain,
+            step("drain_node", leaving.drain_node),
             step("upgrade_kubelet", upkeep.upgrade_kubelet, JOB_TIMEOUT),
             step("await_new_kubelet", upkeep.await_new_kubelet, "await_ready"),
             healthy,

@@ -108,11 +108,6 @@ class Session:
             raise fault_of(reply)
         return reply.output
 
-    def find_node(self) -> dict[str, Any] | None:
-        """Return the member's Node object."""
-        found = self.kubectl("get", "node", self.member.node, "--ignore-not-found", "--output=json")
-        return parsed(found) if found.strip() else None
-
     def _run(self, member: Member, names: Sequence[str], variables: dict[str, str]) -> Reply:
         try:
             record = self.services.record_of(member.node)

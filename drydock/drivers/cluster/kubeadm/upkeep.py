@@ -8,6 +8,7 @@ from drydock.drivers.cluster.kubeadm.configs import upgrade_config
 from drydock.drivers.cluster.kubeadm.etcd import etcdctl_on
 from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
 from drydock.drivers.cluster.kubeadm.joining import CONFIG_FILE
+from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
 from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.objects.cluster_documents import ClusterTemplate, Version
@@ -48,7 +49,7 @@ def upgrade_kubelet(session: Session) -> Outcome:
 
 
 def await_new_kubelet(session: Session) -> Outcome:
-    node, target = session.find_node(), _target(session)
+    node, target = Kubectl(session).read_node(session.member.node), _target(session)
     running = node["status"]["nodeInfo"]["kubeletVersion"] if node else "none"
     if running.partition("+")[0].partition("-")[0] != f"v{target}":
         return Wait(session.pause, f"the kubelet to report version {target}, and not {running}")
