@@ -50,13 +50,13 @@ def _with_data_disks(site: Site, node: Node, inventory: Inventory) -> Inventory:
     ]
     size = max([_DISK_SIZES[0], *(one.least_bytes for one in wanted)])
     matches = {name: device.match for name, device in node.physical_devices.items() if device.match}
-    names = (name for name in _disk_names() if all(disk.name != name for disk in inventory.disks))
+    names = (name for name in disk_names() if all(disk.name != name for disk in inventory.disks))
     count = max((one.count for one in wanted), default=0)
     spare = [_fitted(node, _disk(node, name, size, ()), None, matches) for name in itertools.islice(names, count)]
     return inventory.model_copy(update={"disks": (*inventory.disks, *spare)})
 
 
-def _disk_names() -> Iterator[str]:
+def disk_names() -> Iterator[str]:
     letters = (itertools.product(string.ascii_lowercase, repeat=length) for length in itertools.count(1))
     return ("sd" + "".join(suffix) for suffix in itertools.chain.from_iterable(letters))
 
@@ -87,7 +87,7 @@ def _nics(site: Site, node: Node) -> tuple[Nic, ...]:
 
 
 def _disks(node: Node, size: int) -> tuple[Disk, ...]:
-    names = _disk_names()
+    names = disk_names()
     matches = {name: device.match for name, device in node.physical_devices.items() if device.match}
     named = [name for name in node.physical_devices or ["sda"] if name not in matches]
     devices = _devices(node, named, names)

@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import json
+import random
 import threading
 import time
 import urllib.error
@@ -13,12 +14,14 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
+from drydock.agent.disks import locate
 from drydock.agent.link import DismissedError, Link
 from drydock.agent.session import OrderError, run_session
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
 from drydock.sim.board import ENABLED, MODE, TARGET, Board
 from drydock.sim.faults import Fault
+from drydock.sim.kernel_disks import Numbering, list_paths
 from drydock.sim.log import Content, Entry, Happening, Running
 from drydock.sim.vendors.vendor import Source, StallError, Vendor
 
@@ -55,7 +58,8 @@ class SimulatedMachine:
         self.faults: set[Fault] = set()
         self.host_key = ""
         """What its system reports. With none, the service never tries SSH on the design's real address."""
-        self.disks: dict[str, Disk] = {disk.name: disk for disk in hardware.disks}
+        self.disks: dict[str, Disk] = {disk.name: disk for disk in self.hardware.disks}
+        """By bay, which is the name that the disk has at the first boot."""
         self.power = PowerState.OFF
         self.running: Running = "nothing"
         mode = "UEFI" if hardware.boot_mode == "uefi" else "Legacy"
@@ -71,6 +75,8 @@ class SimulatedMachine:
         self._api_url = api_url
         self._foreign_disks: set[str] = set()
         self._replacements = 0
+        self._numbering: Numbering | None = None
+        self._choices = random.Random(hardware.uuid)
         self._system: _System | None = None
         self._lock = threading.RLock()
         self._power_cut = threading.Event()
@@ -155,6 +161,19 @@ class SimulatedMachine:
         with self._lock:
             self.board.tasks.catch_up()
 
+    def _paths(self) -> list[tuple[str, Disk]]:
+        """Return what the ramdisk's kernel lists, with each entry's bay."""
+        numbering = self._numbering or Numbering()
+        return [(bay, numbering.of(disk)) for bay, disk in list_paths(self.disks, self.vendor.has_second_path)]
+
+    def _find_disks(self) -> None:
+        """A new or erased machine counts its disks as the design does, since its author wrote down what they saw."""
+        if self._numbering and self.vendor.renames_disks:
+            disks = [disk for _, disk in list_paths(self.disks, self.vendor.has_second_path)]
+            self._numbering = self._numbering.reshuffled(disks, self._choices)
+        else:
+            self._numbering = Numbering()
+
     def _choose_source(self) -> Source | StallError:
         self.board.tasks.catch_up()
         try:
@@ -214,6 +233,7 @@ class _Boot:
         ):
             with self._powered() as machine:
                 machine.running = "ramdisk"
+                machine._find_disks()
                 machine.note(Happening.BOOTED)
             with suppress(DismissedError):
                 run_session(self, self._link)
@@ -223,12 +243,17 @@ class _Boot:
 
     def inventory(self) -> Mapping[str, Any]:
         machine = self._machine
+        disks = [disk for _, disk in machine._paths()]
+        if machine.vendor.renames_disks:
+            disks.sort(key=lambda disk: (len(disk.name), disk.name))
         mode = "uefi" if self._mode == "UEFI" else "bios"
-        present = {"disks": tuple(machine.disks.values()), "boot_mode": mode}
+        present = {"disks": tuple(disks), "boot_mode": mode}
         return machine.hardware.model_copy(update=present).model_dump(mode="json")
 
     def install(self, order: Mapping[str, Any], link: Link) -> str:
         disks = self._ordered_disks(order)
+        if len(disks) < len(order["disks"]):
+            raise OrderError("the order lays out two paths to one disk as if they were two disks")
         _check_image(order["image"], link)
         with self._writing(order, link, "writing the image") as machine:
             machine.installs += 1
@@ -249,6 +274,7 @@ class _Boot:
         with self._writing(order, link, "erasing the disks") as machine:
             machine.erases += 1
             machine._mark(disks, blank=True)
+            machine._numbering = None
             machine.note(Happening.ERASED)
         return f"Simulated erasing {', '.join(sorted(disks))}."
 
@@ -269,15 +295,14 @@ class _Boot:
 
     def _ordered_disks(self, order: Mapping[str, Any]) -> frozenset[str]:
         self._machine.orders.append(order)
-        self._check_disks(order)
-        return frozenset(wanted["name"] for wanted in order["disks"])
+        return self._check_disks(order)
 
-    def _check_disks(self, order: Mapping[str, Any]) -> None:
-        """A disk can be pulled at any moment, so each write checks again."""
-        for wanted in order["disks"]:
-            disk = self._machine.disks.get(wanted["name"])
-            if disk is None or any(wanted.get(key) != getattr(disk, key) for key in ("size", "serial", "wwn")):
-                raise OrderError(f"disk {wanted['name']} is not the one that the order describes")
+    def _check_disks(self, order: Mapping[str, Any]) -> frozenset[str]:
+        """Return the bays of the ordered disks. A disk can be pulled at any moment, so each write checks again."""
+        paths = self._machine._paths()
+        bays = {disk.name: bay for bay, disk in paths}
+        names = locate(order["disks"], [disk.model_dump(mode="json") for _, disk in paths])
+        return frozenset(bays[name] for name in names)
 
     def _is_offered_the_ramdisk(self) -> bool:
         hardware = self._machine.hardware

@@ -32,6 +32,8 @@ class ScriptedService:
         if path == "/boot/ipxe":
             self.boot_queries.append(query)
             return exchange.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + self.script.encode())
+        if path.endswith(".iso"):
+            return exchange.reply(200, "a CD")
         if path.startswith("/api/v1.0/bootactions/"):
             self.signals.append(
                 (path.rpartition("/")[2], exchange.headers["X-Bootaction-Key"], exchange.json()["status"])

@@ -20,6 +20,8 @@ class Hpe(RealVendor):
     drives = (Drive("1", ("Floppy", "USBStick")), Drive("2", CD))
     reset_types = ("On", "ForceOff", "GracefulShutdown", "ForceRestart", "Nmi", "PushPowerButton", "GracefulRestart")
     boot_targets = ("None", "Cd", "Hdd", "Usb", "BiosSetup", "Pxe")
+    # A dual-ported disk has two names, whoever made the server (ironic-python-agent's note multipath-handling).
+    has_second_path = True
 
     def identifiers(self, hardware: Inventory) -> Document:
         """SKU is a part number, which every machine of the model has (the mockup)."""

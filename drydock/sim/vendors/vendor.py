@@ -7,6 +7,7 @@ from typing import Literal
 
 from drydock.objects.machines import Inventory, Nic
 from drydock.sim.board import MODE, Board
+from drydock.sim.kernel_disks import attach
 from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, present
 
 CD = ("CD", "DVD")
@@ -85,6 +86,8 @@ class Vendor:
     usb_nic_mac: str | None = None
     """The host's end of the USB link to its BMC, which has this MAC on every machine of the model."""
     renames_disks = False
+    has_second_path = False
+    """Whether the kernel sees one of the disks through two controllers."""
 
     @property
     def system_path(self) -> str:
@@ -96,9 +99,7 @@ class Vendor:
 
     def build(self, hardware: Inventory) -> Inventory:
         """Return the machine as this maker would ship it, seen from its own kernel."""
-        usb = [Nic(name=f"enx{mac.replace(':', '')}", mac=mac)] if (mac := self.usb_nic_mac) else []
-        made = {"vendor": self.manufacturer, "product": self.model} if self.model else {}
-        return hardware.model_copy(update={**made, "nics": (*hardware.nics, *usb)})
+        return hardware
 
     def identifiers(self, hardware: Inventory) -> Document:
         """Return the members of the System that say which machine it is."""
@@ -176,6 +177,11 @@ class RealVendor(Vendor):
     renames_disks = True
     # Sessions that nobody closes fill the table until they time out (github.com/quadsproject/badfish/issues/447).
     sessions = SessionRules(limit=16, idle_seconds=60)
+
+    def build(self, hardware: Inventory) -> Inventory:
+        usb = [Nic(name=f"enx{mac.replace(':', '')}", mac=mac)] if (mac := self.usb_nic_mac) else []
+        parts = {"nics": (*hardware.nics, *usb), "disks": attach(hardware.disks)}
+        return hardware.model_copy(update={"vendor": self.manufacturer, "product": self.model, **parts})
 
     def error_body(self, refusal: RefusalError) -> Document:
         """The cause is in the extended information alone (github.com/stmcginnis/gofish/issues/75)."""
