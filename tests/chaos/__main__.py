@@ -32,22 +32,24 @@ _HISTORIES_PER_MUTATION = 40
 @click.option("--lanes", default=Size.lanes, type=click.IntRange(1), help="Groups of three nodes in each site.")
 @click.option("--length", default=Size.events_per_lane, type=click.IntRange(1), help="Events in each lane.")
 @click.option("--lag", default=Size.longest_lag, type=click.FloatRange(0.1), help="The slowest BMC's lag in seconds.")
+@click.option("--plain", is_flag=True, help="Use machines that follow the standard, and no mix of makers.")
 @click.option("--shrink-seconds", default=300, help="How long to look for a shorter history after a failure.")
 @click.option("--keep-going", is_flag=True, help="Go on after a failure.")
 @click.option("--replay", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A saved history.")
 @click.option("--without", type=click.Choice(sorted(MUTATIONS)), help="Take this fix out of the service.")
 @click.option("--teeth", is_flag=True, help="Take each fix out in turn, or that of --without, and require a failure.")
-def main(histories, seed, database, jobs, lanes, length, lag, replay, without, teeth, **limits):
+def main(histories, seed, database, jobs, lanes, length, lag, plain, replay, without, teeth, **limits):
     """Play random histories against the service, and check the README's three promises after each."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # PostgreSQL would otherwise outlive the run.
     if replay:
         saved = History.load(replay)
-        database, plays = saved.database, [replace(saved, without=without or saved.without)] * (histories or 1)
+        saved = replace(saved, without=without or saved.without, is_plain=plain or saved.is_plain)
+        database, plays = saved.database, [saved] * (histories or 1)
     else:
         seeds = itertools.count(random.randrange(10**9) if seed is None else seed)
         seeds = itertools.islice(seeds, histories or (_HISTORIES_PER_MUTATION if teeth else None))
         generated = (generate(one, database or DATABASES[one % 2], Size(lanes, length, lag)) for one in seeds)
-        plays = (replace(history, without=without) for history in generated)
+        plays = (replace(history, without=without, is_plain=plain) for history in generated)
     with open_runner(jobs, database != "sqlite") as runner:
         if not teeth:
             _search(runner, plays, **limits)

@@ -1,5 +1,6 @@
 """The site's design, and the edits that people make to it."""
 
+import random
 import threading
 import time
 
@@ -7,6 +8,8 @@ import yaml
 
 from drydock.design.compile.compiler import compile_design
 from drydock.design.read.references import DesignFile
+from drydock.sim.vendors.catalogue import VENDORS
+from tests.chaos.events import nodes_of
 from tests.chaos.evidence import DesignVersion, Span
 from tests.support.site import design_of, named
 
@@ -18,8 +21,26 @@ def has_boot_mac(node):
     return int(node[1:]) % 6 not in (5, 0)
 
 
-def first_design(nodes):
+def vendors_of(history):
+    """Two machines of each lane have one maker, so that a swap also meets the same paths and shared identifiers."""
+    if history.is_plain:
+        return None
+    choices, vendors = random.Random(history.seed), {}
+    twins = choices.sample(list(VENDORS), len(VENDORS))
+    for lane in range(1, history.lanes + 1):
+        makers = [twins[lane % len(twins)]] * 2 + [choices.choice(twins)]
+        vendors |= zip(nodes_of(lane), choices.sample(makers, len(makers)), strict=True)
+    return vendors
+
+
+def first_design(history):
+    nodes = history.nodes
     documents = design_of(len(nodes))
+    if not history.is_plain:
+        # A node may be inspected in any boot, and a SCSI address fits only some of them.
+        aliases = named(documents, "HardwareProfile", "1u-server")["device_aliases"]
+        for target, disk in enumerate(["system-disk", "data-disk"]):
+            aliases[disk] = {"bus_type": "path", "address": f"pci-0000:18:00.0-scsi-0:2:{target}:0"}
     # A template would make each life of the service start its sandbox, which costs more than the restart itself.
     named(documents, "BootAction", "first-boot")["assets"] = [{"type": "file", "path": "/etc/motd", "data": "Hello"}]
     for number, node in enumerate(nodes):

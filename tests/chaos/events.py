@@ -40,6 +40,8 @@ class History:
     events: tuple[Event, ...]
     without: str | None = None
     """The name of a fix that is taken out of the service."""
+    is_plain: bool = False
+    """Whether the machines follow the standard, and are no mix of makers."""
 
     @property
     def nodes(self):

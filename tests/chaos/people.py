@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
+from drydock.sim.vendors.openbmc import OpenBmc
 from tests.chaos.design import has_boot_mac
 from tests.chaos.evidence import Span
 
@@ -48,7 +49,7 @@ class People:
 
     def swap_bmcs(self, event, nodes):
         """Two nodes that nothing identifies yet are left as they are: nobody could tell that they were swapped."""
-        is_blind = _is_blind(nodes)
+        is_blind = self._is_blind(nodes)
         with self._service.lock if is_blind else nullcontext(), self._swapping:
             if any(node in pair for pair in self._swaps for node in nodes):
                 return False
@@ -70,7 +71,7 @@ class People:
 
     def undo_blind_swaps(self):
         """A restore may take away the records that tell these nodes apart."""
-        for pair in filter(_is_blind, list(self._swaps)):
+        for pair in filter(self._is_blind, list(self._swaps)):
             self.swap_bmcs_back(None, pair)
 
     def lag_bmcs(self, event, nodes, seconds, reports_changing):
@@ -123,6 +124,7 @@ class People:
         yield self._rack.machines[node]
         span.end = time.time()
 
-
-def _is_blind(nodes):
-    return not any(map(has_boot_mac, nodes))
+    def _is_blind(self, nodes):
+        """A `boot_mac` tells nothing where the BMC cannot list its machine's MACs."""
+        hides_macs = any(isinstance(self._rack.machines[node].vendor, OpenBmc) for node in nodes)
+        return hides_macs or not any(map(has_boot_mac, nodes))

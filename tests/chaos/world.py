@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from drydock.sim.rack import Rack
 from tests.chaos.databases import Postgresql, Sqlite
-from tests.chaos.design import DesignOnDisk, first_design
+from tests.chaos.design import DesignOnDisk, first_design, vendors_of
 from tests.chaos.evidence import Era, Evidence, Span
 from tests.chaos.operators import Operator
 from tests.chaos.outages import Outages
@@ -44,7 +44,8 @@ def open_world(history, directory, postgres_port):
         database = Sqlite(directory) if history.database == "sqlite" else Postgresql(postgres_port)
         stack.enter_context(closing(database))
         service = Service(directory, history.without)
-        rack = stack.enter_context(Rack(first_design(history.nodes), directory / "rack", service.url, _INSTALL_SECONDS))
+        design, vendors = first_design(history), vendors_of(history)
+        rack = stack.enter_context(Rack(design, directory / "rack", service.url, _INSTALL_SECONDS, vendor=vendors))
         service.configure(rack.config_path, database.url, history.longest_lag)
         stack.callback(service.kill)
         service.start()

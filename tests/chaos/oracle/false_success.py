@@ -127,8 +127,9 @@ def _must_be_left_running(evidence, era, turn):
 def _is_left_running(turn):
     """A machine that is still in its firmware is judged by what it goes on to boot."""
     last = _states_left_by(turn)[-1]
-    following = next((entry for entry in turn.log if entry.time >= last.time and entry.running != "firmware"), last)
-    return last.power is PowerState.ON and following.running != "ramdisk"
+    later = (entry for entry in turn.log if entry.time >= last.time)
+    following = next((one for one in later if one.running != "firmware" or one.what is Happening.STALLED), last)
+    return last.power is PowerState.ON and following.running != "ramdisk" and following.what is not Happening.STALLED
 
 
 def _untrue_records(evidence, era, turns):
