@@ -13,7 +13,7 @@ _READ_BY_INITRAMFS = ("/etc/modprobe.d/", "/etc/initramfs-tools/")
 
 
 def install(target: Target, order: InstallOrder, storage: Storage) -> None:
-    _update_initramfs(target, order)
+    _update_initramfs(target, order, is_stale=bool(storage.shared_disks))
     if order["boot_mode"] == "uefi":
         _install_for_uefi(target, storage)
     else:
@@ -39,11 +39,11 @@ def grub_settings(arguments: Sequence[str]) -> str:
     )
 
 
-def _update_initramfs(target: Target, order: InstallOrder) -> None:
+def _update_initramfs(target: Target, order: InstallOrder, is_stale: bool) -> None:
     if order["raid_arrays"]:
         target.write("/etc/mdadm/mdadm.conf", "MAILADDR root\n" + target.shell.run("mdadm", "--detail", "--scan"))
     # Arrays need no new initramfs. They are made with --homehost=any, so the image's initramfs assembles them.
-    is_stale = any(file["path"].startswith(_READ_BY_INITRAMFS) for file in order["files"])
+    is_stale |= any(file["path"].startswith(_READ_BY_INITRAMFS) for file in order["files"])
     for kernel in target.path("/boot").glob("vmlinuz-*"):
         version = kernel.name.removeprefix("vmlinuz-")
         if is_stale or not target.has(f"/boot/initrd.img-{version}"):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, cast
 
-from drydock.agent.orders import ASKS_FIRST, LINGERS, VERSION, Hello, Order
+from drydock.agent.orders import ABILITIES, VERSION, Hello, Order
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
@@ -33,7 +33,7 @@ class Link:
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def hello(self, inventory: Mapping[str, Any]) -> None:
-        self._call("/agent/hello", Hello(inventory=inventory, order_version=VERSION, abilities=(ASKS_FIRST, LINGERS)))
+        self._call("/agent/hello", Hello(inventory=inventory, order_version=VERSION, abilities=ABILITIES))
 
     def await_order(self) -> Order:
         polls = 0

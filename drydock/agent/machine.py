@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from drydock.agent import apt, boot_loader, disks, hardware, image, lldp, system
+from drydock.agent.block import multipath, preflight
 from drydock.agent.link import Link
 from drydock.agent.orders import EraseOrder, InstallOrder, Order
 from drydock.agent.session import OrderError
@@ -28,7 +29,7 @@ class RealMachine:
     def inventory(self) -> Mapping[str, Any]:
         shell = Shell()
         shell.run("udevadm", "settle", check=False)
-        found = [{**disk, "blank": hardware.is_blank(shell, disk["name"])} for disk in hardware.list_disks(shell)]
+        found = disks.survey(shell)
         nics = hardware.list_nics()
         heard = lldp.listen([nic["name"] for nic in nics], self._lldp_seconds)
         nics = [{**nic, "neighbour": heard.get(nic["name"])} for nic in nics]
@@ -39,7 +40,7 @@ class RealMachine:
         shell, target = self._shell, Target(self._shell, _ROOT)
         with self._working(order, link) as progress:
             storage = Storage(shell, order)
-            storage.check_group_names(disks.locate(order["disks"], hardware.list_disks(shell)))
+            preflight.check(shell, order)
             progress("Fetching the image")
             image.fetch(link, order["image"], _ARCHIVE)
             link.begin_writing("Writing the disks")
@@ -56,6 +57,7 @@ class RealMachine:
             if missing := apt.missing_packages(target, order):
                 progress(f"Installing what the image lacks: {', '.join(missing)}")
                 apt.install_now(target, missing)
+            multipath.configure(target, storage.shared_disks)
             system.configure(target, order, link)
             progress("Installing the boot loader")
             boot_loader.install(target, order, storage)
@@ -75,6 +77,7 @@ class RealMachine:
                 disks.erase(shell, name)
                 if order["full"]:
                     disks.overwrite(shell, name, disk["size"], progress)
+            disks.check_every_path_is_blank(shell, order["disks"])
         return shell.log
 
     @contextmanager

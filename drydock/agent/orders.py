@@ -15,6 +15,11 @@ ASKS_FIRST = "asks_first"
 """The ability to ask the service just before the first write to a disk."""
 LINGERS = "lingers"
 """The ability to keep calling the service after the order has ended."""
+ERASES_COPIES = "erases_copies"
+"""The ability to erase signatures that wipefs does not see: further copies, and those inside other volumes."""
+KNOWS_PATHS = "knows_paths"
+"""The ability to set a system up for a disk that it reaches over several paths."""
+ABILITIES = (ASKS_FIRST, LINGERS, ERASES_COPIES, KNOWS_PATHS)
 
 
 class Hello(TypedDict):
@@ -181,6 +186,11 @@ class EraseOrder(Terms):
 
 
 Order = InstallOrder | EraseOrder
+
+
+def array_size(level: int, count: int, each: int) -> int:
+    """Return the size of a RAID array of `count` members, of which it uses `each` bytes."""
+    return {0: each * count, 1: each, 5: each * (count - 1), 6: each * (count - 2), 10: each * count // 2}[level]
 
 
 def too_old(needed: int, known: int) -> str:

@@ -1,12 +1,12 @@
 """Builds an order's partitions, arrays, volumes and filesystems, and mounts them."""
 
-import json
-import secrets
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
 from drydock.agent import disks
+from drydock.agent.block import signatures
+from drydock.agent.block.filesystems import mkfs_command, uuid_for
+from drydock.agent.block.multipath import SharedDisk
 from drydock.agent.orders import Filesystem, InstallOrder, Partition, PartitionedDisk, RaidArray, VolumeGroup
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
@@ -28,22 +28,9 @@ class Storage:
         self._shell = shell
         self._order = order
         self._devices: dict[str, str] = {}
-        self._filesystems: list[Filesystem] = [{**entry, "uuid": _uuid_for(entry)} for entry in order["filesystems"]]
+        self._filesystems: list[Filesystem] = [{**entry, "uuid": uuid_for(entry)} for entry in order["filesystems"]]
         self.boot_disks: list[tuple[str, PartitionedDisk]] = []
-
-    def check_group_names(self, disk_names: Sequence[str]) -> None:
-        """Two volume groups of one name would leave the installed system unable to activate either."""
-        wanted = {group["name"] for group in self._order["volume_groups"]}
-        if not wanted:
-            return
-        ours = {path for name in disk_names for path in (f"/dev/{name}", *disks.partitions_of(name).values())}
-        report = self._shell.run("pvs", "--readonly", "--reportformat=json", "--options=pv_name,vg_name")
-        for volume in json.loads(report)["report"][0]["pv"]:
-            if volume["vg_name"] in wanted and volume["pv_name"].startswith("/") and volume["pv_name"] not in ours:
-                raise OrderError(
-                    f"{volume['pv_name']} is not part of this install but holds a volume group named "
-                    f"{volume['vg_name']}: erase that disk, or give the new group another name"
-                )
+        self.shared_disks: list[SharedDisk] = []
 
     def build(self) -> None:
         for disk in self._order["disks"]:
@@ -53,7 +40,7 @@ class Storage:
         for group in self._order["volume_groups"]:
             self._create_group(group)
         for filesystem in self._filesystems:
-            self._shell.run(*mkfs_command(filesystem), self._devices[filesystem["device"]])
+            self._shell.run(*mkfs_command(self._shell, filesystem), self._devices[filesystem["device"]])
         # GRUB names the root filesystem by UUID only if udev has made a link for it.
         self._shell.run("udevadm", "trigger", "--settle", *self._devices.values())
 
@@ -74,6 +61,12 @@ class Storage:
     def _partition(self, disk: PartitionedDisk) -> None:
         name = disks.confirm(self._shell, disk)
         device = f"/dev/{name}"
+        for shared in self.shared_disks:
+            if name in shared.spares:
+                raise OrderError(
+                    f"{name} shows what was just written to {shared.used}, so they are two paths to the same disk, "
+                    "though no serial or WWN said so. Name only one of them in the design"
+                )
         disks.erase(self._shell, name)
         sector = int(self._shell.run("blockdev", "--getss", device))
         table = partition_table(device, disk["partitions"], sector)
@@ -84,11 +77,19 @@ class Storage:
                 # Some BIOSes pass over a disk whose protective MBR has no active partition.
                 self._shell.run("sfdisk", "--quiet", "--lock", "--activate", device, "1")
         self._shell.run("udevadm", "settle")
+        if spares := disks.other_paths(self._shell, name):
+            self.shared_disks.append(SharedDisk(name, tuple(spares)))
         made = disks.partitions_of(name)
         for partition in disk["partitions"]:
             if partition["number"] not in made:
                 raise OrderError(f"the kernel does not see the new partition {partition['name']} on {device}")
-            self._devices[partition["id"]] = made[partition["number"]]
+            self._add(partition["id"], made[partition["number"]])
+
+    def _add(self, identifier: str, device: str) -> None:
+        """A new device may line up with one from long before the last table, whose signatures nothing led to."""
+        signatures.erase(Path(device))
+        self._shell.run("udevadm", "settle")
+        self._devices[identifier] = device
 
     def _create_array(self, array: RaidArray) -> None:
         device = f"/dev/md/{array['name']}"
@@ -102,8 +103,7 @@ class Storage:
         if array["level"]:
             # The first synchronisation would slow the install, so it is left to the installed system.
             Path("/sys/block", Path(device).resolve().name, "md/sync_action").write_text("frozen")
-        self._shell.run("wipefs", "--all", device)
-        self._devices[array["id"]] = device
+        self._add(array["id"], device)
 
     def _create_group(self, group: VolumeGroup) -> None:
         members = [self._devices[member] for member in group["members"]]
@@ -114,7 +114,7 @@ class Storage:
         for volume in group["volumes"]:
             sized = (f"--name={volume['name']}", f"--size={volume['size']}b")
             self._shell.run("lvcreate", only_these, "--yes", "--wipesignatures=y", *sized, group["name"])
-            self._devices[volume["id"]] = f"/dev/{group['name']}/{volume['name']}"
+            self._add(volume["id"], f"/dev/{group['name']}/{volume['name']}")
 
 
 def partition_table(device: str, partitions: Sequence[Partition], sector: int) -> str:
@@ -132,16 +132,6 @@ def partition_table(device: str, partitions: Sequence[Partition], sector: int) -
     return "\n".join([*lines, ""])
 
 
-def mkfs_command(filesystem: Filesystem) -> list[str]:
-    kind, identifier = filesystem["type"], _uuid_for(filesystem)
-    command = {
-        "swap": ["mkswap", "--force", "--uuid", identifier],
-        "vfat": ["mkfs.vfat", "-I", "-i", identifier.replace("-", "")],
-        "xfs": ["mkfs.xfs", "-q", "-f", "-m", f"uuid={identifier}"],
-    }.get(kind, [f"mkfs.{kind}", "-q", "-F", "-U", identifier])
-    return command + (["-n" if kind == "vfat" else "-L", filesystem["label"]] if filesystem["label"] else [])
-
-
 def fstab(filesystems: Sequence[Filesystem]) -> str:
     lines = []
     for entry in _in_mount_order(filesystems):
@@ -154,10 +144,3 @@ def fstab(filesystems: Sequence[Filesystem]) -> str:
 
 def _in_mount_order(filesystems: Sequence[Filesystem]) -> list[Filesystem]:
     return sorted(filesystems, key=lambda entry: entry["mountpoint"] or "none")
-
-
-def _uuid_for(filesystem: Filesystem) -> str:
-    """Return the UUID in the letter case of udev's links, which fstab must match."""
-    if filesystem["type"] == "vfat":
-        return str(filesystem["uuid"] or f"{secrets.token_hex(2)}-{secrets.token_hex(2)}").upper()
-    return str(filesystem["uuid"] or uuid.uuid4()).lower()

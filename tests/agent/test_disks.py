@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from drydock.agent import disks
 from drydock.agent.disks import locate
 from drydock.agent.hardware import list_disks
 from drydock.agent.session import OrderError
@@ -109,3 +110,37 @@ def test_fstab_mounts_parents_first():
         "UUID=U /var/log xfs defaults 0 0",
         "UUID=U none swap defaults 0 0",
     ]
+
+
+class TwoPaths(Lsblk):
+    """Disks of one size. `contents` is the ID of the table that each name shows."""
+
+    def __init__(self, contents, **marks):
+        super().__init__(*({"name": name, "hctl": f"{host}:0:0:1", **marks} for host, name in enumerate(contents)))
+        self.contents = contents
+
+    def run(self, *command, **options):
+        return super().run() if command[0] == "lsblk" else self.contents[command[-1].removeprefix("/dev/")]
+
+
+MARKS = {"serial": "LUN7", "wwn": "0x600a098038303053"}
+
+
+def test_other_paths_are_known_by_the_new_table_even_with_no_serial(monkeypatch):
+    monkeypatch.setattr(disks, "_is_readable", lambda name: True)
+    assert disks.other_paths(TwoPaths({"sdx": "new", "sdy": "old", "sdz": "new"}), "sdx") == ["sdz"]
+
+
+def test_a_standby_path_is_as_blank_as_the_active_one_and_is_not_written_to(monkeypatch):
+    monkeypatch.setattr(disks, "_is_readable", lambda name: name == "sdy")
+    shell = TwoPaths({"sdx": "unreadable", "sdy": ""}, **MARKS)
+    standby, active = disks.survey(shell)
+    assert standby["blank"]
+    assert disks.confirm(shell, standby) == active["name"]
+
+
+def test_an_erase_finds_out_that_a_supposed_path_is_another_disk(monkeypatch):
+    monkeypatch.setattr(disks, "_is_readable", lambda name: True)
+    shell = TwoPaths({"sdx": "", "sdy": "gpt"}, **MARKS)
+    with pytest.raises(OrderError, match="sdy has the serial and WWN of sdx but still holds data"):
+        disks.check_every_path_is_blank(shell, list_disks(shell)[:1])

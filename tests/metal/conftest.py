@@ -33,7 +33,7 @@ def build_images(host, pytestconfig):
     common = [Path(image_build.__file__), *sorted(image_build.SCRIPTS.glob("*.sh"))]
 
     def build(name, packages=()):
-        ramdisk, root = digest([*common, *sorted(image_build.AGENT.glob("*.py"))]), [digest(common), *packages]
+        ramdisk, root = digest([*common, *sorted(image_build.AGENT.rglob("*.py"))]), [digest(common), *packages]
         if cache.get("metal/ramdisk", None) != ramdisk or not store.has_ramdisk():
             image_build.build_ramdisk(store, image_build.BuildSpec())
             cache.set("metal/ramdisk", ramdisk)

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from drydock.design.cache import DesignCache
-from drydock.design.layout.disks import choose_disks, kept_disks
+from drydock.design.layout.disks import choose_disks, erasable_disks
 from drydock.design.report.differences import Comparison
 from drydock.objects.errors import BadRequestError, ConflictError, DrydockError
 from drydock.objects.filters import NodeFilter
@@ -226,8 +226,7 @@ def _disks_to_install_on(node: Node, record: NodeRecord | None) -> tuple[str, ..
 def _disks_to_erase(deployed: Node, record: NodeRecord) -> tuple[str, ...]:
     if record.inventory:
         with suppress(DrydockError):
-            kept = kept_disks(deployed, record.inventory)
-            return tuple(_described(disk) for disk in record.inventory.disks if disk not in kept)
+            return tuple(map(_described, erasable_disks(deployed, record.inventory)))
     return ("every disk that is not marked to keep",)
 
 

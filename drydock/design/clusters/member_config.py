@@ -7,7 +7,7 @@ from ipaddress import ip_network
 
 from drydock.design.clusters.firewall import firewall_action, firewall_rules
 from drydock.design.clusters.variables import cluster_variables
-from drydock.design.layout.devices import describe, find_disk
+from drydock.design.layout.devices import describe, each_once, find_disk, may_be_one_disk
 from drydock.design.layout.disks import choose_disks, kept_disks
 from drydock.objects.cluster_documents import CONTROL_PLANE, DataDisks, NodeGroup, Ports
 from drydock.objects.clusters import ClusterRecord, Member, MemberState
@@ -81,7 +81,8 @@ def with_member_config(
 def data_devices(node: Node, wanted: DataDisks, inventory: Inventory) -> dict[str, PhysicalDevice]:
     """Take the smallest of the spare disks that are large enough. A disk that the design keeps is never spare."""
     used = [*choose_disks(node, inventory).values(), *kept_disks(node, inventory)]
-    spare = sorted((disk for disk in inventory.disks if disk not in used), key=_smallest_first)
+    unused = (disk for disk in inventory.disks if not any(may_be_one_disk(disk, one) for one in used))
+    spare = each_once(sorted(unused, key=_smallest_first), may_be_one_disk)
     fitting = [disk for disk in spare if disk.size >= wanted.least_bytes]
     if len(fitting) < wanted.count:
         size = f" of at least {wanted.min_size}" if wanted.min_size else ""

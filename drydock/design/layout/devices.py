@@ -1,9 +1,10 @@
 """Finds the disk or NIC that a design means, among those that a machine reported. It never guesses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from drydock.agent.block.sameness import Sameness, bare_wwn, compare
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import DeviceAlias, DiskMatch
 from drydock.objects.machines import Disk, Nic
@@ -11,14 +12,41 @@ from drydock.objects.site import Node
 from drydock.objects.sizes import Size
 
 _Device = TypeVar("_Device", Disk, Nic)
+_NAME_BY_ORDER = re.compile(r"(?:/dev/)?(sd(?=[a-z]+$)|nvme(?=\d+n\d+$))")
 
 
 def find_disk(node: Node, name: str, disks: Sequence[Disk]) -> Disk:
+    """Of a disk with several paths, return the path that the design names, or else the first."""
     match = node.physical_devices[name].match
     if match is None:
         return _find("disk", node, name, disks)
     wanted = ", ".join(f"{key} {value}" for key, value in match if value)
     return _only("disk", f"{name} ({wanted})", [disk for disk in disks if _fits(match, disk)], disks)
+
+
+def is_one_disk(one: Disk, other: Disk) -> bool:
+    """Whether two entries of one inventory are surely paths to the same disk."""
+    return compare(vars(one), vars(other)) is Sameness.SAME
+
+
+def may_be_one_disk(one: Disk, other: Disk) -> bool:
+    return compare(vars(one), vars(other)) is not Sameness.DIFFERENT
+
+
+def each_once(disks: Iterable[Disk], is_repeat: Callable[[Disk, Disk], bool] = is_one_disk) -> list[Disk]:
+    """Keep the first path to each disk."""
+    firsts: list[Disk] = []
+    for disk in disks:
+        if not any(is_repeat(disk, first) for first in firsts):
+            firsts.append(disk)
+    return firsts
+
+
+def named_by_order(node: Node) -> Iterator[tuple[str, str]]:
+    """Yield each name in the design that the kernel hands out in the order of discovery, and its prefix."""
+    for name, device in node.physical_devices.items():
+        if not device.match and name not in node.hardware.device_aliases and (found := _NAME_BY_ORDER.match(name)):
+            yield name, found[1]
 
 
 def find_nic(node: Node, name: str, nics: Sequence[Nic]) -> Nic:
@@ -48,24 +76,31 @@ def _find(kind: str, node: Node, name: str, seen: Sequence[_Device]) -> _Device:
 def _only(kind: str, wanted: str, matches: Sequence[_Device], seen: Sequence[_Device]) -> _Device:
     if len(matches) == 1:
         return matches[0]
+    disks = _disks_among(matches)
+    if disks and all(is_one_disk(disks[0], disk) for disk in disks):
+        return matches[0]
     problem = f"{len(matches)} {kind}s match" if matches else f"no {kind} matches"
-    raise DrydockError(f"{problem} {wanted}. The machine has: {'; '.join(map(describe, matches or seen)) or 'none'}")
+    listed = "; ".join(map(describe, matches or seen)) or "none"
+    is_in_doubt = disks and all(may_be_one_disk(disks[0], disk) for disk in disks)
+    doubt = (
+        ". They may be paths to one disk, but that is not certain: name one by a device alias" if is_in_doubt else ""
+    )
+    raise DrydockError(f"{problem} {wanted}. The machine has: {listed}{doubt}")
+
+
+def _disks_among(devices: Sequence[Disk | Nic]) -> list[Disk]:
+    return [device for device in devices if isinstance(device, Disk)]
 
 
 def _fits(match: DiskMatch, disk: Disk) -> bool:
     kinds = {"hdd"} if disk.rotational else {"ssd", "nvme"} if disk.name.startswith("nvme") else {"ssd"}
     return (
         (not match.serial or match.serial == disk.serial)
-        and (not match.wwn or _bare_wwn(match.wwn) == _bare_wwn(disk.wwn or ""))
+        and (not match.wwn or bare_wwn(match.wwn) == bare_wwn(disk.wwn or ""))
         and (not match.min_size or disk.size >= Size.parse(match.min_size).amount)
         and (not match.max_size or disk.size <= Size.parse(match.max_size).amount)
         and (not match.kind or match.kind in kinds)
     )
-
-
-def _bare_wwn(text: str) -> str:
-    """Normalise a WWN, which a disk's label, lsblk and a BMC each write differently."""
-    return re.sub(r"^(0x|naa\.|eui\.)|[:-]", "", text.lower())
 
 
 def _is_at(alias: DeviceAlias, bus_addresses: Sequence[str]) -> bool:

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from drydock.design.layout.devices import describe, find_disk
+from drydock.agent.block.sameness import on_one_controller
+from drydock.design.layout.devices import describe, each_once, find_disk, is_one_disk, may_be_one_disk
 from drydock.design.layout.storage_faults import storage_faults
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import Filesystem, Partition, PhysicalDevice, RaidArray, VolumeGroup
@@ -110,15 +111,25 @@ def choose_disks(node: Node, inventory: Inventory) -> dict[str, Disk]:
     chosen: dict[str, Disk] = {}
     for name in node.physical_devices:
         disk = find_disk(node, name, inventory.disks)
-        if other := next((other for other, taken in chosen.items() if taken is disk), None):
-            raise DrydockError(f"{other} and {name} are the same disk: {describe(disk)}")
+        for other, taken in chosen.items():
+            _refuse_one_disk_twice(node, other, taken, name, disk)
         chosen[name] = disk
     return {name: disk for name, disk in chosen.items() if _partitions_of(node.physical_devices[name])}
 
 
 def kept_disks(node: Node, inventory: Inventory) -> list[Disk]:
-    """Return the disks that the design keeps. A missing one is an error, since it could be any of the others."""
-    return [find_disk(node, name, inventory.disks) for name, device in node.physical_devices.items() if device.keep]
+    """Return the disks that the design keeps, under every name that may lead to one.
+
+    A missing one is an error, since it could be any of the others.
+    """
+    kept = [find_disk(node, name, inventory.disks) for name, device in node.physical_devices.items() if device.keep]
+    return [disk for disk in inventory.disks if any(may_be_one_disk(disk, one) for one in kept)]
+
+
+def erasable_disks(node: Node, inventory: Inventory) -> list[Disk]:
+    """Return each disk that the design does not keep, by one of its paths."""
+    kept = kept_disks(node, inventory)
+    return each_once(disk for disk in inventory.disks if disk not in kept)
 
 
 def lay_out_disks(node: Node, inventory: Inventory) -> DiskLayout:
@@ -136,6 +147,24 @@ def lay_out_disks(node: Node, inventory: Inventory) -> DiskLayout:
     for name, group in node.volume_groups.items():
         builder.add_group(name, group)
     return builder.finish()
+
+
+def _refuse_one_disk_twice(node: Node, first_name: str, first: Disk, second_name: str, second: Disk) -> None:
+    kept = [node.physical_devices[name].keep for name in (first_name, second_name)]
+    if all(kept) or not may_be_one_disk(first, second):
+        return
+    names = f"{first_name} and {second_name}"
+    if first is second:
+        raise DrydockError(f"{names} are the same disk: {describe(first)}")
+    both = f"{describe(first)} and {describe(second)}"
+    if is_one_disk(first, second):
+        raise DrydockError(f"{names} are the same disk, reached over two paths: {both}. Name it once")
+    # On one controller they are most likely its volumes, and if both are to be overwritten no data is at stake.
+    if any(kept) or not on_one_controller(vars(first), vars(second)):
+        raise DrydockError(
+            f"{names} may be two paths to the same disk, since {both} have one size and share a serial or WWN. "
+            "Writing to one could destroy the other: use another disk, or give each its own serial and WWN"
+        )
 
 
 def _partitions_of(device: PhysicalDevice) -> tuple[Partition, ...]:

@@ -4,7 +4,7 @@ import secrets
 
 from drydock.agent.orders import Signals
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import orders
+from drydock.drivers.node.netboot import disk_warnings, orders
 from drydock.drivers.node.netboot.guards import image_of
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
@@ -13,6 +13,7 @@ from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refu
 from drydock.drivers.node.netboot.ramdisk import (
     LOOK_AGAIN_SECONDS,
     SYSTEM_IS_UP,
+    abilities_of,
     await_agent,
     inventory_of,
     order_terms,
@@ -70,6 +71,7 @@ class NetbootInstall:
                 ExpectSignals(key, signals),
                 send_order(context, order),
                 Say(f"Installing {node.image} on {describe(targets)}."),
+                *disk_warnings.about_install(node, inventory, targets, abilities_of(context)),
             ],
         )
 

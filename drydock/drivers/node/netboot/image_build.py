@@ -44,8 +44,9 @@ class BuildSpec:
 
 def build_ramdisk(store: ImageStore, spec: BuildSpec) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        hooks = ['mkdir -p "$1/opt/drydock/agent"']
-        hooks += [_upload(module, "/opt/drydock/agent") for module in sorted(AGENT.glob("*.py"))]
+        modules = {path: Path("/opt/drydock", path.parent.relative_to(AGENT.parent)) for path in AGENT.rglob("*.py")}
+        hooks = [f'mkdir -p "$1{folder}"' for folder in sorted(set(modules.values()))]
+        hooks += [_upload(module, str(folder)) for module, folder in sorted(modules.items())]
         hooks += [_upload(SCRIPTS / name, "/tmp") for name in ("init.sh", "dhcp.sh")]
         hooks += _run_inside("ramdisk.sh")
         hooks += [shlex.join(["download", f"/tmp/{name}", f"{scratch}/{name}"]) for name in ("kernel", "initrd")]

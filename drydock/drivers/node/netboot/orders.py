@@ -11,7 +11,7 @@ from drydock.design.layout.disks import (
     PlacedGroup,
     PlacedPartition,
     choose_disks,
-    kept_disks,
+    erasable_disks,
     lay_out_disks,
 )
 from drydock.design.layout.networks import lay_out_network
@@ -30,8 +30,7 @@ def disks_to_write(node: Node, inventory: Inventory) -> tuple[Disk, ...]:
 
 
 def disks_to_erase(node: Node, inventory: Inventory) -> tuple[Disk, ...]:
-    kept = kept_disks(node, inventory)
-    return tuple(disk for disk in inventory.disks if disk not in kept)
+    return tuple(erasable_disks(node, inventory))
 
 
 def check_storage(node: Node, inventory: Inventory) -> None:

@@ -4,7 +4,7 @@ from drydock.agent.orders import ASKS_FIRST, FIRST_VERSION, Order, Terms, too_ol
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import as_inspected, nics_as_inspected
+from drydock.drivers.node.netboot.ownership import as_inspected, nics_as_inspected, refuse_reshuffled
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
@@ -66,10 +66,14 @@ def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
     return Wait(LOOK_AGAIN_SECONDS, f"{what} ({latest['message']})" if latest else what)
 
 
+def abilities_of(context: StepContext) -> list[str]:
+    return list(context.inbox["hello"].get("abilities", ()))
+
+
 def order_terms(context: StepContext, settings: Settings) -> Terms:
     return {
         "version": FIRST_VERSION,
-        "asks_first": ASKS_FIRST in context.inbox["hello"].get("abilities", ()),
+        "asks_first": ASKS_FIRST in abilities_of(context),
         "rescue_keys": list(context.site.region.authorized_keys) if settings.keep_failed_ramdisk else [],
     }
 
@@ -78,7 +82,14 @@ def send_order(context: StepContext, order: Order) -> SendOrder:
     """Refuse an order that is too new for the agent, since the oldest agents would ignore what they do not know."""
     if order["version"] > (known := context.inbox["hello"].get("order_version", FIRST_VERSION)):
         raise DrydockError(too_old(order["version"], known))
-    return SendOrder(order)
+    # The design goes by the names of the inspection, and the agent by those of this boot.
+    reported = Inventory.model_validate(context.inbox["hello"]).disks
+    now = {known.name: disk for known, disk in zip(inventory_of(context).disks, reported, strict=True)}
+    disks = [
+        {**disk, "name": now[disk["name"]].name, "bus_addresses": list(now[disk["name"]].bus_addresses)}
+        for disk in order["disks"]
+    ]
+    return SendOrder({**order, "disks": disks})
 
 
 def inventory_of(context: StepContext) -> Inventory:
@@ -86,6 +97,7 @@ def inventory_of(context: StepContext) -> Inventory:
     inventory, record = Inventory.model_validate(context.inbox["hello"]), record_of(context)
     if record.inventory is None or record.state is NodeState.COMMISSIONING:
         return inventory
+    refuse_reshuffled(context.node, inventory.disks, record.inventory.disks)
     disks = as_inspected(inventory.disks, record.inventory.disks)
     return inventory.model_copy(
         update={"disks": disks, "nics": nics_as_inspected(inventory.nics, record.inventory.nics)}

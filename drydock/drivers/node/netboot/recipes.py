@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping
 
+from drydock.design.layout.devices import each_once, is_one_disk
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import orders
+from drydock.drivers.node.netboot import disk_warnings, orders
 from drydock.drivers.node.netboot.cleanup import Cleanup
 from drydock.drivers.node.netboot.deploy import NetbootInstall
 from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import describe, foreign_disks, is_same_disk, refuse_foreign
+from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign, still_owned
 from drydock.drivers.node.netboot.ramdisk import (
+    abilities_of,
     await_agent,
     boot_steps,
     inventory_of,
@@ -62,27 +64,26 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
 
 def _mark_ready(context: StepContext) -> Outcome:
     inventory = inventory_of(context)
-    disks = describe(inventory.disks) or "none"
+    disks = describe(each_once(inventory.disks)) or "none"
     said = [
         Say(
             f"Found {inventory.cpu_count} CPUs, {inventory.memory_mib} MiB, {len(inventory.nics)} NICs; disks: {disks}."
         )
     ]
     record = record_of(context)
-    if foreign := foreign_disks(inventory.disks, record):
+    if foreign := foreign_disks(each_once(inventory.disks), record):
         said.append(Say(f"Warning: {describe(foreign)} holds data. Overwriting it will need approve_wipes."))
-    # Whatever appears on a disk that is blank now will be somebody else's.
-    written = [disk for disk in inventory.disks if not disk.blank]
-    owned = tuple(own for own in record.owned_disks if any(is_same_disk(own, disk) for disk in written))
+    said += disk_warnings.about_names(context.node, inventory)
+    owned = still_owned(inventory.disks, record)
     return Done(effects=[update(context, state=NodeState.READY, owned_disks=owned), *said])
 
 
 def _order_erase(context: StepContext, settings: Settings) -> Outcome:
     inventory = inventory_of(context)
     disks = orders.disks_to_erase(context.node, inventory)
-    kept = [disk for disk in inventory.disks if disk not in disks]
     if not disks:
-        return Failed("the ramdisk sees no disk, so nothing could be erased")
+        but = " but those that the design keeps" if inventory.disks else ""
+        return Failed(f"the ramdisk sees no disk{but}, so nothing could be erased")
     if not context.wipe_is_approved:
         refuse_foreign(disks, record_of(context))
     insists = context.wipe_is_approved or context.task.options.full_erase
@@ -96,7 +97,7 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
             DropSignals(),
             send_order(context, order),
             Say(f"Erasing {describe(disks)}."),
-            *([Say(f"Not erasing {describe(kept)}: the design says to keep it.")] if kept else []),
+            *disk_warnings.about_erase(context.node, inventory, order["full"], abilities_of(context)),
         ],
     )
 
@@ -110,7 +111,10 @@ def _await_erasure(context: StepContext) -> Outcome:
 def _mark_erased(context: StepContext) -> Outcome:
     inventory = inventory_of(context)
     ordered = record_of(context).owned_disks
-    blank = tuple(disk.model_copy(update={"blank": disk.blank or disk in ordered}) for disk in inventory.disks)
+    blank = tuple(
+        disk.model_copy(update={"blank": disk.blank or any(is_one_disk(disk, one) for one in ordered)})
+        for disk in inventory.disks
+    )
     erased = inventory.model_copy(update={"disks": blank})
     # The design is let go only now, since a plan needs it to try a failed removal again.
     released = {"owned_disks": (), "design_digest": None, "relabelled": None, "image": None}

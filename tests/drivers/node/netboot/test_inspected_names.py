@@ -1,7 +1,7 @@
 import pytest
 
 from drydock.drivers.node.netboot.orders import disks_to_erase, disks_to_write
-from drydock.drivers.node.netboot.ownership import as_inspected
+from drydock.drivers.node.netboot.ownership import as_inspected, refuse_reshuffled
 from drydock.objects.errors import DrydockError
 from tests.support.hardware import ROOT, disk, inventory, site_with
 
@@ -27,3 +27,52 @@ def test_when_the_system_disk_dies_the_data_disk_does_not_take_its_place():
     booted = inventory(as_inspected([disk("sda", serial="DATA")], INSPECTED))
     with pytest.raises(DrydockError, match="no disk matches sda"):
         disks_to_write(node(), booted)
+
+
+def in_bay(name, bay, host=0, serial=None, **more):
+    addresses = [f"scsi@{host}:0.0.0", f"path@pci-0000:00:17.0-ata-{bay}"]
+    return disk(name, serial=serial, bus_addresses=addresses, model=f"bay {bay}", **more)
+
+
+@pytest.mark.parametrize("serial", [None, "000000000000", "SHARED"])
+def test_disks_that_no_serial_tells_apart_are_followed_by_their_place(serial):
+    inspected = [in_bay("sda", 1, 0, serial), in_bay("sdb", 2, 1, serial)]
+    booted = [in_bay("sda", 2, 0, serial), in_bay("sdb", 1, 7, serial)]
+    named = as_inspected(booted, inspected)
+    assert [(found.name, found.model) for found in named] == [("sdb", "bay 2"), ("sda", "bay 1")]
+    assert as_inspected(booted, named) == named
+
+
+def test_a_replacement_takes_the_name_of_its_bay_and_not_the_kernels():
+    inspected = [in_bay("sda", 1, serial="SYSTEM"), in_bay("sdb", 2, serial="DATA")]
+    booted = [in_bay("sda", 2, serial="DATA"), in_bay("sdb", 1, serial="NEW")]
+    assert [found.serial for found in disks_to_write(node(), inventory(as_inspected(booted, inspected)))] == ["NEW"]
+
+
+def test_a_stranger_in_another_bay_does_not_inherit_a_name():
+    booted = [in_bay("sda", 5, serial="STRANGER")]
+    named = as_inspected(booted, [in_bay("sda", 1, serial="SYSTEM")])
+    assert [found.name for found in named] == ["sda-new"]
+    assert as_inspected(booted, named) == named
+
+
+def test_a_kept_disk_with_two_paths_is_followed():
+    volume = {"serial": "LUN7", "wwn": "0x600a098038303053"}
+    inspected = [disk("sda", serial="SYSTEM"), disk("sdb", **volume), disk("sdc", **volume)]
+    booted = [disk("sda", **volume), disk("sdb", serial="SYSTEM"), disk("sdc", **volume)]
+    assert [found.serial for found in disks_to_erase(node(), inventory(as_inspected(booted, inspected)))] == ["SYSTEM"]
+
+
+def test_a_path_alias_works_once_the_ramdisk_is_new_enough_to_report_it():
+    [found] = as_inspected([in_bay("sdb", 1, 4, "SYSTEM")], [disk(serial="SYSTEM", bus_addresses=["scsi@0:0.0.0"])])
+    assert found.bus_addresses == ("scsi@0:0.0.0", "path@pci-0000:00:17.0-ata-1")
+
+
+def test_nameless_disks_that_an_old_ramdisk_sees_reshuffled_are_not_guessed_at():
+    def nameless(*hosts):
+        named = zip(("sda", "sdb"), hosts, strict=True)
+        return [disk(name, serial=None, blank=False, bus_addresses=[f"scsi@{host}:0.0.0"]) for name, host in named]
+
+    refuse_reshuffled(node(), nameless(0, 1), nameless(0, 1))
+    with pytest.raises(DrydockError, match=r"cannot tell which of sda .*, sdb .* is the design's sda"):
+        refuse_reshuffled(node(), nameless(1, 0), nameless(0, 1))
