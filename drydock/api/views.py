@@ -73,7 +73,7 @@ def result_view(report: TaskReport, root_url: str) -> dict[str, Any]:
         "successes": report.nodes_with(ResultStatus.SUCCESS),
         "failures": report.nodes_with(ResultStatus.FAILURE),
         "untouched": report.untouched_nodes,
-        "links": [logs] if task.action in _WITH_LOGS and _has_inspected(task.run) else [],
+        "links": [logs] if task.action in _WITH_LOGS and report.has_build_data else [],
         "details": {
             "errorCount": sum(message.error for message in report.messages),
             "messageList": [message_view(message) for message in report.messages],
@@ -114,11 +114,6 @@ def _steps_view(run: Run) -> list[dict[str, Any]]:
         }
         for step in run.history
     ]
-
-
-def _has_inspected(run: Run) -> bool:
-    """Before that there is no build data, and a link would lead to a 404."""
-    return any(step.name == "identify_node" and step.status is ResultStatus.SUCCESS for step in run.history)
 
 
 def _filter_of(task: Task) -> object:

@@ -284,6 +284,7 @@ class TaskReport:
     task: Task
     messages: tuple[Message, ...] = ()
     subtasks: tuple[SubtaskSummary, ...] = ()
+    has_build_data: bool = False
 
     def nodes_with(self, result: ResultStatus) -> list[str]:
         return [name for name, own in results_by_node(self.subtasks or (self.task,)).items() if own is result]

@@ -132,13 +132,14 @@ def erasable_disks(node: Node, inventory: Inventory) -> list[Disk]:
     return each_once(disk for disk in inventory.disks if disk not in kept)
 
 
-def lay_out_disks(node: Node, inventory: Inventory) -> DiskLayout:
+def lay_out_disks(node: Node, inventory: Inventory, raid_allowance: int = _RAID_HEADER) -> DiskLayout:
+    """`raid_allowance` is what a volume group on an array leaves unused of each member, for the array's header."""
     if node.hardware.boot_mode not in (None, inventory.boot_mode):
         raise DrydockError(
             f"the machine booted in {inventory.boot_mode} mode, but hardware profile {node.hardware_profile} has "
             f"boot_mode {node.hardware.boot_mode}: change the one or the other"
         )
-    builder = _Builder(inventory.boot_mode)
+    builder = _Builder(inventory.boot_mode, raid_allowance)
     boot_disks = _boot_disks(node)
     for name, disk in choose_disks(node, inventory).items():
         builder.add_disk(name, disk, _partitions_of(node.physical_devices[name]), boots=name in boot_disks)
@@ -198,7 +199,8 @@ def _filesystems_on(node: Node, partition: Partition) -> Iterator[Filesystem]:
 class _Builder:
     """Builds a DiskLayout, from the disks upwards."""
 
-    def __init__(self, boot_mode: BootMode) -> None:
+    def __init__(self, boot_mode: BootMode, raid_allowance: int) -> None:
+        self._raid_allowance = raid_allowance
         self._boot_mode = boot_mode
         self._layout = DiskLayout()
         self._group_members: dict[str, dict[str, int]] = {}
@@ -235,11 +237,12 @@ class _Builder:
         if array.filesystem and _mountpoint(array.filesystem) == _ESP_MOUNTPOINT:
             raise DrydockError(f"firmware cannot read {what}. Leave {_ESP_MOUNTPOINT} out: each boot disk gets its own")
         members = self._array_members[name]
-        count, each = len(members), min(members.values()) - _RAID_HEADER
+        header = self._raid_allowance if array.volume_group else _RAID_HEADER
+        count, each = len(members), min(members.values()) - header
         if each < _RAID_HEADER:
-            raise DrydockError(f"{what} needs members of at least {2 * _RAID_HEADER // MIB} MiB")
+            raise DrydockError(f"{what} needs members of at least {(header + _RAID_HEADER) // MIB} MiB")
         size = {0: each * count, 1: each, 5: each * (count - 1), 6: each * (count - 2), 10: each * count // 2}
-        self._layout.arrays.append(PlacedArray(what, name, array.level, tuple(members), _RAID_HEADER, each))
+        self._layout.arrays.append(PlacedArray(what, name, array.level, tuple(members), header, each))
         self._use(what, what, size[array.level], array)
 
     def add_group(self, name: str, group: VolumeGroup) -> None:

@@ -43,6 +43,11 @@ def port_of(bmc: Bmc, default: int) -> int:
     return number(bmc, "port", default, range(1, 2**16))
 
 
+def speaks_https(bmc: Bmc, default: bool) -> bool:
+    """Whether a Redfish BMC is reached over TLS. One that names its certificate never falls to a default of HTTP."""
+    return flag(bmc, "use_ssl", default or bool(bmc.settings.get("fingerprint") or bmc.settings.get("ca_file")))
+
+
 def flag(bmc: Bmc, key: str, default: bool) -> bool:
     text = bmc.settings.get(key)
     if text is None:

@@ -11,7 +11,7 @@ from drydock.objects.tasks import Message, ResultStatus, SubtaskSummary, Task, T
 from drydock.store.database import Database, batches
 from drydock.store.queue.admission import UNFINISHED
 from drydock.store.queue.rows import SUMMARIES, Row, summary_from, task_from
-from drydock.store.tables import messages, tasks
+from drydock.store.tables import build_data, messages, tasks
 
 _PAGE = 500
 
@@ -135,7 +135,12 @@ def _reports(connection: sa.Connection, rows: Sequence[Row], ids: Sequence[str] 
     roots = [row.id for row in rows if row.parent_id is None]
     for child in connection.execute(SUMMARIES.where(tasks.c.parent_id.in_(roots))):
         children[child.parent_id].append(summary_from(child))
-    return [TaskReport(task_from(row), tuple(said[row.id]), tuple(children[row.id])) for row in rows]
+    with_data = set()
+    if len(roots) < len(rows):  # Only a subtask has any, and it is roots that callers poll.
+        with_data = set(connection.scalars(sa.select(build_data.c.task_id).where(build_data.c.task_id.in_(ids))))
+    return [
+        TaskReport(task_from(row), tuple(said[row.id]), tuple(children[row.id]), row.id in with_data) for row in rows
+    ]
 
 
 def _message_from(row: Row) -> Message:

@@ -78,7 +78,8 @@ def create_vlan(region, params, key):
     require(
         vlan in tagged, "vlan", "A VLAN interface can only belong to a tagged VLAN on the same fabric as its parent."
     )
-    name = f"{parent['name']}.{vlan['vid']}"
+    takes_a_name = not region.version.startswith(("2.", "3.0."))
+    name = (takes_a_name and params.get("name")) or f"{parent['name']}.{vlan['vid']}"
     require(all(one["name"] != name for one in machine.interfaces.values()), "name", f"It already has '{name}'.")
     return machine.add_interface(name, "vlan", parent["mac_address"], vlan, [parent["name"]], **_mtu(params))
 

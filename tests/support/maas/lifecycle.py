@@ -98,6 +98,7 @@ def commission(region, params, key):
     is_allowed = machine.status in ("New", "Ready", "Broken", "Failed commissioning")
     require(is_allowed, "__all__", "Commission is not available because of the current state of the node.")
     options = {name: params.flag(name) for name in ("enable_ssh", "skip_bmc_config")}
+    machine.script_statuses = dict.fromkeys(machine.script_statuses, "Pending")
     machine.become("Commissioning", owner=USER, options=options)
     return machine.view()
 
@@ -164,6 +165,7 @@ def release(region, params, key):
 def abort(region, params, key):
     machine = machine_in(region, key, *_AFTER_ABORT)
     before = machine.view()
+    machine.script_statuses |= {stage: "Aborted" for stage, now in machine.script_statuses.items() if now == "Pending"}
     machine.become(_AFTER_ABORT[machine.status], is_on=False)
     return before
 

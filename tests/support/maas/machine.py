@@ -35,6 +35,9 @@ class Machine:
         self.interfaces, self.disks, self.groups, self.boot_disk = {}, {}, {}, None
         self.details, self.results = {"lldp": None, "lshw": None}, {}
         self.gateway_link = None
+        self.is_enlisting = False
+        """Set until a commissioning passes, which then ends in New. An abort or a timeout leaves it set."""
+        self.script_statuses = {"commissioning": "Unknown", "testing": "Unknown"}
         self.read_power = lambda: "unknown"
         """What its BMC answers now, which `is_on` may lag behind."""
         self.options = {}
@@ -117,7 +120,15 @@ class Machine:
         probed = [{"id": disk.name, "partitions": [] if disk.blank else [{"id": f"{disk.name}1"}]} for disk in disks]
         resources = {"resources": {"storage": {"disks": probed}}}
         self.results["commissioning"] |= {"50-maas-01-commissioning": json.dumps(resources).encode()} if disks else {}
-        self.become("Ready", owner=None)
+        self.become("Ready", owner=None, script_statuses=dict.fromkeys(self.script_statuses, "Passed"))
+
+    def passed(self, disks=()):
+        """Every script of a commissioning has passed."""
+        if self.is_enlisting:
+            self.script_statuses = {"commissioning": "Passed", "testing": "Passed" if self.owner else "Unknown"}
+            self.become("New", owner=None, is_enlisting=False)
+        else:
+            self.commissioned(disks)
 
     def released(self):
         self.results.pop("installation", None)
@@ -146,6 +157,7 @@ class Machine:
             "status": STATUSES.index(self.status),
             "status_name": self.status,
             "status_message": self.message or self.status,
+            **{f"{stage}_status_name": status for stage, status in self.script_statuses.items()},
             "owner": self.owner,
             "locked": self.locked,
             "power_type": self.power_type,

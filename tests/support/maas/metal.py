@@ -45,7 +45,7 @@ class Metal:
         with self.maas.lock:
             has_dhcp = self.boot_subnet and self.boot_subnet["vlan"]["dhcp_on"]
             if was_off and from_network and has_dhcp and not self.machine and Fault.NEVER_BOOTS not in simulated.faults:
-                self.enlist().become("Commissioning", is_on=True)
+                self.enlist().become("Commissioning", is_on=True, is_enlisting=True)
                 self._working_on = "Commissioning"
 
     def advance(self):
@@ -97,10 +97,8 @@ class Metal:
             self._power(machine, on=False)
             if status == "Releasing":
                 machine.released()
-            elif machine.owner:
-                machine.commissioned(list(simulated.disks.values()))
             else:
-                machine.become("New")
+                machine.passed(list(simulated.disks.values()))
 
     def _power(self, machine, on):
         if machine:

@@ -22,6 +22,8 @@ class Region:
         ]
         self.fabrics, self.vlans, self.subnets, self.ranges, self.routes = {}, {}, {}, {}, {}
         self.domains, self.repositories, self.keys, self.tags, self.racks, self.machines = {}, {}, {}, {}, {}, {}
+        self.other_addresses = []
+        """Those that are reserved or observed, and on no interface."""
         self.next_ids.update(fabric=-1, domain=-1)
         self.add_fabric()
         self.add(self.domains, "domain", name="maas", authoritative=True)
@@ -136,14 +138,20 @@ def _vid(fabric, text, own=None):
     return int(text)
 
 
+def _check_vlan_name(params):
+    require(re.fullmatch(r"[ \w-]*", params.get("name", "")), "name")
+
+
 @route("POST", "fabrics/{}/vlans/")
 def create_vlan(region, params, key):
+    _check_vlan_name(params)
     fabric = found(region.fabrics, key, "Fabric")
     return region.add_vlan(fabric, _vid(fabric, params["vid"]), params.get("name"), int(params.get("mtu", 1500)))
 
 
 @route("PUT", "fabrics/{}/vlans/{}/")
 def update_vlan(region, params, key, vid):
+    _check_vlan_name(params)
     fabric = found(region.fabrics, key, "Fabric")
     vlan = found({vlan["vid"]: vlan for vlan in fabric["vlans"]}, vid, "VLAN")
     new = vlan | {"dhcp_on": params.flag("dhcp_on", vlan["dhcp_on"]), "mtu": int(params.get("mtu", vlan["mtu"]))}
@@ -173,7 +181,10 @@ def is_within(address, subnet):
 
 def _subnet_fields(region, params, cidr):
     fields = {key: params[key] for key in ("name", "gateway_ip") if key in params}
-    require(not fields.get("gateway_ip") or is_within(fields["gateway_ip"], {"cidr": cidr}), "gateway_ip")
+    require(re.fullmatch(r"[.: \w/-]*", params.get("name", "")), "name")
+    if gateway := fields.get("gateway_ip"):
+        is_link_local = ":" in cidr and is_within(gateway, {"cidr": "fe80::/10"})
+        require(is_link_local or is_within(gateway, {"cidr": cidr}), "gateway_ip")
     if "dns_servers" in params:
         fields["dns_servers"] = params.words("dns_servers")
     if "vlan" in params:
@@ -201,6 +212,21 @@ def update_subnet(region, params, key):
     return subnet
 
 
+@route("GET", "subnets/{}/", "ip_addresses")
+def addresses_in_use(region, params, key):
+    subnet = found(region.subnets, key, "Subnet")
+    hosts = [(key, rack["hostname"], rack["interface_set"]) for key, rack in region.racks.items()]
+    hosts += [(key, machine.hostname, machine.interfaces.values()) for key, machine in region.machines.items()]
+    held = [
+        {"ip": link["ip_address"], "alloc_type": 1, "node_summary": {"system_id": system_id, "hostname": hostname}}
+        for system_id, hostname, interfaces in hosts
+        for interface in interfaces
+        for link in interface["links"]
+        if link.get("ip_address")
+    ]
+    return [one for one in (*held, *region.other_addresses) if is_within(one["ip"], subnet)]
+
+
 def covers(span, first, last):
     return ip_address(span["start_ip"]) <= ip_address(last) and ip_address(first) <= ip_address(span["end_ip"])
 
@@ -221,6 +247,7 @@ def create_route(region, params):
     ends = {field: chosen(region.subnets, params[field], field) for field in ("source", "destination")}
     ends["gateway_ip"] = params["gateway_ip"]
     require(is_within(ends["gateway_ip"], ends["source"]), "gateway_ip")
+    require((":" in ends["source"]["cidr"]) == (":" in ends["destination"]["cidr"]), "__all__", "The versions differ.")
     require(not any(ends.items() <= one.items() for one in region.routes.values()), "__all__", "It already exists.")
     return region.add(region.routes, "route", metric=int(params["metric"]), **ends)
 
@@ -244,6 +271,8 @@ def create_domain(region, params):
 
 def _repository_fields(params, is_default):
     fields = {key: params[key] for key in ("name", "url", "key") if key in params}
+    if blank := [key for key in ("distributions", "components", "arches") if params.get(key) == ""]:
+        raise RefusalError(400, {key: ["Item 1 in the array did not validate."] for key in blank})
     fields |= {key: params.words(key) for key in _REPOSITORY_LISTS if key in params}
     require(set(fields.get("arches", ())) <= _ARCHES, "arches")
     require(set(fields.get("disabled_pockets", ())) <= {"updates", "security", "backports"}, "disabled_pockets")

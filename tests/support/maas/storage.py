@@ -6,6 +6,7 @@ from tests.support.maas.machine import ALIGNMENT, machine_in
 from tests.support.maas.protocol import chosen, found, require, route
 
 _FILESYSTEMS = ("ext2", "ext4", "xfs", "fat32", "vfat", "swap", "ramfs", "tmpfs", "btrfs", "zfsroot")
+_RAID_SUPERBLOCK = 128 * 2**10
 
 
 @route("POST", "machines/{}/", "set_storage_layout")
@@ -30,6 +31,11 @@ def set_boot_disk(region, params, key, disk_id):
     return "OK"
 
 
+def _check_uuid(params):
+    digits = params.get("uuid", "").replace("-", "").lower()
+    require("uuid" not in params or re.fullmatch(r"[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}", digits), "uuid")
+
+
 def _size(params, available):
     match = re.fullmatch(r"(\d+)(G?)", params.get("size", str(available)))
     require(match, "size")
@@ -43,6 +49,7 @@ def _size(params, available):
 def create_partition(region, params, key, disk_id):
     machine = machine_in(region, key, "Ready")
     disk = found(machine.disks, disk_id, "BlockDevice")
+    _check_uuid(params)
     require(disk["type"] == "physical", "block_device", "Cannot create a partition table on a logical volume.")
     return machine.add_partition(disk, _size(params, machine.available(disk)), params.flag("bootable"))
 
@@ -57,7 +64,7 @@ def _holder(machine, disk_id, partition_id):
 def make_filesystem(region, params, key, disk_id, partition_id=None):
     holder = _holder(machine_in(region, key, "Ready", "Allocated"), disk_id, partition_id)
     require(params["fstype"] in _FILESYSTEMS, "fstype")
-    require(len(params.get("uuid", "0" * 32)) >= 32, "uuid")
+    _check_uuid(params)
     require(not holder.get("partitions"), "__all__", "Cannot format block device with a partition table.")
     holder["filesystem"] = {name: params[name] for name in ("fstype", "label", "uuid") if name in params}
     return holder
@@ -115,10 +122,10 @@ def create_volume(region, params, key, group_id):
 
 @route("POST", "nodes/{}/raids/")
 def create_raid(region, params, key):
-    """No recording covers this one."""
     machine = machine_in(region, key, "Ready")
     require(params["level"] in ("raid-0", "raid-1", "raid-5", "raid-6", "raid-10"), "level")
     sizes = _take_members(machine, params, "raid")
     count = len(sizes)
     share = {"raid-0": count, "raid-1": 1, "raid-5": count - 1, "raid-6": count - 2, "raid-10": count // 2}
-    return {"virtual_device": machine.add_disk(params["name"], min(sizes) * share[params["level"]], "virtual")}
+    size = min(sizes) * share[params["level"]] - _RAID_SUPERBLOCK
+    return {"size": size, "virtual_device": machine.add_disk(params["name"], size, "virtual")}

@@ -8,7 +8,7 @@ from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
 from drydock.drivers.power import reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Effect, Say
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import DrydockError, reworded
 from drydock.objects.machines import BootDevice, PowerState
 from drydock.objects.outcomes import Done, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
@@ -45,8 +45,7 @@ class Cleanup:
                 return Done(progress=_LEFT_IN.to(machine.status), effects=_take_order_back(context, machine))
             maas.client.post(machine.path, "abort", {"comment": f"Drydock task {context.task.id} ended"})
         except DrydockError as error:
-            fault = TransientError if isinstance(error, TransientError) else DrydockError
-            raise fault(f"MAAS may still be working on the machine: {error}") from error
+            raise reworded(error, f"MAAS may still be working on the machine: {error}") from error
         # The answer to an abort still shows the old status.
         has_written = machine.status in (Status.DEPLOYING, Status.ERASING)
         return self._wait(f"MAAS to stop {machine.status_name.lower()}", INTACT_IN.to([]) if has_written else {})

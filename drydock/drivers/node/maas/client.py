@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from drydock.drivers.node.maas.models import User
 from drydock.net.http import LimitedAdapter, limited_session, root_cause
 from drydock.net.limits import OutOfTimeError
+from drydock.net.refusals import fault_of
 from drydock.net.tls import trusting
 from drydock.objects.errors import DrydockError, TransientError
 
@@ -131,10 +132,9 @@ class Client:
         if not words and status == 403:
             words = "the machine is locked, or the key is not an administrator's"
         text = f"MAAS answered HTTP {status} to {call}: {words[:_QUOTED_CHARACTERS] or 'no reason given'}"
-        # A 409 is either a clash of transactions, which has this header, or a machine in the wrong state.
-        if status >= 500 or status == 429 or (status == 409 and "Retry-After" in response.headers):
-            return TransientError(text)
-        return RefusedError(text, status, frozenset(complaints))
+        # A 409 is either a clash of transactions, which has a Retry-After, or a machine in the wrong state.
+        fault = fault_of(response, text)
+        return fault if isinstance(fault, TransientError) else RefusedError(text, status, frozenset(complaints))
 
 
 def _pairs(values: Form) -> list[tuple[str, str]]:

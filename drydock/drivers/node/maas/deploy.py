@@ -9,8 +9,10 @@ from drydock.drivers.node.maas.hardware import details_of, inventory_of, logs_of
 from drydock.drivers.node.maas.images import Images
 from drydock.drivers.node.maas.machine_steps import ATTEMPTS, INTACT_IN, SYSTEM_IS_UP, TAKEN_OVER, Maas, unexpected
 from drydock.drivers.node.maas.models import Machine, Status
+from drydock.drivers.node.maas.names import unsupported_names
 from drydock.drivers.node.maas.node_network import NodeNetwork
 from drydock.drivers.node.maas.node_storage import NodeStorage
+from drydock.drivers.node.maas.power_settings import power_settings
 from drydock.drivers.node.maas.prepare import naming_step
 from drydock.drivers.node.maas.tags import apply_tags, set_key_tag
 from drydock.drivers.node.maas.user_data import user_data
@@ -57,10 +59,13 @@ class MaasInstall:
         node, inventory = context.node, self._inventory(machine)
         if context.task.options.install_blank:
             self._maas.refuse_foreign_data(context, machine, must_see=True)
+        if faults := list(unsupported_names(node)):
+            return Failed("; ".join(faults))
+        power_settings(self._maas, node.bmc)
         Images(self._client).series_for(node)
-        NodeNetwork(self._client, context.site, node, machine, inventory)
+        NodeNetwork(self._client, context.site, node, machine, inventory).check()
         NodeStorage(self._client, node, machine, inventory)
-        if machine.status == Status.DEPLOYED:
+        if machine.holds_system:
             self._user_data(context, new_signals(context))
         if self._maas.settings.installer_hook and "." in node.name and context.site.boot_actions_of(node):
             return Failed("the installer hook cannot fetch the boot actions of a node whose name has a dot")

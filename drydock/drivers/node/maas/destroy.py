@@ -6,7 +6,7 @@ from dataclasses import replace
 from drydock.drivers.node.maas.guards import NEEDS_A_LOOK
 from drydock.drivers.node.maas.machine_steps import INTACT_IN, RELEASES, SYSTEM_ID, TAKEN_OVER, TRIES, Maas, unexpected
 from drydock.drivers.node.maas.models import RELEASABLE, UNCOMMISSIONED, Machine, Status
-from drydock.drivers.node.maas.tags import set_key_tag
+from drydock.drivers.node.maas.tags import drop_kernel_tag, set_key_tag
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.effects import DropSignals
@@ -60,7 +60,9 @@ class Destruction:
             # MAAS deletes a machine in any state, even one that has just been deployed again.
             if machine.status not in (Status.READY, *UNCOMMISSIONED):
                 return unexpected(machine, "Ready")
+            # MAAS keeps a machine's tags when it deletes the machine.
             set_key_tag(client, machine, None)
+            drop_kernel_tag(client, context.node, machine)
             if machine.power_type == "virsh":
                 # Otherwise MAAS may destroy the guest along with its record.
                 client.put(machine.path, {"power_type": "manual"})

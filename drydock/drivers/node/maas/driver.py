@@ -15,6 +15,8 @@ from drydock.drivers.node.maas.fleet import Fleet
 from drydock.drivers.node.maas.guards import Guards
 from drydock.drivers.node.maas.images import Images
 from drydock.drivers.node.maas.machine_steps import Maas
+from drydock.drivers.node.maas.names import unsupported_names
+from drydock.drivers.node.maas.node_network import unsupported_network
 from drydock.drivers.node.maas.node_storage import unsupported_storage
 from drydock.drivers.node.maas.options import OPTIONS, SECTION, Settings
 from drydock.drivers.node.maas.prepare import Preparation
@@ -75,7 +77,7 @@ class MaasDriver:
             findings.append(Finding("DD3001", Level.WARNING, f"images and kernels were not checked: {error}"))
         affected: dict[tuple[str, str], list[DocumentId]] = defaultdict(list)
         for node in site.nodes.values():
-            for fault in _faults(node, images):
+            for fault in _faults(site, node, images):
                 affected[fault].append(DocumentId("BaremetalNode", node.name))
         return findings + [
             Finding(code, Level.ERROR, f"{text}, so {len(nodes)} node(s) cannot be deployed", tuple(nodes))
@@ -109,10 +111,12 @@ class MaasDriver:
         self._client.close()
 
 
-def _faults(node: Node, images: Images | None) -> Iterator[tuple[str, str]]:
+def _faults(site: Site, node: Node, images: Images | None) -> Iterator[tuple[str, str]]:
     try:
         if images:
             images.series_for(node)
     except DrydockError as error:
         yield "DD3001", str(error)
     yield from (("DD3101", fault) for fault in unsupported_storage(node))
+    yield from (("DD3102", fault) for fault in unsupported_network(site, node))
+    yield from (("DD3103", fault) for fault in unsupported_names(node))

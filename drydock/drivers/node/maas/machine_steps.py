@@ -15,7 +15,7 @@ from drydock.drivers.node.records import record_of
 from drydock.drivers.steps import Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
 from drydock.objects.effects import Effect, Say
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import BusyError, DrydockError, TransientError
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
@@ -37,7 +37,7 @@ BMC_SECONDS = 30
 ATTEMPTS = 3
 """How often MAAS is asked to commission, deploy or release a machine."""
 TRIES = 10
-"""Passing faults in a row that fail a step: about two minutes' worth."""
+"""Passing faults in a row that fail a step: about two minutes' worth. A MAAS that says it is busy is not counted."""
 
 MachineStep = Callable[[StepContext, Machine], Outcome]
 
@@ -59,7 +59,8 @@ class Maas:
                 machine = self.fleet.look(SYSTEM_ID.of(context))
             except TransientError as error:
                 # An install goes on while the region restarts, so only the deadline ends this wait.
-                return self.wait(f"MAAS to answer ({error})")
+                asked_for = error.retry_after if isinstance(error, BusyError) else None
+                return Wait(max(self.settings.poll_seconds, asked_for or 0), f"MAAS to answer ({error})")
             if machine is None:
                 return Failed("the machine was deleted from MAAS while this task was working on it")
             if machine.status == Status.ERASING:

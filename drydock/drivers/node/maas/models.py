@@ -1,5 +1,6 @@
 """The parts of MAAS's replies that the driver reads. Other fields come and go between versions, and are dropped."""
 
+import re
 from enum import IntEnum
 
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
@@ -45,6 +46,7 @@ FAILED = frozenset(
 )
 """MAAS leaves a machine running in its own ramdisk after these."""
 UNCOMMISSIONED = frozenset({Status.NEW, Status.FAILED_COMMISSIONING, Status.FAILED_TESTING})
+_DISCOVERED = 6
 
 
 class _Reply(BaseModel):
@@ -67,6 +69,15 @@ class User(_Reply):
 
 class Version(_Reply):
     version: str | None = None
+
+    @property
+    def number(self) -> str | None:
+        """Such as `3.4.10`. A region that has not heard from a controller yet does not know."""
+        found = re.match(r"\d+\.\d+[.\d]*", self.version or "")
+        return found[0] if found else None
+
+    def is_before(self, major: int, minor: int) -> bool:
+        return self.number is not None and tuple(map(int, self.number.split(".")[:2])) < (major, minor)
 
 
 class BootResource(_Reply):
@@ -118,6 +129,22 @@ class StaticRoute(Created):
     destination: Created
     gateway_ip: str
     metric: int
+
+
+class _Holder(_Reply):
+    system_id: str
+    hostname: str
+
+
+class AddressInUse(_Reply):
+    ip: str
+    alloc_type: int
+    node_summary: _Holder | None = None
+
+    @property
+    def is_taken(self) -> bool:
+        """An address that MAAS has only observed on the network can still be assigned."""
+        return self.alloc_type != _DISCOVERED
 
 
 class SshKey(_Reply):
@@ -244,6 +271,8 @@ class Machine(Host):
     status: int
     status_name: str
     status_message: str | None = None
+    commissioning_status_name: str | None = None
+    testing_status_name: str | None = None
     owner: str | None = None
     locked: bool = False
     power_type: str | None = None
@@ -277,6 +306,15 @@ class Machine(Host):
     @property
     def holds_system(self) -> bool:
         return self.status == Status.DEPLOYED or (self.status == Status.BROKEN and bool(self.distro_series))
+
+    @property
+    def is_new_though_passed(self) -> bool:
+        """MAAS takes the first commissioning after an unfinished enlistment for that enlistment, which ends in New.
+
+        See the `enlisting` mark in metadataserver/api.py. An abort ends in New too, but shows in a script's status.
+        """
+        has_passed = self.commissioning_status_name == "Passed" and self.testing_status_name != "Aborted"
+        return self.status == Status.NEW and has_passed
 
     @property
     def state(self) -> str:

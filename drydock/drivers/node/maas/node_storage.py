@@ -4,6 +4,7 @@ MAAS's own layouts would decide the filesystem of `/` and the shape of its volum
 the blank one. This only changes MAAS's plan: no disk is written before the deployment.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,6 +21,11 @@ from drydock.objects.sizes import MIB
 _ESP_BYTES = 512 * MIB
 # MAAS rounds to 4 MiB and has overheads of its own. A last piece that comes this near to the end takes all there is.
 _NEARLY_FULL_BYTES = 64 * MIB
+_LEAST_PARTITION_BYTES = 4 * MIB
+# MAAS reckons with 128 KiB, but its installer leaves the data offset to mdadm, which takes up to 129 MiB a member.
+_RAID_ALLOWANCE = 256 * MIB
+# MAAS takes no other kind: UUID4Field in maasserver/forms/__init__.py.
+_UUID_4 = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
 def unsupported_storage(node: Node) -> Iterator[str]:
@@ -33,6 +39,15 @@ def unsupported_storage(node: Node) -> Iterator[str]:
     filesystems = [part.filesystem for parts in (partitions, volumes, node.raid_arrays.values()) for part in parts]
     if any(filesystem and filesystem.fstype == "ext3" for filesystem in filesystems):
         yield "MAAS cannot make an ext3 filesystem"
+    uuids = [
+        *(("part_uuid", partition.part_uuid) for partition in partitions),
+        *(("vg_uuid", group.vg_uuid) for group in node.volume_groups.values()),
+        *(("lv_uuid", volume.lv_uuid) for volume in volumes),
+        *(("fs_uuid", filesystem.fs_uuid) for filesystem in filesystems if filesystem),
+    ]
+    for key, uuid in uuids:
+        if uuid and not _UUID_4.fullmatch(uuid):
+            yield f"MAAS cannot set the {key} {uuid}: it takes only a version 4 UUID, and so none for vfat"
 
 
 def unkept_disks(node: Node) -> Iterator[str]:
@@ -51,6 +66,9 @@ class NodeStorage:
         self._node = node
         self._machine = machine
         self._layout = _lay_out(node, inventory)
+        for partition in (partition for disk in self._layout.disks for partition in disk.partitions):
+            if partition.size < _LEAST_PARTITION_BYTES and partition.role != "bios_boot":
+                raise DrydockError(f"MAAS cannot make partition {partition.name}: its least is 4 MiB")
         self._disk_ids = {disk.name: disk.id for disk in machine.physicalblockdevice_set}
         self._partitions: dict[str, int] = {}
         self._devices: dict[str, int] = {}
@@ -90,8 +108,11 @@ class NodeStorage:
         parts, wanted = self._machine.parts_path, self._node.volume_groups.get(group.name, VolumeGroup())
         form = {"name": group.name, "uuid": wanted.vg_uuid, **self._members(group.members)}
         path = f"{parts}volume-group/{self._client.create(Created, f'{parts}volume-groups/', form).id}/"
+        # MAAS believes an array to be larger than it will be, so there it is not asked how much is left.
+        is_on_raid = any(array.id in group.members for array in self._layout.arrays)
         for volume, given in zip(group.volumes, wanted.logical_volumes, strict=True):
-            size = self._or_the_rest(volume.size, path) if volume is group.volumes[-1] else volume.size
+            may_grow = volume is group.volumes[-1] and not is_on_raid
+            size = self._or_the_rest(volume.size, path) if may_grow else volume.size
             form = {"name": volume.name, "uuid": given.lv_uuid, "size": size}
             self._note_device(volume.id, self._client.create(Created, path, form, op="create_logical_volume").id)
 
@@ -125,14 +146,14 @@ def _lay_out(node: Node, inventory: Inventory) -> DiskLayout:
     node = replace(node, hardware=node.hardware.model_copy(update={"boot_mode": None}))
     added = {
         partition.id: (placed.disk.name, _ESP_BYTES - partition.size)
-        for placed in lay_out_disks(node, inventory).disks
+        for placed in lay_out_disks(node, inventory, _RAID_ALLOWANCE).disks
         for partition in placed.partitions
         # The design's own partitions are numbered from 1.
         if partition.role == "esp" and partition.number > len(placed.partitions)
     }
     extra = dict(added.values())
     disks = tuple(disk.model_copy(update={"size": disk.size - extra.get(disk.name, 0)}) for disk in inventory.disks)
-    layout = lay_out_disks(node, inventory.model_copy(update={"disks": disks}))
+    layout = lay_out_disks(node, inventory.model_copy(update={"disks": disks}), _RAID_ALLOWANCE)
     layout.disks = [
         replace(
             placed, partitions=tuple(replace(p, size=_ESP_BYTES) if p.id in added else p for p in placed.partitions)

@@ -10,6 +10,7 @@ from drydock.drivers.plugin import Environment
 from drydock.objects.errors import ConfigurationError
 
 SECTION = "maasdriver"
+_REDFISH = "redfish_driver"
 OPTIONS = (
     cfg.StrOpt("maas_api_url", help="The region's URL, such as http://192.0.2.2:5240/MAAS."),
     cfg.StrOpt(
@@ -47,6 +48,8 @@ class Settings:
     skip_bmc_config: bool
     installer_hook: bool
     reboot_unknown_machines: bool
+    redfish_uses_ssl: bool
+    """`[redfish_driver] use_ssl`, since MAAS must reach a BMC in the same way as Drydock does."""
 
     @classmethod
     def of(cls, environment: Environment) -> "Settings":
@@ -72,4 +75,5 @@ class Settings:
             skip_bmc_config=section.skip_bmc_config,
             installer_hook=section.installer_hook,
             reboot_unknown_machines=section.reboot_unknown_machines,
+            redfish_uses_ssl=_REDFISH not in environment.conf or environment.conf[_REDFISH].use_ssl,
         )

@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import replace
 
-from drydock.drivers.node.maas.client import Form
 from drydock.drivers.node.maas.guards import bound_record, seen_by_bmc
 from drydock.drivers.node.maas.hardware import as_build_data, details_of, inventory_of, logs_of
 from drydock.drivers.node.maas.machine_steps import (
@@ -18,6 +17,7 @@ from drydock.drivers.node.maas.machine_steps import (
 )
 from drydock.drivers.node.maas.models import Machine, Status
 from drydock.drivers.node.maas.names import host_and_domain
+from drydock.drivers.node.maas.power_settings import power_settings
 from drydock.drivers.node.maas.search import search
 from drydock.drivers.node.maas.topology import ensure_domain
 from drydock.drivers.node.records import save, update
@@ -28,7 +28,6 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.machines import BootDevice, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.progress import Namespace
-from drydock.objects.site import Node
 
 _ENLISTING = (Status.NEW, Status.COMMISSIONING, Status.TESTING, Status.FAILED_COMMISSIONING, Status.READY)
 _SHUTDOWN_SECONDS = 180
@@ -105,7 +104,9 @@ class Preparation:
             return Failed(cause, effects=logs or logs_of(client, machine, "testing"))
         if machine.status not in (Status.NEW, Status.BROKEN, Status.FAILED_COMMISSIONING):
             return unexpected(machine, "Ready")
-        if attempts >= (ATTEMPTS if machine.status == Status.FAILED_COMMISSIONING else 1):
+        # In any other case somebody has aborted it, or marked it broken, and would not want it started again.
+        is_worth_repeating = machine.status == Status.FAILED_COMMISSIONING or machine.is_new_though_passed
+        if attempts >= (ATTEMPTS if is_worth_repeating else 1):
             return Failed(f"after {attempts} attempt(s) at commissioning, the machine is {machine.state}", effects=logs)
         form = {"enable_ssh": False, "skip_bmc_config": self._maas.settings.skip_bmc_config}
         self._maas.start(context, machine, "commission", form)
@@ -151,34 +152,12 @@ def naming_step(maas: Maas) -> Step:
             hostname, domain = host_and_domain(context.node)
             ensure_domain(maas.client, domain)
             maas.client.put(machine.path, {"hostname": hostname, "domain": domain})
-        if power := _power_settings(maas, context.node):
+        if power := power_settings(maas, context.node.bmc):
             maas.client.put(machine.path, power)
         return Done()
 
     # A machine that has just enlisted is still busy.
     return maas.step("name_machine", name, timeout="configure_hardware")
-
-
-def _power_settings(maas: Maas, node: Node) -> Form:
-    bmc = node.bmc
-    if bmc.type == "libvirt":
-        kind, fields = "virsh", {"power_address": bmc.settings.get("libvirt_uri"), "power_id": bmc.machine_name}
-    elif bmc.type in ("ipmi", "redfish") and maas.settings.use_node_oob_params:
-        if bmc.address is None:
-            raise DrydockError("the node has no address on its oob.network to give to MAAS")
-        settings, address = maas.services.with_credential(bmc).settings, bmc.address
-        kind, fields = bmc.type, {"power_user": settings.get("account"), "power_pass": settings.get("credential")}
-        if kind == "redfish":
-            address = f"[{address}]" if ":" in address else address
-            address += f":{settings['port']}" if settings.get("port") else ""
-            address = f"http://{address}" if settings.get("use_ssl", "").lower() == "false" else address
-            fields["node_id"] = settings.get("system_id", "").rstrip("/").rpartition("/")[2] or None
-        elif settings.get("port", "623") != "623":
-            raise DrydockError("MAAS cannot be given an IPMI port other than 623")
-        fields["power_address"] = address
-    else:
-        return {}
-    return {"power_type": kind, **{f"power_parameters_{name}": value for name, value in fields.items()}}
 
 
 def _while_unknown_to_maas(step: Step) -> Step:

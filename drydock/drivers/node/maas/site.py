@@ -1,14 +1,14 @@
 """The site steps that are not about networks: MAAS's health, SSH keys and package repositories."""
 
-import re
+from collections.abc import Iterator
 from typing import Any
 
-from drydock.drivers.node.maas.client import Client, Value
+from drydock.drivers.node.maas.client import Client, Form, RefusedError
 from drydock.drivers.node.maas.images import Images
 from drydock.drivers.node.maas.models import Controller, SshKey, User, Version
 from drydock.objects.documents import Region, Repository
 from drydock.objects.effects import Say
-from drydock.objects.errors import DrydockError
+from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.outcomes import Done, Failed, Outcome
 
 # The first with the `blank` storage layout.
@@ -16,18 +16,22 @@ _OLDEST_VERSION = (2, 6)
 _DEFAULT_ARCHIVES = ("main_archive", "ports_archive")
 _COMPONENTS = ("main", "restricted", "universe", "multiverse")
 _POCKETS = ("updates", "security", "backports")
+# MAAS refuses these when they are empty, and keeps what it has when they are left out.
+_NEVER_EMPTY = ("distributions", "components", "arches")
 _KEYS = "account/prefs/sshkeys/"
 _REPOSITORIES = "package-repositories/"
 
+_Fields = dict[str, str | list[str]]
+
 
 def verify_services(client: Client) -> Outcome:
-    version = re.match(r"(\d+)\.(\d+)[.\d]*", client.get(Version, "version/").version or "")
+    version = client.get(Version, "version/")
     user = client.get(User, "users/", op="whoami")
     if not user.is_superuser:
         return Failed(f"the API key belongs to {user.username}, who is not a MAAS administrator")
     faults = []
-    if version and (int(version[1]), int(version[2])) < _OLDEST_VERSION:
-        faults.append(f"MAAS {version[0]} is too old: {'.'.join(map(str, _OLDEST_VERSION))} is needed")
+    if version.is_before(*_OLDEST_VERSION):
+        faults.append(f"MAAS {version.number} is too old: {'.'.join(map(str, _OLDEST_VERSION))} is needed")
     if client.get(bool, "boot-resources/", op="is_importing"):
         faults.append("MAAS is still importing images")
     elif not Images(client).kernels:
@@ -39,37 +43,44 @@ def verify_services(client: Client) -> Outcome:
         faults.append("MAAS has no healthy rack controller")
     if faults:
         return Failed("; ".join(faults), effects=said)
-    name = f"MAAS {version[0]}" if version else "MAAS"
+    name = f"MAAS {version.number}" if version.number else "MAAS"
     return Done(effects=[*said, Say(f"{name} has its images and {healthy} healthy rack controller(s).")])
 
 
 def add_ssh_keys(client: Client, region: Region) -> Outcome:
-    """None is removed: the MAAS user may have keys of its own."""
+    """None is removed: the MAAS user may have keys of its own. One that is refused does not keep the others out."""
     present = {entry.key.strip() for entry in client.get(list[SshKey], _KEYS)}
-    missing = [key for key in dict.fromkeys(key.strip() for key in region.authorized_keys) if key not in present]
-    for key in missing:
-        client.post(_KEYS, None, {"key": key})
-    return Done(effects=[Say(f"Added {len(missing)} SSH key(s) to MAAS user {client.user}.")])
+    added, faults = 0, []
+    for position, entry in enumerate(region.authorized_keys):
+        # An entry may be a whole authorized_keys file, and MAAS takes one key at a time.
+        for key in map(str.strip, entry.splitlines()):
+            if key and not key.startswith("#") and key not in present:
+                present.add(key)
+                try:
+                    client.post(_KEYS, None, {"key": key})
+                    added += 1
+                except RefusedError as error:
+                    faults.append(f"authorized_keys[{position}]: {error}")
+    said = [Say(f"Added {added} SSH key(s) to MAAS user {client.user}.")]
+    return Failed("; ".join(faults), effects=said) if faults else Done(effects=said)
 
 
 def set_repositories(client: Client, region: Region) -> Outcome:
+    """A repository that is refused does not keep the others from being set."""
     wanted: dict[str, Repository] = region.repositories.model_extra or {}
     present = {entry["name"]: entry for entry in client.get(list[dict[str, Any]], _REPOSITORIES)}
-    said = []
+    said: list[Say] = []
+    faults = []
     for name, repository in wanted.items():
-        if repository.repo_type != "apt":
-            said.append(Say(f"Warning: repository {name} was left out, since MAAS takes only apt repositories."))
-            continue
-        fields = _repository_fields(name, repository)
-        form: dict[str, Value] = {
-            key: value if isinstance(value, str) else ",".join(value) for key, value in fields.items()
-        }
-        if name not in present:
-            client.post(_REPOSITORIES, None, form)
-            said.append(Say(f"Added repository {name}."))
-        elif not all(_is_same(value, present[name].get(key)) for key, value in fields.items()):
-            client.put(f"{_REPOSITORIES}{present[name]['id']}/", form)
-            said.append(Say(f"Updated repository {name}."))
+        try:
+            said.extend(map(Say, _set_repository(client, name, repository, present.get(name))))
+        except TransientError:
+            raise
+        except DrydockError as error:
+            faults.append(f"repository {name}: {error}")
+    if faults:
+        # Nothing is removed, since what was refused may have been meant to replace it.
+        return Failed("; ".join(faults), effects=said)
     if region.repositories.remove_unlisted:
         for name in sorted(present.keys() - {*wanted, *_DEFAULT_ARCHIVES}):
             client.delete(f"{_REPOSITORIES}{present[name]['id']}/")
@@ -77,10 +88,37 @@ def set_repositories(client: Client, region: Region) -> Outcome:
     return Done(effects=said)
 
 
-def _repository_fields(name: str, repository: Repository) -> dict[str, str | list[str]]:
+def _set_repository(client: Client, name: str, repository: Repository, present: dict[str, Any] | None) -> Iterator[str]:
+    """Yield what the operator should be told."""
+    if repository.repo_type != "apt":
+        yield f"Warning: repository {name} was left out, since MAAS takes only apt repositories."
+        return
+    wanted = _repository_fields(name, repository)
+    fields = {key: value for key, value in wanted.items() if value or key not in _NEVER_EMPTY}
+    form: Form = {key: value if isinstance(value, str) else ",".join(value) for key, value in fields.items()}
+    if present is None:
+        client.post(_REPOSITORIES, None, form)
+        yield f"Added repository {name}."
+        return
+    path = f"{_REPOSITORIES}{present['id']}/"
+    # With no `arches`, MAAS chooses some by itself.
+    dropped = sorted(key for key in wanted.keys() - fields.keys() - {"arches"} if present.get(key))
+    # This comes before any deletion, so that a form which MAAS refuses does not cost it the repository.
+    if not all(_is_same(value, present.get(key)) for key, value in fields.items()):
+        client.put(path, form)
+        yield f"Updated repository {name}."
+    if dropped and name in _DEFAULT_ARCHIVES:
+        yield f"Warning: {name} keeps its {' and '.join(dropped)}, since MAAS's API cannot empty that list."
+    elif dropped:
+        client.delete(path)
+        client.post(_REPOSITORIES, None, form)
+        yield f"Made repository {name} anew, with no {' or '.join(dropped)}."
+
+
+def _repository_fields(name: str, repository: Repository) -> _Fields:
     if not repository.url:
-        raise DrydockError(f"repository {name} has no url")
-    fields: dict[str, str | list[str]] = {
+        raise DrydockError("it has no url")
+    fields: _Fields = {
         "name": name,
         "url": repository.url,
         "key": repository.gpgkey or "",

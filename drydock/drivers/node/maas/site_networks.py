@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from drydock.design.layout.networks import vlan_id
+from drydock.design.layout.routes import routes_of
 from drydock.drivers.node.maas.client import Client, Form
 from drydock.drivers.node.maas.models import Controller, Fabric, IpRange, StaticRoute, Subnet, Vlan
-from drydock.drivers.node.maas.names import fabric_name
+from drydock.drivers.node.maas.names import fabric_name, subnet_name, vlan_name
 from drydock.drivers.node.maas.topology import Topology, ensure_domain, normal_cidr, normal_ip
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError
@@ -86,13 +87,20 @@ class SiteNetworks:
         ensure_domain(self._client, network.dns.domain)
         subnet = self._topology.subnet(network.cidr)
         if vid := vlan_id(self._site, name, link):
-            vlan = self._tagged_vlan(fabric, vid, name)
+            vlan = self._tagged_vlan(fabric, vid, vlan_name(name))
         else:
             # A rack controller may reach with a tag what the nodes reach without, so a known subnet stays put.
-            vlan = subnet.vlan if subnet else fabric.untagged
-        gateway = next((route.gateway for route in network.routes if route.is_default and route.gateway), "")
+            # The other half of a dual-stack network joins it there.
+            known = subnet or self._untagged_subnet(link)
+            vlan = known.vlan if known else fabric.untagged
+        gateway = (network.default_route and network.default_route.gateway) or ""
         servers = ",".join(map(normal_ip, network.dns.server_list))
-        wanted: Form = {"name": name, "vlan": vlan.id, "gateway_ip": normal_ip(gateway), "dns_servers": servers}
+        wanted: Form = {
+            "name": subnet_name(name),
+            "vlan": vlan.id,
+            "gateway_ip": normal_ip(gateway),
+            "dns_servers": servers,
+        }
         if subnet is None:
             self._client.post("subnets/", None, {"cidr": normal_cidr(network.cidr), **wanted})
             return
@@ -104,12 +112,16 @@ class SiteNetworks:
         }
         self._change(f"subnets/{subnet.id}/", present, wanted)
 
+    def _untagged_subnet(self, link: NetworkLink) -> Subnet | None:
+        untagged = self._topology.networks_on(link).get(link.trunking.default_network or "")
+        return self._topology.subnet(untagged.cidr) if untagged else None
+
     def _tagged_vlan(self, fabric: Fabric, vid: int, name: str) -> Vlan:
         if fabric.untagged.vid == vid:
             # Airship Drydock renumbers the untagged VLAN, on which no VLAN interface can then be made.
             self._client.put(fabric.untagged.path, {"vid": 0})
         elif vlan := next((vlan for vlan in fabric.vlans if vlan.vid == vid), None):
-            if vlan.name not in self._site.networks:
+            if vlan.name not in {vlan_name(network) for network in self._site.networks}:
                 self._client.put(vlan.path, {"name": name})
             return vlan
         return self._client.create(Vlan, f"fabrics/{fabric.id}/vlans/", {"name": name, "vid": vid})
@@ -142,9 +154,9 @@ class SiteNetworks:
 
     def _add_routes(self, network: Network, source: Subnet, present: list[StaticRoute]) -> None:
         wanted = {
-            (self._subnet(route.subnet).id, normal_ip(route.gateway)): route.metric
-            for route in network.routes
-            if route.subnet and route.gateway and not route.is_default
+            (self._subnet(str(route.to)).id, str(route.via)): route.metric
+            for route in routes_of(network)
+            if route.to.prefixlen
         }
         own = {(route.destination.id, route.gateway_ip): route for route in present if route.source.id == source.id}
         for (destination, gateway), metric in wanted.items():

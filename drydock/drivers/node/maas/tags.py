@@ -11,13 +11,17 @@ _KEY_MARK = "__baid__"
 
 def apply_tags(client: Client, node: Node, machine: Machine) -> None:
     """Tags that the design does not give stay on the machine: they may be an operator's."""
-    own = tag_name(f"{node.name}_kp")
     if node.kernel_arguments:
-        _attach(client, machine, own, " ".join(node.kernel_arguments))
-    elif own in machine.tag_names:
-        client.delete(f"tags/{own}/")
+        _attach(client, machine, _kernel_tag(node), " ".join(node.kernel_arguments))
+    else:
+        drop_kernel_tag(client, node, machine)
     for tag in node.tags:
         _attach(client, machine, tag_name(tag))
+
+
+def drop_kernel_tag(client: Client, node: Node, machine: Machine) -> None:
+    if (own := _kernel_tag(node)) in machine.tag_names:
+        client.delete(f"tags/{own}/")
 
 
 def set_key_tag(client: Client, machine: Machine, key: str | None) -> None:
@@ -28,6 +32,10 @@ def set_key_tag(client: Client, machine: Machine, key: str | None) -> None:
             client.delete(f"tags/{name}/")
     if wanted:
         _attach(client, machine, wanted)
+
+
+def _kernel_tag(node: Node) -> str:
+    return tag_name(f"{node.name}_kp")
 
 
 def _attach(client: Client, machine: Machine, name: str, kernel_options: str | None = None) -> None:

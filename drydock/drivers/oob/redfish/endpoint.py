@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from oslo_config import cfg
 
-from drydock.drivers.oob.settings import flag, host_of, port_of, required
+from drydock.drivers.oob.settings import flag, host_of, port_of, required, speaks_https
 from drydock.net.tls import trusting, trusting_anyone
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Bmc
@@ -46,7 +46,7 @@ class Endpoint:
         ca_file = bmc.settings.get("ca_file") or None
         # A node that names its certificate is never reached in clear or unchecked because of a site-wide default.
         names_certificate = bool(fingerprint or ca_file)
-        use_ssl = flag(bmc, "use_ssl", defaults.use_ssl or names_certificate)
+        use_ssl = speaks_https(bmc, defaults.use_ssl)
         verify = flag(bmc, "verify", defaults.verify) or names_certificate
         if not use_ssl:
             if names_certificate:

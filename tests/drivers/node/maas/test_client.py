@@ -11,7 +11,7 @@ from drydock.drivers.node.maas.driver import MaasDriver
 from drydock.drivers.node.maas.hardware import details_of, inventory_of
 from drydock.drivers.node.maas.options import Settings
 from drydock.drivers.plugin import Environment
-from drydock.objects.errors import ConfigurationError, DrydockError, TransientError
+from drydock.objects.errors import BusyError, ConfigurationError, DrydockError, TransientError
 from tests.support.data import DATA, needs_data
 from tests.support.loopback import self_signed
 from tests.support.maas import API_KEY, MaasStandIn
@@ -41,8 +41,10 @@ def test_a_wrong_secret_does_not_bring_the_right_one_into_the_error(maas):
     ("refusal", "kind", "words"),
     [
         ((409, "in the 'New' state"), RefusedError, "in the 'New' state"),
-        ((409, "", {"Retry-After": "5"}), TransientError, "HTTP 409"),
-        ((503, "No rack controllers"), TransientError, "No rack controllers"),
+        ((409, "", {"Retry-After": "5"}), BusyError, "HTTP 409"),
+        ((503, "No rack controllers"), BusyError, "No rack controllers"),
+        ((429, "Slow down"), BusyError, "HTTP 429"),
+        ((504, "The rack timed out"), TransientError, "HTTP 504"),
         ((400, {"power": ["hunter2 is too short"]}), RefusedError, "power: *** is too short"),
         ((403, ""), RefusedError, "locked"),
         ((302, "", {"Location": "/elsewhere"}), RefusedError, "HTTP 302"),
@@ -52,6 +54,7 @@ def test_refusals(maas, refusal, kind, words):
     maas.after = refusing(*refusal)
     with pytest.raises(kind) as caught:
         Client(maas.url, API_KEY, 5).post("fabrics/", None, {"name": "a", "power_parameters_power_pass": "hunter2"})
+    assert type(caught.value) is kind
     assert words in str(caught.value)
     assert len(maas.calls) == 1
 

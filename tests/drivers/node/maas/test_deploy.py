@@ -61,6 +61,10 @@ def test_a_node_gets_its_network_disks_tags_and_boot_actions(open_maas_site):
         "commission:50-maas-01-commissioning",
         "deploy:/tmp/install.log",
     }
+    (link,) = site.subtasks(task["task_id"])["n1"]["result"]["links"]
+    assert [data["generator"] for data in site.get(link["href"].partition("/api/v1.0")[2])] == [
+        "deploy:/tmp/install.log"
+    ]
 
 
 def test_the_installer_hook_finds_a_key_that_is_gone_afterwards(open_maas_site):
@@ -72,6 +76,8 @@ def test_the_installer_hook_finds_a_key_that_is_gone_afterwards(open_maas_site):
     assert {"/usr/local/sbin/first-boot", "/etc/systemd/system/first-boot.service"} < maas.metal["n1"].files.keys()
     assert "first-boot" not in maas.machine("n1").user_data
     assert maas.region.tags.keys() == {"worker", "n1_kp"}
+    site.succeed("destroy_nodes", "n1")
+    assert maas.region.tags.keys() == {"worker"}
 
 
 def test_mirrors_swap_labels_and_a_dhcp_primary_network(open_maas_site):
@@ -98,7 +104,8 @@ def test_mirrors_swap_labels_and_a_dhcp_primary_network(open_maas_site):
         machine.mounts()["/"]["filesystem"].items()
         >= {"fstype": "xfs", "label": "system", "uuid": root["fs_uuid"]}.items()
     )
-    assert [group["available_size"] for group in machine.groups.values()] == [0]
+    (group,) = machine.groups.values()
+    assert 129 * MIB < group["available_size"] < 300 * MIB, "mdadm's header needs more room than MAAS allows for it"
     assert machine.named("md0")["filesystem"] == {"fstype": "lvm-pv"}
     assert links_of(machine, "bond0.100") == [("dhcp", None)]
 
@@ -152,6 +159,21 @@ def test_what_a_person_does_in_maas_is_not_undone(open_maas_site):
     assert "alice took the machine" in taken
     assert "deleted from MAAS" in deleted
     assert maas.writes(since) == []
+
+
+def test_a_running_machine_is_not_released_for_an_address_that_another_holds(open_maas_site):
+    site, maas = open_maas_site(2)
+    site.succeed("prepare_site")
+    maas.already_deployed("n1")
+    maas.already_deployed("n2").boot_interface["links"] = [{"mode": "static", "ip_address": "10.1.1.1"}]
+    since = len(maas.calls)
+
+    task = site.run("redeploy_nodes", "n1")
+
+    (error,) = errors_of(task)
+    assert "10.1.1.1 on network boot: machine n2" in error
+    assert maas.writes(since) == []
+    assert site.subtasks(task["task_id"])["n1"]["result"]["links"] == []
 
 
 @needs_data

@@ -76,7 +76,7 @@ def test_a_machine_in_doubt_is_not_destroyed(open_maas_site):
 
 
 def test_commissioning(open_maas_site):
-    site, maas = open_maas_site(7, config="use_node_oob_params = true\nskip_bmc_config = true")
+    site, maas = open_maas_site(8, config="use_node_oob_params = true\nskip_bmc_config = true")
     site.succeed("prepare_site")
     maas.failures["n1", "Commissioning"] = ["Failed commissioning"]
     maas.failures["n2", "Commissioning"] = ["Failed commissioning"] * 3
@@ -86,6 +86,7 @@ def test_commissioning(open_maas_site):
     maas.metal["n6"].enlist()
     site.machines["n6"].load_foreign_system()
     ready(maas, "n7").become("Rescue mode")
+    maas.metal["n8"].enlist().is_enlisting = True
 
     assert_causes(
         site.run("prepare_nodes"),
@@ -101,7 +102,9 @@ def test_commissioning(open_maas_site):
     assert "testing:script" in {data["generator"] for data in site.get("/nodes/n3/builddata")}
     machine = maas.machine("n1")
     assert (machine.power_type, machine.power["power_pass"]) == ("redfish", site.rack.bmc_password)
+    assert machine.power["power_address"].startswith("http://"), "[redfish_driver] use_ssl is false here"
     assert machine.options["skip_bmc_config"]
+    assert site.state_of("n8") == "Ready"
     site.succeed("prepare_nodes", "n2")
 
 

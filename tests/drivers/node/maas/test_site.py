@@ -162,6 +162,34 @@ def test_keys_and_repositories(maas):
     assert (extra["name"], extra["components"], extra["disabled_pockets"]) == ("extra", ["stable"], [])
 
 
+def test_a_list_that_the_design_drops_is_emptied_where_maas_allows_it(maas):
+    def set_lists(**lists):
+        repositories = {name: {"url": f"http://127.0.0.1/{name}", **lists} for name in ("main_archive", "extra")}
+        return set_repositories(maas.client, Region(repositories=repositories))
+
+    set_lists(distributions=["jammy"], components=["main"])
+    outcome = set_lists(arches=[])
+    since = len(maas.calls)
+    set_lists(arches=[])
+
+    assert "main_archive keeps its distributions" in str(outcome.effects)
+    _, _, extra = maas.region.repositories.values()
+    assert extra.items() >= {"distributions": [], "components": []}.items()
+    assert maas.writes(since) == []
+
+
+def test_a_key_or_repository_that_is_refused_keeps_no_other_out(maas):
+    repositories = {"odd": {"url": "http://127.0.0.1/a", "arches": ["vax"]}, "good": {"url": "http://127.0.0.1/b"}}
+    keys = ["gh:someone", "# The operators\nssh-rsa AAAAone\n\nssh-rsa AAAAtwo"]
+    region = Region(authorized_keys=keys, repositories=repositories)
+
+    assert add_ssh_keys(maas.client, region).cause.startswith("authorized_keys[0]: MAAS answered HTTP 400")
+    assert set_repositories(maas.client, region).cause.startswith("repository odd: MAAS answered HTTP 400")
+
+    assert [one["key"] for one in maas.region.keys.values()] == ["ssh-rsa AAAAone", "ssh-rsa AAAAtwo"]
+    assert [one["name"] for one in maas.region.repositories.values()][2:] == ["good"]
+
+
 def test_images_and_kernels(maas):
     maas.region.add_image("site-image")
     images, node = Images(maas.client), compiled(design_of(1)).nodes["n1"]

@@ -3,7 +3,6 @@
 The recording leaves out some calls and all that booting machines did, so `Replay.before` supplies those.
 """
 
-import base64
 import json
 import re
 
@@ -11,7 +10,8 @@ from tests.support.data import DATA, needs_data
 from tests.support.hardware import disk, inventory, nic
 from tests.support.maas import MaasStandIn
 from tests.support.maas.machine import Machine
-from tests.support.maas.protocol import Params, RefusalError
+from tests.support.maas.protocol import Params
+from tests.support.maas.replay import pairs_of, play
 from tests.support.maas.stand_in import Call
 
 # Calls and parameters that the driver never sends, and the stand-in therefore lacks.
@@ -34,39 +34,8 @@ NOT_COMPARED = {
     "bios_boot_method",
     "power_type",
     "output",
+    "testing_status_name",
 }
-CREATES = {
-    "fabrics": "fabric",
-    "vlans": "vlan",
-    "subnets": "subnet",
-    "ipranges": "range",
-    "interfaces": "interface",
-    "partitions": "partition",
-    "volume-groups": "group",
-    "volume-group": "disk",
-}
-
-
-def differences(ours, theirs, is_abridged, place=""):
-    """The stand-in may leave a field out, but it invents none, and whatever both give must agree."""
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        if not is_abridged and (invented := ours.keys() - theirs.keys()):
-            yield f"{place}: MAAS has no {invented}"
-        for key in (ours.keys() & theirs.keys()) - NOT_COMPARED:
-            yield from differences(ours[key], theirs[key], is_abridged, f"{place}.{key}")
-    elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
-        for index, pair in enumerate(zip(ours, theirs, strict=True)):
-            yield from differences(*pair, is_abridged, f"{place}[{index}]")
-    elif ours != theirs and not (ours in ("", None) and theirs in ("", None)):
-        yield f"{place}: {str(ours)[:200]}, recorded {str(theirs)[:200]}"
-
-
-def pairs_of(values):
-    return [
-        (name, str(item))
-        for name, value in (values or {}).items()
-        for item in (value if isinstance(value, list) else [value])
-    ]
 
 
 class Replay:
@@ -208,36 +177,6 @@ class Replay:
         }
         steps.get(name, lambda: None)()
 
-    def play(self, exchange):
-        """Yield how the stand-in's answer differs from the recorded one."""
-        path, theirs = exchange["path"].removeprefix("/MAAS/api/2.0/"), exchange["body"]
-        pairs = pairs_of(exchange["query"]) + pairs_of(exchange["form"])
-        kind = next((CREATES[part] for part in reversed(path.split("/")) if part in CREATES), None)
-        op = dict(pairs).get("op")
-        if (
-            kind
-            and exchange["method"] == "POST"
-            and exchange["status"] == 200
-            and (op or "create").startswith("create")
-        ):
-            self.region.next_ids[kind] = theirs["id"] - 1
-        try:
-            status, ours = self.maas.answer(
-                Call(exchange["method"], path, op, Params([p for p in pairs if p[0] != "op"]))
-            )
-        except RefusalError as refusal:
-            status, ours = refusal.status, refusal.body
-        if status != exchange["status"]:
-            yield f"HTTP {status} {str(ours)[:200]}, recorded {exchange['status']}"
-        elif status >= 400:
-            if isinstance(ours, dict) != isinstance(theirs, dict) or (
-                isinstance(ours, dict) and ours.keys() - theirs.keys()
-            ):
-                yield f"{ours}, recorded {theirs}"
-        elif status != 204:
-            theirs = base64.b64decode(theirs) if exchange.get("body_encoding") else theirs
-            yield from differences(ours, theirs, "abridged" in exchange)
-
 
 @needs_data
 def test_the_stand_in_answers_as_maas_did():
@@ -248,7 +187,7 @@ def test_the_stand_in_answers_as_maas_did():
         replay.before(exchange["name"])
         if not NOT_SERVED.match(exchange["name"]):
             played += 1
-            faults += [f"{exchange['name']}: {fault}" for fault in replay.play(exchange)]
+            faults += [f"{exchange['name']}: {fault}" for fault in play(replay.maas, exchange, NOT_COMPARED)]
 
     assert not faults, "\n".join(faults)
     assert played == 270
