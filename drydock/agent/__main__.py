@@ -3,7 +3,8 @@
 import sys
 from pathlib import Path
 
-from drydock.agent import uplink
+from drydock.agent import clock, uplink
+from drydock.agent.consoles import open_consoles
 from drydock.agent.link import DismissedError, Link
 from drydock.agent.machine import RealMachine
 from drydock.agent.session import run_session
@@ -16,12 +17,16 @@ def boot_settings(command_line: str) -> dict[str, str]:
 
 
 def main() -> None:
+    if consoles := open_consoles():
+        sys.stdout = sys.stderr = consoles
     settings = boot_settings(Path("/proc/cmdline").read_text())
     if "url" not in settings:
         sys.exit("drydock: the kernel's command line has no drydock.url")
     mac, address = uplink.connect(settings)
     print(f"drydock: {mac} has {address}. Calling {settings['url']}")
-    link = Link(settings["url"])
+    link = Link(settings["url"], complain=print)
+    # The hardware clock is left alone until an install, since this machine may be somebody else's.
+    clock.follow_service(Shell(), link)
     try:
         run_session(RealMachine(mac, address, float(settings.get("lldp", 0))), link)
     except DismissedError as error:

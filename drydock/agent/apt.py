@@ -1,17 +1,31 @@
 """The new system's repositories, and the packages that it cannot boot without."""
 
 import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from drydock.agent.orders import AptRepository, InstallOrder, SystemSettings
 from drydock.agent.session import OrderError
+from drydock.agent.shell import CommandError
 from drydock.agent.target import Target
 
 _KERNELS = {"debian": "linux-image-amd64", "ubuntu": "linux-generic"}
 _QUIETLY = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--yes", "-o", "DPkg::Lock::Timeout=600")
-UPDATE = (*_QUIETLY, "update")
+_UPDATE = (*_QUIETLY, "-o", "Acquire::http::Timeout=20", "-o", "Acquire::Languages=none", "update")
 # A boot action's file is already in place, and wins over a package's own version of it.
-INSTALL = (*_QUIETLY, "-o", "Dpkg::Options::=--force-confold", "install")
+_INSTALL = (*_QUIETLY, "-o", "Dpkg::Options::=--force-confold", "install")
+_RETRY_SECONDS = 10
+# An image may list repositories that the site cannot reach, beside the site's own. They are awaited this long at most.
+_AWAIT_ALL_SECONDS = 90
+
+Run = Callable[..., str]
+"""Runs a command in the system whose apt is meant, and raises CommandError if it fails."""
+
+
+class MirrorError(OrderError):
+    """The repositories could not be read, so nothing is known of the packages."""
 
 
 def configure(target: Target, order: SystemSettings) -> None:
@@ -33,7 +47,7 @@ def missing_packages(target: Target, order: InstallOrder) -> list[str]:
     needs = [
         (True, "/usr/sbin/grub-install", "grub2-common"),
         (True, f"/usr/lib/grub/{loader}", "grub-efi-amd64-bin" if loader == "x86_64-efi" else "grub-pc-bin"),
-        (True, "/usr/sbin/update-initramfs", "initramfs-tools"),
+        (not uses_dracut(target), "/usr/sbin/update-initramfs", "initramfs-tools"),
         (True, "/usr/sbin/netplan", "netplan.io"),
         (True, "/usr/bin/python3", "python3"),
         (True, "/usr/sbin/sshd", "openssh-server"),
@@ -42,21 +56,75 @@ def missing_packages(target: Target, order: InstallOrder) -> list[str]:
         ("xfs" in kinds, "/sbin/fsck.xfs", "xfsprogs"),
     ]
     missing = [package for is_needed, path, package in needs if is_needed and not target.has(path)]
-    if not any(target.path("/boot").glob("vmlinuz-*")):
-        system = _os_release(target, "ID")
+    if not has_kernel(target):
+        system = os_release(target, "ID")
         if system not in _KERNELS:
             raise OrderError("the image has no kernel in /boot, and is neither Debian nor Ubuntu")
         missing.append(_KERNELS[system])
     return missing
 
 
-def install_now(target: Target, packages: list[str]) -> None:
-    """Install from the ramdisk's network, starting no service."""
+def has_kernel(target: Target) -> bool:
+    return any(target.path("/boot").glob("vmlinuz-*"))
+
+
+def uses_dracut(target: Target) -> bool:
+    return target.has("/usr/bin/dracut") and not target.has("/usr/sbin/mkinitramfs")
+
+
+@contextmanager
+def from_ramdisk(target: Target) -> Iterator[None]:
+    """Let the target's apt use the ramdisk's name servers, and start no service."""
     target.write("/etc/resolv.conf", Path("/etc/resolv.conf").read_bytes())
     target.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)
-    target.run(*UPDATE)
-    target.run(*INSTALL, "--no-install-recommends", *packages)
+    yield
     target.remove("/usr/sbin", "policy-rc.d")
+
+
+def download(run: Run, pause: Callable[[float], None], arguments: Sequence[str], seconds: float) -> str | None:
+    """Fetch packages for `install`, and return a warning if that was done without one of the repositories."""
+    return _when_available(run, pause, "--download-only", arguments, seconds)
+
+
+def install(run: Run, arguments: Sequence[str]) -> None:
+    run(*_INSTALL, *arguments)
+
+
+def check(run: Run, pause: Callable[[float], None], arguments: Sequence[str], seconds: float) -> str | None:
+    """Like `download`, but only find out whether the repositories offer the packages and all that they depend on."""
+    return _when_available(run, pause, "--simulate", arguments, seconds)
+
+
+def _when_available(
+    run: Run, pause: Callable[[float], None], mode: str, arguments: Sequence[str], seconds: float
+) -> str | None:
+    """Try for `seconds` while the fault may pass. A package that the repositories do not have fails at once."""
+    began = time.monotonic()
+    while True:
+        # Without that option, an update that reaches nothing ends with status 0.
+        fault = unreached = _fault_of(run, *_UPDATE, "--error-on=any")
+        waited = time.monotonic() - began
+        # A repository that answers wrongly, as with a bad signature, fails the plain update too. It is not left out.
+        if not unreached or (waited >= min(seconds, _AWAIT_ALL_SECONDS) and not _fault_of(run, *_UPDATE)):
+            if not (refusal := _fault_of(run, *_INSTALL, mode, *arguments)):
+                return unreached and f"apt went on without a repository that it cannot reach: {unreached}"
+            if not unreached:
+                if unknown := _fault_of(run, *_INSTALL, "--simulate", *arguments):
+                    raise OrderError(
+                        f"apt cannot install {', '.join(one for one in arguments if one[0] != '-')}: {unknown}"
+                    )
+                fault = refusal
+        if waited >= seconds:
+            raise MirrorError(f"apt cannot fetch from its repositories: {fault}")
+        pause(_RETRY_SECONDS)
+
+
+def _fault_of(run: Run, *command: str) -> str | None:
+    try:
+        run(*command)
+    except CommandError as error:
+        return error.cause or str(error)
+    return None
 
 
 def _add_repository(target: Target, repository: AptRepository) -> None:
@@ -65,7 +133,7 @@ def _add_repository(target: Target, repository: AptRepository) -> None:
         target.write(f"/etc/apt/keyrings/{name}.asc", repository["key"])
         options.append(f"signed-by=/etc/apt/keyrings/{name}.asc")
     lines = []
-    for distribution in repository["distributions"] or [_os_release(target, "VERSION_CODENAME")]:
+    for distribution in repository["distributions"] or [os_release(target, "VERSION_CODENAME")]:
         # A flat repository is named by a path, and has no components.
         components = [] if distribution.endswith("/") else repository["components"] or ["main"]
         for suite in (distribution, *(f"{distribution}-{subrepo}" for subrepo in repository["subrepos"])):
@@ -74,7 +142,7 @@ def _add_repository(target: Target, repository: AptRepository) -> None:
     target.write(f"/etc/apt/sources.list.d/{name}.list", "".join(lines))
 
 
-def _os_release(target: Target, key: str) -> str:
+def os_release(target: Target, key: str) -> str:
     text = target.path("/etc/os-release").read_text() if target.has("/etc/os-release") else ""
     match = re.search(rf'^{key}="?([^"\n]*)', text, re.MULTILINE)
     return match[1] if match else ""

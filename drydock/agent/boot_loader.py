@@ -4,7 +4,9 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from drydock.agent import apt
 from drydock.agent.orders import InstallOrder
+from drydock.agent.session import OrderError
 from drydock.agent.storage import Storage
 from drydock.agent.target import Target
 
@@ -12,15 +14,22 @@ _FIRMWARE_LABEL = "drydock"
 _READ_BY_INITRAMFS = ("/etc/modprobe.d/", "/etc/initramfs-tools/")
 
 
+def check(target: Target, order: InstallOrder) -> None:
+    """Raise if the image's initramfs could not be made to find the order's storage."""
+    for module in _dracut_modules(order) if apt.uses_dracut(target) else ():
+        if not any(target.path("/usr/lib/dracut/modules.d").glob(f"[0-9]*{module}")):
+            raise OrderError(f"the image's dracut lacks the module {module}, which the node's storage needs")
+
+
 def install(target: Target, order: InstallOrder, storage: Storage) -> None:
-    _update_initramfs(target, order, is_stale=bool(storage.shared_disks))
+    arguments = [*make_initramfs(target, order, is_stale=bool(storage.shared_disks)), *order["kernel_arguments"]]
     if order["boot_mode"] == "uefi":
         _install_for_uefi(target, storage)
     else:
         for device, _ in storage.boot_disks:
             target.run("grub-install", "--target=i386-pc", device)
     # In GRUB's own settings, so that the parameters outlast a kernel upgrade.
-    target.write("/etc/default/grub.d/99-drydock.cfg", grub_settings(order["kernel_arguments"]))
+    target.write("/etc/default/grub.d/99-drydock.cfg", grub_settings(arguments))
     target.run("grub-mkconfig", "--output=/boot/grub/grub.cfg")
 
 
@@ -39,15 +48,33 @@ def grub_settings(arguments: Sequence[str]) -> str:
     )
 
 
-def _update_initramfs(target: Target, order: InstallOrder, is_stale: bool) -> None:
-    if order["raid_arrays"]:
-        target.write("/etc/mdadm/mdadm.conf", "MAILADDR root\n" + target.shell.run("mdadm", "--detail", "--scan"))
+def make_initramfs(target: Target, order: InstallOrder, is_stale: bool = False) -> list[str]:
+    """Return the kernel arguments that it needs."""
+    arrays = target.shell.run("mdadm", "--detail", "--scan") if order["raid_arrays"] else ""
+    if arrays:
+        target.write("/etc/mdadm/mdadm.conf", "MAILADDR root\n" + arrays)
+    versions = [kernel.name.removeprefix("vmlinuz-") for kernel in target.path("/boot").glob("vmlinuz-*")]
+    if apt.uses_dracut(target):
+        if modules := _dracut_modules(order):
+            target.write("/etc/dracut.conf.d/90-drydock.conf", f'add_dracutmodules+=" {" ".join(modules)} "\n')
+        for version in versions:
+            # By default dracut may fit the initramfs to the running system, and that is the ramdisk.
+            target.run("dracut", "--force", "--no-hostonly", f"/boot/initrd.img-{version}", version)
+        # It assembles no array or volume group that is not named to it (dracut.cmdline(7), rd.auto).
+        return [
+            *(f"rd.md.uuid={uuid}" for uuid in re.findall(r"\bUUID=([0-9a-f:]+)", arrays)),
+            *(f"rd.lvm.vg={group['name']}" for group in order["volume_groups"]),
+        ]
     # Arrays need no new initramfs. They are made with --homehost=any, so the image's initramfs assembles them.
     is_stale |= any(file["path"].startswith(_READ_BY_INITRAMFS) for file in order["files"])
-    for kernel in target.path("/boot").glob("vmlinuz-*"):
-        version = kernel.name.removeprefix("vmlinuz-")
+    for version in versions:
         if is_stale or not target.has(f"/boot/initrd.img-{version}"):
             target.run("update-initramfs", "-c", "-k", version)
+    return []
+
+
+def _dracut_modules(order: InstallOrder) -> list[str]:
+    return [name for name, used in (("mdraid", order["raid_arrays"]), ("lvm", order["volume_groups"])) if used]
 
 
 def _install_for_uefi(target: Target, storage: Storage) -> None:

@@ -1,11 +1,12 @@
 """Runs once in the installed system: installs packages, enables the boot actions' units and tells the service."""
 
 import json
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from drydock.agent import apt
+from drydock.agent import apt, clock
 from drydock.agent.link import DismissedError, Link
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
@@ -17,14 +18,21 @@ HOST_KEY = Path("/etc/ssh/ssh_host_ed25519_key.pub")
 """It is the message of the report, so that the service can later tell this system from any other."""
 
 _UNIT_TYPES = (".service", ".target", ".timer", ".socket", ".path", ".mount", ".automount", ".swap", ".slice")
+_MIRROR_SECONDS = 600
 
 
 def finish_install(order: Mapping[str, Any], shell: Shell, link: Link) -> list[str]:
     """Return the units to start. The caller does so after the report, since one may reboot or change the network."""
+    # A link and an address satisfy network-online.target, while the switch may hold the port for another minute.
+    # This waits until the service answers. Some BMCs put their own time into the hardware clock at each start.
+    if clock.follow_service(shell, link):
+        clock.save(shell)
+    _report(link, "progress", "the system has booted", "")
     try:
         if order["packages"]:
-            shell.run(*apt.UPDATE)
-            shell.run(*apt.INSTALL, *order["packages"])
+            if unreached := apt.download(shell.run, time.sleep, order["packages"], _MIRROR_SECONDS):
+                shell.note(f"Warning: {unreached}")
+            apt.install(shell.run, order["packages"])
         units = _enable(shell, order["units"])
     except OrderError as error:
         _report(link, "boot_failed", str(error), shell.log)
@@ -57,7 +65,7 @@ def _report(link: Link, kind: str, message: str, log: str) -> None:
 def main() -> None:
     order = json.loads(ORDER_FILE.read_text())
     shell = Shell()
-    units = finish_install(order, shell, Link(order["url"], order["token"]))
+    units = finish_install(order, shell, Link(order["url"], order["token"], complain=print))
     ORDER_FILE.unlink()
     if units:
         shell.run("systemctl", "start", "--no-block", "--", *units)

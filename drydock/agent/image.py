@@ -3,7 +3,10 @@
 import hashlib
 import http.client
 import shutil
+import time
 import urllib.error
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from drydock.agent.link import Link
@@ -11,61 +14,91 @@ from drydock.agent.orders import RootImage
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
-_TRIES = 5
+_STALL_SECONDS = 180.0
 _RETRY_SECONDS = 2.0
+_REPORT_SECONDS = 60.0
 _COMPRESSORS = {b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz", b"\x1f\x8b": "gzip"}
 _SUFFIXES = {"zstd": ".zst", "xz": ".xz", "gzip": ".gz"}
 
 
 def fetch(link: Link, image: RootImage, destination: Path) -> None:
+    """A download that breaks off is resumed, until none has brought a new byte for some minutes."""
     if image["size"] > (free := shutil.disk_usage(destination.parent).free):
         raise OrderError(f"the image takes {image['size'] >> 20} MiB, and the ramdisk has room for {free >> 20} MiB")
-    for _ in range(_TRIES):
-        try:
-            size, found = _download(link, image["path"], destination)
-        except urllib.error.HTTPError as error:
-            error.close()
-            fault = f"HTTP {error.code}"
-            if error.code < 500:
-                break
-        except (OSError, http.client.HTTPException) as error:
-            fault = str(error) or type(error).__name__
-        else:
-            if found == image["sha256"]:
-                return
-            if size >= image["size"]:
-                raise OrderError(f"the image's SHA-256 is {found}, not {image['sha256']}. No disk was written")
-            fault = f"it ended after {size} of {image['size']} bytes"
+    destination.write_bytes(b"")
+    furthest, stalled = 0, 0.0
+    while True:
+        began = time.monotonic()
+        fault = _download(link, image, destination)
+        if (size := destination.stat().st_size) >= image["size"]:
+            break
+        fault = fault or f"it ended after {size} of {image['size']} bytes"
+        stalled = 0 if size > furthest else stalled + time.monotonic() - began + _RETRY_SECONDS
+        furthest = max(furthest, size)
+        if stalled > _STALL_SECONDS:
+            raise OrderError(f"cannot fetch {image['path']}: {fault}. No disk was written")
         link.pause(_RETRY_SECONDS)
-        # A report waits until the service answers, so a restart of the service costs only one try.
+        # A report waits until the service answers, so the time that the service is down does not count.
         link.report("progress", f"Fetching the image again: {fault}")
-    raise OrderError(f"cannot fetch {image['path']}: {fault}. No disk was written")
+    with destination.open("rb") as stream:
+        if (found := hashlib.file_digest(stream, "sha256").hexdigest()) != image["sha256"]:
+            raise OrderError(f"the image's SHA-256 is {found}, not {image['sha256']}. No disk was written")
 
 
 def unpack(shell: Shell, archive: Path, image_format: str, root: Path) -> None:
-    compressor = _compressor(archive)
     if image_format == "tar":
-        keep_all = ("--numeric-owner", "--preserve-permissions", "--xattrs", "--xattrs-include=*")
-        decompress = [f"--use-compress-program={compressor}"] if compressor else []
-        shell.run("tar", "--extract", *keep_all, *decompress, "--warning=no-timestamp", "-f", archive, "-C", root)
-        return
-    if compressor:
-        shell.run(compressor, "--decompress", archive.rename(f"{archive}{_SUFFIXES[compressor]}"))
-    mounted = archive.with_name("mounted")
-    mounted.mkdir()
+        extract(shell, archive, root)
+    else:
+        with mounted(shell, archive, image_format) as tree:
+            shell.run("cp", "--archive", f"{tree}/.", root)
+
+
+def extract(shell: Shell, archive: Path, root: Path, left_out: Sequence[str] = ()) -> None:
+    keep_all = ("--numeric-owner", "--preserve-permissions", "--xattrs", "--xattrs-include=*")
+    options = [f"--use-compress-program={compressor}"] if (compressor := _compressor(archive)) else []
+    options += [f"--exclude={pattern}" for pattern in left_out]
+    shell.run("tar", "--extract", *keep_all, *options, "--warning=no-timestamp", "-f", archive, "-C", root)
+
+
+@contextmanager
+def mounted(shell: Shell, archive: Path, image_format: str) -> Iterator[Path]:
+    """Mount the image of a filesystem, read-only. A compressed one is first replaced by its content."""
+    if compressor := _compressor(archive):
+        packed = archive.rename(f"{archive}{_SUFFIXES[compressor]}")
+        shell.run(compressor, "--decompress", packed)
+        packed.unlink(missing_ok=True)
+    tree = archive.with_name("mounted")
+    tree.mkdir(exist_ok=True)
     shell.run("modprobe", "loop", check=False)
-    shell.run("mount", "-t", image_format, "-o", "loop,ro", archive, mounted)
-    shell.run("cp", "--archive", f"{mounted}/.", root)
-    shell.run("umount", mounted)
+    shell.run("mount", "-t", image_format, "-o", "loop,ro", archive, tree)
+    try:
+        yield tree
+    finally:
+        shell.run("umount", tree, check=False)
 
 
-def _download(link: Link, path: str, destination: Path) -> tuple[int, str]:
-    digest = hashlib.sha256()
-    with link.download(path) as response, destination.open("wb") as stream:
-        while block := response.read(2**20):
-            digest.update(block)
-            stream.write(block)
-        return stream.tell(), digest.hexdigest()
+def _download(link: Link, image: RootImage, destination: Path) -> str | None:
+    """Add to what `destination` holds, and return the fault if there was one that may pass."""
+    try:
+        with (
+            link.download(image["path"], destination.stat().st_size) as response,
+            destination.open("ab" if response.status == http.HTTPStatus.PARTIAL_CONTENT else "wb") as stream,
+        ):
+            reported = time.monotonic()
+            # Unlike `read`, this hands over what has arrived before the connection breaks.
+            while block := response.read1(2**20):
+                stream.write(block)
+                if time.monotonic() > reported + _REPORT_SECONDS:
+                    link.report("progress", f"Fetching the image: {100 * stream.tell() // image['size']}%")
+                    reported = time.monotonic()
+    except urllib.error.HTTPError as error:
+        error.close()
+        if error.code < 500:
+            raise OrderError(f"cannot fetch {image['path']}: HTTP {error.code}. No disk was written") from error
+        return f"HTTP {error.code}"
+    except (OSError, http.client.HTTPException) as error:
+        return str(error) or type(error).__name__
+    return None
 
 
 def _compressor(archive: Path) -> str | None:

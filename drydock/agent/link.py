@@ -3,11 +3,13 @@
 import http.client
 import json
 import secrets
+import ssl
 import threading
 import urllib.error
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, cast
 
 from drydock.agent.orders import ABILITIES, VERSION, Hello, Order
@@ -25,12 +27,43 @@ class DismissedError(Exception):
 class Link:
     """The agent's HTTP client. It retries while the service is down, since tasks resume after a restart."""
 
-    def __init__(self, url: str, token: str | None = None, stop: threading.Event | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str | None = None,
+        stop: threading.Event | None = None,
+        complain: Callable[[str], None] | None = None,
+    ) -> None:
+        self._complain = complain
         self.url = url.rstrip("/")
         # Made here, once per boot, so that a hello whose reply was lost can be sent again.
         self.token = token or secrets.token_hex(32)
         self._stop = stop or threading.Event()
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        self._last_fault = ""
+        self.warnings: list[str] = []
+        """What the operator should know of an order that succeeded. They go with its last report."""
+
+    def service_time(self) -> float | None:
+        """Wait until the service answers, and return the `Date` of its reply if it has one."""
+        # A certificate cannot be checked before the clock is right. So this request carries no token.
+        unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+        handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=unchecked)
+        request = urllib.request.Request(f"{self.url}/images/ramdisk/kernel", method="HEAD")
+        while True:
+            try:
+                reply = urllib.request.build_opener(*handlers).open(request, timeout=_CALL_SECONDS)
+            except urllib.error.HTTPError as error:
+                reply = error
+            except (OSError, http.client.HTTPException) as error:
+                self._wait_out(error)
+                continue
+            with reply:
+                try:
+                    return parsedate_to_datetime(reply.headers.get("Date", "")).timestamp()
+                except ValueError:
+                    return None
 
     def hello(self, inventory: Mapping[str, Any]) -> None:
         self._call("/agent/hello", Hello(inventory=inventory, order_version=VERSION, abilities=ABILITIES))
@@ -58,11 +91,17 @@ class Link:
                 self.pause(_ALIVE_SECONDS)
                 self._call("/agent/alive", {})
 
-    def download(self, path: str) -> http.client.HTTPResponse:
-        """Open an image on the service. This waits for its turn, but unlike the other calls gives up at a fault."""
+    def download(self, path: str, start: int = 0) -> http.client.HTTPResponse:
+        """Open an image on the service. This waits for its turn, but unlike the other calls gives up at a fault.
+
+        The reply begins at the byte `start` only if its status is 206.
+        """
+        request = self._request(path)
+        if start:
+            request.add_header("Range", f"bytes={start}-")
         while True:
             try:
-                response: http.client.HTTPResponse = self._opener.open(self._request(path), timeout=_CALL_SECONDS)
+                response: http.client.HTTPResponse = self._opener.open(request, timeout=_CALL_SECONDS)
                 return response
             except urllib.error.HTTPError as error:
                 if error.code != http.HTTPStatus.SERVICE_UNAVAILABLE:
@@ -73,6 +112,13 @@ class Link:
     def pause(self, seconds: float) -> None:
         if self._stop.wait(seconds):
             raise DismissedError("the machine is stopping")
+
+    def _wait_out(self, error: Exception) -> None:
+        """Pause before another try. Each new cause is shown once, since the console is the only place left for it."""
+        if self._complain and repr(error) != self._last_fault:
+            self._complain(f"drydock: waiting for the service at {self.url}: {error}")
+        self._last_fault = repr(error)
+        self.pause(_RETRY_SECONDS)
 
     def _request(self, path: str, body: Mapping[str, Any] | None = None) -> urllib.request.Request:
         headers = {"X-Agent-Token": self.token, "Content-Type": "application/json"}
@@ -89,6 +135,6 @@ class Link:
                 with error:
                     if error.code < 500:
                         raise DismissedError(f"HTTP {error.code}: {error.read().decode(errors='replace')}") from error
-            except (OSError, http.client.HTTPException):
-                pass
-            self.pause(_RETRY_SECONDS)
+                self._wait_out(error)
+            except (OSError, http.client.HTTPException) as error:
+                self._wait_out(error)

@@ -14,8 +14,8 @@ _GROUP = bytes.fromhex("0180c200000e")
 _SOL_PACKET, _ADD_MEMBERSHIP = 263, 1
 _END, _CHASSIS, _PORT, _SYSTEM_NAME = 0, 1, 2, 5
 _MAC_SUBTYPES = {_CHASSIS: 4, _PORT: 3}
-# Ports that were just brought up need a moment to show a link.
-_LEAST_SECONDS = 5
+# Ports that were just brought up need a while to show a link, and 10GBASE-T ones several seconds.
+_LEAST_SECONDS = 15
 
 
 def listen(nic_names: Sequence[str], seconds: float) -> dict[str, dict[str, str | None]]:

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from drydock.agent import apt, boot_loader, disks, hardware, image, lldp, system
+from drydock.agent import apt, boot_loader, clock, disks, firmware, hardware, image, lldp, system
 from drydock.agent.block import multipath, preflight
+from drydock.agent.checks.network import check_network
+from drydock.agent.checks.packages import check_image
 from drydock.agent.link import Link
 from drydock.agent.orders import EraseOrder, InstallOrder, Order
 from drydock.agent.session import OrderError
@@ -16,6 +18,7 @@ from drydock.agent.target import Target
 
 _ARCHIVE = Path("/tmp/image")
 _ROOT = Path("/target")
+_MIRROR_SECONDS = 600
 
 
 class RealMachine:
@@ -41,8 +44,15 @@ class RealMachine:
         with self._working(order, link) as progress:
             storage = Storage(shell, order)
             preflight.check(shell, order)
+            if order.get("check_network"):
+                progress("Checking the node's links and addresses")
+                check_network(shell, order["netplan"], hardware.list_nics(), link)
             progress("Fetching the image")
             image.fetch(link, order["image"], _ARCHIVE)
+            progress("Checking the image and its packages")
+            check_image(shell, order, _ARCHIVE, link)
+            if not clock.save(shell):
+                link.warnings.append("the hardware clock could not be set, so each boot may start at a wrong time")
             link.begin_writing("Writing the disks")
             progress("Partitioning and formatting")
             storage.build()
@@ -51,12 +61,10 @@ class RealMachine:
             image.unpack(shell, _ARCHIVE, order["image"]["format"], _ROOT)
             _ARCHIVE.unlink()
             progress("Configuring the system")
-            _lend_kernel_filesystems(target)
+            target.lend_kernel_filesystems()
             target.write("/etc/fstab", storage.fstab())
             apt.configure(target, order)
-            if missing := apt.missing_packages(target, order):
-                progress(f"Installing what the image lacks: {', '.join(missing)}")
-                apt.install_now(target, missing)
+            _add_packages(target, order, link, progress)
             multipath.configure(target, storage.shared_disks)
             system.configure(target, order, link)
             progress("Installing the boot loader")
@@ -104,9 +112,20 @@ def _admit_rescuers(shell: Shell, keys: list[str]) -> None:
     shell.run("sh", "-c", "mkdir -p /etc/dropbear && dropbear -R -s >/dev/null 2>&1", check=False)
 
 
-def _lend_kernel_filesystems(target: Target) -> None:
-    if not target.has("/lib/systemd/systemd"):
-        raise OrderError("the image is not a root filesystem with systemd: it has no /lib/systemd/systemd")
-    for name in ("/dev", "/proc", "/sys", "/run"):
-        target.path(name).mkdir(exist_ok=True)
-        target.shell.run("mount", "--bind", name, target.path(name))
+def _add_packages(target: Target, order: InstallOrder, link: Link, progress: Callable[[str], None]) -> None:
+    missing, wants_firmware = apt.missing_packages(target, order), firmware.is_wanted(target)
+    if not missing and not wants_firmware:
+        return
+    with apt.from_ramdisk(target):
+        # The firmware goes first, so that a new kernel's initramfs is made only once.
+        if wants_firmware:
+            progress("Installing NIC firmware and CPU microcode")
+            if warning := firmware.install(target, link.pause):
+                link.warnings.append(warning)
+        if missing:
+            arguments = ["--no-install-recommends", *missing]
+            progress(f"Fetching what the image lacks: {', '.join(missing)}")
+            if warning := apt.download(target.run, link.pause, arguments, _MIRROR_SECONDS):
+                link.warnings.append(warning)
+            progress(f"Installing what the image lacks: {', '.join(missing)}")
+            apt.install(target.run, arguments)

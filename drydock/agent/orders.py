@@ -170,6 +170,8 @@ class InstallOrder(Terms, SystemSettings):
     volume_groups: list[VolumeGroup]
     filesystems: list[Filesystem]
     netplan: Mapping[str, Any]
+    check_network: bool
+    """Whether to refuse the install if the node has no link, or another machine has its address."""
     kernel_arguments: list[str]
     files: list[File]
     units: list[File]

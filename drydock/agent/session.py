@@ -51,4 +51,4 @@ def run_session(machine: Machine, link: Link) -> None:
     except Exception as error:  # noqa: BLE001 - otherwise the task would wait out its deadline and learn nothing.
         link.report("failed", f"the agent crashed: {error!r}", traceback.format_exc())
     else:
-        link.report("done", log=log)
+        link.report("done", "\n".join(link.warnings), log)

@@ -8,6 +8,14 @@ from pathlib import Path
 from drydock.agent.session import OrderError
 
 
+class CommandError(OrderError):
+    """A command ended with a failure. `cause` is the last that it wrote."""
+
+    def __init__(self, words: list[str], status: int, cause: str, log: str) -> None:
+        super().__init__(f"`{shlex.join(words)}` ended with status {status}: {cause}", log)
+        self.cause = cause
+
+
 class Shell:
     """Runs commands and keeps a log of them."""
 
@@ -34,5 +42,5 @@ class Shell:
             self._lines.append(output[-5000:])
         if check and done.returncode:
             cause = " ".join((done.stderr.strip() or done.stdout.strip()).splitlines()[-3:])
-            raise OrderError(f"`{shlex.join(words)}` ended with status {done.returncode}: {cause}", self.log)
+            raise CommandError(words, done.returncode, cause, self.log)
         return done.stdout

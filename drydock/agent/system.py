@@ -21,7 +21,7 @@ After=network-online.target ssh.service
 [Service]
 Type=exec
 WorkingDirectory={HOME}
-ExecStart=/usr/bin/python3 -m drydock.agent.first_boot
+ExecStart=/usr/bin/python3 -u -m drydock.agent.first_boot
 
 [Install]
 WantedBy=multi-user.target
@@ -74,7 +74,7 @@ def configure_time_and_proxy(target: Target, order: SystemSettings) -> None:
 
 
 def prepare_first_boot(target: Target, order: InstallOrder, link: Link) -> None:
-    for module in ("first_boot", "link", "orders", "session", "shell", "apt", "target"):
+    for module in ("first_boot", "link", "orders", "session", "shell", "apt", "clock", "target"):
         target.write(f"{HOME}/drydock/agent/{module}.py", (_AGENT / f"{module}.py").read_bytes())
     reporter = b"#!/usr/bin/python3\n" + (_AGENT / "reporter.py").read_bytes()
     target.write("/usr/local/bin/drydock-signal", reporter, 0o755)

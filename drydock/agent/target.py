@@ -54,6 +54,11 @@ class Target:
     def run(self, *command: str, check: bool = True) -> str:
         return self.shell.run("chroot", self.root, *command, check=check)
 
+    def lend_kernel_filesystems(self) -> None:
+        for name in ("/dev", "/proc", "/sys", "/run"):
+            self.path(name).mkdir(exist_ok=True)
+            self.shell.run("mount", "--bind", name, self.path(name))
+
     def _cleared(self, inside: str) -> Path:
         """A link of that name is replaced, not followed: a masked unit points to /dev/null."""
         wanted = PurePosixPath(inside)

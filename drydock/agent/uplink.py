@@ -8,11 +8,12 @@ from ipaddress import ip_address, ip_interface
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from drydock.agent.hardware import list_nics
+from drydock.agent.hardware import SYS, list_nics, read
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
 _VLAN_DEVICE = "uplink"
+_CAUSES = "A NIC that is missing or stays down may lack its driver or firmware. A port with LACP needs a fallback"
 
 
 def connect(settings: Mapping[str, str]) -> tuple[str, str]:
@@ -20,8 +21,7 @@ def connect(settings: Mapping[str, str]) -> tuple[str, str]:
     while True:
         shell = Shell()
         nics = list_nics()
-        for nic in nics:
-            shell.run("ip", "link", "set", nic["name"], "up", check=False)
+        faults = {nic["name"]: bring_up(shell, nic["name"]) for nic in nics}
         for nic in nics:
             if settings.get("mac") in (None, nic["mac"]):
                 try:
@@ -30,9 +30,26 @@ def connect(settings: Mapping[str, str]) -> tuple[str, str]:
                     print(f"drydock: no way to the service through {nic['name']}: {error}")
                     shell.run("ip", "link", "delete", _VLAN_DEVICE, check=False)
                     shell.run("ip", "address", "flush", "dev", nic["name"], "scope", "global", check=False)
-        seen = ", ".join(f"{nic['name']} {nic['mac']}" for nic in nics) or "none"
-        print(f"drydock: waiting for a network on {settings.get('mac', 'any NIC')}. The NICs are: {seen}")
+        seen = ", ".join(f"{nic['name']} {nic['mac']} ({_state(nic['name'], faults)})" for nic in nics) or "none"
+        print(f"drydock: waiting for a network on {settings.get('mac', 'any NIC')}. The NICs are: {seen}. {_CAUSES}")
         time.sleep(2)
+
+
+def bring_up(shell: Shell, device: str) -> str | None:
+    """Return the fault, if there is one. A driver that lacks its firmware refuses."""
+    try:
+        shell.run("ip", "link", "set", "dev", device, "up")
+    except OrderError as error:
+        return str(error)
+    return None
+
+
+def has_link(device: str) -> bool:
+    return read(SYS / "class/net" / device / "carrier") == "1"
+
+
+def _state(device: str, faults: Mapping[str, str | None]) -> str:
+    return faults[device] or ("link" if has_link(device) else "no link")
 
 
 def _configure(shell: Shell, device: str, settings: Mapping[str, str]) -> str:

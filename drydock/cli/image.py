@@ -11,13 +11,17 @@ from drydock.cli.stopping import stop_requests
 from drydock.config.loading import load_config, register, state_dir_of
 from drydock.drivers.node.netboot import dnsmasq as supervisor
 from drydock.drivers.node.netboot.image_build import BuildSpec, build_ramdisk, build_root
-from drydock.drivers.node.netboot.image_contents import CannotLookError, check_holds_system
+from drydock.drivers.node.netboot.image_contents import CannotLookError, check_holds_system, holds_kernel
 from drydock.drivers.node.netboot.image_sources import download, format_of
 from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
 from drydock.drivers.node.netboot.options import OPTIONS, SECTION, directories_of
 from drydock.objects.errors import DrydockError
 
 _KEPT = "The service deletes the old file once no unfinished task and no node's record names it."
+_NO_KERNEL = (
+    "Note: the image has no kernel, so each install fetches one. The ramdisk must reach a package mirror from the "
+    "network that it boots on, by a route and a name server or through [netboot] http_proxy."
+)
 
 
 def directories(config_files: tuple[str, ...]) -> tuple[Path, Path]:
@@ -42,7 +46,9 @@ def image() -> None:
 @click.option("--only", type=click.Choice(["ramdisk", "root"]), help="Build just this one.")
 @click.option("--suite", default="bookworm", show_default=True, help="The Debian release.")
 @click.option("--mirror", "mirrors", multiple=True, help="A URL, a sources line or a sources file. May be repeated.")
-@click.option("--firmware", is_flag=True, help="Include non-free firmware for NICs.")
+@click.option(
+    "--firmware/--no-firmware", default=True, show_default=True, help="Include non-free NIC firmware and CPU microcode."
+)
 @click.option("--package", "packages", multiple=True, help="Add this package to the root image. May be repeated.")
 def build(
     config_files: tuple[str, ...],
@@ -84,11 +90,15 @@ def add(config_files: tuple[str, ...], name: str, source: str, sha256: str | Non
         store, image_format = store_of(config_files), format_of(path)
         try:
             check_holds_system(path, image_format)
+            has_kernel: bool | None = holds_kernel(path, image_format)
         except CannotLookError as error:
+            has_kernel = None
             click.echo(f"Warning: {path.name} was not checked for an operating system: {error}", err=True)
         before = _present(store, name)
-        added = store.add(name, path, image_format, sha256)
+        added = store.add(name, path, image_format, sha256, has_kernel)
     click.echo(f"Added {name} ({added.format}), SHA-256 {added.sha256}.")
+    if has_kernel is False:
+        click.echo(_NO_KERNEL)
     _say_if_replaced(before, added)
 
 

@@ -12,14 +12,22 @@ from drydock.agent.shell import Shell
 IMAGE = {"path": "/images/root/x", "size": 5, "sha256": hashlib.sha256(b"whole").hexdigest()}
 
 
+class Reply(io.BytesIO):
+    def __init__(self, content, status=200):
+        super().__init__(content)
+        self.status = status
+
+
 class Service:
     def __init__(self, *replies):
         self.replies = list(replies)
+        self.starts = []
 
-    def download(self, path):
+    def download(self, path, start):
+        self.starts.append(start)
         if isinstance(reply := self.replies.pop(0), Exception):
             raise reply
-        return io.BytesIO(reply)
+        return reply if isinstance(reply, Reply) else Reply(reply)
 
     def pause(self, seconds):
         pass
@@ -28,8 +36,21 @@ class Service:
         pass
 
 
-def test_a_download_that_breaks_off_starts_again(tmp_path):
-    fetch(Service(b"who", ConnectionRefusedError(), b"whole"), IMAGE, tmp_path / "image")
+def test_a_download_that_breaks_off_is_resumed(tmp_path):
+    service = Service(b"wh", ConnectionRefusedError(), Reply(b"o", 206), Reply(b"le", 206))
+    fetch(service, IMAGE, tmp_path / "image")
+    assert (tmp_path / "image").read_bytes() == b"whole"
+    assert service.starts == [0, 2, 2, 3]
+
+
+def test_a_server_that_ignores_the_range_starts_the_file_again(tmp_path):
+    fetch(Service(b"who", b"whole"), IMAGE, tmp_path / "image")
+    assert (tmp_path / "image").read_bytes() == b"whole"
+
+
+def test_each_new_byte_renews_the_patience(tmp_path):
+    replies = [reply for byte in b"whole" for reply in (*[TimeoutError()] * 50, Reply(bytes([byte]), 206))]
+    fetch(Service(*replies), IMAGE, tmp_path / "image")
     assert (tmp_path / "image").read_bytes() == b"whole"
 
 
@@ -38,7 +59,7 @@ def test_a_download_that_breaks_off_starts_again(tmp_path):
     [
         ([b"wrong"], "SHA-256"),
         ([urllib.error.HTTPError("", 404, "", {}, io.BytesIO())], "HTTP 404"),
-        ([b"w"] * 5, "ended after 1 of 5 bytes"),
+        ([b"w"] * 100, "ended after 1 of 5 bytes"),
     ],
 )
 def test_a_bad_image_is_refused(replies, cause, tmp_path):

@@ -1,6 +1,7 @@
 import shlex
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -75,10 +76,15 @@ class Node:
 
     log = "the log"
 
-    def __init__(self, failing=None, load_state="loaded"):
-        self.failing, self.load_state, self.reports = failing, load_state, []
+    def __init__(self, failing=None, load_state="loaded", time=None):
+        self.failing, self.load_state, self.time = failing, load_state, time
+        self.reports, self.commands = [], []
+
+    def service_time(self):
+        return self.time
 
     def run(self, *command, check=True):
+        self.commands.append(command)
         if self.failing in command:
             raise OrderError(f"{self.failing} failed")
         return self.load_state
@@ -87,6 +93,7 @@ class Node:
         self.reports.append(report)
 
 
+BOOTED = ("progress", "the system has booted", "")
 FIRST_BOOT = {"packages": ["jq"], "units": ["/u/a.service", "/u/a.service.d/b.conf", "/u/c@.service", "/u/d.target"]}
 
 
@@ -95,7 +102,13 @@ def test_a_first_boot_reports_once_and_starts_only_whole_units(tmp_path, monkeyp
     monkeypatch.setattr("drydock.agent.first_boot.HOST_KEY", tmp_path / "key.pub")
     node = Node()
     assert finish_install(FIRST_BOOT, node, node) == ["a.service", "d.target"]
-    assert node.reports == [("booted", "ssh-ed25519 AAAA", "the log")]
+    assert node.reports == [BOOTED, ("booted", "ssh-ed25519 AAAA", "the log")]
+
+
+def test_a_first_boot_sets_a_wrong_clock_before_it_runs_apt():
+    node = Node(time=time.time() + 86400)
+    finish_install(FIRST_BOOT, node, node)
+    assert [command[0] for command in node.commands[:4]] == ["timedatectl", "date", "hwclock", "env"]
 
 
 @pytest.mark.parametrize(
@@ -107,4 +120,4 @@ def test_a_first_boot_reports_once_and_starts_only_whole_units(tmp_path, monkeyp
 )
 def test_a_failed_first_boot_says_why_and_starts_nothing(node, cause):
     assert finish_install(FIRST_BOOT, node, node) == []
-    assert node.reports == [("boot_failed", cause, "the log")]
+    assert node.reports == [BOOTED, ("boot_failed", cause, "the log")]

@@ -154,6 +154,14 @@ def test_a_filesystem_that_the_tool_cannot_read_draws_a_warning(image, tmp_path)
     assert "debugfs cannot read it" in result.stderr
 
 
+@pytest.mark.parametrize("kind", ["tar", "squashfs", "ext4"])
+@pytest.mark.parametrize(("in_boot", "is_noted"), [("boot/vmlinuz-6.8", False), ("boot/config-6.8", True)])
+def test_an_image_with_no_kernel_is_noted(in_boot, is_noted, kind, image, tmp_path):
+    result = image("add", "noble", packed(tree_of(tmp_path, ["etc/os-release", in_boot]), kind))
+    assert result.exit_code == 0
+    assert ("the image has no kernel" in result.stdout) is is_noted
+
+
 def test_replacing_a_name_gives_both_digests(image, tmp_path, monkeypatch):
     first = hashlib.sha256(tarball(tmp_path).read_bytes()).hexdigest()
     for _ in range(2):

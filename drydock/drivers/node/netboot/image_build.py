@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import drydock.agent
+from drydock.agent import firmware
 from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
 from drydock.objects.errors import DrydockError
 
@@ -19,16 +20,19 @@ AGENT = Path(drydock.agent.__file__).parent
 _STORAGE_TOOLS = ("dosfstools", "e2fsprogs", "efibootmgr", "lvm2", "mdadm", "xfsprogs")
 # The generic kernel: Debian's cloud kernel lacks the drivers for most real disks and NICs.
 _BASE = ("busybox", "iproute2", "kmod", "linux-image-amd64", "python3", "udev", "zstd", *_STORAGE_TOOLS)
-_RAMDISK = (*_BASE, "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "xz-utils")
+_RAMDISK = (*_BASE, "ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "xz-utils")
 _ROOT = (
     *_BASE,
     *("ca-certificates", "curl", "dbus", "initramfs-tools", "netplan.io", "openssh-server", "sudo"),
     *("grub-efi-amd64-bin", "grub-pc-bin", "grub2-common", "systemd-resolved", "systemd-sysv", "systemd-timesyncd"),
 )
-_NIC_FIRMWARE = tuple(f"firmware-{name}" for name in ("bnx2", "bnx2x", "misc-nonfree", "netxen", "qlogic", "realtek"))
 _LEFT_OUT = (
     *(f"/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
     *(f"*/modules/*/kernel/{name}/*" for name in ("sound", "drivers/media", "drivers/net/wireless")),
+)
+_IF_NO_FIRMWARE = (
+    f". If they name firmware or microcode, the mirror or its sources line lacks the component {firmware.COMPONENT}: "
+    "add that, or build with --no-firmware"
 )
 
 
@@ -37,7 +41,8 @@ class BuildSpec:
     suite: str = "bookworm"
     mirrors: tuple[str, ...] = ()
     """As mmdebstrap takes them. With none, it uses Debian's own."""
-    firmware: bool = False
+    firmware: bool = True
+    """Whether to include NIC firmware and CPU microcode, which are not free software."""
     packages: tuple[str, ...] = ()
     """Added to the root image."""
 
@@ -60,7 +65,7 @@ def build_root(store: ImageStore, name: str, spec: BuildSpec) -> Image:
     with tempfile.TemporaryDirectory() as scratch:
         tarball = Path(scratch, "root.tar.zst")
         _mmdebstrap(spec, str(tarball), (*_ROOT, *spec.packages), _run_inside("root.sh"), ["--variant=minbase"])
-        return store.add(name, tarball)
+        return store.add(name, tarball, has_kernel=True)
 
 
 def _upload(source: Path, directory: str) -> str:
@@ -77,8 +82,8 @@ def _mmdebstrap(spec: BuildSpec, target: str, packages: Sequence[str], hooks: Se
     command = [
         "mmdebstrap",
         "--architectures=amd64",
-        f"--components={'main,non-free-firmware' if spec.firmware else 'main'}",
-        f"--include={','.join([*packages, *(_NIC_FIRMWARE if spec.firmware else ())])}",
+        f"--components=main,{firmware.COMPONENT}" if spec.firmware else "--components=main",
+        f"--include={','.join([*packages, *(firmware.packages_for(spec.suite) if spec.firmware else ())])}",
         "--dpkgopt=force-unsafe-io",
         *(f"--dpkgopt=path-exclude={pattern}" for pattern in _LEFT_OUT),
         "--dpkgopt=path-include=/usr/share/doc/*/copyright",
@@ -89,4 +94,5 @@ def _mmdebstrap(spec: BuildSpec, target: str, packages: Sequence[str], hooks: Se
     # INITRD=No keeps the kernel's package from building an initramfs that would be thrown away.
     environment = {**os.environ, "INITRD": "No"}
     if status := subprocess.run(command, stdin=subprocess.DEVNULL, env=environment, check=False).returncode:
-        raise DrydockError(f"mmdebstrap ended with status {status}: its own messages, above, say why")
+        advice = _IF_NO_FIRMWARE if spec.firmware else ""
+        raise DrydockError(f"mmdebstrap ended with status {status}: its own messages, above, say why{advice}")

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from drydock.drivers.node.netboot.image_sources import is_compressed, unpacked
 from drydock.objects.errors import DrydockError
+from drydock.objects.wording import listed
 
 # Any one will do, as a file or as a link. Both sides of a merged /usr are listed, so no link has to be followed.
 _SIGNS = (
@@ -44,6 +45,11 @@ def check_holds_system(path: Path, image_format: str) -> None:
     raise DrydockError(f"{path.name} holds no operating system at its top: {_cause(seen)}")
 
 
+def holds_kernel(path: Path, image_format: str) -> bool:
+    with closing(_LISTERS[image_format](path)) as listing:
+        return any(str(PurePosixPath(entry.lstrip("/"))).startswith("boot/vmlinuz-") for entry in listing)
+
+
 def _cause(names: list[str]) -> str:
     if "oci-layout" in names or ("manifest.json" in names and any(name.endswith(".tar") for name in names)):
         return "it holds a container image's layers, as `docker save` writes them. Use `docker export`"
@@ -54,8 +60,7 @@ def _cause(names: list[str]) -> str:
         return f"it holds the disk image {disks[0]!r}. Add the root filesystem of that"
     if not tops:
         return "it is empty"
-    listed = ", ".join(map(repr, tops[:_NAMES_SHOWN])) + (" and more" if len(tops) > _NAMES_SHOWN else "")
-    return f"it has no /etc/os-release, /sbin/init or /bin/sh, only {listed}"
+    return f"it has no /etc/os-release, /sbin/init or /bin/sh, only {listed([*map(repr, tops)], _NAMES_SHOWN)}"
 
 
 def _list_tar(path: Path) -> Generator[str, None, None]:

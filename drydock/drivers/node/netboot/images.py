@@ -33,6 +33,8 @@ class Image:
     format: str
     """One of FORMATS. The agent finds out by itself whether the file is compressed as well."""
     path: Path
+    has_kernel: bool | None = None
+    """None if nobody looked."""
 
     @property
     def url_path(self) -> str:
@@ -58,7 +60,7 @@ class ImageStore:
         try:
             record = json.loads(self._record(name).read_bytes())
             path = self._content(name, record["sha256"])
-            return Image(name, record["sha256"], path.stat().st_size, record["format"], path)
+            return Image(name, record["sha256"], path.stat().st_size, record["format"], path, record.get("has_kernel"))
         except FileNotFoundError:
             return None
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -75,7 +77,9 @@ class ImageStore:
         names = sorted(record.stem for record in self.directory.glob("root/*.json"))
         return [image for name in names if (image := self.find(name))]
 
-    def add(self, name: str, source: Path, format: str = "tar", sha256: str | None = None) -> Image:
+    def add(
+        self, name: str, source: Path, format: str = "tar", sha256: str | None = None, has_kernel: bool | None = None
+    ) -> Image:
         """Copy `source` in, in place of any image of that name. If `sha256` is given, it must be the file's."""
         check_name(name)
         if format not in FORMATS:
@@ -88,8 +92,8 @@ class ImageStore:
         _copy(source, path)
         self._start_grace(name)
         with replacing(self._record(name)) as record:
-            record.write(json.dumps({"sha256": found, "format": format}).encode())
-        return Image(name, found, path.stat().st_size, format, path)
+            record.write(json.dumps({"sha256": found, "format": format, "has_kernel": has_kernel}).encode())
+        return Image(name, found, path.stat().st_size, format, path, has_kernel)
 
     def remove(self, name: str) -> None:
         if not (re.fullmatch(_NAME, name) and self._record(name).is_file()):

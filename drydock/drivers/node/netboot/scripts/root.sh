@@ -9,5 +9,12 @@ sed -i '/^ARRAY/d' /etc/mdadm/mdadm.conf
 echo RESUME=none >/etc/initramfs-tools/conf.d/resume
 # The hook of initramfs-tools picks a checker by the build machine's root filesystem unless it is told.
 echo FSTYPE=ext4,xfs >/etc/initramfs-tools/conf.d/fsck
+# That of amd64-microcode does nothing unless the build machine's CPU is AMD's. Intel's takes every model by default.
+amd=/etc/default/amd64-microcode
+if [ -f $amd ]; then
+    cp -p $amd /tmp/amd64-microcode
+    echo AMD64UCODE_INITRAMFS=early >>$amd
+fi
 update-initramfs -c -k "$(ls /lib/modules)"
+[ ! -f $amd ] || mv /tmp/amd64-microcode $amd
 rm /etc/initramfs-tools/conf.d/fsck

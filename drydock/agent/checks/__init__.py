@@ -1,0 +1,1 @@
+"""What an install finds out before it writes to any disk."""
