@@ -8,17 +8,17 @@ _TIMEOUT_MINUTES = {
     "drydock_timeout": (5, "any other step, such as a power change. A step's own name can be set here too"),
     "create_network_template": (2, "setting up the site's networks"),
     "configure_user_credentials": (2, "setting up the site's SSH keys"),
-    "identify_node": (10, "a machine to boot from the network and report; 0 stands for a day"),
+    "identify_node": (30, "a machine to pass its self-test, boot from the network and report; 0 stands for a day"),
     "configure_hardware": (30, "inspecting a machine"),
     "apply_node_networking": (5, "laying out a node's network"),
     "apply_node_storage": (5, "laying out a node's disks"),
     "apply_node_platform": (5, "gathering a node's image and boot actions"),
-    "deploy_node": (45, "an install, and again for the first boot"),
+    "deploy_node": (45, "an install, and again for the first boot. With netboot, each report of progress renews it"),
     "bootaction_final_status": (15, "a node's boot actions to report"),
-    "destroy_node": (30, "erasing a node's disks"),
+    "destroy_node": (30, "erasing a node's disks. With netboot, each report of progress renews it"),
     "relabel_node": (5, "setting a node's labels"),
     "drain_node": (15, "a node's pods to leave it, with the direct Kubernetes driver"),
-    "await_ready": (15, "a drained node to be Ready again"),
+    "await_ready": (30, "a drained node to pass its self-test and be Ready again"),
 }
 
 OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {

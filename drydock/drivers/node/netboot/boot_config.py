@@ -2,11 +2,13 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from drydock.drivers.node.netboot.files import write_if_changed
 from drydock.drivers.node.netboot.images import INITRD, KERNEL
+from drydock.drivers.node.netboot.loaders import BIOS_LOADER, UEFI_LOADER, place_loaders
 from drydock.objects.errors import DrydockError
 from drydock.objects.fields import normalise_mac
 from drydock.objects.networks import Network
@@ -14,29 +16,37 @@ from drydock.objects.site import Site
 
 DNSMASQ_CONF = "dnsmasq.conf"
 
-_BIOS_LOADER = "undionly.kpxe"
-_UEFI_LOADER = "snponly.efi"
-_IPXE_DIRECTORIES = (Path("/usr/lib/ipxe"), Path("/usr/share/ipxe"))
 _SERVICE_URL = re.compile(r"https?://[A-Za-z0-9._:\[\]-]+(/[A-Za-z0-9._~%/-]*)?")
+# iPXE has no quoting. It expands ${...}, joins lines at a backslash, and takes a word such as || or #x as its own
+# (iPXE, src/core/exec.c). GRUB hands the kernel a quote or a backslash with one more backslash before it.
+_KERNEL_ARGUMENT = re.compile(r"""\w(?:(?!["'\\]|\$\{)[!-~])*""", re.ASCII)
+# The kernel cuts its command line off at 2048 bytes.
+_MOST_ARGUMENT_BYTES = 1024
+_DOWNLOAD_TRIES = 20
 
 # A BIOS tries its next device after any exit. UEFI firmware does so only after a failure, and else opens its menu.
 _LEAVE_IPXE = "iseq ${platform} efi && exit 1 || exit 0\n"
 
+# Any other kind of client, such as arm64 or UEFI's HTTP boot, could run neither loader and is offered none.
 _BOOT = (
+    "dhcp-match=set:bios,option:client-arch,0",
+    "dhcp-vendorclass=set:bios,PXEClient:Arch:00000",
     "dhcp-match=set:uefi,option:client-arch,7",
     "dhcp-match=set:uefi,option:client-arch,9",
-    f"dhcp-boot=tag:!ipxe,tag:!uefi,{_BIOS_LOADER}",
-    f"dhcp-boot=tag:!ipxe,tag:uefi,{_UEFI_LOADER}",
+    f"dhcp-boot=tag:!ipxe,tag:bios,{BIOS_LOADER}",
+    f"dhcp-boot=tag:!ipxe,tag:uefi,{UEFI_LOADER}",
     "dhcp-boot=tag:ipxe,boot.ipxe",
 )
 _PROXY_BOOT = tuple(
     f'pxe-service=tag:{tag},{firmware},"Drydock",{file}'
-    for firmware, loader in (("x86PC", _BIOS_LOADER), ("X86-64_EFI", _UEFI_LOADER), ("BC_EFI", _UEFI_LOADER))
+    for firmware, loader in (("x86PC", BIOS_LOADER), ("X86-64_EFI", UEFI_LOADER), ("BC_EFI", UEFI_LOADER))
     for tag, file in (("!ipxe", loader), ("ipxe", "boot.ipxe"))
 )
 
 
-def write_boot_config(site: Site, directory: Path, service_url: str, proxy: bool = False) -> list[str]:
+def write_boot_config(
+    site: Site, directory: Path, service_url: str, proxy: bool = False, loader_dir: Path | None = None
+) -> list[str]:
     """Write `dnsmasq.conf` and its TFTP root, and return what the operator should know.
 
     With `proxy`, dnsmasq gives out no addresses: it adds boot instructions to those of the site's own DHCP server.
@@ -59,30 +69,59 @@ def write_boot_config(site: Site, directory: Path, service_url: str, proxy: bool
         *_networks(site, proxy, notes),
     ]
     write_if_changed(directory / "tftp" / "boot.ipxe", _first_script(service_url).encode())
-    for loader in (_BIOS_LOADER, _UEFI_LOADER):
-        if source := next((path for place in _IPXE_DIRECTORIES if (path := place / loader).is_file()), None):
-            write_if_changed(directory / "tftp" / loader, source.read_bytes())
-        elif not (directory / "tftp" / loader).is_file():
-            notes.append(f"iPXE's {loader} was not found: install the ipxe package, or copy it to {directory / 'tftp'}")
+    notes += place_loaders(directory, loader_dir)
     write_if_changed(directory / DNSMASQ_CONF, "\n".join([*lines, ""]).encode())
     return notes
 
 
-def ramdisk_script(service_url: str, mac: str, lldp_seconds: int = 0, *, on_trial: bool = False) -> str:
-    """A machine that is `on_trial` may be nobody's, and then its agent restarts it."""
-    arguments = " ".join(
-        [*kernel_arguments(service_url, mac, lldp_seconds), *(["drydock.trial=1"] if on_trial else [])]
-    )
+def ramdisk_script(
+    service_url: str, mac: str, lldp_seconds: int = 0, extra: Sequence[str] = (), *, on_trial: bool = False
+) -> str:
+    """A machine that is `on_trial` may be nobody's, and then its agent restarts it.
+
+    The BMC was told to boot from the network once, so a download that fails is tried again. `--timeout` counts from
+    the last byte that arrived.
+    """
+    arguments = [*(["drydock.trial=1"] if on_trial else []), *kernel_arguments(service_url, mac, lldp_seconds, extra)]
     url = checked_url(service_url)
-    return f"#!ipxe\nkernel {url}/images/{KERNEL} initrd=initrd {arguments}\ninitrd {url}/images/{INITRD}\nboot\n"
+    return (
+        "#!ipxe\n"
+        "set fetches:int32 0\n"
+        ":fetch\n"
+        "imgfree\n"
+        f"kernel --timeout 120000 {url}/images/{KERNEL} initrd=initrd {' '.join(arguments)} || goto again\n"
+        f"initrd --timeout 120000 {url}/images/{INITRD} || goto again\n"
+        "boot\n"
+        ":again\n"
+        "inc fetches\n"
+        f"iseq ${{fetches}} {_DOWNLOAD_TRIES} && goto give_up ||\n"
+        "sleep 10\n"
+        "goto fetch\n"
+        ":give_up\n" + _LEAVE_IPXE
+    )
 
 
-def kernel_arguments(service_url: str, mac: str | None, lldp_seconds: int) -> list[str]:
+def kernel_arguments(service_url: str, mac: str | None, lldp_seconds: int, extra: Sequence[str] = ()) -> list[str]:
     """The agent configures the NIC that has `mac`. Without a valid one it tries them all."""
     arguments = [f"drydock.url={checked_url(service_url)}", f"drydock.lldp={lldp_seconds}"]
     with suppress(ValueError):
         arguments.append(f"drydock.mac={normalise_mac(mac or '')}")
-    return [*arguments, "console=tty0", "console=ttyS0,115200", "quiet"]
+    # The kernel writes only to the first serial port that is named (Linux, admin-guide/serial-console.rst).
+    names_port = any(argument.startswith("console=ttyS") for argument in extra)
+    return [*arguments, "console=tty0", *([] if names_port else ["console=ttyS0,115200"]), *extra]
+
+
+def checked_arguments(text: str) -> tuple[str, ...]:
+    """Split `[netboot] kernel_arguments` into words that both iPXE and GRUB pass on as they are."""
+    if len(text) > _MOST_ARGUMENT_BYTES:
+        raise DrydockError(f"[netboot] kernel_arguments may have at most {_MOST_ARGUMENT_BYTES} characters")
+    for word in text.split():
+        if not _KERNEL_ARGUMENT.fullmatch(word):
+            raise DrydockError(
+                f"[netboot] kernel_arguments has {word!r}, which the boot loaders would not pass on. "
+                "An argument is ASCII, starts with a letter or digit, and has no quote, backslash or ${"
+            )
+    return tuple(text.split())
 
 
 def local_disk_script() -> str:

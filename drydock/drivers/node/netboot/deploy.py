@@ -16,6 +16,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     abilities_of,
     await_agent,
     inventory_of,
+    new_progress,
     order_terms,
     send_order,
     stop_step,
@@ -28,6 +29,12 @@ from drydock.objects.boot_actions import SignalStatus
 from drydock.objects.effects import ExpectSignals, SaveBuildData, Say
 from drydock.objects.machines import BootDevice, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+
+_IF_NO_FIRST_BOOT = (
+    "Look at the machine's console. If the system has not started, check that Secure Boot is off and that the firmware "
+    "boots from the disk. If it has, it cannot reach [netboot] url: check its addresses, VLANs and bonds against the "
+    "switch, and that the image has the NICs' firmware"
+)
 
 
 class NetbootInstall:
@@ -60,7 +67,17 @@ class NetbootInstall:
         image = image_of(context, self._images)
         awaited = [{"id": one.action_id, "name": one.name} for one in signals if one.status is SignalStatus.INCOMPLETE]
         reporting, terms = Signals(url=report_url, key=key, actions=awaited), order_terms(context, self._settings)
-        order = orders.install_order(site, node, inventory, image, assets, self._settings.platform, reporting, terms)
+        order = orders.install_order(
+            site,
+            node,
+            inventory,
+            image,
+            assets,
+            self._settings.platform,
+            reporting,
+            terms,
+            self._settings.check_network,
+        )
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
         installing = {"owned_disks": owned, "design_digest": context.task.design_digest, "image": image.ref}
@@ -98,4 +115,6 @@ def _await_first_boot(context: StepContext) -> Outcome:
         return Failed(failed["message"], effects=[SaveBuildData("deploy:first_boot", "text/plain", failed["log"])])
     if booted := context.inbox.get("booted"):
         return Done(progress=SYSTEM_IS_UP.to(True), effects=[update(context, host_key=booted["message"] or None)])
-    return Wait(LOOK_AGAIN_SECONDS, "the installed system to boot and report")
+    if new_progress(context):
+        return Wait(LOOK_AGAIN_SECONDS, "the installed system, which has booted, to install its packages and report")
+    return Wait(LOOK_AGAIN_SECONDS, "the installed system to boot and report", advice=_IF_NO_FIRST_BOOT)

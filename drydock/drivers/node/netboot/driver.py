@@ -1,7 +1,6 @@
 """The `netboot` driver: Drydock's own installer, over iPXE and a ramdisk."""
 
 import ipaddress
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
@@ -11,15 +10,15 @@ from oslo_config import cfg
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import routes
 from drydock.drivers.node.netboot.boot_config import DNSMASQ_CONF, write_boot_config
+from drydock.drivers.node.netboot.design_checks import check_images
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.options import OPTIONS, SECTION, Settings
 from drydock.drivers.node.netboot.recipes import node_recipes
 from drydock.drivers.node.netboot.system_settings import system_settings
 from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Recipe, Step, StepContext
-from drydock.objects.documents import DocumentId
 from drydock.objects.effects import Say
-from drydock.objects.findings import Finding, Level
+from drydock.objects.findings import Finding
 from drydock.objects.machines import ImageRef, NodeRecord, NodeState
 from drydock.objects.outcomes import Done, Outcome
 from drydock.objects.site import Site
@@ -47,21 +46,7 @@ class NetbootDriver:
         return node_recipes(self._services, self._images, self._settings)
 
     def check_design(self, site: Site) -> Sequence[Finding]:
-        users: dict[str, list[str]] = defaultdict(list)
-        for node in site.nodes.values():
-            if node.image:
-                users[node.image].append(node.name)
-        return [
-            Finding(
-                "DD3001",
-                Level.WARNING,
-                f"there is no image {image}, so {len(names)} node(s) cannot be deployed",
-                tuple(DocumentId("BaremetalNode", name) for name in names),
-                remedy="Make it with `drydock image build`, or add one with `drydock image add`.",
-            )
-            for image, names in users.items()
-            if self._images.find(image) is None
-        ]
+        return list(check_images(site, self._images, self._settings))
 
     def check_health(self) -> None:
         """It needs no other service."""
@@ -69,7 +54,9 @@ class NetbootDriver:
     def machine_routes(self) -> Mapping[str, object]:
         mailroom = self._services.mailroom
         return {
-            "/boot/ipxe": routes.BootScript(mailroom, self._settings.url, self._settings.lldp_seconds),
+            "/boot/ipxe": routes.BootScript(
+                mailroom, self._settings.url, self._settings.lldp_seconds, self._settings.kernel_arguments
+            ),
             "/agent/hello": routes.Hello(mailroom),
             "/agent/order": routes.Order(mailroom),
             "/agent/report": routes.Report(mailroom),
@@ -101,7 +88,9 @@ class NetbootDriver:
 
     def _write_boot_config(self, context: StepContext) -> Outcome:
         settings = self._settings
-        notes = write_boot_config(context.site, settings.boot_dir, settings.url, settings.proxy_dhcp)
+        notes = write_boot_config(
+            context.site, settings.boot_dir, settings.url, settings.proxy_dhcp, settings.loader_dir
+        )
         return Done(effects=[*map(Say, notes), Say(f"Wrote {settings.boot_dir / DNSMASQ_CONF}.")])
 
     def _check_system_settings(self, context: StepContext) -> Outcome:

@@ -5,6 +5,7 @@ import ipaddress
 import shlex
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -34,10 +35,11 @@ def uses_virtual_media(node: Node) -> bool:
 
 
 class Media:
-    def __init__(self, oob: Oob, images: ImageStore, service_url: str) -> None:
+    def __init__(self, oob: Oob, images: ImageStore, service_url: str, extra_arguments: Sequence[str] = ()) -> None:
         self._oob = oob
         self._images = images
         self._service_url = service_url
+        self._extra_arguments = extra_arguments
 
     def check(self, site: Site, node: Node) -> None:
         """Raise what `insert` would, while the machine still runs. Only by ejecting can a driver be asked."""
@@ -48,7 +50,7 @@ class Media:
             self.eject(node)
 
     def insert(self, site: Site, node: Node, lldp_seconds: int) -> None:
-        arguments = kernel_arguments(self._service_url, node.boot_mac, lldp_seconds)
+        arguments = kernel_arguments(self._service_url, node.boot_mac, lldp_seconds, self._extra_arguments)
         self._make_cd(_name(node), arguments + uplink_arguments(site, node, self._service_url))
         url = f"{self._service_url}/images/{_name(node)}"
         self._drive().boot_from_image(node.bmc, url, node.hardware.boot_mode)

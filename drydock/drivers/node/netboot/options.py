@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oslo_config import cfg
 
-from drydock.drivers.node.netboot.boot_config import checked_url
+from drydock.drivers.node.netboot.boot_config import checked_arguments, checked_url
 from drydock.drivers.node.netboot.system_settings import PlatformSettings
 from drydock.drivers.plugin import Environment
 
@@ -17,6 +17,20 @@ OPTIONS = (
         sample_default="<state_dir>/netboot",
         help="Where prepare_site writes dnsmasq's configuration and TFTP root.",
     ),
+    cfg.StrOpt(
+        "loader_dir", help="Holds your own undionly.kpxe and snponly.efi, to serve in place of the ipxe package's."
+    ),
+    cfg.StrOpt(
+        "kernel_arguments",
+        default="",
+        help="Added to the ramdisk's kernel command line, as in `console=ttyS1,115200 iommu=pt`.",
+    ),
+    cfg.BoolOpt(
+        "check_network",
+        default=True,
+        help="Refuse an install, before any disk is written, if none of the node's interfaces has a link or "
+        "another machine answers for one of its static addresses.",
+    ),
     cfg.BoolOpt("proxy_dhcp", default=False, help="Leave addresses to the site's own DHCP server."),
     cfg.IntOpt("lldp_seconds", default=35, min=0, help="The longest that prepare_nodes listens for each NIC's switch."),
     cfg.BoolOpt(
@@ -25,7 +39,7 @@ OPTIONS = (
         help="Leave a machine on when its agent reports a failure, and let the Region's keys log in as root.",
     ),
     cfg.ListOpt("ntp_servers", default=[], help="Time servers for installed systems."),
-    cfg.StrOpt("http_proxy", secret=True, help="The HTTP and HTTPS proxy for installed systems."),
+    cfg.StrOpt("http_proxy", secret=True, help="The HTTP and HTTPS proxy for installs and for installed systems."),
     cfg.ListOpt("no_proxy", default=[], help="Hosts that installed systems reach without the proxy."),
     cfg.StrOpt("admin_user", default="drydock", help="The account that gets the Region's SSH keys, and sudo."),
 )
@@ -43,6 +57,9 @@ class Settings:
     report_url: str
     image_dir: Path
     boot_dir: Path
+    loader_dir: Path | None
+    kernel_arguments: tuple[str, ...]
+    check_network: bool
     lldp_seconds: int
     proxy_dhcp: bool
     keep_failed_ramdisk: bool
@@ -57,6 +74,9 @@ class Settings:
             report_url=environment.report_url,
             image_dir=image_dir,
             boot_dir=boot_dir,
+            loader_dir=Path(section.loader_dir).expanduser() if section.loader_dir else None,
+            kernel_arguments=checked_arguments(section.kernel_arguments),
+            check_network=section.check_network,
             lldp_seconds=section.lldp_seconds,
             proxy_dhcp=section.proxy_dhcp,
             keep_failed_ramdisk=section.keep_failed_ramdisk,

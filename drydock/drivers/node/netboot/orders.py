@@ -50,6 +50,7 @@ def install_order(
     platform: PlatformSettings,
     signals: wire.Signals,
     terms: wire.Terms,
+    checks_network: bool = True,
 ) -> wire.InstallOrder:
     layout = lay_out_disks(node, inventory)
     return {
@@ -67,6 +68,7 @@ def install_order(
         "volume_groups": list(map(_group, layout.groups)),
         "filesystems": list(map(_filesystem, layout.filesystems)),
         "netplan": lay_out_network(site, node, inventory),
+        "check_network": checks_network,
         "kernel_arguments": _kernel_arguments(node),
         "files": list(map(_file, assets.files)),
         "units": list(map(_file, assets.units)),

@@ -9,20 +9,31 @@ from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.effects import OpenMailbox, SaveBuildData, SendOrder
+from drydock.objects.effects import OpenMailbox, SaveBuildData, Say, SendOrder
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
-from drydock.objects.progress import Namespace
+from drydock.objects.progress import Key, Namespace
 
 # Every message from a machine wakes its task, so this is only a safety net.
 LOOK_AGAIN_SECONDS = 60
 _STRANGERS_LISTED = 5
+_WARNINGS_SHOWN = 10
 _KEYS = Namespace("netboot")
 SYSTEM_IS_UP = _KEYS.key("system_is_up", False)
 AGENT_GAVE_UP = _KEYS.key("agent_gave_up", False)
 MAY_BE_IN_RAMDISK = _KEYS.key("may_be_in_ramdisk", False)
+_HEARD_AT: Key[float | None] = _KEYS.key("heard_at", None)
+"""When the last report of progress that a step has seen arrived."""
+
+_IF_NO_HELLO = (
+    "Look at the machine's console. The usual causes are a self-test that takes longer than the limit, Secure Boot "
+    "being on, {path}, a switch port with LACP and no fallback, and a NIC whose driver or firmware the ramdisk lacks"
+)
+_OVER_PXE = "PXE being off on the NIC, no answer from DHCP (is `drydock dnsmasq` running?)"
+_OVER_MEDIA = "firmware that passes over the virtual CD"
+_IF_SILENT = "The limit counts from the agent's last report. Look at the machine's console"
 
 
 def boot_steps(oob: Oob, mailroom: Mailroom, media: Media, settings: Settings) -> tuple[Step, ...]:
@@ -56,14 +67,22 @@ def stop_ramdisk(context: StepContext, oob: Oob, media: Media) -> Outcome:
 
 
 def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
-    """Wait for the agent to carry out its order, and keep its log as build data."""
+    """Wait for the agent to carry out its order, and keep its log as build data. Progress renews the deadline."""
+    latest = context.inbox.get("progress", {})
+    heard = _HEARD_AT.to(latest.get("at"))
     if failed := context.inbox.get("failed"):
         log = SaveBuildData(generator, "text/plain", failed["log"])
         return Failed(failed["message"], progress=AGENT_GAVE_UP.to(True), effects=[log])
     if done := context.inbox.get("done"):
-        return Done(effects=[SaveBuildData(generator, "text/plain", done["log"])])
-    latest = context.inbox.get("progress")
-    return Wait(LOOK_AGAIN_SECONDS, f"{what} ({latest['message']})" if latest else what)
+        warnings = [Say(f"Warning: {line.rstrip('.')}.") for line in done["message"].splitlines()[:_WARNINGS_SHOWN]]
+        return Done(progress=heard, effects=[SaveBuildData(generator, "text/plain", done["log"]), *warnings])
+    reason = f"{what} ({latest['message']})" if latest else what
+    return Wait(LOOK_AGAIN_SECONDS, reason, progress=heard, renews=new_progress(context), advice=_IF_SILENT)
+
+
+def new_progress(context: StepContext) -> bool:
+    """Whether the machine has reported progress that `await_agent` has not seen. The text may be the same as before."""
+    return bool(context.inbox.get("progress", {}).get("at") != _HEARD_AT.of(context))
 
 
 def abilities_of(context: StepContext) -> list[str]:
@@ -116,7 +135,8 @@ def _identify(context: StepContext, mailroom: Mailroom) -> Outcome:
         return Failed(refused["message"])
     identity = record_of(context).identity
     awaited = f"the machine ({identity}) to boot from the network and report"
-    return Wait(LOOK_AGAIN_SECONDS, awaited + _strangers(context, mailroom))
+    advice = _IF_NO_HELLO.format(path=_OVER_MEDIA if uses_virtual_media(context.node) else _OVER_PXE)
+    return Wait(LOOK_AGAIN_SECONDS, awaited + _strangers(context, mailroom), advice=advice)
 
 
 def _strangers(context: StepContext, mailroom: Mailroom) -> str:

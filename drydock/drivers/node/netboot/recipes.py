@@ -33,7 +33,7 @@ _FOUND_BLANK = Namespace("netboot").key("found_blank", False)
 
 
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
-    media = Media(services.oob, images, settings.url)
+    media = Media(services.oob, images, settings.url, settings.kernel_arguments)
     guards = Guards(services, images, media)
     install = NetbootInstall(services, images, settings).steps(media)
     power_down = stop_step("stop_ramdisk", services.oob, media)

@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -45,10 +46,11 @@ class _Report(BaseModel):
 class BootScript:
     """Serves the iPXE script, which boots either the ramdisk or the local disk."""
 
-    def __init__(self, mailroom: Mailroom, service_url: str, lldp_seconds: int) -> None:
+    def __init__(self, mailroom: Mailroom, service_url: str, lldp_seconds: int, extra: Sequence[str] = ()) -> None:
         self._mailroom = mailroom
         self._service_url = service_url
         self._lldp_seconds = lldp_seconds
+        self._extra = extra
 
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         mac = request.get_param("mac") or ""
@@ -59,12 +61,14 @@ class BootScript:
             _list_unknown(self._mailroom, identity, request)
             # Only the ramdisk can ask the machine for its BMC's address.
             if self._mailroom.expected_without_identifiers():
-                response.text = ramdisk_script(self._service_url, mac, self._lldp_seconds, on_trial=True)
+                response.text = ramdisk_script(self._service_url, mac, self._lldp_seconds, self._extra, on_trial=True)
                 return
         # A machine that matches several nodes still boots the ramdisk, so that its refused hello can name them.
         is_expected = any(self._mailroom.is_expected(owner.name) for owner in owners)
         lldp_seconds = self._lldp_seconds if any(owner.state is NodeState.COMMISSIONING for owner in owners) else 0
-        response.text = ramdisk_script(self._service_url, mac, lldp_seconds) if is_expected else local_disk_script()
+        response.text = (
+            ramdisk_script(self._service_url, mac, lldp_seconds, self._extra) if is_expected else local_disk_script()
+        )
 
 
 class Hello:
@@ -122,7 +126,9 @@ class Report:
         token, report = _token_of(request), read_model(request, _Report, _MAX_BODY_BYTES)
         if report.writes and not self._mailroom.begin_writing(token):
             raise _not_expected()
-        if not self._mailroom.post(token, report.kind, {"message": report.message, "log": report.log}):
+        # The time tells a new report from an earlier one with the same text.
+        message = {"message": report.message, "log": report.log, "at": time.time()}
+        if not self._mailroom.post(token, report.kind, message):
             raise _not_expected()
         response.media = {}
 

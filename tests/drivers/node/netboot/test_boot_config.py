@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from drydock.drivers.node.netboot.boot_config import ramdisk_script, write_boot_config
+from drydock.drivers.node.netboot.boot_config import checked_arguments, ramdisk_script, write_boot_config
 from drydock.objects.errors import DrydockError
 from tests.support.hardware import site_with
 
@@ -59,3 +59,26 @@ def test_dnsmasq_accepts_the_syntax(proxy, tmp_path):
 def test_what_a_machine_calls_its_mac_cannot_add_to_its_script():
     assert "drydock.mac=52:54:00:aa:bb:cc " in ramdisk_script(URL, "52-54-00-AA-BB-CC")
     assert "shell" not in ramdisk_script(URL, "x\nshell")
+
+
+def kernel_line(script):
+    (line,) = (line for line in script.splitlines() if line.startswith("kernel "))
+    return line.split()
+
+
+def test_a_failed_download_leads_to_another_try():
+    script = ramdisk_script(URL, "").splitlines()
+    assert [line.split(" || ")[1] for line in script if "/images/" in line] == ["goto again"] * 2
+    assert {f":{line.split('goto ')[1].split()[0]}" for line in script if "goto " in line} <= set(script)
+
+
+def test_the_operators_serial_port_takes_the_place_of_ours():
+    assert kernel_line(ramdisk_script(URL, ""))[-5:-3] == ["console=tty0", "console=ttyS0,115200"]
+    words = kernel_line(ramdisk_script(URL, "", extra=checked_arguments("console=ttyS1,57600\nmemmap=1G$2G")))
+    assert words[-7:-3] == ["drydock.lldp=0", "console=tty0", "console=ttyS1,57600", "memmap=1G$2G"]
+
+
+@pytest.mark.parametrize("text", ["a || shell", "a ; b", "a && b", "#a", "a=${uuid}", "a\\", 'a="b"', "é", "a" * 2000])
+def test_a_kernel_argument_that_a_loader_would_act_on_is_refused(text):
+    with pytest.raises(DrydockError, match=r"\[netboot\] kernel_arguments"):
+        checked_arguments(text)

@@ -97,6 +97,7 @@ def test_a_machine_that_never_boots_fails_at_the_deadline_and_is_turned_off(open
     site = open_site(1, faults={"n1": "never-boots"}, config="[timeouts]\nidentify_node = 0.01")
     (error,) = errors_of(site.run("prepare_nodes"))
     assert "identify_node failed: timed out after 0.6 s waiting for the machine" in error
+    assert "[timeouts] identify_node). Look at the machine's console" in error
     assert (site.state_of("n1"), site.machines["n1"].power) == ("Failed commissioning", PowerState.OFF)
 
 

@@ -1,0 +1,51 @@
+"""What the real dnsmasq offers each kind of firmware, in a network namespace of the test's own."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from drydock.drivers.node.netboot.boot_config import write_boot_config
+from tests.support.hardware import site_with
+
+SERVER = """
+ip link set lo up
+ip link add name service up type veth peer name router
+ip link set router up
+ip address add 192.0.2.1/24 dev service
+ip address add 192.0.2.2/32 dev router
+dnsmasq --no-daemon --no-ping --conf-file="$1" 2>/dev/null &
+trap "kill $!" EXIT
+shift
+"$@"
+"""
+RELAY = """
+import json, socket, struct
+offers = {}
+with socket.socket(type=socket.SOCK_DGRAM) as relay:
+    relay.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    relay.bind(("192.0.2.2", 67))
+    relay.settimeout(0.2)
+    while wanted := [arch for arch in (0, 7, 9, 11, 16) if str(arch) not in offers]:
+        head = struct.pack("!4BI16x4s6B202x", 1, 1, 6, 1, wanted[0], socket.inet_aton("192.0.2.2"), 2, 0, 0, 0, 0, 1)
+        relay.sendto(head + bytes.fromhex(f"63825363 350101 5d02{wanted[0]:04x} ff"), ("192.0.2.1", 67))
+        try:
+            reply = relay.recv(1500)
+        except TimeoutError:
+            continue
+        offers[str(reply[7])] = reply[108:236].rstrip(bytes(1)).decode()
+print(json.dumps(offers))
+"""
+
+
+@pytest.mark.skipif(not (shutil.which("dnsmasq") and shutil.which("ip")), reason="needs dnsmasq and iproute2")
+def test_a_loader_is_offered_only_to_firmware_that_can_run_it(tmp_path):
+    ranges = [{"type": "dhcp", "start": "192.0.2.100", "end": "192.0.2.200"}]
+    site, _ = site_with(networks={"oam": {"cidr": "192.0.2.0/24", "ranges": ranges}})
+    write_boot_config(site, tmp_path, "http://192.0.2.1:9001")
+    inside = ["sh", "-ec", SERVER, "-", tmp_path / "dnsmasq.conf", "timeout", "60", sys.executable, "-c", RELAY]
+    offers = json.loads(subprocess.check_output(["unshare", "--net", "--map-root-user", *inside]))
+    # 11 is arm64, and 16 is UEFI's HTTP boot (RFC 4578, and IANA's list of processor architecture types).
+    assert offers == {"0": "undionly.kpxe", "7": "snponly.efi", "9": "snponly.efi", "11": "", "16": ""}
