@@ -21,6 +21,8 @@ OOB_KEYS = {
     "verify": "Redfish: `false` accepts any certificate.",
     "ca_file": "Redfish: the CA certificates that vouch for the BMC.",
     "fingerprint": "Redfish: the fingerprint of the BMC's certificate.",
+    "tls_ciphers": "Redfish: an OpenSSL cipher list, for a BMC that has only old ciphers.",
+    "tls_min_version": "Redfish: the oldest TLS version to accept, from `1.0` to `1.3`.",
     "virtual_media": "Redfish: `true` boots the installer from a virtual CD, with no DHCP or PXE.",
     "libvirt_uri": "libvirt: a `qemu+ssh://` URI.",
 }

@@ -9,6 +9,7 @@ from drydock.design.compile.rules.rule import Fault, Rule, Scope, error_if, node
 from drydock.design.credentials import check_file_name, check_variable_name
 from drydock.design.paths import quoted
 from drydock.design.suggestions import did_you_mean
+from drydock.net.tls import VERSIONS, is_cipher_list
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Level
 from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS
@@ -42,6 +43,11 @@ def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
     for key in ("use_ssl", "verify", "virtual_media"):
         if driver == "redfish" and settings.get(key, "true").lower() not in _FLAGS:
             yield Fault(identity, ("oob", key), "it must be true or false")
+    if driver == "redfish" and (ciphers := settings.get("tls_ciphers")) and not is_cipher_list(ciphers):
+        detail = "it selects no cipher: give an OpenSSL cipher list, such as DEFAULT"
+        yield Fault(identity, ("oob", "tls_ciphers"), detail, Level.WARNING)
+    if driver == "redfish" and (version := settings.get("tls_min_version")) and version not in VERSIONS:
+        yield Fault(identity, ("oob", "tls_min_version"), f"it must be one of {', '.join(VERSIONS)}", Level.WARNING)
     for key, value in settings.items():
         if key not in OOB_KEYS and driver in (*_BUILT_IN, None) and (hint := did_you_mean(key, OOB_KEYS)):
             yield Fault(identity, ("oob", key), f"no built-in driver reads this key{hint}", Level.WARNING)

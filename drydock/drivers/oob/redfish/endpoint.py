@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from oslo_config import cfg
 
 from drydock.drivers.oob.settings import flag, host_of, port_of, required, speaks_https
-from drydock.net.tls import trusting, trusting_anyone
+from drydock.net.tls import VERSIONS, Handshake, is_cipher_list, trusting, trusting_anyone
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Bmc
 
@@ -16,6 +16,12 @@ OPTIONS = (
     cfg.BoolOpt("use_ssl", default=True, help="Speak HTTPS to BMCs. A node's oob.use_ssl overrides this."),
     cfg.BoolOpt("verify", default=True, help="Verify BMCs' certificates. A node's oob.verify overrides this."),
     cfg.StrOpt("ca_file", help="PEM certificates to trust instead of the system's. A node's oob.ca_file overrides it."),
+    cfg.StrOpt("tls_ciphers", help="An OpenSSL cipher list for old BMCs. A node's oob.tls_ciphers overrides it."),
+    cfg.StrOpt(
+        "tls_min_version",
+        choices=list(VERSIONS),
+        help="The oldest TLS version to accept, if not 1.2. A node's oob.tls_min_version overrides it.",
+    ),
     cfg.FloatOpt("timeout", default=60, min=0.1, help="Seconds that one request to a BMC may take in all."),
 )
 
@@ -27,6 +33,8 @@ class Defaults:
     use_ssl: bool
     verify: bool
     ca_file: str | None
+    tls_ciphers: str | None = None
+    tls_min_version: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +61,21 @@ class Endpoint:
                 raise DrydockError("oob.use_ssl is false, so oob.ca_file and oob.fingerprint cannot be checked")
             tls = None
         else:
-            tls = trusting(ca_file or defaults.ca_file) if verify and not fingerprint else trusting_anyone()
+            handshake, is_by_ca = _handshake(bmc, defaults), verify and not fingerprint
+            tls = trusting(ca_file or defaults.ca_file, handshake) if is_by_ca else trusting_anyone(handshake)
         location = f"{f'[{host}]' if ':' in host else host}:{port_of(bmc, 443 if use_ssl else 80)}"
         url = f"{'https' if use_ssl else 'http'}://{location}"
         return cls(url, required(bmc, "account"), required(bmc, "credential"), tls, fingerprint)
+
+
+def _handshake(bmc: Bmc, defaults: Defaults) -> Handshake:
+    ciphers = bmc.settings.get("tls_ciphers") or defaults.tls_ciphers
+    version = bmc.settings.get("tls_min_version") or defaults.tls_min_version
+    if ciphers and not is_cipher_list(ciphers):
+        raise DrydockError("oob.tls_ciphers selects no cipher. It takes an OpenSSL cipher list, such as DEFAULT")
+    if version and version not in VERSIONS:
+        raise DrydockError(f"oob.tls_min_version must be one of {', '.join(VERSIONS)}")
+    return Handshake(ciphers or None, version or None)
 
 
 def _fingerprint(bmc: Bmc) -> str | None:
