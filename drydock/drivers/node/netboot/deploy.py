@@ -6,6 +6,7 @@ from drydock.agent.orders import Signals
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import disk_warnings, orders
 from drydock.drivers.node.netboot.guards import image_of
+from drydock.drivers.node.netboot.handover import handover_steps
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
@@ -19,15 +20,14 @@ from drydock.drivers.node.netboot.ramdisk import (
     new_progress,
     order_terms,
     send_order,
-    stop_step,
 )
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.power import power_step
-from drydock.drivers.steps import Pool, Step, StepContext
+from drydock.drivers.steps import Step, StepContext
 from drydock.objects.boot_actions import SignalStatus
 from drydock.objects.effects import ExpectSignals, SaveBuildData, Say
-from drydock.objects.machines import BootDevice, NodeState, PowerState
+from drydock.objects.machines import NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
 _IF_NO_FIRST_BOOT = (
@@ -50,8 +50,7 @@ class NetbootInstall:
             Step("apply_node_storage", _check_storage),
             Step("apply_node_platform", self._send_order),
             Step("deploy_node", lambda context: await_agent(context, "deploy:install", "the install to finish")),
-            stop_step("stop_installer", oob, media),
-            Step("set_disk_boot", self._set_disk_boot, Pool.OOB, tries=None),
+            *handover_steps(oob, media),
             power_step("boot_system", oob, PowerState.ON),
             Step("first_boot", _await_first_boot, timeout="deploy_node"),
             AWAIT_SIGNALS,
@@ -91,10 +90,6 @@ class NetbootInstall:
                 *disk_warnings.about_install(node, inventory, targets, abilities_of(context)),
             ],
         )
-
-    def _set_disk_boot(self, context: StepContext) -> Outcome:
-        self._services.oob.set_boot_device(context.node.bmc, BootDevice.DISK, context.node.hardware.boot_mode)
-        return Done()
 
 
 def _check_network(context: StepContext) -> Outcome:

@@ -51,7 +51,9 @@ class Media:
 
     def insert(self, site: Site, node: Node, lldp_seconds: int) -> None:
         arguments = kernel_arguments(self._service_url, node.boot_mac, lldp_seconds, self._extra_arguments)
-        self._make_cd(_name(node), arguments + uplink_arguments(site, node, self._service_url))
+        # `check` has removed any older one. This one was made by an earlier try, and the BMC may be reading it.
+        if not (self._images.directory / _name(node)).exists():
+            self._make_cd(_name(node), arguments + uplink_arguments(site, node, self._service_url))
         url = f"{self._service_url}/images/{_name(node)}"
         self._drive().boot_from_image(node.bmc, url, node.hardware.boot_mode)
 
