@@ -49,7 +49,7 @@ def confirm_machine(context: StepContext, oob: Oob, owners: Owners) -> Identity:
 
 def confirm_boot_mac(node: Node, seen: Identity) -> None:
     """Until a node is bound, its `boot_mac` is the only thing that can show a wrong BMC address."""
-    if node.boot_mac and seen.macs and node.boot_mac not in seen.macs:
+    if node.boot_mac and seen.macs and not seen.may_lack_macs and node.boot_mac not in seen.macs:
         raise WrongMachineError(
             f"the BMC at {location_of(node.bmc)} reports {seen}, without the node's boot_mac {node.boot_mac}. "
             "Correct the BMC address or the boot_mac; if the BMC does not list that card, leave boot_mac out"

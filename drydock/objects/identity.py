@@ -15,7 +15,7 @@ from functools import lru_cache
 from itertools import combinations
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from drydock.objects.fields import normalise_mac
 
@@ -68,6 +68,8 @@ class Identity(BaseModel):
     macs: tuple[str, ...] = ()
     is_ipmi_guid: bool = False
     """Whether `uuid` is an IPMI system GUID, which need not be the UUID that the machine itself reports."""
+    may_lack_macs: bool = Field(default=False, exclude=True)
+    """Whether a read of some NIC failed, so that a MAC which is missing from this report proves nothing."""
 
     @classmethod
     def of(

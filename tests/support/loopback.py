@@ -46,10 +46,10 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
-def serving(service, certificate=None, port=0, client_ca=None):
+def serving(service, certificate=None, port=0, client_ca=None, context=None):
     """Call `service` with an Exchange for each request. Yields the port."""
     closing = threading.Event()
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context = context or ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     if certificate:
         context.load_cert_chain(certificate.path, certificate.key_path)
     if client_ca:

@@ -1,1 +1,1 @@
-"""Redfish BMCs. sushy knows the vendors' quirks; logins, trust and time limits are handled here."""
+"""Redfish BMCs. What is known of each vendor is in `quirks`, and what is learnt of one BMC in `forms`."""

@@ -2,27 +2,26 @@
 
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import ClassVar
 
-import sushy
 from oslo_config import cfg
-from sushy.exceptions import SushyError
 
 from drydock.drivers.binding import WrongMachineError, confirm_expected
 from drydock.drivers.oob.redfish import media
+from drydock.drivers.oob.redfish.boot import BootOverride
+from drydock.drivers.oob.redfish.changes import Change
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.service import Service
-from drydock.drivers.oob.redfish.sushy_adapter import as_fault
 from drydock.drivers.oob.redfish.system import Host
 from drydock.drivers.oob.redfish.transport import after_each_login
 from drydock.drivers.plugin import Environment
 from drydock.net.limits import time_limit
-from drydock.net.tls import trusting
-from drydock.objects.errors import ConfigurationError, DrydockError, TransientError
+from drydock.net.tls import is_cipher_list, trusting
+from drydock.objects.errors import ConfigurationError, DrydockError, reworded
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -39,11 +38,19 @@ class RedfishDriver:
 
     def __init__(self, environment: Environment) -> None:
         section = environment.conf[SECTION]
-        self._defaults = Defaults(section.use_ssl, section.verify, section.ca_file or None)
+        self._defaults = Defaults(
+            section.use_ssl,
+            section.verify,
+            section.ca_file or None,
+            section.tls_ciphers or None,
+            section.tls_min_version,
+        )
         self._call_seconds = section.timeout
         self._threads = environment.threads
         self._lock = threading.Lock()
         self._services: dict[Endpoint, Service] = {}
+        if section.tls_ciphers and not is_cipher_list(section.tls_ciphers):
+            raise ConfigurationError(f"[{SECTION}] tls_ciphers selects no cipher: give an OpenSSL cipher list")
         if self._defaults.ca_file:
             try:
                 trusting(self._defaults.ca_file)
@@ -63,24 +70,32 @@ class RedfishDriver:
             host.set_power(state)
 
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
-        from_disk = device is BootDevice.DISK
-        with self._host(bmc) as host:
-            host.set_boot_source(sushy.BootSource.HDD if from_disk else sushy.BootSource.PXE, from_disk, mode)
+        with self._changing_boot(bmc, (device, mode)) as (host, change):
+            override = BootOverride(host, change, mode)
+            if device is BootDevice.DISK:
+                override.to_disk()
+            else:
+                override.to_network()
 
     def boot_from_image(self, bmc: Bmc, url: str, mode: BootMode | None) -> None:
-        with self._host(bmc) as host:
-            media.insert(host.service, host.document, url)
-            host.set_boot_source(sushy.BootSource.CD, False, mode)
+        with self._changing_boot(bmc, (url, mode)) as (host, change):
+            media.insert(host, change, url)
+            BootOverride(host, change, mode).to_virtual_cd()
 
     def eject_image(self, bmc: Bmc) -> None:
-        with self._host(bmc) as host:
-            media.eject(host.service, host.document)
+        with self._changing_boot(bmc, "eject") as (host, change):
+            media.eject(host, change)
 
     def close(self) -> None:
         with self._lock:
             services, self._services = self._services, {}
         with ThreadPoolExecutor(_LOGOUT_THREADS, "redfish-logout") as pool:
             list(pool.map(_log_out, services.values()))
+
+    @contextmanager
+    def _changing_boot(self, bmc: Bmc, goal: Hashable) -> Iterator[tuple[Host, Change]]:
+        with self._host(bmc) as host, host.service.changes.making((host.path, "boot"), goal) as change:
+            yield host, change
 
     @contextmanager
     def _host(self, bmc: Bmc, afresh: bool = False) -> Iterator[Host]:
@@ -96,12 +111,13 @@ class RedfishDriver:
                 yield host
         except WrongMachineError:
             raise
-        # sushy raises the built-in errors on a reply whose shape it does not expect.
-        except (DrydockError, TransientError, SushyError, AttributeError, TypeError, ValueError) as error:
-            fault = as_fault(error)
-            kind = TransientError if isinstance(fault, TransientError) else DrydockError
+        # The built-in errors come of a reply that has, say, a number where the standard has an object.
+        except (DrydockError, AttributeError, TypeError, ValueError) as error:
+            fault = (
+                error if isinstance(error, DrydockError) else DrydockError(f"its reply is not valid Redfish ({error})")
+            )
             # The BMC's message may quote the password, so the original error is not chained.
-            raise kind(f"the BMC at {endpoint.url}: {_without(endpoint.password, str(fault))}") from None
+            raise reworded(fault, f"the BMC at {endpoint.url}: {_without(endpoint.password, str(fault))}") from None
 
     def _confirmed(self, service: Service, bmc: Bmc, afresh: bool = False) -> Host:
         """Return the System if it is the expected machine. Its NICs are read only if UUID and serial leave a doubt."""

@@ -1,25 +1,37 @@
 """Reads Redfish replies, which may have any shape, and tells a temporary refusal from a permanent one."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.drivers.oob.redfish import quirks
+from drydock.net.refusals import fault_of, retry_after
+from drydock.objects.errors import BusyError, DrydockError, TransientError
+
+Document = Mapping[str, Any]
 
 _QUOTED_CHARACTERS = 500
-_PASSING_STATUSES = (408, 409, 412, 423, 428, 429)
-# Vendors send these with a 400, which otherwise means that the request itself is wrong.
-_PASSING_MESSAGES = (
-    "UnableToModifyDuringSystemPOST",  # iLO, during the power-on self-test
-    "InvalidOperationForSystemState",  # iLO, just after a power change
-    "SYS518",  # iDRAC, while it is not ready
-    "ResourceInUse",
-    "ResourceInStandby",
-    "ServiceTemporarilyUnavailable",
-    "SessionLimitExceeded",
-)
+_PASSING_STATUSES = (408, 412, 428)
+_EXTENDED_INFO = "@Message.ExtendedInfo"
+
+
+class RefusedError(DrydockError):
+    """The BMC will not carry out the request as it stands. It may take it in another form."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class UnexplainedError(TransientError):
+    """A refusal, such as a 500, that may be a passing fault or the BMC's way of rejecting the request's form."""
+
+
+class LoginError(DrydockError):
+    """The BMC rejects the account. Further requests might lock it."""
 
 
 def json_of(response: requests.Response) -> object:
@@ -29,10 +41,10 @@ def json_of(response: requests.Response) -> object:
         return None
 
 
-def body_of(response: requests.Response) -> Mapping[str, Any]:
+def body_of(response: requests.Response) -> Document:
     body = json_of(response)
     if not isinstance(body, dict):
-        raise TransientError(f"its reply to {_request_line(response)} is not a JSON object")
+        raise TransientError(f"its reply to {request_line(response)} is not a JSON object")
     return body
 
 
@@ -57,26 +69,67 @@ def links(document: object, *keys: str) -> list[str]:
     return [path for entry in (entries if isinstance(entries, list) else ()) if (path := link(entry))]
 
 
-def refusal(response: requests.Response) -> DrydockError | TransientError:
-    return refusal_of(_request_line(response), response.status_code, member(json_of(response), "error"))
+def strings(document: object, *keys: str) -> list[str]:
+    entries = member(document, *keys)
+    return [entry for entry in entries if isinstance(entry, str)] if isinstance(entries, list) else []
 
 
-def refusal_of(request: str, status: int, error: object) -> DrydockError | TransientError:
-    """Describe a refused request. `error` is the member of that name in the reply's body."""
-    details = member(error, "@Message.ExtendedInfo")
-    said = [
-        " ".join(filter(None, (text(detail, "MessageId"), text(detail, "Message"))))
-        for detail in (details if isinstance(details, list) else [details])
-    ]
-    quoted = "; ".join(filter(None, said)) or " ".join(filter(None, (text(error, "code"), text(error, "message"))))
-    is_passing = (
-        (status >= 500 and status != 501)
-        or status in _PASSING_STATUSES
-        or any(message in quoted for message in _PASSING_MESSAGES)
-    )
-    message = f"{request} drew HTTP {status}" + (f": {quoted[:_QUOTED_CHARACTERS]}" if quoted else "")
-    return TransientError(message) if is_passing else DrydockError(message)
+def refusal(response: requests.Response) -> DrydockError:
+    """Return the error for a refused request, in the BMC's words."""
+    status, said = response.status_code, words_of(response)
+    message = f"{request_line(response)} drew HTTP {status}" + (f": {said}" if said else "")
+    if status in quirks.BUSY_STATUSES or quirks.BUSY_MESSAGES.search(said):
+        return BusyError(message, retry_after(response))
+    if isinstance(fault := fault_of(response, message), BusyError):
+        return fault
+    if remedy := remedy_for(said):
+        return DrydockError(f"{message.rstrip('.')}. {remedy}")
+    if isinstance(fault, TransientError) and not quirks.FORM_MESSAGES.search(said):
+        return UnexplainedError(message)
+    return TransientError(message) if status in _PASSING_STATUSES else RefusedError(message, status)
 
 
-def _request_line(response: requests.Response) -> str:
+def remedy_for(said: str) -> str | None:
+    return next((remedy for pattern, remedy in quirks.REMEDIES.items() if pattern.search(said)), None)
+
+
+def words_of(response: requests.Response) -> str:
+    """Return what a reply says of itself, on one line."""
+    body = json_of(response)
+    if body is None:
+        # A web server's own error page may echo the request, and with it a secret. Its title does not.
+        title = re.search(r"<title>([^<]{1,200})</title>", response.content[:2000].decode(errors="replace"), re.I)
+        return _on_one_line(title[1]) if title else ""
+    error = member(body, "error")
+    summary = " ".join(filter(None, (text(error, "code"), text(error, "message")))) or text(body, "error")
+    return messages_in(error) or messages_in(body) or _on_one_line(summary or "")
+
+
+def messages_in(document: object) -> str:
+    """Quote the Redfish messages of an error, a task or a resource."""
+    return _on_one_line("; ".join(dict.fromkeys(filter(None, map(_quoted, _messages(document))))))
+
+
+def request_line(response: requests.Response) -> str:
     return f"{response.request.method} {urlsplit(response.url).path}"
+
+
+def _messages(document: object) -> Iterator[object]:
+    # A message about one property stands beside it, as in "Boot": {"BootSourceOverrideMode@Message.ExtendedInfo": ...}.
+    for holder in (document, member(document, "Boot")):
+        for key, value in holder.items() if isinstance(holder, dict) else ():
+            if key == "Messages" or key.endswith(_EXTENDED_INFO):
+                yield from value if isinstance(value, list) else [value]
+
+
+def _quoted(message: object) -> str:
+    name = next(filter(None, (text(message, key) for key in quirks.MESSAGE_ID_KEYS)), None)
+    # An iLO sends no sentence, only the values that belong in it.
+    sentence = text(message, "Message") or ", ".join(strings(message, "MessageArgs"))
+    resolution = text(message, "Resolution") or "None"
+    advice = None if resolution.rstrip(".") == "None" else f"({resolution})"
+    return " ".join(filter(None, (name, sentence, advice)))
+
+
+def _on_one_line(words: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in words[:_QUOTED_CHARACTERS]).strip()

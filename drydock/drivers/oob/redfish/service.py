@@ -1,20 +1,24 @@
 """One Redfish service, and the choice of a System on it."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 from urllib.parse import quote
 
-from sushy.exceptions import ResourceNotFoundError
-
+from drydock.drivers.binding import WrongMachineError
+from drydock.drivers.oob.redfish.changes import Changes
 from drydock.drivers.oob.redfish.endpoint import Endpoint
-from drydock.drivers.oob.redfish.replies import body_of, links, text
-from drydock.drivers.oob.redfish.sushy_adapter import TransportConnector
+from drydock.drivers.oob.redfish.forms import Forms
+from drydock.drivers.oob.redfish.replies import Document as Document
+from drydock.drivers.oob.redfish.replies import LoginError, RefusedError, body_of, links, refusal, text
 from drydock.drivers.oob.redfish.transport import Transport
 from drydock.net.http import LimitedAdapter
+from drydock.net.limits import OutOfTimeError, seconds_left, time_limit
 from drydock.objects.errors import DrydockError
 from drydock.objects.wording import listed
 
-Document = Mapping[str, Any]
+Result = TypeVar("Result")
+
+_OPTIONAL_READ_SECONDS = 20.0
 
 
 class Service:
@@ -25,16 +29,27 @@ class Service:
     ) -> None:
         self._transport = Transport(endpoint, call_seconds, threads, adapter)
         self._system_paths: dict[str | None, str] = {}
-        is_verified = endpoint.tls is None or endpoint.tls.check_hostname or endpoint.fingerprint is not None
-        self.connector = TransportConnector(endpoint.url, self._transport, is_verified)
+        self.forms = Forms()
+        self.changes = Changes(self._transport, self.forms)
+
+    @property
+    def root(self) -> Document:
+        return self._transport.root
 
     def get(self, path: str) -> Document:
-        return body_of(self.connector.get(path))
+        response = self._transport.request("GET", path)
+        if not response.ok:
+            raise refusal(response)
+        # The header is what If-Match is compared with, and the property in the body may differ or be missing.
+        etag = response.headers.get("ETag")
+        return {**body_of(response), "@odata.etag": etag} if etag else body_of(response)
 
     def get_if_present(self, path: str | None) -> Document | None:
         try:
             return self.get(path) if path else None
-        except ResourceNotFoundError:
+        except RefusedError as error:
+            if error.status != 404:
+                raise
             return None
 
     def members(self, path: str | None) -> list[str]:
@@ -78,6 +93,36 @@ class Service:
         if len(matches) != 1:
             raise DrydockError(f"oob.system_id {system_id!r} names none or several of its Systems: {listed(paths)}")
         return matches[0], self.get(matches[0])
+
+
+class OptionalReads:
+    """Reads that an action can do without. One that fails gives nothing, and one that hangs leaves time to act."""
+
+    def __init__(self, service: Service, seconds: float = _OPTIONAL_READ_SECONDS) -> None:
+        self.faults: list[DrydockError] = []
+        self._service = service
+        self._seconds = seconds
+
+    def get(self, path: str | None) -> Document | None:
+        return self.attempt(lambda: self._service.get_if_present(path))
+
+    def members(self, path: str | None) -> list[str]:
+        return self.attempt(lambda: self._service.members(path)) or []
+
+    def attempt(self, read: Callable[[], Result]) -> Result | None:
+        if sum(isinstance(fault, OutOfTimeError) for fault in self.faults) > 1:
+            return None  # The rest would most likely hang too.
+        if any(isinstance(fault, LoginError) for fault in self.faults):
+            return None  # The rest might lock the account.
+        try:
+            with time_limit(min(self._seconds, seconds_left() / 4)):
+                return read()
+        except WrongMachineError:
+            raise
+        except DrydockError as error:
+            seconds_left()  # Raises if it is the whole call that was stopped.
+            self.faults.append(error)
+            return None
 
 
 def _last_segment(path: str) -> str:

@@ -1,17 +1,16 @@
-"""Identity, power and boot device of one System."""
+"""Identity and power of one System."""
 
-import re
+import time
+from functools import partial
 
-import sushy
-from sushy.exceptions import HTTPError
-from sushy.resources.system.system import System
-
-from drydock.drivers.oob.redfish.replies import link, member, text
-from drydock.drivers.oob.redfish.service import Document, Service
-from drydock.drivers.oob.redfish.sushy_adapter import as_fault
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.drivers.oob.redfish import quirks
+from drydock.drivers.oob.redfish.changes import Change
+from drydock.drivers.oob.redfish.replies import Document, RefusedError, UnexplainedError, link, member, strings, text
+from drydock.drivers.oob.redfish.service import OptionalReads, Service
+from drydock.drivers.oob.redfish.tasks import UnderWayError
+from drydock.objects.errors import BusyError, DrydockError, TransientError, reworded
 from drydock.objects.identity import Identity
-from drydock.objects.machines import BootMode, PowerState
+from drydock.objects.machines import PowerState
 
 _POWER_STATES = {
     "On": PowerState.ON,
@@ -21,10 +20,6 @@ _POWER_STATES = {
     "PoweringOff": PowerState.CHANGING,
 }
 _THERE_OR_ON_THE_WAY = {PowerState.ON: ("On", "PoweringOn"), PowerState.OFF: ("Off", "PoweringOff")}
-# In order of preference. PushPowerButton is left out: it toggles, so a repeat would undo it.
-_RESET_TYPES = {PowerState.ON: ("On", "ForceOn"), PowerState.OFF: ("ForceOff", "GracefulShutdown")}
-_BOOT_MODES = {"bios": "Legacy", "uefi": "UEFI"}
-_LINK_TO_BMC = re.compile(r"to_?manager|manager ethernet|host (network )?interface|usb", re.I)
 
 
 class Host:
@@ -35,8 +30,21 @@ class Host:
         self.path = path
         self.document = document
 
+    @property
+    def makers(self) -> list[str]:
+        """What the System and the service root say of who made the machine and its BMC."""
+        root, extensions = self.service.root, member(self.service.root, "Oem")
+        names = [text(self.document, "Manufacturer"), text(root, "Vendor")]
+        return [*filter(None, names), *(extensions if isinstance(extensions, dict) else ())]
+
+    @property
+    def vendor(self) -> quirks.Vendor:
+        return quirks.vendor_of(*self.makers)
+
     def identity(self) -> Identity:
-        nics = map(self.service.get_if_present, self.service.members(link(self.document, "EthernetInterfaces")))
+        """Return the identifiers that could be read. Raise if there are none, and a failed read may be why."""
+        reads = OptionalReads(self.service)
+        nics = [reads.get(path) for path in reads.members(link(self.document, "EthernetInterfaces"))]
         macs = [
             text(nic, key)
             for nic in nics
@@ -44,19 +52,26 @@ class Host:
             for key in ("MACAddress", "PermanentMACAddress")
         ]
         own = self.own_identity()
-        return Identity.of(own.uuid, own.serial, macs)
+        identity = Identity.of(own.uuid, own.serial, macs)
+        if reads.faults and not identity.keys:
+            fault = reads.faults[0]
+            message = f"{self.path} has no UUID or serial number, and its NICs cannot be read: {fault}"
+            raise reworded(fault, message) if isinstance(fault, TransientError) else TransientError(message)
+        return identity.model_copy(update={"may_lack_macs": bool(reads.faults)})
 
     def own_identity(self) -> Identity:
         """Return the UUID and serial, which are in the System's own document and so cost no further request."""
-        # Dell has its board's number in SerialNumber, and the service tag, which SMBIOS reports, in SKU.
-        is_dell = (text(self.document, "Manufacturer") or "").startswith("Dell")
-        serial = (is_dell and text(self.document, "SKU")) or text(self.document, "SerialNumber")
+        # By the System's maker alone, so that the serial does not depend on what else could be read.
+        vendor = quirks.vendor_of(text(self.document, "Manufacturer"))
+        serial = text(self.document, vendor.serial_property) or text(self.document, "SerialNumber")
         return Identity.of(text(self.document, "UUID"), serial)
 
     def power_state(self) -> PowerState:
+        """Raise if the task of a reset has failed, since the caller would otherwise wait in vain."""
         reported = text(self.document, "PowerState")
         if reported not in _POWER_STATES:
             raise TransientError(f"it reports the power state of {self.path} as {reported!r}")
+        self._look_at_reset(_POWER_STATES[reported])
         return _POWER_STATES[reported]
 
     def set_power(self, state: PowerState) -> None:
@@ -66,52 +81,54 @@ class Host:
         if not (target := text(action, "target")):
             raise DrydockError(f"{self.path} has no reset action. If it is not the host, set oob.system_id")
         allowed = self._reset_types(action)
-        reset_type = next((name for name in _RESET_TYPES[state] if not allowed or name in allowed), None)
-        if reset_type is None:
-            raise DrydockError(f"{self.path} offers no way to power {state}, only {', '.join(map(str, allowed))}")
+        names = [name for name in quirks.RESET_TYPES[state] if not allowed or name in allowed]
+        if not names:
+            raise DrydockError(f"{self.path} offers no way to power {state}, only {', '.join(allowed)}")
+        changes, subject = self.service.changes, (self.path, "power")
         try:
-            self.service.connector.post(target, data={"ResetType": reset_type})
-        except HTTPError as error:
-            if error.status_code not in (400, 409):
+            with changes.making(subject, state) as change:
+                send = partial(self._reset, change, target, state)
+                self.service.forms.first_accepted((target, state), names, send)
+        except UnderWayError:
+            # The caller waits by reading the power, which is when our own task is looked at again.
+            if not (running := changes.unfinished(subject)) or running.goal is not state:
                 raise
-            # Either the machine got there first, or the BMC is still busy with the change before.
-            if text(self.service.get(self.path), "PowerState") not in _THERE_OR_ON_THE_WAY[state]:
-                raise TransientError(str(as_fault(error))) from error
 
-    def set_boot_source(self, target: sushy.BootSource, lasting: bool, mode: BootMode | None) -> None:
-        settings = self.service.get_if_present(link(self.document, "@Redfish.Settings", "SettingsObject"))
-        # A System may hold its override fields, and their allowed values, in its Settings resource instead.
-        boot = {**(member(self.document, "Boot") or {}), **(member(settings, "Boot") or {})}
-        durations = boot.get("BootSourceOverrideEnabled@Redfish.AllowableValues") or ["Continuous"]
-        # Lenovo has no lasting override. A deployed node that then boots from the network is sent on to its disk.
-        duration = "Continuous" if lasting and "Continuous" in durations else "Once"
-        document = {**self.document}
-        if settings is None:
-            document.pop("@Redfish.Settings", None)  # sushy would fail on a link that leads nowhere.
-        system = self.service.connector.resource(System, self.path, document)
-        system.set_system_boot_options(target, sushy.BootSourceOverrideEnabled(duration), self._new_mode(boot, mode))
+    def _look_at_reset(self, power: PowerState) -> None:
+        changes, subject = self.service.changes, (self.path, "power")
+        if (change := changes.unfinished(subject)) is None:
+            return
+        reads = OptionalReads(self.service)
+        if change.goal is not power:
+            reads.attempt(change.follow)
+            if change.is_running:
+                change.touched = time.monotonic()
+                return
+        changes.forget(subject)
+        if change.goal is not power and (fault := next(iter(reads.faults), change.last_refusal)):
+            raise fault
 
-    def _new_mode(self, boot: Document, mode: BootMode | None) -> sushy.BootSourceOverrideMode | None:
-        """Name a mode only to change it: some BMCs refuse the field, and others start a BIOS job for it."""
-        if mode is None:
-            return None
-        wanted = _BOOT_MODES[mode]
-        allowed = boot.get("BootSourceOverrideMode@Redfish.AllowableValues")
-        if allowed and wanted not in allowed:
-            raise DrydockError(f"the hardware profile's boot_mode is {mode}, but {self.path} offers only {allowed}")
-        current = boot.get("BootSourceOverrideMode")
-        return None if current in (None, wanted) else sushy.BootSourceOverrideMode(wanted)
+    def _reset(self, change: Change, target: str, state: PowerState, reset_type: str) -> None:
+        try:
+            change.write("POST", target, {"ResetType": reset_type})
+        except UnderWayError:
+            raise
+        except (RefusedError, BusyError) as error:
+            is_about_form = isinstance(error, RefusedError) and quirks.FORM_MESSAGES.search(str(error))
+            if text(OptionalReads(self.service).get(self.path), "PowerState") in _THERE_OR_ON_THE_WAY[state]:
+                return  # The machine got there first.
+            if isinstance(error, RefusedError) and error.status == 400 and not is_about_form:
+                raise UnexplainedError(str(error)) from error  # It may still be busy with the change before.
+            raise
 
-    def _reset_types(self, action: Document) -> list[object]:
-        if inline := action.get("ResetType@Redfish.AllowableValues"):
-            return list(inline)
-        parameters = member(self.service.get_if_present(text(action, "@Redfish.ActionInfo")), "Parameters") or ()
-        listed = (member(entry, "AllowableValues") for entry in parameters if text(entry, "Name") == "ResetType")
-        return list(next(listed, None) or ())
+    def _reset_types(self, action: Document) -> list[str]:
+        if inline := strings(action, "ResetType@Redfish.AllowableValues"):
+            return inline
+        parameters = member(OptionalReads(self.service).get(text(action, "@Redfish.ActionInfo")), "Parameters") or ()
+        return next((strings(one, "AllowableValues") for one in parameters if text(one, "Name") == "ResetType"), [])
 
 
 def _leads_to_the_bmc(nic: Document) -> bool:
-    """The USB link between a host and its BMC often has the same MAC on every machine of a model."""
     if member(nic, "Links", "HostInterface"):
         return True
-    return any(_LINK_TO_BMC.search(text(nic, key) or "") for key in ("Id", "Name", "Description"))
+    return any(quirks.LINK_TO_BMC.search(text(nic, key) or "") for key in ("Id", "Name", "Description"))

@@ -1,25 +1,32 @@
-"""HTTP to one Redfish service: one login for all threads, and credentials that stay on that host.
-
-It stands in for the `requests` session inside sushy's connector. It raises Drydock's errors, which sushy lets
-through, where those of `requests` would make sushy sleep and try again.
-"""
+"""HTTP to one Redfish service: one login for all threads, and credentials that stay on that host."""
 
 import base64
 import logging
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+import urllib3
 
+from drydock.drivers.oob.redfish import quirks
 from drydock.drivers.oob.redfish.endpoint import Endpoint
-from drydock.drivers.oob.redfish.replies import body_of, link, refusal
+from drydock.drivers.oob.redfish.replies import (
+    Document,
+    LoginError,
+    body_of,
+    json_of,
+    link,
+    refusal,
+    remedy_for,
+    words_of,
+)
 from drydock.net.http import LimitedAdapter, origin_of, root_cause
-from drydock.net.limits import holding, seconds_left, uninterrupted
+from drydock.net.limits import OutOfTimeError, holding, seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError
 
 LOG = logging.getLogger(__name__)
@@ -34,15 +41,27 @@ _UNTRUSTED = (
     "its certificate was not accepted ({cause}). Trust it with oob.ca_file or oob.fingerprint, "
     "or turn the check off with oob.verify: false"
 )
+_OLD_CIPHERS = "If its firmware is old, allow its ciphers with oob.tls_ciphers, such as DEFAULT or DEFAULT:@SECLEVEL=0"
+_OLD_VERSION = "A BMC that lacks TLS 1.2 needs oob.tls_min_version"
+_NOT_TLS = re.compile(r"WRONG_VERSION_NUMBER|UNKNOWN_PROTOCOL|PACKET_LENGTH_TOO_LONG|record.layer.failure", re.I)
+_OLD_PROTOCOL = re.compile(r"UNSUPPORTED_PROTOCOL|PROTOCOL_VERSION")
 
 
-_after_login: ContextVar[Callable[[], object]] = ContextVar("after_login", default=lambda: None)
+@dataclass(slots=True)
+class _Check:
+    """What must be done after a new login, and whether that is still owed."""
+
+    run: Callable[[], object]
+    is_due: bool = False
+
+
+_after_login: ContextVar[_Check | None] = ContextVar("after_login", default=None)
 
 
 @contextmanager
 def after_each_login(check: Callable[[], object]) -> Iterator[None]:
-    """Within this block, call `check` after each new login, before the refused request is sent again."""
-    token = _after_login.set(check)
+    """Within this block, send nothing after a new login until `check` has returned, even if its error is ignored."""
+    token = _after_login.set(_Check(check))
     try:
         yield
     finally:
@@ -54,6 +73,7 @@ class _Login:
     """The headers that authenticate a request, and the paths that were learned while logging in."""
 
     headers: Mapping[str, str] = field(repr=False)
+    root: Document
     systems_path: str
     session_path: str | None = None
 
@@ -69,29 +89,36 @@ class Transport:
         self._origin = origin_of(endpoint.url)
         # The adapter is used directly, since a `requests` session would keep cookies and follow redirects.
         self._adapter = adapter or LimitedAdapter(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
+        if endpoint.tls and not endpoint.tls.check_hostname and not endpoint.fingerprint:
+            # The operator has turned the check off, and urllib3 would warn of that at every request.
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         self._login_seconds = min(call_seconds, _LOGIN_SECONDS)
         self._lock = threading.Lock()
         self._login: _Login | None = None
+
+    @property
+    def root(self) -> Document:
+        """The service root, as it was at the login."""
+        return self._logged_in().root
 
     @property
     def systems_path(self) -> str:
         return self._logged_in().systems_path
 
     def request(
-        self, method: str, url: str, json: object = None, headers: Mapping[str, str] | None = None, **_: Any
+        self, method: str, url: str, json: object = None, headers: Mapping[str, str] | None = None
     ) -> requests.Response:
         known = self._login
         login = self._logged_in()
+        _make_check(is_new_login=login is not known)
         response = self._send(method, url, json, {**(headers or {}), **login.headers})
         # Most BMCs answer an expired session with 401, and some with 403.
         if response.status_code in (401, 403) and login is known and "X-Auth-Token" in login.headers:
             login = self._logged_in(rejected=login)
-            check = _after_login.get()
-            with after_each_login(lambda: None):
-                check()
+            _make_check(is_new_login=True)
             response = self._send(method, url, json, {**(headers or {}), **login.headers})
         if response.status_code == 401:
-            raise self._wrong_credentials()
+            raise self._login_fault(response)
         return response
 
     def close(self) -> None:
@@ -108,6 +135,8 @@ class Transport:
                 self._log_out(rejected)
                 self._login = None
             if self._login is None:
+                if check := _after_login.get():
+                    check.is_due = True
                 self._login = self._log_in()
             return self._login
 
@@ -120,28 +149,26 @@ class Transport:
             raise DrydockError("its Redfish service has no Systems")
         sessions = link(root, "Links", "Sessions")
         if sessions is None:
-            return _Login(basic, systems)
+            return _Login(basic, root, systems)
         seconds_left()
         # Were we to hang up now, the BMC would keep a session that we could not close.
         with uninterrupted(self._login_seconds):
             credentials = {"UserName": self._endpoint.account, "Password": self._endpoint.password}
             response = self._send("POST", sessions, credentials, {})
-        if response.status_code in (401, 403):
-            raise self._wrong_credentials()
         if not response.ok and response.status_code not in _NO_SESSION_SERVICE:
-            raise refusal(response)
+            raise self._login_fault(response)
         if not response.ok or not (token := response.headers.get("X-Auth-Token")):
-            return _Login(basic, systems)
+            return _Login(basic, root, systems)
         # The path alone, since a BMC may call itself by a name that we do not know it by.
-        location = response.headers.get("Location") or link(body_of(response)) or ""
-        return _Login({"X-Auth-Token": token}, systems, urlsplit(location).path or None)
+        location = response.headers.get("Location") or link(json_of(response)) or ""
+        return _Login({"X-Auth-Token": token}, root, systems, urlsplit(location).path or None)
 
-    def _service_root(self, basic: Mapping[str, str]) -> Mapping[str, Any]:
+    def _service_root(self, basic: Mapping[str, str]) -> Document:
         response = self._send("GET", "/redfish/v1/", None, {})
         if response.status_code == 401:  # The standard has the root open to all, but not every BMC does.
             response = self._send("GET", "/redfish/v1/", None, basic)
         if response.status_code == 401:
-            raise self._wrong_credentials()
+            raise self._login_fault(response)
         if not response.ok:
             raise refusal(response)
         return body_of(response)
@@ -161,7 +188,8 @@ class Transport:
             except requests.exceptions.SSLError as error:
                 raise _tls_fault(root_cause(error)) from error
             except requests.RequestException as error:
-                raise TransientError(root_cause(error)) from error
+                is_silent = isinstance(error, requests.Timeout)
+                raise (OutOfTimeError if is_silent else TransientError)(root_cause(error)) from error
             if response.status_code not in _REDIRECTS:
                 response.encoding = None  # JSON shows its own encoding, whatever the Content-Type says.
                 return response
@@ -173,12 +201,29 @@ class Transport:
             return target.removeprefix(self._endpoint.url).partition("#")[0]
         url = urljoin(base, target)
         if origin_of(url) != self._origin:
-            raise DrydockError(f"it points to {url!r}, and its credentials are sent to no other address")
+            wants_tls = self._endpoint.tls is None and origin_of(url)[:2] == ("https", self._origin[1])
+            advice = ". It wants HTTPS: set oob.use_ssl: true" if wants_tls else ""
+            raise DrydockError(f"it points to {url!r}, and its credentials are sent to no other address{advice}")
         parts = urlsplit(url)
         return (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
 
-    def _wrong_credentials(self) -> DrydockError:
-        return DrydockError(f"authentication failed for {self._endpoint.account!r}: check oob.account and credential")
+    def _login_fault(self, response: requests.Response) -> DrydockError:
+        fault, said = refusal(response), words_of(response)
+        # A BMC that has locked the account may say when to come back. Each further try would prolong that.
+        is_rejection = response.status_code in (401, 403) and not quirks.BUSY_MESSAGES.search(said)
+        if isinstance(fault, TransientError) and not is_rejection:
+            return fault
+        advice = remedy_for(said) or "check oob.account and credential"
+        quoted = f"HTTP {response.status_code}" + (f": {said}" if said else "")
+        return LoginError(f"authentication failed for {self._endpoint.account!r}: {advice} ({quoted})")
+
+
+def _make_check(is_new_login: bool) -> None:
+    if (check := _after_login.get()) and (is_new_login or check.is_due):
+        check.is_due = True
+        with after_each_login(lambda: None):
+            check.run()
+        check.is_due = False
 
 
 def _tls_fault(cause: str) -> DrydockError | TransientError:
@@ -186,6 +231,10 @@ def _tls_fault(cause: str) -> DrydockError | TransientError:
         return DrydockError(_UNTRUSTED.format(cause=cause))
     if "Fingerprints did not match" in cause:
         return DrydockError(f"its certificate is not the one in oob.fingerprint. {cause}")
-    if "EOF" in cause:  # A BMC that is restarting drops connections.
-        return TransientError(f"it closed the TLS connection: {cause}")
-    return DrydockError(f"TLS failed ({cause}). If it speaks plain HTTP, set oob.use_ssl: false")
+    if "EOF" in cause:  # A BMC that is restarting drops connections. So do some that share no cipher with us.
+        return TransientError(f"it closed the TLS connection ({cause}). {_OLD_CIPHERS}")
+    if _NOT_TLS.search(cause):
+        return DrydockError(f"it does not answer in TLS ({cause}). Check oob.port, or else set oob.use_ssl: false")
+    if _OLD_PROTOCOL.search(cause):
+        return DrydockError(f"it offers no TLS version that is allowed ({cause}). {_OLD_VERSION}")
+    return DrydockError(f"the TLS handshake failed ({cause}). {_OLD_CIPHERS}. {_OLD_VERSION}")

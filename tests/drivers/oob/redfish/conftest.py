@@ -87,6 +87,9 @@ class ScriptedBmc:
             return (
                 (200, self.documents[request.path], self.headers) if request.path in self.documents else self.error(404)
             )
+        return self.carry_out(request)
+
+    def carry_out(self, request):
         self.accepted.append((request.path, request.body))
         self._apply(self.documents[request.path.partition("/Actions/")[0]], request.path, request.body)
         return (204,)
@@ -112,9 +115,9 @@ def recording(vendor):
 def start_bmc():
     with ExitStack() as stack:
 
-        def start(vendor=None, certificate=None):
+        def start(vendor=None, certificate=None, context=None):
             scripted = ScriptedBmc(recording(vendor) if vendor else PLAIN_BMC)
-            scripted.port = stack.enter_context(serving(scripted, certificate))
+            scripted.port = stack.enter_context(serving(scripted, certificate, context=context))
             scripted.use_ssl = certificate is not None
             return scripted
 
@@ -124,6 +127,20 @@ def start_bmc():
 @pytest.fixture
 def server(start_bmc):
     return start_bmc()
+
+
+@pytest.fixture
+def slots(server):
+    """Two empty virtual drives."""
+    paths = ["/media/1", "/media/2"]
+    for path in paths:
+        actions = {
+            f"#VirtualMedia.{name}": {"target": f"{path}/Actions/{name}"} for name in ("InsertMedia", "EjectMedia")
+        }
+        server.documents[path] = {"Id": path, "MediaTypes": ["DVD"], "Inserted": False, "Actions": actions}
+    server.documents["/media"] = {"Members": [{"@odata.id": path} for path in paths]}
+    server.system["VirtualMedia"] = {"@odata.id": "/media"}
+    return [server.documents[path] for path in paths]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 
 from drydock.drivers.oob.redfish.driver import RedfishDriver
 from drydock.net.limits import time_limit
-from drydock.objects.errors import ConfigurationError, DrydockError, TransientError
+from drydock.objects.errors import BusyError, ConfigurationError, DrydockError, TransientError
 from drydock.objects.machines import PowerState
 from tests.support.loopback import self_signed
 from tests.support.plugins import build_driver
@@ -73,10 +73,22 @@ def test_a_bmc_without_sessions_gets_basic_authentication(server, driver, reply)
     assert driver.power_state(server.bmc()) is PowerState.OFF
 
 
-def test_a_full_session_table_may_pass(server, driver):
-    server.quirk = lambda request: server.error(400, "Base.1.8.SessionLimitExceeded") if is_login(request) else None
-    with pytest.raises(TransientError, match="SessionLimitExceeded"):
+@pytest.mark.parametrize("status", [400, 401, 503])
+def test_a_full_session_table_is_waited_out(server, driver, status):
+    full = (*server.error(status, "Base.1.8.SessionLimitExceeded"), {"Retry-After": "20"})
+    server.quirk = lambda request: full if is_login(request) else None
+    with pytest.raises(BusyError, match="SessionLimitExceeded") as caught:
         driver.power_state(server.bmc())
+    assert caught.value.retry_after == 20
+
+
+@pytest.mark.parametrize("status", [400, 401, 403])
+def test_a_rejected_login_is_final_and_quoted(server, driver, status):
+    headers = {} if status == 400 else {"Retry-After": "30"}
+    server.quirk = lambda r: (*server.error(status, message="It is locked."), headers) if is_login(r) else None
+    with pytest.raises(DrydockError, match=r"oob\.account.*It is locked") as caught:
+        driver.power_state(server.bmc())
+    assert not isinstance(caught.value, TransientError)
 
 
 def test_the_password_is_in_no_error_or_log(server, driver, caplog):

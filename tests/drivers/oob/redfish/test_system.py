@@ -70,9 +70,10 @@ def test_a_refusal_during_the_self_test_passes(server, driver):
 
 
 def test_a_refused_value_is_final(server, driver):
-    refusing(server, "PATCH", 1, 400, "Base.1.8.PropertyValueNotInList")
-    with pytest.raises(DrydockError, match="PropertyValueNotInList"):
+    refusing(server, "PATCH", 99, 400, "Base.1.8.PropertyValueNotInList")
+    with pytest.raises(DrydockError, match="PropertyValueNotInList") as caught:
         boot_from_network(driver, server)
+    assert not isinstance(caught.value, TransientError)
 
 
 @pytest.mark.parametrize("status", [400, 409])

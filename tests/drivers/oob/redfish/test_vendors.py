@@ -20,7 +20,8 @@ class Vendor:
     slot: str | None
     settings: str = ""
     has_baseboard: bool = False
-    lasting: str = "Continuous"
+    disk: tuple[str, str] = ("Hdd", "Continuous")
+    names_mode: bool = False
     cd: str = "Cd"
 
     @property
@@ -31,10 +32,12 @@ class Vendor:
 VENDORS = [
     Vendor("dell-idrac", "System.Embedded.1", "SN00011", 5, "Systems/System.Embedded.1/VirtualMedia/1"),
     Vendor("hpe-ilo", "1", "SN00000022", 7, "Managers/1/VirtualMedia/2"),
-    Vendor("lenovo-xcc", "1", "SN000031", 4, "Systems/1/VirtualMedia/EXT1", lasting="Once"),
-    Vendor("supermicro", "1", "SN0000000000041", 11, "Managers/1/VirtualMedia/VirtualMedia1", cd="UsbCd"),
+    Vendor("lenovo-xcc", "1", "SN000031", 4, "Systems/1/VirtualMedia/EXT1", disk=("None", "Disabled"), names_mode=True),
+    Vendor(
+        "supermicro", "1", "SN0000000000041", 11, "Managers/1/VirtualMedia/VirtualMedia1", cd="UsbCd", names_mode=True
+    ),
     Vendor("openbmc-nvidia-gb200", "System_0", None, 0, "Managers/BMC_0/VirtualMedia/USB2", "/Settings", True),
-    Vendor("ami-nvidia-dgx", "DGX", "0000000000066", 5, None, "/SD", True),
+    Vendor("ami-nvidia-dgx", "DGX", "0000000000066", 5, None, "/SD", True, names_mode=True),
 ]
 pytestmark = [needs_data, pytest.mark.parametrize("vendor", VENDORS, ids=lambda vendor: vendor.name)]
 
@@ -49,14 +52,16 @@ def bmc(server, vendor):
     return server.bmc(system_id=vendor.system) if vendor.has_baseboard else server.bmc()
 
 
-def override(target, duration):
-    return {"Boot": {"BootSourceOverrideTarget": target, "BootSourceOverrideEnabled": duration}}
+def override(vendor, target, duration):
+    mode = {"BootSourceOverrideMode": "UEFI"} if vendor.names_mode else {}
+    return {"Boot": {"BootSourceOverrideTarget": target, "BootSourceOverrideEnabled": duration, **mode}}
 
 
 def test_identity(driver, server, bmc, vendor):
     identity = driver.identify(bmc)
     assert identity.uuid == server.documents[vendor.path]["UUID"].lower()
-    assert (identity.serial, len(identity.macs)) == (vendor.serial, vendor.macs)
+    assert identity.serial == vendor.serial
+    assert len(identity.macs) == vendor.macs
 
 
 def test_power(driver, server, bmc, vendor):
@@ -67,11 +72,12 @@ def test_power(driver, server, bmc, vendor):
     assert server.accepted == [(target, {"ResetType": "ForceOff"}), (target, {"ResetType": "On"})]
 
 
-def test_boot_device(driver, server, bmc, vendor):
-    driver.set_boot_device(bmc, BootDevice.NETWORK, "uefi")
-    driver.set_boot_device(bmc, BootDevice.DISK, "uefi")
+@pytest.mark.parametrize("mode", ["uefi", None])
+def test_boot_device(driver, server, bmc, vendor, mode):
+    driver.set_boot_device(bmc, BootDevice.NETWORK, mode)
+    driver.set_boot_device(bmc, BootDevice.DISK, mode)
     path = vendor.path + vendor.settings
-    assert server.accepted == [(path, override("Pxe", "Once")), (path, override("Hdd", vendor.lasting))]
+    assert server.accepted == [(path, override(vendor, "Pxe", "Once")), (path, override(vendor, *vendor.disk))]
 
 
 def test_virtual_media(driver, server, bmc, vendor):
@@ -85,6 +91,6 @@ def test_virtual_media(driver, server, bmc, vendor):
         driver.boot_from_image(bmc, ISO, "uefi")
     slot = server.documents[f"/redfish/v1/{vendor.slot}"]
     assert (slot["Image"], slot["Inserted"]) == (ISO, True)
-    assert [body for _, body in server.accepted[1:]] == [override(vendor.cd, "Once")] * 2
+    assert [body for _, body in server.accepted[1:]] == [override(vendor, vendor.cd, "Once")] * 2
     driver.eject_image(bmc)
     assert not slot["Inserted"]
