@@ -98,14 +98,16 @@ class BootOverride:
         try:
             override = self._forms.first_accepted((self._host.path, *targets, self._mode), overrides, self._request)
         except RefusedError as error:
-            advice = (
-                f"If the mode is the cause, switch the firmware to {self._mode} by hand, or change the hardware "
-                "profile's boot_mode"
-                if self._changes_mode
-                else "Check in the firmware's setup that the machine may boot from that device"
-            )
-            raise RefusedError(f"it refuses every request to boot from {targets[0]} ({error}). {advice}") from error
+            message = f"it refuses every request to boot from {targets[0]} ({error}). {self._advice()}"
+            raise RefusedError(message) from error
         self._read_back(override)
+
+    def _advice(self) -> str:
+        if self._changes_mode:
+            return f"If the mode is the cause, set {self._mode} in the firmware, or change the profile's boot_mode"
+        if self._mode is None:
+            return "It reports no boot mode. If it needs one, give the hardware profile a boot_mode"
+        return "Check in the firmware's setup that the machine may boot from that device"
 
     def _withdraw(self) -> None:
         is_in_the_way = text(self._boot, _DURATION) != "Disabled" and text(self._boot, _TARGET) not in (None, "None")
@@ -196,9 +198,10 @@ class BootOverride:
                 f"iDRAC firmware {manager['FirmwareVersion']} boots its virtual CD only through Dell's action "
                 f"{quirks.IDRAC_IMPORT_ACTION}, which it does not offer. Update it, or leave oob.virtual_media out"
             )
-        if self._changes_mode:
-            self._withdraw()  # The import has no say in the mode, and this sets nothing else.
         bodies = quirks.idrac_virtual_cd_forms(text(manager, "Id") or "iDRAC.Embedded.1")
         self._forms.first_accepted(
             target, range(len(bodies)), lambda form: self._change.write("POST", target, bodies[form])
         )
+        # The import has no say in the mode. It goes first, since the job that changes the mode would block it.
+        if self._changes_mode:
+            self._withdraw()

@@ -111,8 +111,9 @@ def insert_forms(url: str, has_action: bool) -> list[Body]:
     protocol = {"TransferProtocolType": urlsplit(url).scheme.upper()}
     transfer = {**protocol, "TransferMethod": "Stream"}
     login = {"UserName": "none", "Password": "none"}
+    everything = transfer | flags | login
     extras: list[Body] = (
-        [{}, protocol, transfer, flags, protocol | flags, transfer | flags, login, transfer | flags | login]
+        [{}, protocol, transfer, flags, protocol | flags, transfer | flags, login, protocol | login, everything]
         if has_action
         else [flags, {}]
     )

@@ -100,3 +100,11 @@ def test_such_an_idrac_without_the_action_is_refused(server, driver, slots):
     with pytest.raises(DrydockError, match=r"2\.30\.30\.30.*oob\.virtual_media"):
         driver.boot_from_image(server.bmc(), ISO, None)
     assert server.seen("PATCH") == []
+
+
+def test_an_idrac_gets_a_new_boot_mode_after_the_import_which_its_job_would_block(server, driver, slots):
+    as_idrac(server, "5.10.00.00")
+    server.system["Boot"]["BootSourceOverrideMode"] = "Legacy"
+    driver.boot_from_image(server.bmc(), ISO, "uefi")
+    assert [path.rpartition("/")[2] for path, _ in server.accepted] == ["InsertMedia", "Import", "1"]
+    assert server.system["Boot"]["BootSourceOverrideMode"] == "UEFI"
