@@ -1,7 +1,8 @@
 """Authentication by Keystone, through keystonemiddleware.
 
 The middleware is not put in front of the app. It is handed a request of our own making that holds only the
-tokens. So no identity header from a caller can reach it, and open routes work while Keystone is down.
+tokens, the method and the path. So no identity header from a caller can reach it, and open routes work while Keystone
+is down.
 """
 
 import logging
@@ -24,6 +25,7 @@ from drydock.objects.errors import ConfigurationError
 LOG = logging.getLogger(__name__)
 _CONNECT_SECONDS = 10
 _TOKEN_HEADERS = ("X-Auth-Token", "X-Service-Token")
+_TARGET = ("REQUEST_METHOD", "SCRIPT_NAME", "PATH_INFO")
 _TOKEN = re.compile(r"[!-~]{1,8000}")
 
 
@@ -45,8 +47,13 @@ class KeystoneTokens:
         if section.memcached_servers and not find_spec("memcache"):
             LOG.warning("[%s] memcached_servers is ignored: python-memcached is not installed", SECTION)
             conf.set_override("memcached_servers", None, SECTION)
-        # Delaying the decision would make an outage look like a wrong token.
-        settings = {"oslo_config_config": conf, "delay_auth_decision": False, "include_service_catalog": False}
+        settings = {
+            "oslo_config_config": conf,
+            # Delaying the decision would make an outage look like a wrong token.
+            "delay_auth_decision": False,
+            # The catalog is large, and is needed only to check access rules, which `service_type` turns on.
+            "include_service_catalog": bool(section.service_type),
+        }
         try:
             self._middleware = auth_token.AuthProtocol(_accept, settings)
             self.challenge: str | None = f'Keystone uri="{self._middleware.www_authenticate_uri}"'
@@ -59,7 +66,7 @@ class KeystoneTokens:
         tokens = {name: value for name in _TOKEN_HEADERS if (value := request.get_header(name))}
         if "X-Auth-Token" not in tokens or not all(map(_TOKEN.fullmatch, tokens.values())):
             return None
-        probe = webob.Request.blank("/", headers=tokens)
+        probe = webob.Request.blank("/", {key: request.env.get(key, "") for key in _TARGET}, headers=tokens)
         try:
             status = probe.get_response(self._middleware).status_code
         except exceptions.ClientException as error:

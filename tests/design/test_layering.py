@@ -44,6 +44,8 @@ def render(*documents):
         (["replace .a", "delete .list[0]"], {"a": {"x": "c", "z": "c"}, "list": ["q"], "p": "p"}),
         (["merge .", "delete .a.y", "delete .list"], {"a": {"x": "c", "z": "c"}, "p": "p", "c": "c"}),
         (["delete .", "merge .c"], {"c": "c"}),
+        (["merge .data.a", "delete $.data.list"], {"a": {"x": "c", "y": "p", "z": "c"}, "p": "p"}),
+        (["replace .data"], {"a": {"x": "c", "z": "c"}, "list": ["c"], "c": "c"}),
         (["replace ."], {"a": {"x": "c", "z": "c"}, "list": ["c"], "c": "c"}),
         ([], {"a": {"x": "c", "z": "c"}, "list": ["c"], "c": "c"}),
     ],
@@ -145,7 +147,7 @@ def child(name="child", where="site", **more):
         ([BASE, user(taking("base", ".a.b"))], "in something that is not a map"),
         ([BASE, user(taking("base", {"path": ".b", "pattern": "x"}, path=".a"))], "dest.pattern needs text at .b"),
         ([BASE, user(taking("base", {"path": ".a", "pattern": "("}, path=".a"))], "dest.pattern failed: missing )"),
-        ([BASE, user(taking("base", ".a", path=".a", pattern="z"))], "src.pattern matches nothing"),
+        ([BASE, user(taking("base", ".a", path=".a", pattern="(z)?t", match_group=1))], "group 1 of src.pattern"),
         ([user(taking("user", ".a"), name="other"), user(taking("other", ".a"))], "need each other in a cycle"),
         ([user(taking(f"d{n - 1}", ".", path="."), name=f"d{n}") for n in range(60)], "limit of 50 documents"),
         (
@@ -159,6 +161,20 @@ def test_a_fault_in_layering_is_named_once(documents, expected):
     data, (message,) = render(*documents)
     assert data is None
     assert expected in message
+
+
+def test_a_source_pattern_that_matches_nothing_gives_the_whole_value():
+    data, (message,) = render(BASE, user(taking("base", ".b", path=".a", pattern="(z)", match_group=1)))
+    assert data["b"] == "text"
+    assert "so the whole value is taken" in message
+
+
+def test_a_recursive_pattern_must_occur_as_plain_text():
+    dest = {"path": ".", "pattern": "K.Y", "recurse": {"depth": -1}}
+    holder = layer("user", "site", {"a": "KEY", "b": "K.Y KEY"}, substitutions=[taking("base", dest, path=".a")])
+    data, (message,) = render(BASE, holder)
+    assert data == {"a": "KEY", "b": "text text"}
+    assert "must occur as plain text" in message
 
 
 def test_a_selector_that_matches_nothing_inherits_nothing_and_says_so():

@@ -58,6 +58,22 @@ def test_a_token_expires_even_in_the_cache(open_site, keystone):
     assert status_for(site, token) == 401
 
 
+def test_a_credential_is_held_to_its_access_rules(open_site, keystone):
+    site = open_site(1, config=keystone.account() + "service_type = physicalprovisioner\n")
+    keystone.register("physicalprovisioner", f"{site.url}/api/v1.0")
+    rules = [{"service": "physicalprovisioner", "method": "GET", "path": "/api/v1.0/tasks"}]
+    wanted = {"application_credential": {"name": "narrow", "access_rules": rules}}
+    path = f"/users/{keystone.user_ids['shipyard']}/application_credentials"
+    made = keystone.call("POST", path, keystone.token("shipyard"), wanted).json()["application_credential"]
+    token = keystone.log_in({"application_credential": {"id": made["id"], "secret": made["secret"]}})
+    assert status_for(site, token) == 200
+    assert status_for(site, token, "POST") == 401
+    assert status_for(site, token, path="/nodes") == 401
+    assert status_for(site, token, "POST", **{"X-Service-Token": token}) == 401
+    assert status_for(site, keystone.token("shipyard"), path="/nodes") == 200
+    assert status_for(open_site(1, config=keystone.account()), token) == 401
+
+
 def test_a_policy_file_lets_a_reader_read(open_site, keystone):
     site = open_site(1, start=False, config=keystone.account())
     (site.directory / "policy.yaml").write_text('"physical_provisioner:read_task": role:reader\n')

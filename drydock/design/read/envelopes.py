@@ -3,19 +3,33 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 from drydock.design.limits import Budget
 from drydock.design.paths import follow, quoted
 from drydock.design.read.references import DesignFile
-from drydock.design.read.yaml_reader import YamlDocument, YamlError, read_stream
+from drydock.design.read.yaml_reader import Repeat, YamlDocument, YamlError, read_stream
 from drydock.design.suggestions import did_you_mean
 from drydock.objects.documents import KINDS, DocumentId, FieldPath, Source
 from drydock.objects.findings import Finding, Level
+from drydock.objects.strategies import STRATEGY_SCHEMA
 
 _PEGLEG_WRAPPER = "pegleg/PeglegManagedDocument/v1"
 _OURS = re.compile(r"drydock/(\w+/)?v1")
 _BARBICAN_REFERENCE = re.compile(r"https?://\S+/secrets/[0-9a-f-]{36}")
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+_DECKHAND_ROUTE = re.compile(r"://.*/revisions/[^/]+/(?P<rendered>rendered-)?documents/?$")
+_MOST_REPEATS = 20
+
+
+class Stage(Enum):
+    """Whether Deckhand has rendered a document. It leaves the instructions in place when it has followed them."""
+
+    AS_WRITTEN = auto()
+    RENDERED = auto()
+    EXPORTED = auto()
+    """Saved from Deckhand's API, whose routes for raw and for rendered documents give the same form."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,7 +47,7 @@ class Envelope:
     """Where the envelope is in `yaml`: in a JSON list, or in Pegleg's wrapper."""
     body_key: str
     is_encrypted: bool = False
-    comes_from_deckhand: bool = False
+    stage: Stage = Stage.AS_WRITTEN
 
     @property
     def id(self) -> DocumentId | None:
@@ -41,14 +55,42 @@ class Envelope:
         namespace, kind, _ = self.schema.split("/")
         return DocumentId(kind, self.name) if namespace == "drydock" else None
 
+    @property
+    def is_redacted(self) -> bool:
+        """Whether Deckhand has put a digest in place of the data. A real secret can look the same."""
+        is_digest = isinstance(self.data, str) and _DIGEST.fullmatch(self.data) is not None
+        return is_digest and self.metadata.get("storagePolicy") == "encrypted" and self.id is not None
+
+    @property
+    def faults(self) -> tuple[YamlError, ...]:
+        """The faults that keep it from being used. A repeated key is one only where Drydock reads every value."""
+        if not self.yaml.repeats or not (self.id or self.schema == STRATEGY_SCHEMA):
+            return self.yaml.faults
+        own = [repeat.fault for repeat in self.yaml.repeats if self.holds(repeat)]
+        return (*own[:_MOST_REPEATS], *self.yaml.faults)
+
+    def holds(self, repeat: Repeat) -> bool:
+        """Whether the repeat is in this document, and not in another member of the same JSON list."""
+        is_listed = isinstance(self.yaml.value, list)
+        return not (is_listed and repeat.places) or any(place[:1] == self.root[:1] for place in repeat.places)
+
+    def repeats_at(self, path: FieldPath) -> list[YamlError]:
+        """Return the repeated keys that decide the value at `path` of its data: those above it, and those within it."""
+        wanted = (*self.root, self.body_key, *path)
+        return [
+            repeat.fault
+            for repeat in self.yaml.repeats
+            if any(place[: len(wanted)] == wanted[: len(place)] for place in repeat.places)
+        ]
+
     def source(self, *path: str | int) -> Source:
         return Source(self.file, self.yaml.line_of(follow(self.yaml.value, (*self.root, *path))))
 
     def finding(self, problem: str, *path: str | int, level: Level = Level.ERROR) -> Finding:
         return Finding("DD000", level, f"{self}: {problem}", (self.id,) if self.id else (), self.source(*path))
 
-    def yaml_findings(self, level: Level = Level.ERROR) -> list[Finding]:
-        return [replace(self.finding(str(f), level=level), source=Source(self.file, f.line)) for f in self.yaml.faults]
+    def yaml_finding(self, fault: YamlError, more: str = "", level: Level = Level.ERROR) -> Finding:
+        return replace(self.finding(f"{fault}{more}", level=level), source=Source(self.file, fault.line))
 
     def __str__(self) -> str:
         name = self.name if self.name.isprintable() else quoted(self.name)
@@ -101,7 +143,7 @@ def _envelope(written: object, document: YamlDocument, file: str, root: FieldPat
             return None
     assert isinstance(written, dict)
     metadata = written["metadata"] if isinstance(written.get("metadata"), dict) else {}
-    name, data, status = metadata.get("name"), written.get(body_key), written.get("status")
+    name, data = metadata.get("name"), written.get(body_key)
     in_barbican = isinstance(data, str) and _BARBICAN_REFERENCE.fullmatch(data) is not None
     return Envelope(
         schema=schema,
@@ -113,19 +155,42 @@ def _envelope(written: object, document: YamlDocument, file: str, root: FieldPat
         root=root,
         body_key=body_key,
         is_encrypted=in_barbican and metadata.get("storagePolicy") == "encrypted",
-        comes_from_deckhand=isinstance(status, dict) and "revision" in status,
+        stage=_stage(written, metadata, file),
     )
+
+
+def _stage(written: Mapping[str, object], metadata: Mapping[str, object], file: str) -> Stage:
+    substitutions = metadata.get("substitutions")
+    for substitution in substitutions if isinstance(substitutions, list) else ():
+        match substitution:
+            # Deckhand hashes the paths once it has taken an encrypted secret (deckhand/engine/secrets_manager.py).
+            case {"src": {"path": str(path)}} if _DIGEST.fullmatch(path):
+                return Stage.RENDERED
+    if not _is_from_deckhand(written):
+        return Stage.AS_WRITTEN
+    if route := _DECKHAND_ROUTE.search(file):
+        return Stage.RENDERED if route["rendered"] else Stage.AS_WRITTEN
+    return Stage.EXPORTED
+
+
+def _is_from_deckhand(written: Mapping[str, object]) -> bool:
+    """Its API adds `status` and `id` to every document (deckhand/control/views/document.py)."""
+    status = written.get("status")
+    return isinstance(status, dict) and "revision" in status
 
 
 def _stray_faults(document: YamlDocument, found: list[Envelope], file: str) -> Iterator[Finding]:
     """Yield the faults that rendering will not report. It covers only Drydock's documents and their sources."""
     if document.faults and not any(envelope.id for envelope in found):
         # A fault in another service's document is only a warning, unless the broken text may hide one of ours.
-        if not found or _OURS.search(document.text):
+        if not found or (document.may_hide_another and _OURS.search(document.text)):
             yield from (Finding("DD000", Level.ERROR, str(f), source=Source(file, f.line)) for f in document.faults)
         else:
-            yield from found[0].yaml_findings(Level.WARNING)[:1]
+            yield found[0].yaml_finding(document.faults[0], level=Level.WARNING)
     elif not document.faults:
+        for envelope in (envelope for envelope in found if document.repeats and not envelope.faults):
+            if repeat := next(filter(envelope.holds, document.repeats), None):
+                yield envelope.yaml_finding(repeat.fault, ", and the later value counts", Level.WARNING)
         by_root = {envelope.root[:1]: envelope for envelope in found}
         for root, written in _members(document):
             for key, problem in _oddities(written, by_root.get(root) or by_root.get(("data",))):
@@ -135,7 +200,8 @@ def _stray_faults(document: YamlDocument, found: list[Envelope], file: str) -> I
 def _oddities(written: Mapping[str, object], envelope: Envelope | None) -> Iterator[tuple[str, str]]:
     """Yield the slips that Airship Drydock ignores, although they lose a node or half a profile."""
     if envelope and envelope.id:
-        known = ("schema", "apiVersion", "kind", "metadata", "status", envelope.body_key)
+        known = ["schema", "apiVersion", "kind", "metadata", "status", envelope.body_key]
+        known += ["id"] if _is_from_deckhand(written) else []
         for key in written:
             if key not in known and not key.startswith(("x-", ".", "_")):
                 hint = did_you_mean(key, known) or f"; does it belong under {envelope.body_key}?"

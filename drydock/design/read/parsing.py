@@ -39,10 +39,10 @@ def parse(files: Sequence[DesignFile]) -> Parsed:
         if envelope.schema == SECRETS_SCHEMA and isinstance(envelope.data, list):
             parsed.secrets.update(str(secret) for secret in envelope.data if isinstance(secret, str))
         # A broken document is reported even if abstract: the break may have swallowed the next one.
-        if (identity := envelope.id) is None or not (renderer.is_output(envelope) or envelope.yaml.faults):
+        if (identity := envelope.id) is None or not (renderer.is_output(envelope) or envelope.faults):
             continue
         document = None
-        if not envelope.yaml.faults and (fault := _heading_fault(envelope, identity)):
+        if not envelope.faults and (fault := _heading_fault(envelope, identity)):
             findings.append(fault)
         elif rendered := renderer.render(envelope):
             parsed.secrets.update(rendered.secrets)

@@ -7,6 +7,7 @@ Values are built from libyaml's events, because its composer recurses in C witho
 by itself, so that a broken one does not hide those after it. No error quotes a value, which may be a password.
 """
 
+import base64
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -49,6 +50,15 @@ class YamlError(DrydockError):
         self.line = line
 
 
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """A key that a map has twice. As with PyYAML, which Airship reads with, the later value counts."""
+
+    fault: YamlError
+    places: tuple[FieldPath, ...]
+    """Where its value is: in several places if the map has aliases, and in none if the map was itself overridden."""
+
+
 @dataclass(frozen=True)
 class YamlDocument:
     """One document of a YAML stream, which can say on which line each value is."""
@@ -58,6 +68,10 @@ class YamlDocument:
     faults: tuple[YamlError, ...]
     text: str
     first_line: int
+    repeats: tuple[Repeat, ...] = ()
+    """Those below the top level. Whether one is a fault depends on whether its value is used."""
+    may_hide_another: bool = False
+    """Whether the text may hold a document that was not read: one after a syntax error, or after a missing `---`."""
 
     def line_of(self, path: FieldPath = ()) -> int:
         """Return the line of the deepest part of `path` that the document has."""
@@ -101,8 +115,8 @@ def _pair(node: yaml.MappingNode, key: str | int) -> tuple[yaml.Node, yaml.Node]
 def read_documents(content: bytes) -> Iterator[YamlDocument]:
     """Yield each document of a stream, or raise at the first fault."""
     for document in read_stream(content, Budget()):
-        if document.faults:
-            raise document.faults[0]
+        for fault in (*document.faults, *(repeat.fault for repeat in document.repeats)):
+            raise fault
         yield document
 
 
@@ -115,7 +129,8 @@ def read_stream(content: bytes, budget: Budget) -> Iterator[YamlDocument]:
         builder = _Builder(text, line, budget)
         builder.read()
         if builder.root[0] is not None or builder.faults:
-            yield YamlDocument(builder.root[0], tuple(builder.faults[:_MOST_FAULTS]), text, line)
+            faults = tuple(builder.faults[:_MOST_FAULTS])
+            yield YamlDocument(builder.root[0], faults, text, line, builder.repeats(), builder.may_hide_another)
         line += text.count("\n")
 
 
@@ -146,6 +161,8 @@ class _Builder:
     def __init__(self, text: str, first_line: int, budget: Budget) -> None:
         self.root: list[object] = [None]
         self.faults: list[YamlError] = []
+        self.may_hide_another = False
+        self._repeated: list[tuple[dict[str, object], str, YamlError]] = []
         self._text = text
         self._first_line = first_line
         self._budget = budget
@@ -155,6 +172,7 @@ class _Builder:
         self._aliased = 0
 
     def read(self) -> None:
+        event = None
         try:
             self._next = yaml.CBaseLoader(self._text).get_event
             while not isinstance(event := self._next(), yaml.StreamEndEvent):
@@ -167,7 +185,24 @@ class _Builder:
         except yaml.reader.ReaderError as error:
             line = self._first_line + self._text.encode().count(b"\n", 0, error.position)
             self.faults.append(YamlError(f"invalid text: {error.reason}", line))
+        self.may_hide_another |= not isinstance(event, yaml.StreamEndEvent)
         self._budget.spend(values=self._values)
+
+    def repeats(self) -> tuple[Repeat, ...]:
+        """Repeats are rare, so their places are sought afterwards and not tracked while reading."""
+        places: dict[int, list[FieldPath]] = {id(holder): [] for holder, _, _ in self._repeated}
+        pending: list[tuple[FieldPath, object]] = [((), self.root[0])] if places else []
+        while pending:
+            path, value = pending.pop()
+            if id(value) in places:
+                places[id(value)].append(path)
+            if isinstance(value, dict | list) and len(path) < MAX_DEPTH:
+                members = value.items() if isinstance(value, dict) else enumerate(value)
+                pending += [((*path, step), member) for step, member in members]
+        return tuple(
+            Repeat(fault, tuple((*path, key) for path in places[id(holder)][:_MOST_FAULTS]))
+            for holder, key, fault in self._repeated
+        )
 
     def _fill(self, parent: Any, slot: str | int, event: Any, depth: int) -> None:
         """Read one value into its place. A map or list is put there first, so that a fault leaves what was read."""
@@ -179,7 +214,9 @@ class _Builder:
         self._values += 1
         if self._values > MAX_VALUES_PER_DOCUMENT:
             self._check_size(event)
-        if event.tag and event.tag not in _PLAIN_TAGS:
+        if event.tag == _TAG + "binary" and kind is yaml.ScalarEvent:
+            event.value = self._decoded(event)
+        elif event.tag and event.tag not in _PLAIN_TAGS:
             self._note(event, "YAML tags are not supported: put quotes around text that starts with '!'")
         if kind is yaml.ScalarEvent:
             is_bare = event.implicit[0] or event.tag in (_TAG + "bool", _TAG + "null")
@@ -198,6 +235,14 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = parent[slot], self._values + self._aliased - before
 
+    def _decoded(self, event: Any) -> str:
+        """Pegleg writes a secret as `!!binary`, both the ciphertext and what it decrypts."""
+        try:
+            return base64.b64decode(event.value).decode()
+        except ValueError:
+            self._note(event, "the !!binary value is not UTF-8 text in base64")
+            return ""
+
     def _check_size(self, event: Any) -> None:
         if isinstance(self.root[0], dict):
             raise self._fault(event, f"the document has more than the limit of {MAX_VALUES_PER_DOCUMENT:,} values")
@@ -214,10 +259,13 @@ class _Builder:
             self._values += 1
             if key == "<<" and not getattr(event, "style", None):
                 merged = self._merge_sources(event, depth) | merged
-            elif key in own:
-                hint = "; is a '---' missing above it?" if depth == 1 else ""
-                self._note(event, f"the key {quoted(key)} is repeated{hint}")
+            elif key in own and own is self.root[0]:
+                self.may_hide_another |= key in ("schema", "apiVersion", "metadata")
+                self._note(event, f"the key {quoted(key)} is repeated; is a '---' missing above it?")
                 self._one(self._next(), depth)
+            elif key in own:
+                self._repeated.append((own, key, self._fault(event, f"the key {quoted(key)} is repeated")))
+                self._fill(own, key, self._next(), depth)
             else:
                 self._fill(own, key, self._next(), depth)
         if merged:

@@ -28,6 +28,7 @@ class Catalog:
         self.has_policy = bool(self._policies)
         self.has_abstract_documents = any(map(is_abstract, envelopes))
         """Rendering drops those but keeps the instructions, so only with them is a design surely unrendered."""
+        self.has_repeats = any(envelope.yaml.repeats for envelope in envelopes)
         self._parents: dict[object, Envelope | None] = {}
         self._replacements: dict[Envelope, list[Envelope]] = defaultdict(list)
         for envelope in envelopes:
@@ -69,7 +70,9 @@ class Catalog:
 
     def _rank(self, envelope: Envelope) -> int:
         order = self._policies[0].data.get("layerOrder") if isinstance(self._policies[0].data, dict) else None
-        if self._policies[0].yaml.faults or not isinstance(order, list) or not all(isinstance(n, str) for n in order):
+        if repeats := self._policies[0].repeats_at(("layerOrder",)):
+            raise DrydockError(f"in {_places(self._policies[:1])}, {repeats[0]}")
+        if self._policies[0].faults or not isinstance(order, list) or not all(isinstance(n, str) for n in order):
             raise DrydockError(f"{_places(self._policies[:1])} needs data.layerOrder, a list of layers")
         if any(other.data != self._policies[0].data for other in self._policies[1:]):
             raise DrydockError(f"the design has layering policies that differ: {_places(self._policies)}")

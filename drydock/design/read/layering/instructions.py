@@ -11,11 +11,17 @@ from drydock.objects.fields import Closed, Open
 JsonPath = Annotated[FieldPath, BeforeValidator(parse_path)]
 
 
+def _action_path(text: object) -> FieldPath:
+    """An action's path may start with `.data`, which Deckhand drops (deckhand/engine/layering.py)."""
+    path = parse_path(text)
+    return path[1:] if path[:1] == ("data",) and str(text).startswith((".data", "$.data")) else path
+
+
 class Action(Closed):
     """One step in layering a document over its parent."""
 
     method: Literal["merge", "replace", "delete"]
-    path: JsonPath
+    path: Annotated[FieldPath, BeforeValidator(_action_path)]
 
 
 class LayeringDefinition(Closed):

@@ -1,27 +1,30 @@
 """Renders each document once, when it is first needed: its layering first, then its substitutions."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from pydantic import ValidationError
 
 from drydock.design.limits import MAX_CHAIN, Budget, TooLargeError
 from drydock.design.paths import spelled
-from drydock.design.read.envelopes import Envelope
+from drydock.design.read.envelopes import Envelope, Stage
 from drydock.design.read.layering.catalog import Catalog, MissingSourceError, is_abstract
 from drydock.design.read.layering.edits import ABSENT, merged, shown, value_at, with_value
 from drydock.design.read.layering.instructions import Action, Instructions, Substitution
 from drydock.design.read.layering.rendered import Rendered, Write
-from drydock.design.read.layering.substitution import placed, taken
+from drydock.design.read.layering.substitution import holds_result, placed, taken
 from drydock.design.read.model_errors import complaints
 from drydock.design.suggestions import did_you_mean
 from drydock.design.templates.sandbox import LimitError
+from drydock.objects.documents import FieldPath
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.findings import Finding, Level
 
 _SECRET_KINDS = ("Passphrase", "PrivateKey", "CertificateKey", "CertificateAuthorityKey")
 _SELECTOR = ("layeringDefinition", "parentSelector")
+_CREDENTIAL = ("oob", "credential")
 _ENCRYPTED = "is encrypted and cannot be read: decrypt it first, as with `pegleg site secrets decrypt`"
 
 
@@ -56,17 +59,18 @@ class Renderer:
         return self._done[envelope]
 
     def _render(self, envelope: Envelope) -> Rendered:
-        if envelope.yaml.faults:
-            self.findings += envelope.yaml_findings()
+        if envelope.faults:
+            self.findings += map(envelope.yaml_finding, envelope.faults)
             raise _ReportedError
         with self._blaming(envelope):
             if envelope.is_encrypted:
                 raise DrydockError(f"it {_ENCRYPTED}")
+            if envelope.is_redacted:
+                raise DrydockError("Deckhand has redacted its data: ask for it with cleartext-secrets=true")
             self._budget.weigh(envelope.data)
         rendered = Rendered(envelope, envelope.data)
-        # Deckhand's rendered documents still carry the instructions that it has followed.
-        if envelope.comes_from_deckhand and not self._catalog.has_abstract_documents:
-            return rendered
+        if envelope.stage is Stage.RENDERED:
+            return replace(rendered, secrets=frozenset(self._secrets_in(envelope)))
         instructions = self._instructions(envelope)
         rendered = self._layered(rendered, instructions)
         is_sound = True
@@ -82,6 +86,22 @@ class Renderer:
             with self._blaming(envelope):
                 self._budget.weigh(rendered.data)
         return rendered
+
+    def _secrets_in(self, envelope: Envelope) -> Iterator[str]:
+        """Yield the secrets that Deckhand has put in a document, as far as their sources are in the design."""
+        substitutions = envelope.metadata.get("substitutions")
+        for substitution in substitutions if isinstance(substitutions, list) else ():
+            match substitution:
+                case {"src": {"schema": str(schema), "name": str(name)}}:
+                    with suppress(DrydockError):
+                        origin = self._catalog.source(schema, name)
+                        is_credential = origin.data == value_at(envelope.data, _CREDENTIAL)
+                        if isinstance(origin.data, str) and _is_secret(origin) and not is_credential:
+                            yield origin.data
+
+    def _may_be_rendered(self, envelope: Envelope) -> bool:
+        """Such a document is rendered again, but without the steps that it shows to have been taken."""
+        return envelope.stage is Stage.EXPORTED and not self._catalog.has_abstract_documents
 
     def _instructions(self, envelope: Envelope) -> Instructions:
         try:
@@ -107,6 +127,8 @@ class Renderer:
                     self._report(child, problem, *_SELECTOR, level=Level.WARNING)
                 return own
             if instructions.replacement and selected.name != child.name:
+                if self._may_be_rendered(child):
+                    return own  # Rendering has dropped the document that it replaces.
                 raise DrydockError(f"a replacement must have its parent's name, and the parent is {selected}")
             if not instructions.replacement and selected.name == child.name and not is_abstract(selected):
                 raise DrydockError("it has its parent's name, so it needs `replacement: true`")
@@ -116,7 +138,12 @@ class Renderer:
         data = parent.data
         for position, action in enumerate(definition.actions):
             with self._blaming(child, "layeringDefinition", "actions", position):
-                data = _applied(action, data, {} if child.data is None else child.data)
+                try:
+                    data = _applied(action, data, {} if child.data is None else child.data)
+                except DrydockError:
+                    if self._may_be_rendered(child):
+                        return own
+                    raise
         return Rendered(child, data, parent, definition.actions, secrets=parent.secrets)
 
     def _substituted(self, rendered: Rendered, substitution: Substitution, position: int) -> Rendered:
@@ -127,30 +154,46 @@ class Renderer:
                 raise DrydockError(f"its source, {origin} at {origin.source()}, {_ENCRYPTED}")
         except DrydockError as error:
             return self._without_source(rendered, substitution, position, error)
-        source = self._needed(origin)
-        value = taken(source.data, src)
+        source, warn = self._needed(origin), partial(self._warn, rendered.envelope, at)
+        self._refuse_repeats(rendered.envelope, source, src.path if isinstance(source.data, dict) else ())
+        value = taken(source.data, src, warn)
         data, writes, secrets = rendered.data, rendered.writes, rendered.secrets | source.secrets
         for dest in substitution.dest:
-            before, data = data, placed(data, dest, value)
+            before = data
+            # A pattern that the value holds too must not be replaced a second time.
+            is_in_value = dest.pattern is not None and isinstance(value, str) and dest.pattern in value
+            if not (is_in_value and self._may_be_rendered(rendered.envelope) and holds_result(data, dest, value)):
+                data = placed(data, dest, value, warn)
             # Checked at each step, because a few steps can double the data each time.
             self._budget.weigh(value_at(data, dest.path))
             if dest.pattern is None:
                 writes += (Write(dest.path, source, src.path if isinstance(source.data, dict) else ()),)
             elif data is before and self._catalog.has_abstract_documents:
-                problem = f"dest.pattern matches nothing at {shown(dest.path)}"
-                self._report(rendered.envelope, problem, *at, level=Level.WARNING)
-            if isinstance(value, str) and _is_secret(origin) and dest.path != ("oob", "credential"):
+                warn(f"dest.pattern matches nothing at {shown(dest.path)}")
+            if isinstance(value, str) and _is_secret(origin) and dest.path != _CREDENTIAL:
                 secrets |= {value}
         return replace(rendered, data=data, writes=writes, secrets=secrets)
+
+    def _refuse_repeats(self, user: Envelope, source: Rendered, path: FieldPath) -> None:
+        """A key that is repeated in another service's document matters only if Drydock takes the value."""
+        if user.id and self._catalog.has_repeats:
+            for holder, fault in source.repeats_behind(path):
+                self.findings.append(holder.yaml_finding(fault, f", and {user} takes that value"))
+                raise _ReportedError
 
     def _without_source(
         self, rendered: Rendered, substitution: Substitution, position: int, error: DrydockError
     ) -> Rendered:
         """Report the fault, and carry on where that lets the rest of the design be checked."""
+        is_missing = isinstance(error, MissingSourceError)
+        # Deckhand's API leaves out the secrets that the caller may not read, and whatever a filter excludes.
+        is_done = all(holds_result(rendered.data, dest) for dest in substitution.dest)
+        if is_missing and is_done and self._may_be_rendered(rendered.envelope):
+            return rendered
         unset = [dest.path for dest in substitution.dest if value_at(rendered.data, dest.path) in (ABSENT, None)]
         # Documents copied from a rendered site still list their substitutions, but already hold the values.
         is_rendered = not (unset or self._catalog.has_policy or self._catalog.has_abstract_documents)
-        level = Level.WARNING if is_rendered and isinstance(error, MissingSourceError) else Level.ERROR
+        level = Level.WARNING if is_rendered and is_missing else Level.ERROR
         self._report(rendered.envelope, str(error), "substitutions", position, level=level)
         if level is Level.ERROR and not substitution.src.schema_.startswith("deckhand/"):
             raise _ReportedError
@@ -181,6 +224,9 @@ class Renderer:
         except DrydockError as error:
             self._report(envelope, str(error), *field)
             raise _ReportedError from error
+
+    def _warn(self, envelope: Envelope, field: FieldPath, problem: str) -> None:
+        self._report(envelope, problem, *field, level=Level.WARNING)
 
     def _report(self, envelope: Envelope, problem: str, *field: str | int, level: Level = Level.ERROR) -> None:
         path = ("metadata", *field) if field else ()
