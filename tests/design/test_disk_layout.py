@@ -177,3 +177,17 @@ def test_root_on_lvm_on_an_array_boots_from_every_member(level, disks_of_data):
 def test_contradictions_are_named(devices, array, cause):
     with pytest.raises(DrydockError, match=cause):
         lay_out_disks(node_with(devices, raid_arrays={"md": array}), inventory())
+
+
+def test_only_uefi_boots_from_sectors_of_4096_bytes():
+    disks = [disk(sector_size=4096)]
+    assert "root" in partitions(ROOT, disks=disks, boot_mode="uefi")
+    with pytest.raises(DrydockError, match=r"a BIOS cannot boot from sda .* sectors of 4096 bytes"):
+        partitions(ROOT, disks=disks, boot_mode="bios")
+
+
+def test_a_volume_group_cannot_mix_sector_sizes():
+    members = {name: {"volume_group": "vg"} for name in ("sda", "sdb")}
+    node = node_with(members, volume_groups={"vg": {"logical_volumes": [ROOT]}})
+    with pytest.raises(DrydockError, match="sectors of 512 and of 4096 bytes"):
+        lay_out_disks(node, inventory([disk("sda", sector_size=512), disk("sdb", sector_size=4096)]))

@@ -22,6 +22,14 @@ KEYS, REPOSITORY = "Region/lab authorized_keys 0", "Region/lab repositories extr
 KEY = Ed25519PrivateKey.generate().public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
 ALIAS = "HardwareProfile/r720 device_aliases eno1"
 E, W = Level.ERROR, Level.WARNING
+UUID = "5f890d9f-eb16-4a7d-a61b-f7f8064b1586"
+XFS = {"mountpoint": "/", "fstype": "xfs"}
+DATA = {"partitions": [{"name": "data", "size": ">1g"}]}
+
+
+def matched(first, second):
+    return {f"{DISKS} bootdisk match": first, f"{DISKS} data": DATA | {"match": second}}
+
 
 BROKEN = {
     "DD000 Profile Inheritance": [
@@ -291,10 +299,31 @@ BROKEN = {
         (W, {REPOSITORY: {"url": "http://mirror.test/", "gpgkey": "http://mirror.test/key"}}, "keys are not fetched"),
         (W, {"Region/lab repositories a/b url": "http://mirror.test/"}, "the name becomes a file's"),
     ],
+    "DD2007 Filesystems": [
+        (W, {f"{PARTS} 0 filesystem fstype": "zfs"}, "has the fstype 'zfs'. Choose one of ext2,"),
+        (W, {f"{PARTS} 0 filesystem fstype": "vfat"}, "vfat cannot hold a system's links"),
+        (W, {f"{PARTS} 0 filesystem fs_label": "seventeen-letters"}, "at most 16 ASCII characters for ext4"),
+        (W, {f"{PARTS} 0 filesystem fs_uuid": "1A2B-3C4D"}, "which must be a UUID"),
+        (W, {f"{PARTS} {n} filesystem fs_uuid": UUID for n in (0, 1)}, "has the fs_uuid of partition root"),
+        (W, {f"{PARTS} 0 filesystem mount_options": "nodev,noatme"}, "'noatme'; did you mean 'noatime'?"),
+        (W, {f"{PARTS} 0 filesystem": XFS | {"mount_options": "nobarrier"}}, "xfs has no known mount option"),
+        (W, {f"{PARTS} 1": {"name": "a", "size": "200m", "filesystem": {"fstype": "xfs"}}}, "xfs needs 300 MiB"),
+        (W, ROOT_ON_LVM | {f"{GROUPS} vg": {"logical_volumes": [ROOT_VOLUME | {"name": "snapshots"}]}}, "LVM accepts"),
+    ],
+    "DD2008 Disk Choice": [
+        (E, matched({"kind": "nvme"}, {"kind": "nvme"}), "cannot each fit one disk of their own"),
+        (E, matched({"kind": "nvme", "min_size": "2t"}, {"kind": "ssd"}), "cannot each fit one disk of their own"),
+        (E, {f"{DISKS} bootdisk match": {"min_size": "2t", "max_size": "1t"}}, "min_size is more than max_size"),
+        (E, {f"{DISKS} bootdisk match": {"max_size": "10g"}}, "which is more than max_size"),
+        (W, {f"{DISKS} sdb": {"keep": True}}, "sdb: the kernel hands out this name in an order that differs"),
+        (W, {f"{DISKS} vdb": DATA, f"{DISKS} /dev/vdb": {"keep": True}}, "it is the same disk as"),
+    ],
     **BROKEN_CLUSTERS,
 }
 
 SOUND = {
+    "matches that overlap only in part": matched({"kind": "ssd", "max_size": "1t"}, {"min_size": "500g"}),
+    "usual mount options": {f"{PARTS} 0 filesystem mount_options": "noatime,errors=remount-ro,x-systemd.growfs"},
     "as it is": {},
     "root on a logical volume": ROOT_ON_LVM,
     "root by any name": {f"{PARTS} 0 name": "system"},
@@ -303,7 +332,7 @@ SOUND = {
     },
     "shares counted by group": {
         f"{key} {name}": value
-        for name in ("sdb", "sdc")
+        for name in ("vdb", "vdc")
         for key, value in (
             (DISKS, {"volume_group": name}),
             (GROUPS, {"logical_volumes": [{"name": "a", "size": "90%"}]}),

@@ -1,30 +1,27 @@
 """Fits a node's storage design to the disks of one machine, down to the byte, before anything is written."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from drydock.agent.block.sameness import on_one_controller
+from drydock.agent.orders import array_size
 from drydock.design.layout.devices import describe, each_once, find_disk, is_one_disk, may_be_one_disk
 from drydock.design.layout.storage_faults import storage_faults
+from drydock.design.layout.storage_limits import ESP_MOUNTPOINT, MOST_PARTITIONS, mountpoint_of, storage_limits, type_of
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import Filesystem, Partition, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.machines import BootMode, Disk, Inventory
 from drydock.objects.site import Node
 from drydock.objects.sizes import MIB, Size
 
-_ESP_MOUNTPOINT = "/boot/efi"
 _EXTENT = 4 * MIB
 _LVM_HEADER = MIB
 _RAID_HEADER = 16 * MIB
 # The loader's partition comes first on the disk and last in the table, so the design's own are numbered from 1.
-_LOADER_NUMBER = 128
+_LOADER_NUMBER = MOST_PARTITIONS + 1
 _LOADER_SIZES = {"bios": MIB, "uefi": 256 * MIB}
-_LABEL_LENGTHS = {"ext2": 16, "ext3": 16, "ext4": 16, "xfs": 12, "vfat": 11, "swap": 15}
-_LVM_NAME = re.compile(r"[A-Za-z0-9_+][A-Za-z0-9_+.-]{0,62}")
-_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_FAT_ID = re.compile(r"[0-9a-fA-F]{4}-[0-9a-fA-F]{4}")
+_SMALL_SECTOR = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +136,8 @@ def lay_out_disks(node: Node, inventory: Inventory, raid_allowance: int = _RAID_
             f"the machine booted in {inventory.boot_mode} mode, but hardware profile {node.hardware_profile} has "
             f"boot_mode {node.hardware.boot_mode}: change the one or the other"
         )
+    for limit in storage_limits(node):
+        raise DrydockError(limit.detail)
     builder = _Builder(inventory.boot_mode, raid_allowance)
     boot_disks = _boot_disks(node)
     for name, disk in choose_disks(node, inventory).items():
@@ -184,8 +183,8 @@ def _boot_disks(node: Node) -> set[str]:
             marked.add(name)
         for partition in _partitions_of(device):
             for filesystem in _filesystems_on(node, partition):
-                holders.setdefault(_mountpoint(filesystem), set()).add(name)
-    return marked | holders.get(_ESP_MOUNTPOINT, set()) | (holders.get("/boot") or holders.get("/", set()))
+                holders.setdefault(mountpoint_of(filesystem), set()).add(name)
+    return marked | holders.get(ESP_MOUNTPOINT, set()) | (holders.get("/boot") or holders.get("/", set()))
 
 
 def _filesystems_on(node: Node, partition: Partition) -> Iterator[Filesystem]:
@@ -206,10 +205,10 @@ class _Builder:
         self._group_members: dict[str, dict[str, int]] = {}
         self._array_members: dict[str, dict[str, int]] = {}
         self._added_esps: list[str] = []
+        self._sectors: dict[str, int] = {}
+        """The sector size of each partition and array, or 0 if it was not reported."""
 
     def add_disk(self, name: str, disk: Disk, wanted: Sequence[Partition], boots: bool) -> None:
-        if len(wanted) >= _LOADER_NUMBER:
-            raise DrydockError(f"disk {name} has {len(wanted)} partitions, and {_LOADER_NUMBER - 1} is the most")
         # A MiB at each end holds the two copies of the GPT and keeps every partition aligned.
         start, end = MIB, disk.size // MIB * MIB - MIB
         placed = []
@@ -218,49 +217,46 @@ class _Builder:
             start += placed[0].size
         for number, partition in enumerate(wanted, start=1):
             what = f"partition {partition.name} of disk {name} ({disk.name})"
-            _check(
-                what, "name", partition.name, r'(?:(?!["\\])[ -~]){1,36}', "at most 36 ASCII characters, with no quote"
-            )
-            _check(what, "part_uuid", partition.part_uuid, _UUID, "a UUID")
             size = _allocate(what, partition.size, total=disk.size, left=end - start, unit=MIB)
             device = f"disk {name}, partition {number}"
             placed.append(
                 PlacedPartition(device, number, partition.name, start, size, _role(partition), partition.part_uuid)
             )
-            self._use(what, device, size, partition)
+            self._sectors[device] = disk.sector_size or 0
+            self._use(device, size, partition)
             start += size
         self._layout.disks.append(PlacedDisk(disk, boots, tuple(placed)))
 
     def add_array(self, name: str, array: RaidArray) -> None:
         what = f"RAID array {name}"
-        _check(what, "name", name, r"[A-Za-z_][A-Za-z0-9_-]{0,25}", "at most 26 letters, digits, _ and -")
-        if array.filesystem and _mountpoint(array.filesystem) == _ESP_MOUNTPOINT:
-            raise DrydockError(f"firmware cannot read {what}. Leave {_ESP_MOUNTPOINT} out: each boot disk gets its own")
         members = self._array_members[name]
         header = self._raid_allowance if array.volume_group else _RAID_HEADER
         count, each = len(members), min(members.values()) - header
         if each < _RAID_HEADER:
             raise DrydockError(f"{what} needs members of at least {(header + _RAID_HEADER) // MIB} MiB")
-        size = {0: each * count, 1: each, 5: each * (count - 1), 6: each * (count - 2), 10: each * count // 2}
         self._layout.arrays.append(PlacedArray(what, name, array.level, tuple(members), header, each))
-        self._use(what, what, size[array.level], array)
+        self._sectors[what] = max(self._sectors[member] for member in members)
+        self._use(what, array_size(array.level, count, each), array)
 
     def add_group(self, name: str, group: VolumeGroup) -> None:
-        _check(f"volume group {name}", "name", name, _LVM_NAME, "a name that LVM accepts")
         members = self._group_members.pop(name, None)
         if not members:
             raise DrydockError(f"volume group {name} has no disk or partition")
+        if len(sectors := {self._sectors[member] for member in members} - {0}) > 1:
+            raise DrydockError(
+                f"volume group {name} would have members with sectors of {min(sectors)} and of {max(sectors)} bytes, "
+                "which LVM refuses: give each kind a group of its own"
+            )
         left = total = sum((size - _LVM_HEADER) // _EXTENT * _EXTENT for size in members.values())
         volumes: list[PlacedVolume] = []
         for volume in group.logical_volumes:
             what = f"logical volume {volume.name} of {name}"
-            _check(what, "name", volume.name, _LVM_NAME, "a name that LVM accepts")
             if any(other.name == volume.name for other in volumes):
                 raise DrydockError(f"{what} is given twice")
             volumes.append(PlacedVolume(what, volume.name, _allocate(what, volume.size, total, left, _EXTENT)))
             left -= volumes[-1].size
             if volume.filesystem:
-                self._layout.filesystems.append(_place_filesystem(what, what, volume.filesystem))
+                self._layout.filesystems.append(_place_filesystem(what, volume.filesystem))
         self._layout.groups.append(PlacedGroup(name, tuple(members), tuple(volumes)))
 
     def finish(self) -> DiskLayout:
@@ -272,10 +268,16 @@ class _Builder:
             raise DrydockError(f"more than one filesystem is mounted at {', '.join(repeated)}")
         if "/" not in mounts:
             raise DrydockError("no partition or logical volume has the mountpoint /")
+        booting = [placed.disk for placed in self._layout.disks if placed.boots]
+        if self._boot_mode == "bios" and all((disk.sector_size or 0) > _SMALL_SECTOR for disk in booting):
+            raise DrydockError(
+                f"a BIOS cannot boot from {describe(booting[0])}, which has sectors of {booting[0].sector_size} bytes: "
+                "boot the machine in uefi mode, or put /boot on another disk"
+            )
         for index, device in enumerate(self._added_esps):
-            if index == 0 and _ESP_MOUNTPOINT not in mounts:
+            if index == 0 and ESP_MOUNTPOINT not in mounts:
                 # nofail: a mirrored system must come up without this disk.
-                filesystems.append(PlacedFilesystem(device, "vfat", _ESP_MOUNTPOINT, "umask=0077,nofail"))
+                filesystems.append(PlacedFilesystem(device, "vfat", ESP_MOUNTPOINT, "umask=0077,nofail"))
             else:
                 filesystems.append(PlacedFilesystem(device, "vfat"))
         return self._layout
@@ -287,13 +289,13 @@ class _Builder:
             self._added_esps.append(device)
         return PlacedPartition(device, _LOADER_NUMBER, role, start, _LOADER_SIZES[self._boot_mode], role)
 
-    def _use(self, what: str, device: str, size: int, use: Partition | RaidArray) -> None:
+    def _use(self, device: str, size: int, use: Partition | RaidArray) -> None:
         if isinstance(use, Partition) and use.raid_array:
             self._array_members.setdefault(use.raid_array, {})[device] = size
         elif use.volume_group:
             self._group_members.setdefault(use.volume_group, {})[device] = size
         elif use.filesystem:
-            self._layout.filesystems.append(_place_filesystem(what, device, use.filesystem))
+            self._layout.filesystems.append(_place_filesystem(device, use.filesystem))
 
 
 def _allocate(what: str, text: str | None, total: int, left: int, unit: int) -> int:
@@ -323,35 +325,11 @@ def _role(partition: Partition) -> str:
         return "raid"
     if partition.volume_group:
         return "lvm"
-    if partition.filesystem and _mountpoint(partition.filesystem) == _ESP_MOUNTPOINT:
+    if partition.filesystem and mountpoint_of(partition.filesystem) == ESP_MOUNTPOINT:
         return "esp"
     return "swap" if partition.filesystem and partition.filesystem.fstype == "swap" else "linux"
 
 
-def _mountpoint(filesystem: Filesystem) -> str | None:
-    if filesystem.fstype == "swap" or filesystem.mountpoint in (None, "", "none"):
-        return None
-    return str(filesystem.mountpoint).rstrip("/") or "/"
-
-
-def _place_filesystem(what: str, device: str, wanted: Filesystem) -> PlacedFilesystem:
-    kind = "vfat" if wanted.fstype == "fat32" else wanted.fstype
-    if kind not in _LABEL_LENGTHS:
-        raise DrydockError(f"{what} has the fstype {kind!r}. Choose one of {', '.join(_LABEL_LENGTHS)}")
-    mountpoint = _mountpoint(wanted)
-    if mountpoint == _ESP_MOUNTPOINT and kind != "vfat":
-        raise DrydockError(f"{what} is mounted at {_ESP_MOUNTPOINT}, so its fstype must be vfat")
-    length = _LABEL_LENGTHS[kind]
-    _check(what, "mountpoint", mountpoint, r"/|(/(?!\.\.?(/|$))[^\s/\\\x00]+)+", "a plain absolute path with no spaces")
-    _check(what, "mount_options", wanted.mount_options, r"[!-~]+", "a list with commas and no spaces")
-    _check(what, "fs_label", wanted.fs_label, rf"[ -~]{{1,{length}}}", f"at most {length} ASCII characters for {kind}")
-    if kind == "vfat":
-        _check(what, "fs_uuid", wanted.fs_uuid, _FAT_ID, "of the form 1A2B-3C4D for vfat")
-    else:
-        _check(what, "fs_uuid", wanted.fs_uuid, _UUID, "a UUID")
-    return PlacedFilesystem(device, kind, mountpoint, wanted.mount_options, wanted.fs_uuid, wanted.fs_label)
-
-
-def _check(what: str, key: str, value: str | None, pattern: str | re.Pattern[str], wanted: str) -> None:
-    if value is not None and not re.fullmatch(pattern, value):
-        raise DrydockError(f"{what} has the {key} {value!r}, which must be {wanted}")
+def _place_filesystem(device: str, wanted: Filesystem) -> PlacedFilesystem:
+    marks = wanted.fs_uuid, wanted.fs_label
+    return PlacedFilesystem(device, type_of(wanted), mountpoint_of(wanted), wanted.mount_options, *marks)

@@ -11,7 +11,9 @@ from drydock.design.compile.rules import (
     boot_storage,
     cidr,
     cluster_groups,
+    disk_choice,
     duplicate_addresses,
+    filesystems,
     hostnames,
     hugepages,
     interfaces,
@@ -74,6 +76,8 @@ RULES: Sequence[Rule] = (
     unknown_keys.RULE,
     ssh_keys.RULE,
     repositories.RULE,
+    filesystems.RULE,
+    disk_choice.RULE,
     cluster_groups.RULE,
     kubernetes_clusters.RULE,
 )

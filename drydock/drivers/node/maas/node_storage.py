@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from drydock.design.layout.devices import is_one_disk
 from drydock.design.layout.disks import DiskLayout, PlacedDisk, PlacedFilesystem, PlacedGroup, lay_out_disks
 from drydock.drivers.node.maas.client import Client, Form
 from drydock.drivers.node.maas.models import Created, Machine, Raid, Space
@@ -145,13 +146,14 @@ def _lay_out(node: Node, inventory: Inventory) -> DiskLayout:
     # MAAS goes by how the machine boots, so existing designs have never had to get `boot_mode` right.
     node = replace(node, hardware=node.hardware.model_copy(update={"boot_mode": None}))
     added = {
-        partition.id: (placed.disk.name, _ESP_BYTES - partition.size)
+        partition.id: (placed.disk, _ESP_BYTES - partition.size)
         for placed in lay_out_disks(node, inventory, _RAID_ALLOWANCE).disks
         for partition in placed.partitions
         # The design's own partitions are numbered from 1.
         if partition.role == "esp" and partition.number > len(placed.partitions)
     }
-    extra = dict(added.values())
+    # Each path to a disk shrinks alike, or they would pass for two disks.
+    extra = {path.name: more for disk, more in added.values() for path in inventory.disks if is_one_disk(disk, path)}
     disks = tuple(disk.model_copy(update={"size": disk.size - extra.get(disk.name, 0)}) for disk in inventory.disks)
     layout = lay_out_disks(node, inventory.model_copy(update={"disks": disks}), _RAID_ALLOWANCE)
     layout.disks = [

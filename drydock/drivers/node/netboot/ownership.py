@@ -40,7 +40,8 @@ def as_inspected(disks: Sequence[Disk], inspected: Sequence[Disk]) -> tuple[Disk
     takes the name of the one whose place it took. The result is in the order of `disks`.
     """
     earlier, _ = _follow(disks, inspected)
-    gone = [old for old in inspected if old not in earlier.values()]
+    # A disk that has lost one of its paths is not gone.
+    gone = [old for old in inspected if not any(is_one_disk(old, found) for found in earlier.values())]
     now, then = _Places(disks), _Places(inspected)
     for disk in disks:
         replaced = [old for old in gone if disk not in earlier and _is_one_place(now.of(disk), then.of(old))]

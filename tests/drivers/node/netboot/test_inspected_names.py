@@ -76,3 +76,28 @@ def test_nameless_disks_that_an_old_ramdisk_sees_reshuffled_are_not_guessed_at()
     refuse_reshuffled(node(), nameless(0, 1), nameless(0, 1))
     with pytest.raises(DrydockError, match=r"cannot tell which of sda .*, sdb .* is the design's sda"):
         refuse_reshuffled(node(), nameless(1, 0), nameless(0, 1))
+
+
+def test_the_name_of_a_failed_path_to_a_kept_disk_does_not_pass_to_a_newcomer():
+    volume = {"serial": "LUN7", "wwn": "0x600a098038303053"}
+    booted = as_inspected(
+        [disk("sda", **volume), disk("sdb", serial="NEW")], [disk(n, **volume) for n in ("sda", "sdb")]
+    )
+    with pytest.raises(DrydockError, match="no disk matches sdb"):
+        disks_to_erase(node(), inventory(booted))
+
+
+def test_an_order_names_each_disk_as_this_boot_does(open_site):
+    site = open_site(1)
+    site.succeed("prepare_nodes", "n1")
+    machine = site.machines["n1"]
+    system, data = machine.disks["sda"], machine.disks["sdb"]
+    machine.disks = {
+        "sda": data.model_copy(update={"name": "sda", "bus_addresses": ("scsi@4:2.1.0",)}),
+        "sdb": system.model_copy(update={"name": "sdb", "bus_addresses": ("scsi@4:2.0.0",)}),
+    }
+    site.succeed("deploy_nodes", "n1")
+    [boots] = [ordered for ordered in machine.orders[-1]["disks"] if ordered["boots"]]
+    assert boots["serial"] == system.serial
+    assert boots["name"] == "sdb"
+    assert boots["bus_addresses"] == ["scsi@4:2.0.0"]
