@@ -7,6 +7,7 @@ import subprocess
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,13 +23,26 @@ _WHOLE_DISKS = ((0, b"QFI\xfb"), (510, b"\x55\xaa"))
 
 
 def download(url: str, destination: Path) -> None:
-    try:
-        with requests.get(url, stream=True, timeout=60) as response, destination.open("wb") as stream:
-            if not response.ok:
-                raise DrydockError(f"cannot fetch {without_password(url)}: HTTP {response.status_code}")
-            stream.writelines(response.iter_content(2**20))
-    except OSError as error:
-        raise DrydockError(f"cannot fetch {without_password(url)}: {root_cause(error)}") from error
+    """A download that breaks off is resumed, for as long as each try brings more of the file."""
+    furthest = 0
+    while True:
+        try:
+            return _fetch(url, destination, furthest)
+        except OSError as error:
+            size = destination.stat().st_size if destination.exists() else 0
+            if size <= furthest or not isinstance(error, requests.RequestException):
+                raise DrydockError(f"cannot fetch {without_password(url)}: {root_cause(error)}") from error
+            furthest = size
+
+
+def _fetch(url: str, destination: Path, start: int) -> None:
+    # A range counts the bytes as they are sent, so they must not be encoded.
+    headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={start}-"} if start else {})}
+    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+        if not response.ok:
+            raise DrydockError(f"cannot fetch {without_password(url)}: HTTP {response.status_code}")
+        with destination.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as stream:
+            stream.writelines(response.iter_content(2**16))
 
 
 def format_of(path: Path) -> str:
