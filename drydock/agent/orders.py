@@ -19,7 +19,9 @@ ERASES_COPIES = "erases_copies"
 """The ability to erase signatures that wipefs does not see: further copies, and those inside other volumes."""
 KNOWS_PATHS = "knows_paths"
 """The ability to set a system up for a disk that it reaches over several paths."""
-ABILITIES = (ASKS_FIRST, LINGERS, ERASES_COPIES, KNOWS_PATHS)
+CHECKS_FIRST = "checks_first"
+"""The ability to set the clock, and to check an install's links, addresses and packages before the first write."""
+ABILITIES = (ASKS_FIRST, LINGERS, ERASES_COPIES, KNOWS_PATHS, CHECKS_FIRST)
 
 
 class Hello(TypedDict):

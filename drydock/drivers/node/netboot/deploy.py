@@ -2,7 +2,7 @@
 
 import secrets
 
-from drydock.agent.orders import Signals
+from drydock.agent.orders import CHECKS_FIRST, Signals
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import disk_warnings, orders
 from drydock.drivers.node.netboot.guards import image_of
@@ -30,6 +30,10 @@ from drydock.objects.effects import ExpectSignals, SaveBuildData, Say
 from drydock.objects.machines import NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
+_UNCHECKED = Say(
+    "Warning: the ramdisk is too old to set the clock, or to check links, addresses and packages before it writes. "
+    "Rebuild it with `drydock image build --only ramdisk`."
+)
 _IF_NO_FIRST_BOOT = (
     "Look at the machine's console. If the system has not started, check that Secure Boot is off and that the firmware "
     "boots from the disk. If it has, it cannot reach [netboot] url: check its addresses, VLANs and bonds against the "
@@ -88,6 +92,7 @@ class NetbootInstall:
                 send_order(context, order),
                 Say(f"Installing {node.image} on {describe(targets)}."),
                 *disk_warnings.about_install(node, inventory, targets, abilities_of(context)),
+                *([] if CHECKS_FIRST in abilities_of(context) else [_UNCHECKED]),
             ],
         )
 

@@ -170,6 +170,17 @@ def test_a_missing_image_is_a_warning_and_fails_only_the_deploy(open_site):
     assert site.counters() == before
 
 
+def test_the_operators_kernel_arguments_reach_the_boot_script(open_site):
+    config = "[netboot]\nkernel_arguments = iommu=pt memmap=1G$$2G"
+    site = open_site(1, faults={"n1": "never-boots"}, config=config)
+    machine = site.machines["n1"]
+    task_id = site.post("prepare_nodes", "n1")
+    query = f"{site.url}/boot/ipxe?uuid={machine.hardware.uuid}"
+    eventually(lambda: " console=ttyS0,115200 iommu=pt memmap=1G$2G || " in requests.get(query).text)
+    site.request("POST", f"/tasks/{task_id}/cancel")
+    site.wait(task_id)
+
+
 def test_prepare_site_writes_the_boot_configuration(open_site):
     site = open_site(1)
     site.succeed("prepare_site")

@@ -4,7 +4,7 @@ import pytest
 
 from drydock.agent import link
 from drydock.drivers.node.netboot import orders
-from tests.support.site import errors_of, eventually
+from tests.support.site import errors_of, eventually, messages_of
 
 
 def say_only_the_inventory(self, inventory):
@@ -48,6 +48,12 @@ def test_the_service_believes_the_hello_and_the_agent_checks_again(deployed, mon
     assert "destroy_node failed" in error
     assert "the ramdisk is too old" in error
     assert_untouched(deployed)
+
+
+def test_an_old_ramdisk_installs_with_a_warning_that_it_checks_nothing(deployed, monkeypatch):
+    monkeypatch.setattr(link.Link, "hello", say_only_the_inventory)
+    (subtask_id,) = deployed.succeed("redeploy_nodes", "n1")["subtask_id_list"]
+    assert "too old to set the clock" in str(messages_of(deployed.get(f"/tasks/{subtask_id}")))
 
 
 def test_only_an_agent_that_says_so_is_counted_on_to_ask_before_it_writes(deployed, monkeypatch):

@@ -2,8 +2,12 @@
 
 from types import SimpleNamespace
 
+import falcon
+from falcon.testing import TestClient
+
 from drydock.drivers.node.netboot.deploy import _await_first_boot
 from drydock.drivers.node.netboot.ramdisk import await_agent
+from drydock.drivers.node.netboot.routes import Report
 
 
 def report(message, at):
@@ -15,10 +19,15 @@ def context(saved=None, **inbox):
 
 
 def test_each_report_renews_the_deadline_once_even_if_its_text_is_the_same():
-    progress, renewals = {}, []
-    for inbox in ({}, *({"progress": report("Overwriting sda: 1%", at)} for at in (1.0, 1.0, 2.0))):
-        outcome = await_agent(context(progress, **inbox), "log", "the erase")
-        progress |= outcome.progress
+    inbox, saved, renewals = {}, {}, []
+    app = falcon.App()
+    app.add_route("/", Report(SimpleNamespace(post=lambda token, kind, message: inbox.update({kind: message}) or True)))
+    for reports in (False, True, False, True):
+        if reports:
+            body = {"kind": "progress", "message": "Overwriting sda: 1%"}
+            TestClient(app).simulate_post("/", json=body, headers={"X-Agent-Token": "0" * 64})
+        outcome = await_agent(context(saved, **inbox), "log", "the erase")
+        saved |= outcome.progress
         renewals.append(outcome.renews)
     assert renewals == [False, True, False, True]
 
