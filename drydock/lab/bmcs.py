@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from drydock.lab.guests import FirstDevice, Guest
+from drydock.lab.guests import IN_BAND_PORT, FirstDevice, Guest
 from drydock.lab.processes import Program
 
 ACCOUNT = "admin"
@@ -117,7 +117,10 @@ def _ipmi_sim(guest: Guest) -> list[str | Path]:
     control = directory / "chassis.sh"
     control.write_text(f'#!/bin/sh\nIFS=/\nexec curl --silent --fail --noproxy "*" "{url}/$*"\n')
     control.chmod(0o755)
-    guid = UUID(hardware.uuid).bytes_le.hex()
+    lan = directory / "lan.sh"
+    lan.write_text(f"#!/bin/sh\necho ip_addr:{hardware.bmc_address}\n")
+    lan.chmod(0o755)
+    guid = UUID(hardware.guid).bytes_le.hex()
     (directory / "bmc.conf").write_text(
         f'name "{hardware.name}"\n'
         "set_working_mc 0x20\n"
@@ -126,7 +129,9 @@ def _ipmi_sim(guest: Guest) -> list[str | Path]:
         "  priv_limit admin\n"
         "  allowed_auths_admin md5\n"
         f"  guid {guid}\n"
+        f'  lan_config_program "{shlex.quote(str(lan))}"\n'
         "endlan\n"
+        f"serial 15 {hardware.bmc_address} {IN_BAND_PORT} codec VM\n"
         f'chassis_control "{shlex.quote(str(control))}"\n'
         f'user 2 true "{ACCOUNT}" "{PASSWORD}" admin 10 md5\n'
     )

@@ -10,7 +10,8 @@ from pathlib import Path
 from jinja2 import Template
 
 from drydock.lab import bmcs
-from drydock.lab.guests import Guest, Hardware
+from drydock.lab.guests import Guest
+from drydock.lab.hardware import Hardware
 from drydock.lab.network import PXE_PREFIX, lab_network
 from drydock.lab.processes import Program
 from drydock.objects.errors import DrydockError

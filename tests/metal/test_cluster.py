@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from cryptography import x509
 
-from drydock.lab.guests import Hardware
+from drydock.lab.hardware import Hardware
 from drydock.lab.lab import open_lab
 from drydock.lab.network import PXE_PREFIX
 from tests.support.lab_operator import Operator, install_packages, wait_until

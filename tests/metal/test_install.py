@@ -1,29 +1,31 @@
-import json
-
-from drydock.lab.guests import Hardware
+from drydock.lab.hardware import Disk, Hardware
+from drydock.objects.sizes import GIB
 from tests.support.lab_operator import signatures
+
+DISKS = (Disk("left", 32 * GIB, "nvme"), Disk("right", 32 * GIB, "nvme"))
 
 
 def test_a_blank_machine_is_inspected_installed_and_erased(start_lab):
-    operator = start_lab(Hardware(1))
+    operator = start_lab(Hardware(1, boot_mode="uefi", disks=DISKS))
     guest = operator.guest
+    with operator.editing() as design:
+        change(design)
 
     operator.run("verify_site", "prepare_site", "verify_nodes", "prepare_nodes")
     inventory = operator.get("nodes/node1")["inventory"]
-    assert (inventory["uuid"], inventory["boot_mac"]) == (guest.hardware.uuid, guest.hardware.macs[0])
-    assert [(disk["serial"], disk["blank"]) for disk in inventory["disks"]] == [("system", True)]
+    assert inventory["uuid"] == guest.hardware.uuid
+    assert inventory["boot_mac"] == guest.hardware.macs[0]
+    assert {disk["serial"]: disk["blank"] for disk in inventory["disks"]} == {"left": True, "right": True}
 
     operator.run("deploy_nodes")
     assert operator.ssh("hostname --fqdn") == "node1.lab.test"
     assert operator.ssh("ip -4 -brief address show scope global").split()[2:] == ["192.0.2.11/24"]
     assert {"console=ttyS0", "transparent_hugepage=never"} <= set(operator.ssh("cat /proc/cmdline").split())
-    [disk] = json.loads(operator.ssh("lsblk -Jbo NAME,PARTLABEL,FSTYPE,MOUNTPOINT,SIZE"))["blockdevices"]
-    assert [(p["partlabel"], p["fstype"], p["mountpoint"], p["size"] // 10**9) for p in disk["children"]] == [
-        ("root", "ext4", "/", 20),
-        ("boot", "ext4", "/boot", 1),
-        ("var", "xfs", "/var", 13),
-        ("bios_boot", None, None, 0),
-    ]
+    under_root = operator.ssh("lsblk -snro TYPE,SERIAL $(findmnt -no SOURCE /) | grep -v part | sort")
+    assert under_root.splitlines() == ["disk left", "disk right", "lvm ", "raid1"]
+    mounts = operator.ssh("findmnt -nro TARGET,FSTYPE --types ext4,xfs,vfat | sort")
+    assert mounts.splitlines() == ["/ ext4", "/boot ext4", "/boot/efi vfat", "/var xfs"]
+    assert operator.ssh("lsblk -dbno SIZE /dev/main/root | cut -c1-2") == "20"
     assert operator.ssh("stat -c %a /etc/hello") == "640"
     # The unit that makes this copy is the one whose signal the task waited for.
     assert operator.ssh("sudo cat /root/hello-ran") == "This is node1 at 192.0.2.11."
@@ -31,9 +33,32 @@ def test_a_blank_machine_is_inspected_installed_and_erased(start_lab):
 
     boots = guest.boots
     operator.run("prepare_nodes", "deploy_nodes")
-    assert (guest.boots, guest.is_on) == (boots, True)
-    assert "gpt" in signatures(guest.disk("system"))
+    assert guest.boots == boots
+    assert guest.is_on
+    assert "gpt" in signatures(guest.disk("left"))
 
     operator.run("destroy_nodes")
     assert not guest.is_on
-    assert signatures(guest.disk("system")) == []
+    assert [signatures(guest.disk(disk.serial)) for disk in DISKS] == [[], []]
+
+
+def change(design):
+    partitions = [
+        {"name": "boot", "size": "1g", "raid_array": "boot"},
+        {"name": "lvm", "size": ">25g", "raid_array": "lvm"},
+    ]
+    volumes = [
+        {"name": "root", "size": "20g", "filesystem": {"mountpoint": "/"}},
+        {"name": "var", "size": ">5g", "filesystem": {"mountpoint": "/var", "fstype": "xfs"}},
+    ]
+    design["HostProfile/guest"]["storage"] = {
+        "physical_devices": {
+            "bootdisk": {"partitions": partitions},
+            "second": {"match": {"kind": "nvme", "serial": "right"}, "partitions": partitions},
+        },
+        "raid_arrays": {
+            "boot": {"level": 1, "filesystem": {"mountpoint": "/boot"}},
+            "lvm": {"level": 1, "volume_group": "main"},
+        },
+        "volume_groups": {"main": {"logical_volumes": volumes}},
+    }

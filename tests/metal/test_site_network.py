@@ -3,7 +3,8 @@ import struct
 import subprocess
 from contextlib import contextmanager
 
-from drydock.lab.guests import Hardware
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.lab.hardware import Hardware
 from drydock.lab.network import BRIDGE, ip
 from drydock.objects.sizes import GIB
 from tests.support.lab_operator import wait_until
@@ -30,7 +31,7 @@ def test_beside_the_sites_own_dhcp_a_damaged_image_writes_nothing_and_leaves_the
     settings = "lldp_seconds = 0\nproxy_dhcp = true\nkeep_failed_ramdisk = true"
     operator = start_lab(Hardware(1, boot_mode="uefi"), netboot=settings)
     guest = operator.guest
-    [image] = (path for path in (tmp_path / "images/root").iterdir() if path.suffix != ".json")
+    image = ImageStore(tmp_path / "images").find("debian").path
     for path, offset in ((image, 1000), (guest.disk("system"), 20 * GIB)):
         with path.open("r+b") as stream:
             stream.seek(offset)

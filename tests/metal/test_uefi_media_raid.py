@@ -1,11 +1,15 @@
 import hashlib
 import subprocess
 
-from drydock.lab.guests import Hardware
+from drydock.lab.hardware import Disk, Hardware
 from drydock.objects.sizes import GIB, MIB
 from tests.support.lab_operator import signatures
 
-DISKS = (("left", 24 * GIB), ("right", 24 * GIB), ("data", 64 * MIB))
+DISKS = (
+    Disk("left", 24 * GIB, sector_size=4096),
+    Disk("right", 24 * GIB, sector_size=4096),
+    Disk("data", 64 * MIB, "scsi", paths=2),
+)
 
 
 def test_a_mirrored_machine_is_installed_without_dhcp_and_again_with_its_disks_reordered(
@@ -30,7 +34,8 @@ def test_a_mirrored_machine_is_installed_without_dhcp_and_again_with_its_disks_r
     with operator.editing() as design:
         design["HostProfile/guest"]["platform"]["image"] = "as-ext4"
     operator.run("redeploy_nodes")
-    assert operator.ssh("cat /sys/block/vda/serial") == "data"
+    assert operator.ssh("cat /sys/block/vda/serial /sys/block/vda/queue/logical_block_size") == "right\n4096"
+    assert operator.ssh("lsblk -dnro SERIAL /dev/sd?").split() == ["data", "data"]
     assert check_mirror(operator) != first_array
     assert checksum(guest.disk("data")) == kept
 
@@ -45,7 +50,7 @@ def change(design):
     member = {"partitions": [{"name": "mirror", "size": ">20g", "raid_array": "system"}]}
     design["HostProfile/guest"]["storage"] = {
         "physical_devices": {
-            # At the redeploy this address holds the data disk, and the alias must still mean the inspected one.
+            # At the redeploy this address leads to the data disk, and the alias must still mean the inspected one.
             "bootdisk": member,
             "second": {"match": {"serial": "right"}, **member},
             "data": {"match": {"max_size": "1g"}, "keep": True},
