@@ -36,6 +36,8 @@ class SiteAction(Declaration):
 
 @dataclass(frozen=True, kw_only=True)
 class Validation(Declaration):
+    """The action that checks a design, and touches no machine."""
+
     queues_for_nodes = False
 
     def register(self, backend: Backend) -> None:

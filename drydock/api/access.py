@@ -30,12 +30,16 @@ def rule_of(resource: object, method: str) -> str | None:
 
 
 class RequestId:
+    """Middleware that gives each reply an ID, and the headers that all of them carry."""
+
     def process_request(self, request: falcon.Request, response: falcon.Response) -> None:
         response.set_header("X-Drydock-Req", str(uuid4()))
         response.set_header("X-Content-Type-Options", "nosniff")
 
 
 class Access:
+    """Middleware that authenticates a request and applies its policy rule."""
+
     def __init__(self, authenticator: Authenticator, policy: Policy, self_guarding: list[object]) -> None:
         self._authenticator = authenticator
         self._policy = policy

@@ -22,6 +22,8 @@ App = falcon.App[falcon.Request, falcon.Response]
 
 @dataclass(frozen=True, slots=True)
 class ApiServices:
+    """What the routes are given to work with."""
+
     backend: Backend
     metrics: Metrics
     report_url: str

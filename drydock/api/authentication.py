@@ -16,6 +16,8 @@ from drydock.store.records.tokens import Tokens
 
 @dataclass(frozen=True, slots=True)
 class Principal:
+    """An authenticated caller."""
+
     name: str
     roles: tuple[str, ...]
     attributes: Mapping[str, object] = field(default_factory=dict)
@@ -27,6 +29,8 @@ ADMIN = Principal("admin", ("admin",), has_local_token=True)
 
 
 class Authenticator(Protocol):
+    """A way to tell who sent a request."""
+
     challenge: str | None
     """The WWW-Authenticate header of a 401."""
 
@@ -35,6 +39,8 @@ class Authenticator(Protocol):
 
 
 class NoAuthentication:
+    """The authenticator that lets every caller in."""
+
     challenge: str | None = None
 
     def principal_of(self, request: falcon.Request) -> Principal | None:
@@ -42,6 +48,8 @@ class NoAuthentication:
 
 
 class LocalTokens:
+    """The authenticator for the admin token and the tokens that Drydock has issued."""
+
     challenge: str | None = None
 
     def __init__(self, admin_token_file: Path, tokens: Tokens) -> None:

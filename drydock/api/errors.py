@@ -13,6 +13,8 @@ _STATUS_OF = ((DatabaseUnavailableError, 503), (NotFoundError, 404), (ConflictEr
 
 
 class ApiError(Exception):
+    """A refusal with its HTTP status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status

@@ -48,6 +48,8 @@ def rule_name(rule: str) -> str:
 
 
 class Policy:
+    """The oslo.policy rules that say who may do what."""
+
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self._enforcer = policy.Enforcer(conf)
         self._reloading = threading.Lock()

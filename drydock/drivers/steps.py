@@ -113,6 +113,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    """The steps that carry out one action on one node or site."""
+
     steps: tuple[Step, ...]
     cleanup: tuple[Step, ...] = ()
     """Run after a failure, a timeout or a cancellation, while the task still holds the node."""

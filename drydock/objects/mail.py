@@ -28,6 +28,8 @@ class Ramdisk:
 
 
 class Admission(Enum):
+    """Whether a booting machine may use a node's mailbox, or why not."""
+
     ADMITTED = auto()
     NOT_EXPECTED = auto()
     ALREADY_TAKEN = auto()

@@ -20,6 +20,8 @@ _OTHER_CONFIG = "was installed with other data disks or another firewall than it
 
 @dataclass(frozen=True, slots=True)
 class Convergence:
+    """The changes of membership that bring a cluster to its design."""
+
     cluster: ClusterRecord
     """With those that join and those that leave among its members."""
     added: tuple[Member, ...]
@@ -41,6 +43,8 @@ def refuse_protected(site: Site, leaving: Collection[Member]) -> None:
 
 
 class Converger:
+    """Works out a `Convergence` from the design and the stored cluster."""
+
     def __init__(
         self,
         context: StepContext,

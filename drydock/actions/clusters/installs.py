@@ -30,6 +30,8 @@ def driver_for(drivers: Mapping[str, ClusterDriver], cluster: ClusterRecord) -> 
 
 
 class MemberInstalls:
+    """The steps that an install or a destroy gains when its node is a cluster's member."""
+
     def __init__(self, clusters: Clusters, drivers: Mapping[str, ClusterDriver]) -> None:
         self._clusters = clusters
         self._drivers = drivers

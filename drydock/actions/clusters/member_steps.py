@@ -22,6 +22,8 @@ NEEDS_INVENTORY = _KEYS.key("needs_inventory", False, lasting=True)
 
 
 class MemberSteps:
+    """The steps around a cluster driver's own, which keep a member's record."""
+
     def __init__(self, clusters: Clusters) -> None:
         self._clusters = clusters
 

@@ -18,6 +18,8 @@ from drydock.objects.site import Site
 
 @dataclass(frozen=True, slots=True)
 class ClusterPlan:
+    """The jobs of one cluster task, and what must happen before them."""
+
     jobs: ClusterJobs
     notes: Sequence[str] = ()
     preparation: Sequence[NewSubtask] = ()

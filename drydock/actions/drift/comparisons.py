@@ -17,6 +17,8 @@ _ABSENT = "absent"
 
 @dataclass(frozen=True, slots=True)
 class Drift:
+    """One difference between what is expected of a node and what was found."""
+
     kind: str
     subject: str
     expected: str
@@ -26,6 +28,8 @@ class Drift:
 
 @dataclass(frozen=True, slots=True)
 class Unchecked:
+    """A kind of drift that could not be looked for, and why."""
+
     kind: str
     reason: str
 

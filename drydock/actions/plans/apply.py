@@ -56,6 +56,8 @@ class PlanOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ApplyPlan(Declaration):
+    """The action that carries out a stored plan."""
+
     takes_rollout = True
 
     def request(self, body: Mapping[str, Any], backend: Backend) -> TaskRequest:

@@ -27,6 +27,8 @@ _PROTECTED = "it is protected, so applying will refuse it"
 
 
 class Planner:
+    """Compares a design with the nodes' records, and makes a plan of the differences."""
+
     def __init__(self, designs: DesignCache, store: Store, images: Callable[[], Mapping[str, ImageRef]]) -> None:
         self._designs = designs
         self._store = store

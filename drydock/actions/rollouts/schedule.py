@@ -14,6 +14,8 @@ _EVERY_NODE = Group(name="", critical=False)
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """Nodes of one group that a rollout starts together."""
+
     group: str
     is_canary: bool
     nodes: tuple[str, ...]
