@@ -30,7 +30,7 @@ def build_images(host, pytestconfig):
     """Each image is kept between runs until something that goes into it changes."""
     cache = pytestconfig.cache
     store = ImageStore(cache.mkdir("metal-images"))
-    common = [Path(image_build.__file__), *sorted(image_build.SCRIPTS.glob("*.sh"))]
+    common = [Path(image_build.__file__), image_build.AGENT / "firmware.py", *sorted(image_build.SCRIPTS.glob("*.sh"))]
 
     def build(name, packages=()):
         ramdisk, root = digest([*common, *sorted(image_build.AGENT.rglob("*.py"))]), [digest(common), *packages]
