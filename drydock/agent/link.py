@@ -35,6 +35,7 @@ class Link:
         complain: Callable[[str], None] | None = None,
     ) -> None:
         self._complain = complain
+        self.is_admitted = False
         self.url = url.rstrip("/")
         # Made here, once per boot, so that a hello whose reply was lost can be sent again.
         self.token = token or secrets.token_hex(32)
@@ -67,6 +68,7 @@ class Link:
 
     def hello(self, inventory: Mapping[str, Any]) -> None:
         self._call("/agent/hello", Hello(inventory=inventory, order_version=VERSION, abilities=ABILITIES))
+        self.is_admitted = True
 
     def await_order(self) -> Order:
         polls = 0
