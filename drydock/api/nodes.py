@@ -111,8 +111,15 @@ class NodeLock(_Resource):
 class OneNode(_Resource):
     @needs("read_data")
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        hidden: dict[str, Any] = {"owned_disks": True, "image": {"format"}}
-        record = self._store.nodes.get(name).model_dump(mode="json", exclude=hidden)
+        hidden: dict[str, Any] = {
+            "owned_disks": True,
+            "image": {"format"},
+            "identity": {"is_ipmi_guid"},
+            "serial": True,
+        }
+        stored = self._store.nodes.get(name)
+        record = stored.model_dump(mode="json", exclude=hidden)
+        record["shared_identifiers"] = stored.describe(stored.shared_identifiers) or None
         history = [
             {
                 "task_id": task.id,

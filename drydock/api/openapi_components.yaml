@@ -210,6 +210,7 @@ schemas:
       name: {type: string}
       state: {type: string}
       identity: {$ref: '#/components/schemas/Identity'}
+      shared_identifiers: *text
       bmc: *text
       power: *text
       inventory: {type: [object, 'null']}

@@ -65,6 +65,7 @@ def show(client: DrydockClient, name: str, as_json: bool) -> None:
     image = record.get("image")
     fields += [("Lock", _lock_of(record)), ("Image", image and describe_image(image["name"], image["sha256"]))]
     fields += [("UUID", identity["uuid"]), ("Serial", identity["serial"])]
+    fields += [("Not unique", shared)] if (shared := record.get("shared_identifiers")) else []
     print_fields([*fields, *(_hardware_of(inventory) if inventory else ())])
     click.echo()
     print_table(

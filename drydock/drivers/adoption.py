@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from drydock.drivers.binding import Owners, confirm_boot_mac, confirm_machine, location_of
+from drydock.drivers.binding import Owners, bind, confirm_boot_mac, confirm_machine
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Announce, DropSignals, Effect, SaveNode, Say
@@ -54,5 +54,4 @@ def leave_or_adopt(context: StepContext, oob: Oob, owners: Owners) -> Outcome | 
     if is_deployed:
         return Finished(effects=[*warn_if_down(power), Say("Already deployed: left as it is.")])
     confirm_boot_mac(node, seen)
-    bound = record or NodeRecord(name=node.name, state=NodeState.NEW, identity=seen, bmc=location_of(node.bmc))
-    return adopt(context, bound, power)
+    return adopt(context, bind(node, record, seen), power)

@@ -7,11 +7,14 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
+PRIVILEGE_LEVELS = ("ADMINISTRATOR", "OPERATOR", "USER")
+"""Those of an IPMI session. The first is ipmitool's default."""
 OOB_KEYS = {
     "type": "The driver: `ipmi`, `redfish`, `libvirt`, `manual` or a plugin's name.",
     "network": "The Network on which the node's address is its BMC's.",
     "port": "The BMC's port, if it is not the protocol's usual one.",
     "account": "The user name on the BMC.",
+    "privilege_level": "For `ipmi`, the level to log in at: `ADMINISTRATOR` (the default), `OPERATOR` or `USER`.",
     "credential": "The password.",
     "credential_env": "In place of `credential`: a variable of the service that starts with `DRYDOCK_SECRET_`.",
     "credential_file": "In place of `credential`: a file under `[design] secrets_dir`.",
@@ -183,6 +186,8 @@ class HostMetadata(Closed):
     rack: str | None = None
     boot_mac: Mac | None = None
     """The MAC that the node boots from. Not inherited."""
+    serial: str | None = None
+    """The serial number of the machine that is meant, or a Dell's service tag. Not inherited."""
     protected: bool = False
     """Destructive actions refuse the node."""
 

@@ -57,6 +57,11 @@ class Comparison:
             return self.agree == _BOARD
         return True if self.agree else None
 
+    @property
+    def is_likely(self) -> bool:
+        """For two different sources, of which one may give the chassis's serial and one the board's, for instance."""
+        return Kind.MAC in self.agree or len(self.agree) >= max(len(self.differ), 1)
+
 
 class Identity(BaseModel):
     """The identifiers of one machine, as one source reports them."""
@@ -135,13 +140,14 @@ class Identity(BaseModel):
 
     def updated(self, seen: "Identity") -> "Identity":
         """Add what a later report of the same machine shows. A value that it lacks may only have been unreadable."""
-        has_new_cards = seen.macs and set(seen.macs).isdisjoint(self.macs)
-        return Identity.of(
+        has_new_cards = seen.macs and not seen.may_lack_macs and set(seen.macs).isdisjoint(self.macs)
+        merged = Identity.of(
             self.uuid or seen.uuid,
             self.serial or seen.serial,
             seen.macs if has_new_cards else (*self.macs, *seen.macs),
             is_ipmi_guid=seen.is_ipmi_guid if seen.uuid else self.is_ipmi_guid,
         )
+        return merged.model_copy(update={"may_lack_macs": True}) if self.may_lack_macs or seen.may_lack_macs else merged
 
     def describe(self, keys: Collection[str]) -> str:
         """Name those of its identifiers that are among `keys`. A UUID's key may have another byte order."""
@@ -156,9 +162,31 @@ class Identity(BaseModel):
         return ", ".join(parts) or "no UUID, serial or MAC"
 
 
+class Expectation(Identity):
+    """The identity that a node is bound to, with all else that bears on judging a new report from its BMC."""
+
+    shared: frozenset[str] = frozenset()
+    boot_mac: str | None = None
+    designed_serial: str | None = None
+
+    def is_same_machine(self, seen: Identity) -> bool | None:
+        if self.designed_serial and seen.serial and not seen.has_serial(self.designed_serial):
+            return False
+        evidence = self.compare(seen, self.shared)
+        if evidence.differ == {Kind.MAC} and evidence.agree and self.boot_mac in seen.macs:
+            return True  # The design vouches for the new cards.
+        if evidence.verdict is None and self.keys <= self.shared and self.keys & seen.keys:
+            return True  # The machine has nothing better to show.
+        if evidence.differ == {Kind.MAC} and seen.may_lack_macs:
+            return evidence.verdict or None
+        return evidence.verdict
+
+
 def are_distinct(one: Identity, other: Identity, shared: Collection[str] = ()) -> bool:
     """Whether the reports of two BMCs show two machines. Whatever they have in common is then shared."""
     differ = one.compare(other, shared).differ
+    if one.may_lack_macs or other.may_lack_macs:
+        differ -= {Kind.MAC}
     # One BMC may give IPMI a GUID, and Redfish an unrelated UUID. Only Redfish and its like list MACs.
     is_across_protocols = (one.is_ipmi_guid and other.macs) or (other.is_ipmi_guid and one.macs)
     return bool(differ - {Kind.UUID} if is_across_protocols else differ)

@@ -1,5 +1,6 @@
 """What is known about physical machines, as opposed to what a design wants of them."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -8,11 +9,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from drydock.objects.fields import Mac
-from drydock.objects.identity import Identity
+from drydock.objects.identity import Identity, Kind, are_distinct
 from drydock.objects.life_cycle import NodeState as NodeState
 
 ShortText = Annotated[str, Field(max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
 BootMode = Literal["bios", "uefi"]
+# The names that the kernel and udev give to a NIC on USB.
+_USB_NAME = re.compile(r"usb\d+|idrac|enx[0-9a-f]{12}|en\w+\du\d\w*")
 
 
 class PowerState(StrEnum):
@@ -89,7 +92,14 @@ class Inventory(_Observed):
 
     @property
     def identity(self) -> Identity:
-        return Identity.of(self.uuid, self.serial, [nic.mac for nic in self.nics])
+        """A BMC shows itself to its host as a USB NIC, often with one MAC on every host. That MAC is left out."""
+        has_cards = any(nic.bus_addresses for nic in self.nics)
+
+        def is_on_usb(nic: Nic) -> bool:
+            return not nic.bus_addresses and (has_cards or _USB_NAME.fullmatch(nic.name) is not None)
+
+        macs = [nic.mac for nic in self.nics if nic.mac == self.boot_mac or not is_on_usb(nic)]
+        return Identity.of(self.uuid, self.serial, macs)
 
 
 def _known_or_unknown(stored: object) -> object:
@@ -168,9 +178,66 @@ class NodeRecord(NodeStanding):
     """The public SSH host key that its system reported at its first boot."""
     image: ImageRef | None = None
     """What was last installed on it, where the node driver knows its images by digest."""
+    serial: str | None = None
+    """The design's `metadata.serial`, as `boot_mac` is the design's."""
+    shared_identifiers: frozenset[str] = Field(default=frozenset(), exclude=True)
+    """Those of `identifiers` that another machine has too. The store keeps them, and ignores a step's changes."""
+
+    @property
+    def reported(self) -> Identity:
+        """`identity`, without the values that have been found to be placeholders since it was stored."""
+        return self.identity.updated(Identity())
+
+    @property
+    def inspected(self) -> Identity:
+        """What the machine said of itself at its last boot."""
+        return self.inventory.identity if self.inventory else Identity()
 
     @property
     def identifiers(self) -> frozenset[str]:
-        """Where neither the BMC nor the design names the machine, its first inventory does."""
-        known = self.identity.keys | Identity.of(macs=[self.boot_mac]).keys
-        return known or (self.inventory.identity.keys if self.inventory else known)
+        """The keys of all that its BMC, its design and the machine itself know it by."""
+        return self.reported.keys | Identity.of(macs=[self.boot_mac]).keys | self.inspected.keys
+
+    @property
+    def own_bmc_address(self) -> str | None:
+        """The address of its BMC, unless that controls several machines or has none."""
+        address, _, rest = (self.bmc or "").partition(" ")
+        return address if address and "system " not in rest else None
+
+    def is_distinct_from(self, other: "NodeRecord") -> bool:
+        """Whether what was seen of the two shows two machines. What their designs say does not count."""
+        shared = self.shared_identifiers | other.shared_identifiers
+        return (
+            are_distinct(self.reported, other.reported, shared)
+            or are_distinct(self.inspected, other.inspected, shared)
+            or any(
+                not one.identity.is_ipmi_guid and one.reported.uuid_differs_from(another.inspected)
+                for one, another in ((self, other), (other, self))
+            )
+        )
+
+    def clash_with(self, other: "NodeRecord") -> str | None:
+        """Name what shows that the two nodes are bound to one machine, or return None if they are not.
+
+        Two BMCs that report the very same are taken for two machines if the nodes are known by different MACs.
+        """
+        for one, another in ((self, other), (other, self)):
+            is_listed_there = one.boot_mac in set(another.identity.macs) - set(one.identity.macs)
+            if one.boot_mac and (one.boot_mac == another.boot_mac or is_listed_there):
+                return f"{Kind.MAC} {one.boot_mac}"
+        common = self.identifiers & other.identifiers
+        if not common or self.is_distinct_from(other):
+            return None
+        mine, theirs = ({key for key in one.identifiers if key.startswith(Kind.MAC)} for one in (self, other))
+        if self.bmc != other.bmc and mine and theirs and mine.isdisjoint(theirs):
+            return None
+        return self.describe(common)
+
+    def describe(self, keys: frozenset[str]) -> str:
+        """Name those of its identifiers that are among `keys`."""
+        own = self.inspected
+        known = (
+            (self.reported, keys),
+            (Identity.of(own.uuid, own.serial, [*own.macs, self.boot_mac]), keys - self.reported.keys),
+        )
+        return ", ".join(identity.describe(wanted) for identity, wanted in known if identity.keys & wanted)

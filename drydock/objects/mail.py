@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict
+
+from drydock.objects.identity import Identity
+
 Inbox = Mapping[str, Mapping[str, Any]]
 """The latest message of each kind."""
 
@@ -33,3 +37,23 @@ class Admission(Enum):
     ADMITTED = auto()
     NOT_EXPECTED = auto()
     ALREADY_TAKEN = auto()
+
+
+class BootedMachine(BaseModel):
+    """What a machine that boots from the network says of itself. Anybody can say anything."""
+
+    model_config = ConfigDict(frozen=True)
+
+    identity: Identity
+    macs: tuple[str, ...]
+    """Those of all the NICs that it named, also the ones that identify no machine."""
+    bmc_address: str | None = None
+    is_complete: bool = True
+    """False for what iPXE says: it names only the NIC that it uses, and cannot ask the BMC."""
+
+
+def sighting_key(identity: Identity, boot_mac: str | None = None) -> str | None:
+    """Return the key under which iPXE and the agent list the same machine. A UUID alone may be a whole batch's."""
+    if identity.uuid and identity.serial:
+        return ", ".join(sorted(Identity.of(identity.uuid, identity.serial).keys))
+    return min(Identity.of(macs=[boot_mac]).keys or identity.keys, default=None)

@@ -58,6 +58,7 @@ class Node:
     cluster: Mapping[str, object] | None = None
     """The template variable of that name. It is set only while a member is being installed."""
     cabling: Mapping[str, Cable] = field(default_factory=dict)
+    serial: str | None = None
 
     @property
     def fqdn(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from drydock.drivers.adoption import is_adoption
-from drydock.drivers.binding import Owners, confirm_machine
+from drydock.drivers.binding import Owners, confirm_expected, confirm_machine, expectation
 from drydock.drivers.oob.interface import Oob, VirtualMedia
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import SavePower
@@ -134,9 +134,13 @@ class GuardedOob:
             raise DrydockError("the node driver did not adopt the machine, and an adoption never switches it")
         if not is_harmless and is_stoppable(context) and (why := if_barred(context)):
             raise DrydockError(why)
-        if (expected := _expected(context)) is None:
+        checked = replace(bmc, expected=(expected := _expected(context)))
+        if expected is None:
             confirm_machine(context, self._drivers, self._owners)
-        return replace(bmc, expected=expected)
+        elif expected.macs and bool(expected.uuid) != bool(expected.serial):
+            # A driver may be content with that one value, and it may be shared with a machine that nobody has seen.
+            confirm_expected(checked, self._drivers.identify(bmc))
+        return checked
 
 
 def _watch_of(bmc: Bmc) -> PowerWatch | None:
@@ -145,7 +149,8 @@ def _watch_of(bmc: Bmc) -> PowerWatch | None:
 
 
 def _expected(context: StepContext) -> Identity | None:
-    if context.record and context.record.identity.keys:
-        return context.record.identity
+    record = context.record
+    if record and (bound := record.reported).keys:
+        return expectation(context.node, bound, record.shared_identifiers)
     seen = Identity.model_validate(MACHINE.of(context))
-    return seen if seen.keys else None
+    return expectation(context.node, seen) if seen.keys else None

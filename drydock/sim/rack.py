@@ -82,6 +82,9 @@ class Rack:
             name: SimulatedMachine(make_up(site, node), self._api_url, install_seconds, vendors[name], post_seconds)
             for name, node in site.nodes.items()
         }
+        for name, machine in self.machines.items():
+            if serial := site.nodes[name].serial:
+                machine.hardware = machine.hardware.model_copy(update={"serial": serial})
         self.addresses = bmc_addresses(list(site.nodes))
         """Each node's BMC address in the design. A swap does not change these."""
         self.bmcs = {

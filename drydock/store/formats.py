@@ -10,6 +10,7 @@ from drydock.design.compile.restoring import Restorer
 from drydock.objects.clusters import ClusterRecord, Member
 from drydock.objects.codec import Format, Json
 from drydock.objects.machines import ImageRef, NodeRecord
+from drydock.objects.mail import BootedMachine
 from drydock.objects.plans import Change, Note
 from drydock.objects.power import PowerRequest
 from drydock.objects.tasks import Caller, Run, TaskOptions
@@ -32,6 +33,7 @@ POWER_REQUEST = Format("the node's power request", PowerRequest)
 INBOX = Format("the node's mailbox", dict[str, Any])
 ORDER = Format("the node's order", dict[str, Any])
 SIGHTING = Format("the sighting", dict[str, Any])
+BOOTED_MACHINE = Format("the machine that was turned away", BootedMachine)
 
 CHANGE = Format("one of the plan's changes", Change)
 NOTE = Format("one of the plan's notes", Note)

@@ -128,6 +128,8 @@ nodes = sa.Table(
     metadata,
     sa.Column("name", Text, primary_key=True),
     _required("record", sa.Text),
+    # Another node's task adds to this, so it cannot be in the record, which the node's own task writes whole.
+    sa.Column("shared_identifiers", _Json),
     # These repeat parts of the record, for queries.
     sa.Column("design_digest", Text),
     sa.Column("state", Text),
@@ -204,6 +206,14 @@ build_data = sa.Table(
     _required("content", Text),
     sa.Index("drydock_build_data_of_node", "node_name"),
     sa.Index("drydock_build_data_of_task", "task_id"),
+)
+
+turned_away = sa.Table(
+    "drydock_turned_away",
+    metadata,
+    sa.Column("mac", Text, primary_key=True),
+    _required("machine", _Json),
+    _required("last_seen", sa.Double),
 )
 
 sightings = sa.Table(

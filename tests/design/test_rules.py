@@ -157,6 +157,9 @@ BROKEN = {
     ],
     "DD5001 Unique Identity": [
         (E, {f"{N2} metadata boot_mac": "52-54-00-AA-00-01"}, "52:54:00:aa:00:01 is also the boot_mac of n1"),
+        (E, {f"{N1} metadata serial": "cz123", f"{N2} metadata serial": "CZ123"}, "'CZ123' is also the serial of n1"),
+        (E, {f"{N1} metadata serial": "Default string"}, "is a placeholder"),
+        (E, {f"{N1} metadata serial": "CZ\n123"}, "control character"),
         (E, {"BaremetalNode/N1": {"addressing": [{"network": "pxe", "address": "dhcp"}]}}, "n1 is already defined at"),
         (E, ONE_BMC, "its BMC at '127.0.0.11' is also that of n1"),
         (E, {**ONE_BMC, f"{N1} oob port": 443}, "is also that of n1"),
@@ -261,6 +264,8 @@ BROKEN = {
         (E, {f"{P} oob network": "ob"}, "there is no Network 'ob'; did you mean 'oob'?"),
         (E, {f"{P} oob port": 65536}, "it must be a number from 1 to 65535"),
         (E, {f"{P} oob type": "redfish", f"{P} oob verify": "never"}, "oob.verify: it must be true or false"),
+        (E, {f"{P} oob privilege_level": "root"}, "it must be one of ADMINISTRATOR, OPERATOR, USER"),
+        (W, {f"{P} oob privilege_level": "user"}, "but not switched"),
         (W, {f"{P} oob systemid": "1"}, "did you mean 'system_id'?"),
         (W, {f"{P} oob credential": f"{PASSWORD}\n"}, "the value holds a line break"),
         (E, {f"{P} oob credential_file": "bmc"}, "give only one of credential and credential_file"),

@@ -1,6 +1,7 @@
 """Between a step and a BMC: the machine is confirmed at each call, and no request is forgotten."""
 
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -192,7 +193,8 @@ def test_a_request_that_was_slow_to_send_is_under_way_for_the_whole_lag_after_th
         **dict.fromkeys(Task.__dataclass_fields__)
         | {"node_name": "n1", "run": Run(failure="x"), "options": TaskOptions()}
     )
+    site = SimpleNamespace(nodes={"n1": SimpleNamespace(boot_mac=None, serial=None)})
     oob = GuardedOob(SlowDriver(), None, lambda name, request: stored.append(request.expires), 60)
-    with watching(PowerWatch(StepContext(task, 100, None, record), lambda: clock[0], None)):
+    with watching(PowerWatch(StepContext(task, 100, lambda: site, record), lambda: clock[0], None)):
         oob.set_power(Bmc("slow", None, {}, "n1"), OFF)
     assert stored == [220, 250]

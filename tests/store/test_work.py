@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from drydock.objects.effects import NewSubtask, OpenGate, OpenMailbox, QueueSubtasks, SaveNode, Say, SendOrder
 from drydock.objects.identity import Identity
-from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.tasks import Action, Caller, ResultStatus, Run, StepRecord, TaskRequest
 from drydock.objects.work import Continue, End, Settlement
 from drydock.orchestrator.scheduling import scheduled
@@ -105,6 +105,28 @@ def test_of_two_nodes_that_bind_one_machine_at_once_one_fails(store):
     (winner,) = store.nodes.all()
     (loser,) = store.reports.latest_of_node({"n1": "n2", "n2": "n1"}[winner.name], 1)
     assert f"is bound to node {winner.name}" in loser.run.failure
+
+
+def test_a_value_that_two_machines_share_is_learnt_and_outlasts_a_stale_save_and_a_forget(store):
+    def bound(held):
+        identity = Identity.of(serial="CZ123", macs=[f"3c:ec:ef:00:00:0{held.task.node_name[1]}"])
+        return SaveNode(NodeRecord(name=held.task.node_name, state="New", identity=identity, bmc=None))
+
+    def ended(held, *effects):
+        return Settlement(held, End(held.task.run, effects, ResultStatus.SUCCESS), None)
+
+    fan_out(store, "n1", "n2")
+    first, second = sorted(claim(store, "node"), key=lambda held: held.task.node_name)
+    store.settlements.commit([Settlement(first, Continue(first.task.run, [bound(first)], "node", first.now), None)])
+    (first,) = claim(store, "node")
+    store.settlements.commit([ended(second, bound(second))])
+    stale = SaveNode(first.record.model_copy(update={"power": PowerState.ON}))
+    store.settlements.commit([Settlement(first, Continue(first.task.run, [stale], "node", first.now), None)])
+    assert store.nodes.get("n2").shared_identifiers == {"serial CZ123"}
+
+    store.nodes.forget("n2", "ada")
+    (again,) = claim(store, "node")
+    assert again.record.shared_identifiers == {"serial CZ123"}
 
 
 def test_the_database_itself_refuses_two_holders_of_a_node(store):

@@ -98,10 +98,12 @@ startlan 1
 endlan
 chassis_control "./chassis 0x20"
 user 2 true "admin" "{password}" admin 10 md5
+user 3 true "operator" "{password}" operator 10 md5
+user 4 true "viewer" "{password}" user 10 md5
 """
 _CONTROLLER = """\
 mc_setbmc 0x20
-mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02
+mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f {maker:#x} 0xf02
 sel_enable 0x20 1000 0x0a
 mc_add_fru_data 0x20 0 {size} data {fru}
 mc_enable 0x20
@@ -125,11 +127,11 @@ def _fru():
 
 
 @contextmanager
-def ipmi_sim(directory):
+def ipmi_sim(directory, maker=0x1291):
     port, fru = free_port(socket.SOCK_DGRAM), _fru()
     guid = uuid.UUID(UUID).bytes_le.hex()
     (directory / "lan.conf").write_text(_LAN.format(port=port, guid=guid, password=PASSWORD))
-    (directory / "sim.emu").write_text(_CONTROLLER.format(size=len(fru), fru=" ".join(map(hex, fru)), guid=guid))
+    (directory / "sim.emu").write_text(_CONTROLLER.format(size=len(fru), fru=" ".join(map(hex, fru)), maker=maker))
     for name, text in {"chassis": _CHASSIS, "power": "0", "boot": "default"}.items():
         (directory / name).write_text(text)
     (directory / "chassis").chmod(0o700)
@@ -147,7 +149,7 @@ def ipmi_sim(directory):
         yield Emulator(
             IpmiDriver,
             bmc,
-            Identity.of(UUID, SERIAL),
+            Identity.of(UUID, SERIAL, is_ipmi_guid=True),
             lambda: (directory / "power").read_text().strip() == "1",
             lambda: {"pxe": "network", "default": "disk"}[(directory / "boot").read_text().strip()],
             {"credential": "wrong"},

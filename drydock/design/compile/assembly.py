@@ -105,6 +105,7 @@ def _node(
         rack=host.metadata.rack,
         rack_labels=rack.labels if rack else {},
         boot_mac=spec.metadata.boot_mac,
+        serial=spec.metadata.serial,
         protected=host.metadata.protected,
     )
 

@@ -49,6 +49,7 @@ def _as_written(node: Node) -> dict[str, object]:
         "metadata": {
             "rack": node.rack,
             "boot_mac": node.boot_mac,
+            "serial": node.serial,
             "protected": node.protected,
             "tags": node.tags,
             "owner_data": node.labels,

@@ -65,6 +65,7 @@ def node_view(site: Site, node: Node) -> dict[str, Any]:
         "fqdn": node.fqdn,
         "rack": node.rack,
         "boot_mac": node.boot_mac,
+        **({"serial": node.serial} if node.serial else {}),
         "primary_network": node.primary_network,
         "tags": list(node.tags),
         "labels": dict(node.labels),

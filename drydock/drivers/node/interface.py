@@ -9,7 +9,7 @@ from drydock.drivers.plugin import Environment, Plugin
 from drydock.drivers.steps import Recipe, Step
 from drydock.objects.findings import Finding
 from drydock.objects.machines import ImageRef, NodeRecord
-from drydock.objects.mail import Admission, Ramdisk, Sighting
+from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting
 from drydock.objects.site import Bmc, Site
 from drydock.objects.tasks import Action
 
@@ -20,13 +20,24 @@ class Mailroom(Protocol):
     """The booting machine's side of the mailboxes. Every message wakes the node's subtask."""
 
     def nodes_with(self, keys: Collection[str]) -> list[NodeRecord]:
-        """Return the nodes bound to any of these `Identity.keys`."""
+        """Return the nodes bound to any of these `Identity.keys`. Several may share one."""
 
     def is_expected(self, node_name: str) -> bool:
         """Whether a task waits for the node to boot, and no machine has answered yet."""
 
     def expected_without_identifiers(self) -> list[NodeRecord]:
         """Return the expected nodes whose machine can be known only by its BMC's address."""
+
+    def expects_a_node_without_mac(self) -> bool:
+        """Whether any node is expected whose machine a boot loader's request may fail to name."""
+
+    def expected_at(self, bmc_address: str) -> list[NodeRecord]:
+        """Return the expected nodes whose BMC has that address."""
+
+    def turn_away(self, machine: BootedMachine) -> None:
+        """Remember for half an hour that the machine was booted into the ramdisk, and that no task wanted it."""
+
+    def lately_turned_away(self, mac: str) -> BootedMachine | None: ...
 
     def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
         """Give the node's open mailbox to the first `token` that asks, with its first message."""

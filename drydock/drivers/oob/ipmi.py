@@ -12,7 +12,8 @@ from drydock.drivers.oob.settings import host_of, number, port_of, required
 from drydock.drivers.plugin import Environment
 from drydock.drivers.programs import run_program
 from drydock.net.limits import OutOfTimeError
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import BusyError, DrydockError, TransientError
+from drydock.objects.hosts import PRIVILEGE_LEVELS
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -23,13 +24,21 @@ _OPTIONS = (
     cfg.FloatOpt("timeout", default=60, min=0.1, help="Seconds that one run of ipmitool may take."),
 )
 _MAX_PASSWORD_BYTES = 20
-_WRONG_LOGIN = re.compile(r"RAKP 2 HMAC is invalid|unauthorized name|invalid role|unauthorized role", re.I)
-_WRONG_CIPHER = re.compile(r"no matching cipher suite|invalid \w+ algorithm|Unsupported cipher suite", re.I)
+# What ipmitool says. It ends with the last of these whenever the login fails, and gives the reason in an earlier line.
+_WRONG_LOGIN = re.compile(r".*(RAKP 2 HMAC is invalid|unauthorized name).*", re.I)
+_WRONG_LEVEL = re.compile(r".*(invalid role|unauthorized role|Set Session Privilege Level to \w+ failed:).*", re.I)
+_WRONG_CIPHER = re.compile(r".*(no matching cipher suite|invalid \w+ algorithm|Unsupported cipher suite).*", re.I)
+_NO_FREE_SESSION = re.compile(r".*(insufficient resources for|Privilege Level to \w+ failed: Node busy).*", re.I)
+_NO_LOGIN = "Unable to establish"
+# The completion codes that mean "not now", in ipmitool's words. Ironic's drivers/modules/ipmitool.py retries the like.
+_BUSY = re.compile(r"Node busy|Out of space|initialization in progress|in update mode")
 _REFUSED = re.compile(
     r"rsp=0x80|Invalid command|Invalid data field|not found|Insufficient privilege|Unknown FRU header"
+    r"|Parameter out of range|sub-function disabled|Command disabled"
 )
 
-# Commands and bits from the IPMI 2.0 specification, sections 22.14 and 28.12.
+# Commands and bits from the IPMI 2.0 specification, sections 20.1, 22.14 and 28.12.
+_GET_DEVICE_ID = (0x06, 0x01)
 _GET_SYSTEM_GUID = (0x06, 0x37)
 _SET_BOOT_OPTION = (0x00, 0x08)
 _GET_BOOT_OPTION = (0x00, 0x09)
@@ -38,9 +47,22 @@ _BOOT_FLAGS = 0x05
 _VALID, _PERSISTENT, _UEFI = 0x80, 0x40, 0x20
 _BOOT_DEVICES = {BootDevice.NETWORK: 0x04, BootDevice.DISK: 0x08}
 
+# The IANA enterprise numbers in the reply to Get Device ID that ipmitool knows as Supermicro's.
+_SUPERMICRO = (10876, 47488)
+# In UEFI mode the usual selector does not boot the installed system: storyboard.openstack.org/#!/story/2008241.
+_SUPERMICRO_UEFI_DISK = 0x24
+
 
 class _RefusedError(DrydockError):
     """The BMC answered, but refused the command."""
+
+
+class _CommandFailedError(TransientError):
+    """The login worked, or was not seen to fail, but the command did not."""
+
+
+class _CommandBusyError(BusyError):
+    """The login worked, but the BMC could not take the command just then."""
 
 
 class IpmiDriver:
@@ -53,14 +75,19 @@ class IpmiDriver:
         self._call_seconds = environment.conf[SECTION].timeout
 
     def identify(self, bmc: Bmc) -> Identity:
-        """IPMI does not know the host's MACs, and both the GUID and the serial number are optional."""
-        uuid = serial = None
-        with suppress(_RefusedError):
-            uuid = _uuid(self._raw(bmc, *_GET_SYSTEM_GUID))
-        with suppress(_RefusedError):
-            found = re.search(r"^ *Product Serial *:(.*)$", self._run(bmc, "fru", "print", "0"), re.MULTILINE)
-            serial = found[1] if found else None
-        return Identity.of(uuid, serial)
+        """IPMI does not know the host's MACs. The GUID and the serial number are optional, and either may fail."""
+        identity, faults, is_answered = Identity(), list[TransientError](), False
+        for read in (self._guid, self._serial):
+            try:
+                identity, is_answered = identity.updated(read(bmc)), True
+            except _RefusedError:
+                is_answered = True
+            except (_CommandFailedError, _CommandBusyError) as error:
+                faults.append(error)
+        busy = [fault for fault in faults if isinstance(fault, BusyError)]
+        if not identity.keys and (busy or not is_answered):
+            raise (busy or faults)[0]
+        return identity
 
     def power_state(self, bmc: Bmc) -> PowerState:
         said = self._run(bmc, "chassis", "power", "status")
@@ -75,17 +102,41 @@ class IpmiDriver:
 
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
         """Raw bytes, since ipmitool before 1.8.19 cannot set the UEFI and the persistent flag together."""
-        is_uefi = mode == "uefi"
-        if mode is None:
-            with suppress(_RefusedError):
-                is_uefi = any(flags & _UEFI for flags in self._raw(bmc, *_GET_BOOT_OPTION, _BOOT_FLAGS, 0, 0)[2:3])
+        is_uefi = mode == "uefi" if mode else bool(self._boot_flags(bmc) & _UEFI)
+        flags = _VALID | (_UEFI if is_uefi else 0) | (_PERSISTENT if device is BootDevice.DISK else 0)
+        is_special = is_uefi and device is BootDevice.DISK and self._maker(bmc) in _SUPERMICRO
         with suppress(_RefusedError):
             self._raw(bmc, *_SET_BOOT_OPTION, *_KEEP_FLAGS_PAST_A_MINUTE)
-        flags = _VALID | (_UEFI if is_uefi else 0) | (_PERSISTENT if device is BootDevice.DISK else 0)
+        if is_special:
+            try:
+                self._raw(bmc, *_SET_BOOT_OPTION, _BOOT_FLAGS, flags, _SUPERMICRO_UEFI_DISK, 0, 0, 0)
+                return
+            except (_RefusedError, _CommandFailedError) as error:
+                # A board that does not need this selector may refuse it, and need not say why.
+                if isinstance(error, TransientError) and "Unspecified error" not in str(error):
+                    raise
         self._raw(bmc, *_SET_BOOT_OPTION, _BOOT_FLAGS, flags, _BOOT_DEVICES[device], 0, 0, 0)
 
     def close(self) -> None:
         """Each run of ipmitool closes its own session."""
+
+    def _guid(self, bmc: Bmc) -> Identity:
+        return Identity.of(_uuid(self._raw(bmc, *_GET_SYSTEM_GUID)), is_ipmi_guid=True)
+
+    def _serial(self, bmc: Bmc) -> Identity:
+        found = re.search(r"^ *Product Serial *:(.*)$", self._run(bmc, "fru", "print", "0"), re.MULTILINE)
+        return Identity.of(serial=found[1] if found else None)
+
+    def _maker(self, bmc: Bmc) -> int | None:
+        with suppress(_RefusedError):
+            return int.from_bytes(self._raw(bmc, *_GET_DEVICE_ID)[6:9], "little") & 0xFFFFF
+        return None
+
+    def _boot_flags(self, bmc: Bmc) -> int:
+        """Return the first byte of the last boot request, or 0 if the BMC does not say."""
+        with suppress(_RefusedError):
+            return int.from_bytes(self._raw(bmc, *_GET_BOOT_OPTION, _BOOT_FLAGS, 0, 0)[2:3])
+        return 0
 
     def _raw(self, bmc: Bmc, *request: int) -> bytes:
         said = self._run(bmc, "raw", *(f"{byte:#04x}" for byte in request))
@@ -100,26 +151,58 @@ class IpmiDriver:
         command = ["ipmitool", "-I", "lanplus", "-H", host, "-p", str(port), "-U", account, "-E", "-v"]
         if suite := number(bmc, "cipher_suite", self._cipher_suite, range(1, 18)):
             command += ["-C", str(suite)]
+        if "privilege_level" in bmc.settings:
+            command += ["-L", _level_of(bmc)]
         where = f"the BMC at {host} port {port}"
         try:
             ran = run_program([*command, *arguments], self._call_seconds, {"IPMI_PASSWORD": password})
         except OutOfTimeError as error:
-            raise TransientError(f"{where}: {error}") from error
+            raise _CommandFailedError(f"{where}: {error}") from error
         if ran.returncode == 0:
             return ran.stdout
-        said = f"{ran.stderr}\n{ran.stdout}".strip()
-        if _WRONG_LOGIN.search(said):
-            raise DrydockError(f"{where}: authentication failed for {account!r}: check oob.account and credential")
-        if _WRONG_CIPHER.search(said):
-            raise DrydockError(f"{where} does not accept the cipher suite: set oob.cipher_suite")
-        # Earlier lines are ipmitool's probes for extensions, which most BMCs refuse.
-        cause = said.splitlines()[-1].strip() if said else f"ipmitool exited with {ran.returncode}"
-        fault = _RefusedError if _REFUSED.search(cause) else TransientError
-        raise fault(f"{where}: {cause}")
+        said = f"{ran.stderr}\n{ran.stdout}".strip() or f"ipmitool exited with {ran.returncode}"
+        raise _fault(bmc, where, said)
+
+
+def _level_of(bmc: Bmc) -> str:
+    if (level := bmc.settings.get("privilege_level", PRIVILEGE_LEVELS[0]).upper()) not in PRIVILEGE_LEVELS:
+        raise DrydockError(f"oob.privilege_level must be one of {', '.join(PRIVILEGE_LEVELS)}")
+    return level
+
+
+def _fault(bmc: Bmc, where: str, said: str) -> DrydockError:
+    """Tell from ipmitool's output what went wrong, whether it may pass, and which setting helps."""
+    account, level = bmc.settings["account"], _level_of(bmc)
+    if found := _NO_FREE_SESSION.search(said):
+        return BusyError(f"{where} has no free session: {found[0].strip()}")
+    if found := _WRONG_LEVEL.search(said):
+        return DrydockError(
+            f"{where} does not let {account!r} log in as {level} ({found[0].strip()}): "
+            "set oob.privilege_level to the account's own level. OPERATOR is enough"
+        )
+    if found := _WRONG_LOGIN.search(said):
+        return DrydockError(
+            f"{where}: authentication failed for {account!r} as {level} ({found[0].strip(' >')}): "
+            "check oob.account, the credential and oob.privilege_level"
+        )
+    if found := _WRONG_CIPHER.search(said):
+        return DrydockError(f"{where} does not accept the cipher suite ({found[0].strip()}): set oob.cipher_suite")
+    # Earlier lines are ipmitool's probes for extensions, which most BMCs refuse.
+    cause = said.splitlines()[-1].strip()
+    if _NO_LOGIN in cause:
+        return TransientError(f"{where}: {cause}. Check its address, and that IPMI over LAN is switched on")
+    if _BUSY.search(cause):
+        return _CommandBusyError(f"{where}: {cause}")
+    if "Insufficient privilege" in cause:
+        return _RefusedError(f"{where}: {cause}. The session's level is {level}: see oob.privilege_level")
+    return (_RefusedError if _REFUSED.search(cause) else _CommandFailedError)(f"{where}: {cause}")
 
 
 def _uuid(guid: bytes) -> str | None:
-    """Most BMCs send the bytes in SMBIOS's order. Some follow the IPMI specification, which reverses all sixteen."""
+    """Most BMCs send the bytes in SMBIOS's order. Some follow the IPMI specification, which reverses all sixteen.
+
+    The guess only decides how the GUID is shown: `Identity` takes all the readings for the same.
+    """
     if len(guid) != 16:
         return None
     as_smbios, as_network, as_ipmi = UUID(bytes_le=guid), UUID(bytes=guid), UUID(bytes=guid[::-1])

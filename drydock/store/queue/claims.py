@@ -19,7 +19,7 @@ from drydock.store.database import Database, DatabaseUnavailableError, Transacti
 from drydock.store.queue.rows import SUMMARIES, Row, summary_from, whole_task_from
 from drydock.store.queue.set_aside import set_aside
 from drydock.store.records.locks import locks_of
-from drydock.store.records.nodes import record_from
+from drydock.store.records.nodes import RECORDS, record_from, whole_record_from
 from drydock.store.records.power import requests_of
 from drydock.store.tables import mailboxes, nodes, orchestrators, signals, tasks
 
@@ -43,7 +43,7 @@ _TAKE = (
         status=sa.case((tasks.c.status == TaskStatus.QUEUED, TaskStatus.RUNNING.value), else_=tasks.c.status),
     )
 )
-_RECORDS = sa.select(nodes.c.name, nodes.c.record, mailboxes.c.inbox).where(nodes.c.name.in_(_NAMES))
+_RECORDS = RECORDS.add_columns(mailboxes.c.inbox).where(nodes.c.name.in_(_NAMES))
 _RECORDS = _RECORDS.outerjoin(mailboxes, mailboxes.c.node_name == nodes.c.name)
 _SIGNALS = sa.select(signals).where(signals.c.node_name.in_(_NAMES)).order_by(signals.c.position)
 # There may be thousands, so each review takes a sample.
@@ -149,7 +149,7 @@ class Claims:
             node, request = known.get(row.node_name), power_requests.get(row.node_name)
             try:
                 # With an unknown record a task is refused. One that has begun to write waits for a reader instead.
-                record = node and (formats.NODE.read(node.record) if row.changed_node else record_from(node))
+                record = (whole_record_from if row.changed_node else record_from)(node) if node else None
                 claim = Claim(
                     task=whole_task_from(row, self._cipher),
                     lease=lease,

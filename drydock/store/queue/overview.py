@@ -17,7 +17,7 @@ from drydock.store import formats
 from drydock.store.database import Database
 from drydock.store.queue.rows import Row, task_from
 from drydock.store.records.locks import locks_of
-from drydock.store.records.nodes import standing_from
+from drydock.store.records.nodes import RECORDS, standing_from
 from drydock.store.tables import nodes, tasks
 
 _SUBTASKS = sa.select(
@@ -90,7 +90,7 @@ class Overview:
 
     def of_nodes(self, only: str | None = None) -> NodeOverview:
         records, names = (
-            sa.select(nodes.c.name, nodes.c.record),
+            RECORDS,
             sa.select(tasks.c.node_name).where(tasks.c.node_name.is_not(None)),
         )
         heads = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.is_not(None)).group_by(tasks.c.node_queue)

@@ -5,27 +5,32 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from drydock.objects.codec import UnreadableError
+from drydock.objects.identity import Kind
 from drydock.objects.machines import NodeRecord
-from drydock.objects.mail import Admission, Ramdisk, Sighting
+from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting
 from drydock.store import formats
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import wake_task
 from drydock.store.queue.rows import Row
 from drydock.store.records.nodes import RECORDS, Nodes, record_from
-from drydock.store.tables import identifiers, mailboxes, nodes, ramdisks, sightings, tasks
+from drydock.store.tables import identifiers, mailboxes, nodes, ramdisks, sightings, tasks, turned_away
 
 # Anybody on the provisioning network can add a sighting, so the oldest make way.
 MAX_SIGHTINGS = 2000
+_MACS_OF_A_MACHINE = 16
+# Twice the longest self-test, so that the machine is still remembered when it has restarted.
+_TURNED_AWAY_SECONDS = 1800
 
 _BOX = sa.select(*mailboxes.c["node_name", "task_id", "token_hash", "inbox"])
 _BY_NODE = _BOX.where(mailboxes.c.node_name == sa.bindparam("node"))
 _BY_TOKEN = _BOX.where(mailboxes.c.token_hash == sa.bindparam("hash"))
 _ORDER = sa.select(mailboxes.c.sealed_order).where(mailboxes.c.token_hash == sa.bindparam("hash"))
-_ANONYMOUS = RECORDS.where(
-    nodes.c.name.in_(sa.select(mailboxes.c.node_name).where(mailboxes.c.token_hash.is_(None))),
-    ~sa.exists().where(identifiers.c.node_name == nodes.c.name),
-)
+_EXPECTED = RECORDS.where(nodes.c.name.in_(sa.select(mailboxes.c.node_name).where(mailboxes.c.token_hash.is_(None))))
+_IDENTIFIED = sa.exists().where(identifiers.c.node_name == nodes.c.name)
+_ANONYMOUS = _EXPECTED.where(~_IDENTIFIED)
+_WITHOUT_MAC = _EXPECTED.where(~_IDENTIFIED.where(identifiers.c.identifier.startswith(f"{Kind.MAC} "))).limit(1)
 _DELIVER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("node"))
 _OF_TOKEN = ramdisks.update().where(ramdisks.c.token_hash == sa.bindparam("hash"))
 _STILL_WANTED = _BY_TOKEN.where(sa.exists().where(tasks.c.id == mailboxes.c.task_id, tasks.c.cancelled.is_(None)))
@@ -50,6 +55,37 @@ class Mailboxes:
     def expected_without_identifiers(self) -> list[NodeRecord]:
         with self._database.glance() as connection:
             return list(map(record_from, connection.execute(_ANONYMOUS)))
+
+    def expects_a_node_without_mac(self) -> bool:
+        with self._database.glance() as connection:
+            return connection.execute(_WITHOUT_MAC).first() is not None
+
+    def expected_at(self, bmc_address: str) -> list[NodeRecord]:
+        # The search of the text only spares reading the records that cannot be meant.
+        query = _EXPECTED.where(nodes.c.record.contains(bmc_address, autoescape=True))
+        with self._database.glance() as connection:
+            return [one for one in map(record_from, connection.execute(query)) if one.own_bmc_address == bmc_address]
+
+    def turn_away(self, machine: BootedMachine) -> None:
+        if not (macs := machine.identity.macs[:_MACS_OF_A_MACHINE]):
+            return
+        identity = machine.identity.model_copy(update={"macs": macs})
+        stored = formats.BOOTED_MACHINE.write(machine.model_copy(update={"identity": identity, "macs": macs}))
+        column = turned_away.c.mac
+        with self._database.write() as transaction:
+            oldest = sa.select(column).order_by(turned_away.c.last_seen.desc()).offset(MAX_SIGHTINGS)
+            transaction.execute(turned_away.delete().where(column.in_(macs) | column.in_(oldest)))
+            rows = [{"mac": mac, "machine": stored, "last_seen": transaction.now} for mac in macs]
+            transaction.execute(turned_away.insert(), rows)
+
+    def lately_turned_away(self, mac: str) -> BootedMachine | None:
+        with self._database.glance() as connection:
+            is_recent = turned_away.c.last_seen > self._database.now(connection) - _TURNED_AWAY_SECONDS
+            stored = connection.scalar(sa.select(turned_away.c.machine).where(turned_away.c.mac == mac, is_recent))
+        try:
+            return formats.BOOTED_MACHINE.read(stored) if stored else None
+        except UnreadableError:
+            return None
 
     def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
         token_hash = fingerprint(token)

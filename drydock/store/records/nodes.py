@@ -9,6 +9,7 @@ from drydock.objects.errors import ConflictError, NotFoundError
 from drydock.objects.identity import Identity
 from drydock.objects.life_cycle import is_transition
 from drydock.objects.machines import NodeRecord, NodeStanding, NodeState
+from drydock.objects.mail import sighting_key
 from drydock.objects.tasks import BuildData
 from drydock.store import formats
 from drydock.store.database import Database, Transaction, batches
@@ -18,9 +19,8 @@ from drydock.store.records.clusters import lose_member
 from drydock.store.records.locks import locks_of
 from drydock.store.tables import build_data, identifiers, nodes, ramdisks, sightings, signals, tasks
 
-RECORDS = sa.select(nodes.c.name, nodes.c.record)
+RECORDS = sa.select(nodes.c.name, nodes.c.record, nodes.c.shared_identifiers)
 _KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
-_BOUND = sa.select(identifiers).where(identifiers.c.identifier.in_(_KEYS)).order_by(identifiers.c.identifier)
 _OWNERS = RECORDS.where(nodes.c.name.in_(sa.select(identifiers.c.node_name).where(identifiers.c.identifier.in_(_KEYS))))
 _RECORD = RECORDS.where(nodes.c.name == sa.bindparam("node"))
 _UNBIND = identifiers.delete().where(identifiers.c.node_name == sa.bindparam("node"))
@@ -58,7 +58,7 @@ class Nodes:
         reasons = {}
         with self._database.glance() as connection:
             rows = connection.execute(RECORDS.order_by(nodes.c.name)).all()
-        for name, record in rows:
+        for name, record, _ in rows:
             try:
                 if formats.NODE.read(record).state is NodeState.UNKNOWN:
                     reasons[name] = NodeState.UNKNOWN.meaning.summary
@@ -102,13 +102,14 @@ class RecordWriter:
         self._updates: list[dict[str, object]] = []
 
     def conflict(self, before: NodeRecord | None, record: NodeRecord) -> str | None:
-        for bound in (
-            self._transaction.execute(_BOUND, {"keys": list(record.identifiers)}) if _binds(before, record) else ()
-        ):
-            if bound.node_name != record.name:
+        for other in self._others_with(record) if _binds(before, record) else ():
+            # Of a record that cannot be read, only its claim on the identifiers is certain.
+            is_unreadable = other.state is NodeState.UNKNOWN and not other.identifiers
+            if common := str(record.identity) if is_unreadable else record.clash_with(other):
                 return (
-                    f"this machine ({bound.identifier}) is bound to node {bound.node_name}. Check the BMC address; "
-                    f"if the node was renamed, run `drydock node forget {bound.node_name}`"
+                    f"this machine ({common}) is bound to node {other.name}. Check the BMC address; "
+                    f"if the node was renamed, run `drydock node forget {other.name}`; "
+                    "if two machines report the same, give each node its boot_mac"
                 )
         return None
 
@@ -125,20 +126,48 @@ class RecordWriter:
         else:
             self._updates.append(values | {"node": record.name})
         if _binds(before, record):
-            execute(_UNBIND, {"node": record.name})
-            if keys := list(record.identifiers):
-                execute(identifiers.insert(), [{"identifier": key, "node_name": record.name} for key in keys])
-                execute(_UNLIST, {"keys": keys})
+            self._bind(record)
+
+    def _bind(self, record: NodeRecord) -> None:
+        """`conflict` has found none, so whatever the machine has in common with another node's is shared."""
+        execute, keys, shared = self._transaction.execute, record.identifiers, set[str]()
+        for other in self._others_with(record):
+            common = keys & other.identifiers
+            shared |= common
+            if not common <= other.shared_identifiers:
+                execute(_REPLACE, {"node": other.name, "shared_identifiers": sorted(other.shared_identifiers | common)})
+        if shared:
+            known = execute(_RECORD, {"node": record.name}).one().shared_identifiers or ()
+            execute(_REPLACE, {"node": record.name, "shared_identifiers": sorted(shared.union(known))})
+        execute(_UNBIND, {"node": record.name})
+        if keys:
+            execute(identifiers.insert(), [{"identifier": key, "node_name": record.name} for key in keys])
+            labels = [label for one in (record.reported, record.inspected) if (label := sighting_key(one))]
+            execute(_UNLIST, {"keys": [*keys, *labels]})
+
+    def _others_with(self, record: NodeRecord) -> list[NodeRecord]:
+        # The records that this transaction has bound so far must be read as they now are.
+        self.flush()
+        found = self._transaction.execute(_OWNERS.order_by(nodes.c.name), {"keys": list(record.identifiers)})
+        return [record_from(row) for row in found if row.name != record.name]
 
     def flush(self) -> None:
         if self._updates:
             self._transaction.execute(_REPLACE, self._updates)
+            self._updates = []
+
+
+def whole_record_from(row: Row) -> NodeRecord:
+    """Raise UnreadableError unless all of it can be read."""
+    record = formats.NODE.read(row.record)
+    shared = row.shared_identifiers
+    return record.model_copy(update={"shared_identifiers": frozenset(shared)}) if shared else record
 
 
 def record_from(row: Row) -> NodeRecord:
     """Give an unreadable record the state Unknown. If it were left out, a plan would install over its node."""
     try:
-        return formats.NODE.read(row.record)
+        return whole_record_from(row)
     except UnreadableError:
         blank = NodeRecord(name=row.name, state=NodeState.UNKNOWN, identity=Identity(), bmc=None)
         return formats.NODE.salvage(row.record, blank).model_copy(update={"name": row.name, "state": blank.state})

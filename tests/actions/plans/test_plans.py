@@ -86,6 +86,7 @@ def test_edits_that_no_installed_system_would_show_are_no_change(live):
     def edit(documents):
         named(documents, "Network", "boot")["ranges"][0]["end"] = "10.1.240.1"
         named(documents, "BaremetalNode", "n1")["oob"]["credential"] = "rotated"
+        named(documents, "BaremetalNode", "n1")["metadata"]["serial"] = live.machines["n1"].hardware.serial
         named(documents, "BaremetalNode", "n1")["metadata"]["protected"] = True
         named(documents, "HardwareProfile", "1u-server")["bios_version"] = "2.0"
 

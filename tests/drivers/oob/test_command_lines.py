@@ -1,12 +1,13 @@
 """What the ipmi and libvirt drivers hand to their programs. tests/services runs the real ones."""
 
+from dataclasses import replace
 from uuid import UUID
 
 import pytest
 
 from drydock.drivers.oob.ipmi import IpmiDriver
 from drydock.drivers.oob.libvirt import LibvirtDriver
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.errors import BusyError, DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, PowerState
 from drydock.objects.site import Bmc
@@ -63,8 +64,79 @@ def test_an_identity_is_empty_if_the_bmc_has_none_but_not_if_it_is_busy(program)
     program("ipmitool", failing.format("Unable to send RAW command (rsp=0xc1): Invalid command"))
     assert build_driver(IpmiDriver).identify(IPMI) == Identity()
     program("ipmitool", failing.format("Unable to send RAW command (rsp=0xc0): Node busy"))
-    with pytest.raises(TransientError, match="Node busy"):
+    with pytest.raises(BusyError, match="Node busy"):
         build_driver(IpmiDriver).identify(IPMI)
+
+
+def answering(program, **replies):
+    """Stand in for ipmitool. Each of `replies` is the script for one kind of command."""
+    patterns = {
+        "guid": "0x06 0x37",
+        "fru": "fru print",
+        "device": "0x06 0x01",
+        "own": "0x24 0x00",
+    }
+    cases = "".join(f'*"{patterns[name]}"*) {script};;\n' for name, script in replies.items())
+    return program("ipmitool", f'case "$*" in\n{cases}esac')
+
+
+def failing(text):
+    return f"echo '{text}' >&2; exit 1"
+
+
+def made_by(number):
+    return f"echo ' 20 01 03 45 02 bf {number.to_bytes(3, 'little').hex(' ')} 37 09'"
+
+
+@pytest.mark.parametrize(
+    ("replies", "mode", "last"),
+    [
+        ({"device": made_by(10876)}, "uefi", "0x08 0x05 0xe0 0x24 0x00 0x00 0x00"),
+        ({"device": made_by(47488)}, "uefi", "0x08 0x05 0xe0 0x24 0x00 0x00 0x00"),
+        ({"device": made_by(10876)}, "bios", "0x08 0x05 0xc0 0x08 0x00 0x00 0x00"),
+        ({"device": made_by(10876), "own": failing("Invalid data field")}, "uefi", "0xe0 0x08 0x00 0x00 0x00"),
+        ({"device": failing("Invalid command")}, "uefi", "0x08 0x05 0xe0 0x08 0x00 0x00 0x00"),
+    ],
+)
+def test_a_disk_boot_follows_the_maker_s_rule(program, replies, mode, last):
+    calls = answering(program, **replies)
+    build_driver(IpmiDriver).set_boot_device(IPMI, BootDevice.DISK, mode)
+    assert calls()[-1].endswith(last)
+
+
+@pytest.mark.parametrize("fault", ["Device not present (Parameter out of range)", "FRU Read failed", "Node busy"])
+def test_either_identifier_is_enough(program, fault):
+    answering(program, guid=f"echo ' {MACHINE.bytes_le.hex(' ')}'", fru=failing(fault))
+    assert build_driver(IpmiDriver).identify(IPMI) == Identity.of(str(MACHINE), is_ipmi_guid=True)
+    answering(program, guid=failing(fault), fru="echo ' Product Serial : S1'")
+    assert build_driver(IpmiDriver).identify(IPMI) == Identity.of(serial="S1")
+
+
+@pytest.mark.parametrize(
+    ("said", "kind", "advice"),
+    [
+        ("Error in open session response message : insufficient resources for session", BusyError, "no free session"),
+        ("Set Session Privilege Level to ADMINISTRATOR failed: Node busy", BusyError, "no free session"),
+        ("Set Session Privilege Level to ADMINISTRATOR failed: Unknown (0x81)", DrydockError, "oob.privilege_level"),
+        ("RAKP 2 message indicates an error : unauthorized role requested", DrydockError, "oob.privilege_level"),
+    ],
+)
+def test_a_failed_login_is_quoted_and_tried_once(program, said, kind, advice):
+    calls = program("ipmitool", failing(f"{said}\nError: Unable to establish IPMI v2 / RMCP+ session"))
+    with pytest.raises(DrydockError, match=advice) as raised:
+        build_driver(IpmiDriver).identify(IPMI)
+    assert type(raised.value) is kind
+    assert said in str(raised.value)
+    assert len(calls()) == 1
+
+
+def test_only_a_known_privilege_level_reaches_the_command_line(program):
+    calls = program("ipmitool", "echo 'Chassis Power is on'")
+    with pytest.raises(DrydockError, match=r"oob\.privilege_level must be"):
+        build_driver(IpmiDriver).power_state(replace(IPMI, settings=IPMI.settings | {"privilege_level": "-o list"}))
+    build_driver(IpmiDriver).power_state(replace(IPMI, settings=IPMI.settings | {"privilege_level": "operator"}))
+    (call,) = calls()
+    assert " -L OPERATOR " in call
 
 
 def test_a_missing_program_is_named(program):

@@ -12,7 +12,7 @@ from drydock.design.suggestions import did_you_mean
 from drydock.net.tls import VERSIONS, is_cipher_list
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Level
-from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS
+from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS, PRIVILEGE_LEVELS
 from drydock.objects.site import Node
 
 _BUILT_IN = ("ipmi", "redfish", "libvirt", "manual")
@@ -25,6 +25,7 @@ def check(scope: Scope) -> Iterator[Fault]:
             yield from login_faults(node)
     yield from scope.each_node(partial(_settings, scope), "oob")
     yield from scope.each_node(_credential, "oob")
+    yield from scope.each_node(_privilege_level, "oob")
 
 
 def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
@@ -54,6 +55,15 @@ def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
         if not value.isprintable():
             detail = "the value holds a line break or another control character"
             yield Fault(identity, ("oob", key), detail, error_if(key in OOB_KEYS and key != "credential"))
+
+
+def _privilege_level(node: Node) -> Iterator[Fault]:
+    if node.bmc.type == "ipmi" and (level := node.bmc.settings.get("privilege_level")) is not None:
+        identity, path = node_id(node.name), ("oob", "privilege_level")
+        if level.upper() not in PRIVILEGE_LEVELS:
+            yield Fault(identity, path, f"it must be one of {', '.join(PRIVILEGE_LEVELS)}")
+        elif level.upper() == "USER":
+            yield Fault(identity, path, "at this level the power can be read, but not switched", Level.WARNING)
 
 
 def _credential(node: Node) -> Iterator[Fault]:

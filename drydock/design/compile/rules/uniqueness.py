@@ -1,15 +1,18 @@
-"""No two nodes share a name, a MAC or a BMC. Other documents that share a name draw a warning."""
+"""No two nodes share a name, a MAC, a serial number or a BMC. Other documents that share a name draw a warning."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from drydock.design.compile.rules.bmcs import sharing_a_bmc
 from drydock.design.compile.rules.rule import Fault, Rule, Scope, error_if, node_id
 from drydock.design.paths import quoted
 from drydock.objects.documents import Document
+from drydock.objects.identity import Identity
 
 
 def check(scope: Scope) -> Iterator[Fault]:
     yield from _names(scope)
+    yield from _serials(scope)
     first_with: dict[str, str] = {}
     for name, spec in scope.declared_nodes.items():
         if (mac := spec.metadata.boot_mac) and (first := first_with.setdefault(mac, name)) != name:
@@ -30,6 +33,21 @@ def check(scope: Scope) -> Iterator[Fault]:
             yield Fault(node_id(name), ("addressing",), detail, others=(node_id(first),))
 
 
+def _serials(scope: Scope) -> Iterator[Fault]:
+    first_with: dict[str, str] = {}
+    for name, spec in scope.declared_nodes.items():
+        if (given := spec.metadata.serial) is None:
+            continue
+        at = Fault(node_id(name), ("metadata", "serial"), "")
+        if (serial := Identity.of(serial=given).serial) is None:
+            yield replace(at, detail=f"{quoted(given)} is a placeholder, which identifies no machine: leave it out")
+        elif serial != given.strip():
+            yield replace(at, detail="it holds a control character, or is too long for a serial number")
+        elif (first := first_with.setdefault(serial.casefold(), name)) != name:
+            detail = f"{quoted(given)} is also the serial of {first}. If both machines have it, use boot_mac instead"
+            yield replace(at, detail=detail, others=(node_id(first),))
+
+
 def _names(scope: Scope) -> Iterator[Fault]:
     first_named: dict[tuple[str, str], Document] = {}
     for document in scope.documents:
@@ -44,4 +62,6 @@ def _names(scope: Scope) -> Iterator[Fault]:
             yield Fault(document.id, (), detail, error_if(is_node), (first.id,), document.source)
 
 
-RULE = Rule("DD5001", "Unique Identity", "Give each document its own name, and each node its own MAC and BMC.", check)
+RULE = Rule(
+    "DD5001", "Unique Identity", "Give each document its own name, and each node its own MAC, serial and BMC.", check
+)

@@ -260,7 +260,7 @@ def bound_record(context: StepContext, machine: Machine | None, state: NodeState
     record = context.record or NodeRecord(name=node.name, state=state, identity=seen, bmc=location_of(node.bmc))
     changes |= {"state": state, "boot_mac": node.boot_mac or (machine and machine.boot_mac) or record.boot_mac}
     if BMC_IDENTITY.is_set(context):
-        changes |= {"bmc": location_of(node.bmc), "identity": record.identity if record.identity.keys else seen}
+        changes |= {"bmc": location_of(node.bmc), "identity": record.identity.updated(seen)}
     if machine and record.inventory is None:
         changes["inventory"] = inventory_of(machine, {})
     return record.model_copy(update=changes)

@@ -32,7 +32,8 @@ def search(client: Client, fleet: Fleet, context: StepContext, seen: Identity) -
     bmcs = fleet.bmcs.get() | fleet.controller_bmcs.get()
     at_bmc = {key for key, bmc in bmcs.items() if _is_bmc_of(node, bmc)} if has_own_bmc_address(context) else set()
     machines = client.get(list[Machine], "machines/", hostname=hostname)
-    if macs := sorted(Identity.of(macs=[node.boot_mac, bound_mac, *seen.macs]).macs):
+    own_macs = [mac for mac in seen.macs if not Identity.of(macs=[mac]).keys <= _shared(context)]
+    if macs := sorted(Identity.of(macs=[node.boot_mac, bound_mac, *own_macs]).macs):
         machines += client.get(list[Machine], "machines/", mac_address=macs)
     machines += fleet.machines(at_bmc - {machine.system_id for machine in machines})
     candidates: list[Machine | Controller] = [*machines, *fleet.controllers.get()]
@@ -44,8 +45,11 @@ def search(client: Client, fleet: Fleet, context: StepContext, seen: Identity) -
             _BY_RECORD: bound_mac in identity.macs,
             "its BMC address": host.system_id in at_bmc,
             "its boot_mac": node.boot_mac in identity.macs,
-            "what its BMC reports": not seen.keys.isdisjoint(identity.keys),
         }
+        # A value in common that the others outweigh may be shared, so it only adds to other clues.
+        evidence = seen.compare(identity, _shared(context))
+        is_clear = len(evidence.agree) > len(evidence.differ)
+        fits["what its BMC reports"] = is_clear or (evidence.is_likely and any(fits.values()))
         return [clue for clue, holds in fits.items() if holds]
 
     found = list({host.system_id: host for host in candidates if clues(host)}.values())
@@ -74,11 +78,14 @@ def bmc_host(bmc: PowerParameters) -> str | None:
 def _refuse_contradictions(context: StepContext, host: Host, seen: Identity, bmc: PowerParameters) -> None:
     node, record, identity = context.node, context.record, host.identity
     others = [other for other in context.site.nodes.values() if other.name != node.name]
-    is_confirmed = not seen.keys.isdisjoint(identity.keys)
+    evidence = seen.compare(identity, _shared(context))
+    is_confirmed = evidence.is_likely
     # Some BMCs give another serial, or another form of the UUID, than the machine does. Both at once is too much.
     is_comparable = (seen.macs and identity.macs) or (seen.uuid and identity.uuid and seen.serial and identity.serial)
-    if is_comparable and not is_confirmed:
+    if is_comparable and evidence.differ and not is_confirmed:
         fault = f"is {identity}, but the node's BMC reports {seen}. Correct the BMC address, in the design or in MAAS"
+    elif not _has_the_serial(node, seen if is_confirmed or not identity.serial else Identity(), identity):
+        fault = f"is {identity}, and nothing shows that it has the node's metadata.serial {node.serial}"
     elif node.boot_mac and identity.macs and node.boot_mac not in identity.macs:
         fault = f"has no NIC with the node's boot_mac {node.boot_mac}"
     elif record and record.boot_mac and record.boot_mac not in identity.macs and not is_confirmed:
@@ -93,6 +100,17 @@ def _refuse_contradictions(context: StepContext, host: Host, seen: Identity, bmc
     else:
         return
     raise WrongMachineError(f"the machine that MAAS has for {node.name}, {host}, {fault}")
+
+
+def _shared(context: StepContext) -> frozenset[str]:
+    return context.record.shared_identifiers if context.record else frozenset()
+
+
+def _has_the_serial(node: Node, by_bmc: Identity, by_maas: Identity) -> bool:
+    """MAAS switches the power by itself, also when the BMC could not be asked. It learns a serial by commissioning."""
+    if not node.serial or by_bmc.has_serial(node.serial) or by_maas.has_serial(node.serial):
+        return True
+    return by_maas.serial is None and node.boot_mac in by_maas.macs
 
 
 def _is_bmc_of(node: Node, bmc: PowerParameters) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from drydock.drivers.adoption import adopt, warn_if_down
-from drydock.drivers.binding import WrongMachineError, confirm_boot_mac, confirm_machine, location_of
+from drydock.drivers.binding import WrongMachineError, bind, confirm_boot_mac, confirm_machine
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import orders
 from drydock.drivers.node.netboot.images import Image, ImageStore
@@ -92,11 +92,10 @@ class Guards:
     def _confirmed(self, context: StepContext) -> NodeRecord:
         """Return the node's record as it should now be stored, bound to the machine that its BMC controls."""
         node = context.node
-        seen, location = confirm_machine(context, self._oob, self._mailroom.nodes_with), location_of(node.bmc)
+        seen = confirm_machine(context, self._oob, self._mailroom.nodes_with)
         confirm_boot_mac(node, seen)
         power = self._oob.power_state(replace(node.bmc, expected=seen))
-        record = context.record or NodeRecord(name=node.name, state=NodeState.NEW, identity=seen, bmc=location)
-        return record.model_copy(update={"bmc": location, "boot_mac": node.boot_mac, "power": power})
+        return bind(node, context.record, seen).model_copy(update={"power": power})
 
     def _adopt(self, context: StepContext) -> Outcome:
         record = self._confirmed(context)

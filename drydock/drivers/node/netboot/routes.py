@@ -15,9 +15,10 @@ from drydock.bodies import read_model
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
 from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.recognition import Lead, doubt_about, leads_for
 from drydock.objects.identity import Identity
-from drydock.objects.machines import Inventory, NodeRecord, NodeState, ShortText
-from drydock.objects.mail import Admission
+from drydock.objects.machines import Inventory, NodeState, ShortText
+from drydock.objects.mail import Admission, BootedMachine, sighting_key
 
 _MAX_BODY_BYTES = 2**20
 _BLOCK_BYTES = 2**18
@@ -55,20 +56,34 @@ class BootScript:
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         mac = request.get_param("mac") or ""
         identity = Identity.of(request.get_param("uuid"), request.get_param("serial"), [mac])
-        owners = self._mailroom.nodes_with(identity.keys)
-        response.content_type = falcon.MEDIA_TEXT
-        if not owners:
-            _list_unknown(self._mailroom, identity, request)
-            # Only the ramdisk can ask the machine for its BMC's address.
-            if self._mailroom.expected_without_identifiers():
-                response.text = ramdisk_script(self._service_url, mac, self._lldp_seconds, self._extra, on_trial=True)
-                return
-        # A machine that matches several nodes still boots the ramdisk, so that its refused hello can name them.
-        is_expected = any(self._mailroom.is_expected(owner.name) for owner in owners)
-        lldp_seconds = self._lldp_seconds if any(owner.state is NodeState.COMMISSIONING for owner in owners) else 0
-        response.text = (
-            ramdisk_script(self._service_url, mac, lldp_seconds, self._extra) if is_expected else local_disk_script()
-        )
+        leads = leads_for(BootedMachine(identity=identity, macs=identity.macs, is_complete=False), self._mailroom)
+        expected = [lead for lead in leads if self._mailroom.is_expected(lead.record.name)]
+        if not leads:
+            _list_unknown(self._mailroom, identity, mac, request)
+        response.content_type, response.text = falcon.MEDIA_TEXT, local_disk_script()
+        is_inspection = not expected or any(lead.record.state is NodeState.COMMISSIONING for lead in expected)
+        lldp_seconds = self._lldp_seconds if is_inspection else 0
+        if any(lead.has_known_mac and not lead.is_contested for lead in expected):
+            # A machine that matches several nodes boots the ramdisk too, so that its refused hello can name them.
+            response.text = ramdisk_script(self._service_url, mac, lldp_seconds, self._extra)
+        elif self._deserves_a_trial(identity, leads, expected):
+            response.text = ramdisk_script(self._service_url, mac, lldp_seconds, self._extra, on_trial=True)
+
+    def _deserves_a_trial(self, identity: Identity, leads: list[Lead], expected: list[Lead]) -> bool:
+        """Only the ramdisk can read all of a machine's values, and ask it for its BMC's address.
+
+        iPXE may even lack the UUID: before its commit dced22d6d it cannot find an SMBIOS 3 table under UEFI.
+        """
+        mailroom = self._mailroom
+        # The machine of a node that no task expects must get to its disk at once.
+        others = [lead for lead in leads if lead not in expected and not lead.is_contested]
+        if any(lead.has_known_mac or not expected for lead in others) and not any(one.is_tied for one in expected):
+            return False
+        if not expected and (any(lead.has_known_mac for lead in leads) or not mailroom.expects_a_node_without_mac()):
+            return False
+        # A stranger that boots from the network first would otherwise go round and round for as long as a task waits.
+        earlier = mailroom.lately_turned_away(identity.macs[0]) if identity.macs else None
+        return earlier is None or any(mailroom.is_expected(one.record.name) for one in leads_for(earlier, mailroom))
 
 
 class Hello:
@@ -80,24 +95,21 @@ class Hello:
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         token, hello = _token_of(request), read_model(request, _Hello, _MAX_BODY_BYTES)
         inventory = hello.inventory
-        owners = self._mailroom.nodes_with(inventory.identity.keys) or self._by_bmc_address(inventory)
-        if not owners:
-            _list_unknown(self._mailroom, inventory.identity, request)
-            raise _not_expected()
-        if doubt := _doubt(inventory.identity, owners):
-            for owner in owners:
-                message = f"a machine booted with {inventory.identity}, but {doubt}. Nothing was written"
-                self._mailroom.note(owner.name, "refused", {"message": message})
-            raise _not_expected()
+        macs = tuple(nic.mac for nic in inventory.nics)
+        machine = BootedMachine(identity=inventory.identity, macs=macs, bmc_address=inventory.bmc_address)
         # One flat map, so that the stored message also reads as an Inventory.
         stored = inventory.model_dump(mode="json") | hello.model_dump(mode="json", exclude={"inventory"})
-        if self._mailroom.admit(owners[0].name, token, "hello", stored) is not Admission.ADMITTED:
-            raise _not_expected()
-        response.media = {}
-
-    def _by_bmc_address(self, inventory: Inventory) -> list[NodeRecord]:
-        expected = self._mailroom.expected_without_identifiers() if inventory.bmc_address else []
-        return [record for record in expected if (record.bmc or "").partition(" ")[0] == inventory.bmc_address]
+        if not (leads := leads_for(machine, self._mailroom)):
+            _list_unknown(self._mailroom, machine.identity, inventory.boot_mac, request)
+        elif doubt := doubt_about(leads):
+            message = f"a machine booted with {machine.identity}, but {doubt}. Nothing was written"
+            for lead in leads:
+                self._mailroom.note(lead.record.name, "refused", {"message": message})
+        elif self._mailroom.admit(leads[0].record.name, token, "hello", stored) is Admission.ADMITTED:
+            response.media = {}
+            return
+        self._mailroom.turn_away(machine)
+        raise _not_expected()
 
 
 class Order:
@@ -193,22 +205,10 @@ def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
             yield block
 
 
-def _doubt(booted: Identity, owners: list[NodeRecord]) -> str | None:
-    """Say why the machine may not be the node's. Serials may differ: one may be the board's, one the chassis's."""
-    if len(owners) > 1:
-        return f"that matches several nodes: {', '.join(sorted(owner.name for owner in owners))}"
-    (owner,) = owners
-    if owner.identity.uuid_differs_from(booted):
-        return f"the BMC of {owner.name} reports {owner.identity}"
-    if owner.boot_mac and owner.boot_mac not in booted.macs:
-        return f"it lacks the boot_mac of {owner.name}, {owner.boot_mac}"
-    return None
-
-
-def _list_unknown(mailroom: Mailroom, identity: Identity, request: falcon.Request) -> None:
-    if identity.keys:
-        key = min(Identity.of(identity.uuid).keys or identity.keys)
-        mailroom.sighted(key, identity.model_dump(mode="json") | {"address": request.remote_addr})
+def _list_unknown(mailroom: Mailroom, identity: Identity, boot_mac: str | None, request: falcon.Request) -> None:
+    if key := sighting_key(identity, boot_mac):
+        details = identity.model_dump(mode="json", exclude={"is_ipmi_guid"})
+        mailroom.sighted(key, details | {"address": request.remote_addr})
 
 
 def _token_of(request: falcon.Request) -> str:

@@ -19,7 +19,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "drydock_tasks": {"images": sa.JSON, "changed_node": sa.Boolean, "set_aside": sa.Text},
     "drydock_messages": {"user_name": sa.Text},
     "drydock_plans": {"notes": sa.JSON, "reinstall_outdated": sa.Boolean},
-    "drydock_nodes": {"state": sa.Text, "image_sha256": sa.Text},
+    "drydock_nodes": {"state": sa.Text, "image_sha256": sa.Text, "shared_identifiers": sa.JSON},
 }
 
 
@@ -44,6 +44,13 @@ def upgrade() -> None:
         sa.Column("may_have_written", sa.Boolean, nullable=False),
     )
     op.create_index("drydock_ramdisks_by_token", "drydock_ramdisks", ["token_hash"])
+    op.create_table(
+        "drydock_turned_away",
+        sa.Column("mac", sa.Text, nullable=False),
+        sa.Column("machine", sa.JSON, nullable=False),
+        sa.Column("last_seen", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("mac", name="drydock_turned_away_pk"),
+    )
     _fill_in_states()
     _seal_queries()
     _let_identifiers_be_shared()
@@ -103,6 +110,11 @@ def _let_identifiers_be_shared() -> None:
     )
     op.create_index("drydock_identifiers_of_node", name, ["node_name"])
     op.bulk_insert(table, [{"identifier": _in_any_byte_order(key), "node_name": node} for key, node in found])
+    renaming = sa.text("UPDATE drydock_sightings SET key = :new WHERE key = :old")
+    sighted = set(op.get_bind().execute(sa.text("SELECT key FROM drydock_sightings")).scalars())
+    for new, old in {_in_any_byte_order(key): key for key in sighted}.items():
+        if new not in sighted:
+            op.get_bind().execute(renaming, {"new": new, "old": old})
 
 
 def _in_any_byte_order(key: str) -> str:

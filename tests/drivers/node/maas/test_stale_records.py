@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.plans import apply, plan
-from tests.support.site import errors_of
+from tests.support.site import errors_of, named
 
 
 @pytest.fixture
@@ -80,3 +80,18 @@ def test_a_machine_that_somebody_released_meanwhile_is_still_erased(prepared, ho
         maas.machine("n1").released()
     assert site.wait(task_id)["result"]["status"] == "success"
     assert site.machines["n1"].erases == 1
+
+
+def test_a_shared_uuid_does_not_confirm_maas_s_machine_and_the_design_s_serial_holds_without_the_bmc(open_maas_site):
+    site, maas = open_maas_site(3)
+    for machine in site.machines.values():
+        machine.hardware = machine.hardware.model_copy(update={"uuid": site.machines["n1"].hardware.uuid})
+    maas.already_deployed("n1").power["power_address"] = site.rack.bmcs["n2"].address
+    maas.machine("n1").hostname = "n2"
+    maas.already_deployed("n3")
+    site.machines["n3"].faults.add("dead-bmc")
+    site.edit_design(lambda documents: named(documents, "BaremetalNode", "n3")["metadata"].update(serial="OTHER"))
+    twin, by_serial = sorted(errors_of(site.run("destroy_nodes", "n2", "n3")))
+    assert "but the node's BMC reports" in twin
+    assert "metadata.serial OTHER" in by_serial
+    assert maas.writes() == []
