@@ -199,9 +199,9 @@ BROKEN = {
     ],
     "DD5004 Interfaces": [
         (W, {f"{N1} interfaces pxe slaves": ["eno4"]}, "there are 2 slaves, but link pxe is not bonded"),
-        (E, {f"{P} interfaces bond0 slaves 0": "eno1"}, "bond0.slaves.eno1: it is also on interface 'pxe'"),
+        (W, {f"{P} interfaces bond0 slaves 0": "eno1"}, "bond0.slaves.eno1: it is also on interface 'pxe'"),
         (
-            E,
+            W,
             {
                 f"HardwareProfile/r720 device_aliases {nic}": {"bus_type": "pci", "address": "0000:01:00.0"}
                 for nic in ("eno2", "eno3")
@@ -431,3 +431,8 @@ def test_a_broken_document_hides_no_other_fault_and_causes_none():
 def test_a_design_that_only_breaks_rules_is_whole():
     assert design_with({f"{PARTS} 0 size": "5g"}).is_whole
     assert not design_with({f"{N1} host_profile": "gone"}).is_whole
+
+
+def test_a_bond_that_is_named_after_an_alias_needs_no_slaves():
+    alias = {"HardwareProfile/r720 device_aliases bond0": {"bus_type": "pci", "address": "0000:09:00.0"}}
+    assert not design_with({f"{P} interfaces bond0 slaves": DROP, **alias}).errors

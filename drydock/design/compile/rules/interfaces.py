@@ -51,14 +51,17 @@ def _wiring(scope: Scope, node: Node) -> Iterator[Fault]:
                 yield Fault(identity, field, *fault)
             nic = f"{alias.bus_type}@{alias.address}".lower() if alias else slave
             if nic in first_with:
-                yield Fault(identity, field, f"it is also on interface {quoted(first_with[nic])}")
+                detail = f"it is also on interface {quoted(first_with[nic])}, so the node cannot be installed"
+                yield Fault(identity, field, detail, Level.WARNING)
             first_with.setdefault(nic, name)
 
 
 def _bond_fault(name: str, slaves: tuple[str, ...], node: Node) -> str | None:
-    if not slaves:
+    # An interface that is named after a device alias has that NIC, even with no slaves.
+    is_alias = name in node.hardware.device_aliases
+    if not slaves and not is_alias:
         return "its link is bonded, so it needs slaves"
-    if name in slaves and name not in node.hardware.device_aliases:
+    if name in slaves and not is_alias:
         return "a bond cannot have the name of one of its NICs"
     if not DEVICE_NAME.fullmatch(name):
         return "the bond takes this name, which must be at most 15 letters, digits and '_.-'"
