@@ -8,7 +8,8 @@ from drydock.objects.machines import NodeLock
 from drydock.objects.tasks import BuildData, Message, ResultStatus, Run, Task, TaskReport, TaskStatus
 
 PREFIX = "/api/v1.0"
-_WITH_LOGS = ("prepare_node", "deploy_node", "redeploy_node", "destroy_node")
+# The first release answered with no link for this one, and its replies may gain keys but not items.
+_WITHOUT_LINK = ("join_node",)
 
 
 def timestamp(seconds: float | None, zone: str = "") -> str | None:
@@ -73,7 +74,7 @@ def result_view(report: TaskReport, root_url: str) -> dict[str, Any]:
         "successes": report.nodes_with(ResultStatus.SUCCESS),
         "failures": report.nodes_with(ResultStatus.FAILURE),
         "untouched": report.untouched_nodes,
-        "links": [logs] if task.action in _WITH_LOGS and report.has_build_data else [],
+        "links": [logs] if report.has_build_data and task.action not in _WITHOUT_LINK else [],
         "details": {
             "errorCount": sum(message.error for message in report.messages),
             "messageList": [message_view(message) for message in report.messages],

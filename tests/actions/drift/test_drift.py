@@ -49,6 +49,9 @@ def test_each_departure_is_found_and_nothing_is_written(open_site):
         "n4": [("hardware", "boot_mac"), ("hardware", "disk sdz"), ("hardware", "NIC eth9")],
         "n5": [("state", "node")],
     }
+    [link] = site.subtasks(task["task_id"])["n1"]["result"]["links"]
+    assert link["rel"] == "detail_logs"
+    assert task["result"]["links"] == []
     assert [entry["kind"] for entry in reports["n5"]["unchecked"]] == ["hardware", "label"]
     assert (site.counters(), site.service.store.nodes.all(), site.rack.promenade.calls) == before
 
