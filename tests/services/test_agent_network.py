@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import drydock
+from drydock.drivers.node.netboot.image_build import SCRIPTS
 
 OURS, THEIRS, UNPLUGGED = "02:00:00:00:00:01", "02:00:00:00:00:02", "02:00:00:00:00:03"
 ISOLATED = ["unshare", "--net", "--mount", "--map-root-user"]
@@ -43,12 +44,12 @@ def namespaces():
         pytest.skip("needs iproute2 and network namespaces")
 
 
-def check(ethernets, more_macs=(), **sections):
+def check(ethernets, more_macs=(), wiring=WIRING, **sections):
     nics = [{"name": "eno1", "mac": OURS}, {"name": "eno2", "mac": UNPLUGGED}]
     nics += [{"name": "eno3", "mac": mac} for mac in more_macs]
     matched = {nic["name"]: {"match": {"macaddress": nic["mac"]}} | ethernets.get(nic["name"], {}) for nic in nics}
     given = json.dumps([{"network": {"ethernets": matched, **sections}}, nics])
-    command = [*ISOLATED, "sh", "-ec", WIRING, "-", sys.executable, "-c", AGENT, given]
+    command = [*ISOLATED, "sh", "-ec", wiring, "-", sys.executable, "-c", AGENT, given]
     error, warnings, devices = json.loads(subprocess.check_output(command, cwd=Path(drydock.__file__).parents[1]))
     assert devices == ["eno1", "eno2", "lo", "loose"]
     return error, warnings
@@ -73,8 +74,44 @@ def test_an_answer_with_one_of_the_machines_own_macs_is_no_clash():
     assert check({"eno1": {"addresses": ["192.0.2.10/24"]}}, more_macs=[THEIRS]) == (None, [])
 
 
+def test_a_router_that_answers_for_every_address_is_no_clash():
+    wiring = WIRING.replace("exec", "ip -n other route add local 192.0.2.0/24 dev eth0\nexec")
+    error, warnings = check({"eno1": {"addresses": ["192.0.2.11/24"]}}, wiring=wiring)
+    assert error is None
+    assert warnings == [f"192.0.2.11 was not checked, as {THEIRS} answers for any address"]
+
+
 def test_a_missing_link_is_a_warning_unless_no_other_is_left():
     _, warnings = check({"eno1": {"dhcp4": True}, "eno2": {"dhcp4": True}})
     assert warnings == ["there is no link on eno2 (on eno2)"]
     error, _ = check({"eno2": {"dhcp4": True}})
     assert "the new system would have no network" in error
+
+
+def in_namespace(script, *arguments):
+    command = [*ISOLATED, "sh", "-ec", WIRING, "-", "sh", "-ec", script, "-", *arguments]
+    return subprocess.check_output(command, cwd=Path(drydock.__file__).parents[1], text=True, timeout=120)
+
+
+def test_a_static_ipv6_uplink_reaches_the_service_at_the_first_try(tmp_path):
+    program = """
+import pathlib, socket, subprocess, sys
+from drydock.agent import uplink
+from drydock.agent.shell import Shell
+listen = "import socket; s = socket.create_server(('::', 9001), family=socket.AF_INET6); print(flush=True); input()"
+pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+service = subprocess.Popen(["ip", "netns", "exec", "other", sys.executable, "-c", listen], **pipes)
+service.stdout.readline()
+uplink._RESOLV_CONF = pathlib.Path(sys.argv[1])
+uplink.bring_up(Shell(), "eno1")
+settings = {"ip": "2001:db8::11/64", "gateway": "fe80::1", "url": "http://[2001:db8::10]:9001"}
+print(uplink._configure(Shell(), "eno1", settings))
+"""
+    assert in_namespace('"$@"', sys.executable, "-c", program, tmp_path / "resolv.conf") == "2001:db8::11\n"
+
+
+def test_a_lease_may_name_a_gateway_outside_its_network(tmp_path):
+    script = (SCRIPTS / "dhcp.sh").read_text().replace("/etc/resolv.conf", str(tmp_path / "resolv.conf"))
+    lease = "interface=eno1 ip=192.0.2.11 mask=24 router=198.51.100.1"
+    routes = in_namespace(f'ip link set eno1 up; {lease} sh -c "$1" - bound; ip route', script)
+    assert "default via 198.51.100.1 dev eno1" in routes

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+Answer = tuple[str, Address, str]
 
 _ETHERTYPES = {4: 0x0806, 6: 0x86DD}
 _ARP_HEADER = struct.pack("!HHBB", 1, 0x0800, 6, 4)
@@ -20,7 +21,7 @@ _PROBES = 3
 _PROBE_SECONDS = 0.7
 
 
-def holders(asked: Collection[tuple[str, Address]]) -> set[tuple[str, Address, str]]:
+def holders(asked: Collection[tuple[str, Address]]) -> set[Answer]:
     """Probe for each address on its network device. Return the device, the address and the MAC of each answer."""
     found = set()
     with ExitStack() as stack:

@@ -15,6 +15,7 @@ from drydock.agent.shell import Shell
 from drydock.agent.uplink import bring_up, has_link
 
 _LINK_SECONDS = 60
+_SCATTER = (5, 11, 22, 45)
 _WAY_OUT = "No disk was written. To install regardless, set [netboot] check_network = false"
 
 
@@ -43,11 +44,32 @@ def check_network(shell: Shell, netplan: Mapping[str, Any], nics: Sequence[Mappi
             for port in filter(has_link, ports[interface.name] if interface.addresses else ()):
                 if device := _on_vlan(shell, port, interface.vlan, stack) if interface.vlan else port:
                     asked += [(device, address) for address in interface.addresses]
-        answers = neighbours.holders(asked)
-    # The ramdisk may have the address itself, and a switch may remember that the old system had it.
-    own = {nic["mac"] for nic in nics}
-    if taken := sorted({f"{address} is in use by {mac}" for _, address, mac in answers if mac not in own}):
+        # The ramdisk may have the address itself, and a switch may remember that the old system had it.
+        own = {nic["mac"] for nic in nics}
+        answers = {answer for answer in neighbours.holders(asked) if answer[2] not in own}
+        proxied = _from_proxies(answers)
+    link.warnings += sorted(
+        {f"{address} was not checked, as {mac} answers for any address" for _, address, mac in proxied}
+    )
+    if taken := sorted({f"{address} is in use by {mac}" for _, address, mac in answers - proxied}):
         raise OrderError(f"another machine has this node's address: {', '.join(taken)}. {_WAY_OUT}")
+
+
+def _from_proxies(answers: set[neighbours.Answer]) -> set[neighbours.Answer]:
+    """Return those of a router or firewall with proxy ARP, which shows by answering for scattered addresses too."""
+    controls = {
+        (device, address, mac): [(device, type(address)(int(address) ^ bits)) for bits in _SCATTER]
+        for device, address, mac in answers
+    }
+    if not controls:
+        return set()
+    heard = neighbours.holders({control for group in controls.values() for control in group})
+    # One of them may be the network's own address, or be answered by its holder alone.
+    return {
+        answer
+        for answer, group in controls.items()
+        if sum((*control, answer[2]) in heard for control in group) >= len(group) - 1
+    }
 
 
 def _interfaces(network: Mapping[str, Any]) -> Iterator[_Interface]:

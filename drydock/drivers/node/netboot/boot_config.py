@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from drydock.design.layout.routes import routes_of
 from drydock.drivers.node.netboot.files import write_if_changed
 from drydock.drivers.node.netboot.images import INITRD, KERNEL
 from drydock.drivers.node.netboot.loaders import BIOS_LOADER, UEFI_LOADER, place_loaders
@@ -185,11 +186,8 @@ def _leases(tag: str, network: Network, subnet: ipaddress.IPv4Network) -> list[s
     for option, values in (("router", gateways[:1]), ("dns-server", network.dns.server_list)):
         addresses = [str(address) for address in map(ipaddress.ip_address, values) if address.version == 4]
         lines.append(",".join([f"dhcp-option=tag:{tag}", f"option:{option}", *addresses]))
-    routes = [
-        f"{ipaddress.IPv4Network(route.subnet, strict=False)},{ipaddress.IPv4Address(route.gateway)}"
-        for route in network.routes
-        if route.subnet and route.gateway
-    ]
-    if any(route.subnet and not route.is_default for route in network.routes):
-        lines.append(f"dhcp-option=tag:{tag},option:classless-static-route,{','.join(routes)}")
+    routes = list(routes_of(network))
+    if any(route.to.prefixlen for route in routes):
+        listed = ",".join(f"{route.to},{ipaddress.IPv4Address(route.via)}" for route in routes)
+        lines.append(f"dhcp-option=tag:{tag},option:classless-static-route,{listed}")
     return lines

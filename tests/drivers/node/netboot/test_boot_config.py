@@ -27,6 +27,12 @@ def test_a_dhcp_range_is_served_with_its_router_and_chains_to_the_service(tmp_pa
     assert f" {URL}/boot/ipxe?mac=" in (tmp_path / "tftp/boot.ipxe").read_text()
 
 
+def test_a_route_that_validation_leaves_out_is_not_served(tmp_path):
+    routes = [{"subnet": to, "gateway": "192.0.2.1"} for to in ("2001:db8::/32", "203.0.113.0/24")]
+    write_boot_config(site(routes=routes), tmp_path, URL)
+    assert "dhcp-option=tag:net0,option:classless-static-route,203.0.113.0/24,192.0.2.1" in lines(tmp_path)
+
+
 def test_a_proxy_gives_out_no_address(tmp_path):
     write_boot_config(site(), tmp_path, URL, proxy=True)
     assert [line for line in lines(tmp_path) if "range" in line] == ["dhcp-range=192.0.2.0,proxy,255.255.255.0"]
