@@ -6,7 +6,7 @@ from typing import Any
 
 from drydock.agent.block import signatures
 from drydock.agent.block.sameness import Report, Sameness, compare, is_marked
-from drydock.agent.hardware import SYS, is_blank, list_disks
+from drydock.agent.hardware import SYS, content_id, is_blank, list_disks
 from drydock.agent.orders import Disk
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
@@ -15,9 +15,13 @@ _ZEROED_AT_ONCE = 64 * 2**30
 
 
 def survey(shell: Shell) -> list[dict[str, Any]]:
-    """List the disks for the inventory. A standby path cannot be read, so it is as blank as the active one."""
+    """List the disks for the inventory. A standby path cannot be read, so it holds what the active one does."""
     seen = list_disks(shell)
-    return [{**disk, "blank": is_blank(shell, _readable_path(disk["name"], seen))} for disk in seen]
+    paths = [_readable_path(disk["name"], seen) for disk in seen]
+    return [
+        {**disk, "blank": is_blank(shell, path), "content_id": content_id(shell, path)}
+        for disk, path in zip(seen, paths, strict=True)
+    ]
 
 
 def locate(wanted: Sequence[Disk], seen: Sequence[Mapping[str, Any]]) -> list[str]:

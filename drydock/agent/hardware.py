@@ -74,6 +74,13 @@ def is_blank(shell: Shell, name: str) -> bool:
         return False
 
 
+def content_id(shell: Shell, name: str) -> str | None:
+    """The members of an array or a pool share a UUID, and each has a UUID_SUB of its own."""
+    tags = (f"--match-tag={tag}" for tag in ("PTUUID", "UUID", "UUID_SUB"))
+    found = shell.run("blkid", "--probe", *tags, "--output=value", f"/dev/{name}", check=False)
+    return tidy(" ".join(found.split()))
+
+
 def list_nics(sys: Path = SYS) -> list[dict[str, Any]]:
     return [
         {"name": path.name, "mac": read(path / "address"), "bus_addresses": _pci_address(path)}

@@ -54,6 +54,8 @@ class Disk(_Observed):
     """As lsblk names it, such as `sata`, `sas`, `fc`, `nvme` or `usb`. A RAID controller's volume has none."""
     sector_size: int | None = Field(default=None, ge=0)
     """Of a logical sector, in bytes. Older ramdisks report neither this, nor the transport, nor a `path`."""
+    content_id: ShortText | None = None
+    """The UUIDs of its partition table or of whatever else fills it, which every path to it shows alike."""
 
 
 class Neighbour(_Observed):

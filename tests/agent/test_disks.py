@@ -6,8 +6,9 @@ import pytest
 
 from drydock.agent import disks
 from drydock.agent.disks import locate
-from drydock.agent.hardware import list_disks
+from drydock.agent.hardware import content_id, list_disks
 from drydock.agent.session import OrderError
+from drydock.agent.shell import Shell
 from drydock.agent.storage import fstab, partition_table
 
 
@@ -99,6 +100,15 @@ def test_sfdisk_makes_the_table_that_was_planned(tmp_path):
         (f"{path}1", "my root", 4096, 4096),
         (f"{path}128", "bios_boot", 2048, 2048),
     ]
+
+
+@pytest.mark.skipif(not shutil.which("sfdisk"), reason="needs sfdisk")
+def test_a_disks_content_is_known_by_the_uuid_of_its_table_or_filesystem(tmp_path):
+    path, uuid = tmp_path / "disk", "5f890d9f-eb16-4a7d-a61b-f7f8064b1586"
+    for command in ([], ["sfdisk", "-q", path], ["mkswap", "-U", uuid, path]):
+        path.write_bytes(bytes(1 << 20))
+        Shell().run(*command or ["true"], stdin=f"label: gpt\nlabel-id: {uuid}\n")
+        assert content_id(Shell(), f"..{path}") == (uuid if command else None)
 
 
 def test_fstab_mounts_parents_first():

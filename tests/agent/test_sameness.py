@@ -28,6 +28,11 @@ CASES = {
     "one serial, and only one holds data": ({"wwn": None}, {"blank": False}, DIFFERENT),
     "namespaces": ({"name": "nvme0n1", "wwn": None}, {"name": "nvme0n2"}, DIFFERENT),
     "nothing to go by": ({"serial": None, "wwn": None}, {}, DIFFERENT),
+    "a WWN in two spellings": ({}, {"wwn": f"naa.{WWN[2:].upper()}"}, SAME),
+    "one WWN and two tables": ({"content_id": "A"}, {"content_id": "B"}, MAYBE),
+    "one serial and two tables": ({"wwn": None, "content_id": "A"}, {"content_id": "B"}, DIFFERENT),
+    "nothing but one table": ({"serial": None, "wwn": None, "content_id": "A"}, {}, MAYBE),
+    "a copy on a disk with its own serial": ({"wwn": None, "content_id": "A"}, {"serial": "OTHER"}, DIFFERENT),
     "placeholders": ({"serial": "0123456789ABCDEF", "wwn": "0x5000000000000001"}, {}, DIFFERENT),
     "zeros": ({"serial": "000000000000", "wwn": "0x0000000000000000"}, {}, DIFFERENT),
 }

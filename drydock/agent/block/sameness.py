@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import Any
 
 Report = Mapping[str, Any]
-"""A disk as the agent reports it. Older ramdisks leave out `transport`."""
+"""A disk as the agent reports it. Older ramdisks leave out `transport` and `content_id`."""
 
 _ONE_PATH_ONLY = ("ata", "sata", "usb")
 _PLACEHOLDER_WWN = re.compile(r".?0*.?|50f0+|f+")
@@ -35,23 +35,31 @@ class Sameness(Enum):
 
 
 def compare(one: Report, other: Report) -> Sameness:
-    if one["size"] != other["size"] or _differ(one, other, "wwn"):
+    if one["size"] != other["size"] or _differ(bare_wwn(one["wwn"] or ""), bare_wwn(other["wwn"] or "")):
         return Sameness.DIFFERENT
     if one["name"] == other["name"]:
         return Sameness.SAME
     shares_wwn = bool(real_wwn(one["wwn"]) and other["wwn"])
-    if _differ(one, other, "serial"):
-        # A WWN that begins with 6 was made for one volume, so between two controllers it still casts doubt.
-        is_one_volume = shares_wwn and bare_wwn(one["wwn"]).startswith("6") and not on_one_controller(one, other)
-        return Sameness.MAYBE if is_one_volume and _may_be_paths(one, other) else Sameness.DIFFERENT
+    if _differ(one["serial"], other["serial"]):
+        is_in_doubt = is_one_volume(one, other) and _may_be_paths(one, other)
+        return Sameness.MAYBE if is_in_doubt else Sameness.DIFFERENT
     if not _may_be_paths(one, other):
         return Sameness.DIFFERENT
     # Paths read alike and have one LUN, but a standby path cannot be read, and an array can map a volume twice.
-    look_apart = one.get("blank") != other.get("blank") or _are_units_of_one_target(one, other)
+    contents = one.get("content_id"), other.get("content_id")
+    look_apart = one.get("blank") != other.get("blank") or _differ(*contents) or _are_units_of_one_target(one, other)
     if shares_wwn:
         return Sameness.MAYBE if look_apart else Sameness.SAME
     shares_serial = real_serial(one["serial"]) and other["serial"]
-    return Sameness.MAYBE if shares_serial and not look_apart else Sameness.DIFFERENT
+    # A copy of a disk has its UUIDs too, so they never make it certain.
+    shares_content = contents[0] and contents[0] == contents[1]
+    return Sameness.MAYBE if shares_content or (shares_serial and not look_apart) else Sameness.DIFFERENT
+
+
+def is_one_volume(one: Report, other: Report) -> bool:
+    """Whether two controllers show one WWN of the kind that an array makes for each volume: it begins with 6."""
+    wwn = bare_wwn(real_wwn(one["wwn"]) or "")
+    return wwn.startswith("6") and wwn == bare_wwn(other["wwn"] or "") and not on_one_controller(one, other)
 
 
 def is_marked(disk: Report) -> bool:
@@ -80,8 +88,8 @@ def bare_wwn(text: str) -> str:
     return re.sub(r"^(0x|naa\.|eui\.)|[:-]", "", text.lower())
 
 
-def _differ(one: Report, other: Report, key: str) -> bool:
-    return bool(one[key] and other[key] and one[key] != other[key])
+def _differ(one: str | None, other: str | None) -> bool:
+    return bool(one and other and one != other)
 
 
 def _may_be_paths(one: Report, other: Report) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from drydock.agent.block.sameness import on_one_controller
@@ -124,9 +125,27 @@ def kept_disks(node: Node, inventory: Inventory) -> list[Disk]:
 
 
 def erasable_disks(node: Node, inventory: Inventory) -> list[Disk]:
-    """Return each disk that the design does not keep, by one of its paths."""
+    """Return each disk that the design does not keep, by one of its paths.
+
+    Raise if one that the design installs on would be spared out of doubt: the node's system would outlive the erase.
+    """
     kept = kept_disks(node, inventory)
+    named = [find_disk(node, name, inventory.disks) for name, device in node.physical_devices.items() if device.keep]
+    for name, disk in _written_and_present(node, inventory):
+        if disk in kept and not any(is_one_disk(disk, one) for one in named):
+            raise DrydockError(
+                f"{name} cannot be erased, since {describe(disk)} may be another path to a disk that the design keeps. "
+                "If the ramdisk is old, a new one may tell them apart: run `drydock image build --only ramdisk`"
+            )
     return each_once(disk for disk in inventory.disks if disk not in kept)
+
+
+def _written_and_present(node: Node, inventory: Inventory) -> Iterator[tuple[str, Disk]]:
+    for name, device in node.physical_devices.items():
+        # A machine can be erased although its system disk is gone.
+        with suppress(DrydockError):
+            if _partitions_of(device):
+                yield name, find_disk(node, name, inventory.disks)
 
 
 def lay_out_disks(node: Node, inventory: Inventory, raid_allowance: int = _RAID_HEADER) -> DiskLayout:
@@ -162,8 +181,8 @@ def _refuse_one_disk_twice(node: Node, first_name: str, first: Disk, second_name
     # On one controller they are most likely its volumes, and if both are to be overwritten no data is at stake.
     if any(kept) or not on_one_controller(vars(first), vars(second)):
         raise DrydockError(
-            f"{names} may be two paths to the same disk, since {both} have one size and share a serial or WWN. "
-            "Writing to one could destroy the other: use another disk, or give each its own serial and WWN"
+            f"{names} may be two paths to the same disk, since {both} have one size and share a serial, a WWN or "
+            "their contents' UUID. Writing to one could destroy the other: use another disk, or give each its own"
         )
 
 

@@ -1,12 +1,14 @@
 """What an operator should know of a machine's disks, though it stops no task."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 
 from drydock.agent.orders import ERASES_COPIES, KNOWS_PATHS
 from drydock.design.layout.devices import each_once, find_disk, is_one_disk, may_be_one_disk, named_by_order
 from drydock.design.layout.disks import kept_disks
 from drydock.drivers.node.netboot.ownership import describe
 from drydock.objects.effects import Say
+from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory
 from drydock.objects.site import Node
 
@@ -22,6 +24,19 @@ def about_names(node: Node, inventory: Inventory) -> Iterator[Say]:
             "disks that could get it, in an order that differs between boots and between identical servers. "
             "Use match, or a device alias with bus_type path."
         )
+
+
+def about_inspection(node: Node, disks: Sequence[Disk], earlier: Sequence[Disk]) -> Iterator[Say]:
+    """Name each entry of the design that has passed from a disk which is still there to another."""
+    for name in node.physical_devices:
+        with suppress(DrydockError):
+            old, new = find_disk(node, name, earlier), find_disk(node, name, disks)
+            same = [disk for disk in disks if (disk.serial, disk.wwn, disk.size) == (old.serial, old.wwn, old.size)]
+            if same and new not in same:
+                yield Say(
+                    f"Warning: the design's {name} now means {describe([new])}. At the last inspection it meant what "
+                    f"is now {describe(same[:1])}. Use match, or a device alias with bus_type path."
+                )
 
 
 def about_install(node: Node, inventory: Inventory, targets: Sequence[Disk], abilities: Collection[str]) -> list[Say]:
@@ -45,7 +60,7 @@ def about_erase(node: Node, inventory: Inventory, is_full: bool, abilities: Coll
         if not any(is_one_disk(disk, kept) for kept in named):
             like = [kept for kept in named if may_be_one_disk(disk, kept)]
             yield Say(
-                f"Warning: not erasing {describe([disk])} either. It has the size and the serial or WWN of the kept "
+                f"Warning: not erasing {describe([disk])} either. It has the size and an identifier of the kept "
                 f"{describe(like)}, so it may be another path to that disk."
             )
     if not is_full and ERASES_COPIES not in abilities:

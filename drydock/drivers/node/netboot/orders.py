@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from drydock.agent import orders as wire
+from drydock.agent.block.sameness import is_one_volume
+from drydock.design.layout.devices import is_one_disk
 from drydock.design.layout.disks import (
     PlacedArray,
     PlacedFilesystem,
@@ -31,6 +33,17 @@ def disks_to_write(node: Node, inventory: Inventory) -> tuple[Disk, ...]:
 
 def disks_to_erase(node: Node, inventory: Inventory) -> tuple[Disk, ...]:
     return tuple(erasable_disks(node, inventory))
+
+
+def paths_to_erase(disks: Sequence[Disk], inventory: Inventory, is_checked: bool) -> tuple[Disk, ...]:
+    """Two disks with one serial and WWN pass for one. Unless the agent would find that out, each name is erased."""
+    doubted = (
+        other
+        for other in (() if is_checked else inventory.disks)
+        for disk in disks
+        if other not in disks and is_one_disk(disk, other) and not is_one_volume(vars(disk), vars(other))
+    )
+    return tuple(dict.fromkeys([*disks, *doubted]))
 
 
 def check_storage(node: Node, inventory: Inventory) -> None:

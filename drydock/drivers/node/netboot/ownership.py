@@ -13,6 +13,8 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Nic, NodeRecord
 from drydock.objects.site import Node
 
+_NEWCOMER = "-new"
+
 
 def foreign_disks(disks: Iterable[Disk], record: NodeRecord) -> list[Disk]:
     """Return those that hold data which Drydock cannot account for."""
@@ -42,6 +44,11 @@ def as_inspected(disks: Sequence[Disk], inspected: Sequence[Disk]) -> tuple[Disk
     earlier, _ = _follow(disks, inspected)
     # A disk that has lost one of its paths is not gone.
     gone = [old for old in inspected if not any(is_one_disk(old, found) for found in earlier.values())]
+    for disk in (disk for disk in disks if disk not in earlier and real_wwn(disk.wwn)):
+        # A volume that was grown is still the same one, wherever it now is.
+        if grown := next((old for old in gone if (old.serial, old.wwn) == (disk.serial, disk.wwn)), None):
+            earlier[disk] = grown
+            gone.remove(grown)
     now, then = _Places(disks), _Places(inspected)
     for disk in disks:
         replaced = [old for old in gone if disk not in earlier and _is_one_place(now.of(disk), then.of(old))]
@@ -56,6 +63,20 @@ def as_inspected(disks: Sequence[Disk], inspected: Sequence[Disk]) -> tuple[Disk
         return _named_unlike(disk, others)
 
     return tuple(map(named, disks))
+
+
+def as_reinspected(disks: Sequence[Disk], inspected: Sequence[Disk]) -> tuple[Disk, ...]:
+    """A new inspection takes the kernel's names afresh only if a disk has come, gone or moved.
+
+    Otherwise `sdb: {keep: true}` could pass to another disk between a destroy and the next install.
+    """
+    earlier, _ = _follow(disks, inspected)
+    now, then = _Places(disks), _Places(inspected)
+    is_unchanged = len(disks) == len(earlier) == len(inspected) and not any(
+        old.name.endswith(_NEWCOMER) or _is_one_place(now.of(disk), then.of(old)) is False
+        for disk, old in earlier.items()
+    )
+    return as_inspected(disks, inspected) if is_unchanged else tuple(disks)
 
 
 def refuse_reshuffled(node: Node, disks: Sequence[Disk], inspected: Sequence[Disk]) -> None:
@@ -174,7 +195,7 @@ def _named_unlike(disk: Disk, others: Sequence[Disk]) -> Disk:
     """A newcomer must not answer to a name or a host number by which the design means one of `others`."""
     name = disk.name
     while any(other.name == name for other in others):
-        name += "-new"
+        name += _NEWCOMER
     taken = {address for other in others for address in other.bus_addresses if address.startswith("scsi@")}
     addresses = tuple(address for address in disk.bus_addresses if address not in taken)
     return disk.model_copy(update={"name": name, "bus_addresses": addresses})

@@ -2,9 +2,10 @@
 
 from drydock.agent.orders import ASKS_FIRST, FIRST_VERSION, Order, Terms, too_old
 from drydock.drivers.node.interface import Mailroom
+from drydock.drivers.node.netboot.disk_warnings import about_inspection
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import as_inspected, nics_as_inspected, refuse_reshuffled
+from drydock.drivers.node.netboot.ownership import as_inspected, as_reinspected, nics_as_inspected, refuse_reshuffled
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
@@ -114,8 +115,10 @@ def send_order(context: StepContext, order: Order) -> SendOrder:
 def inventory_of(context: StepContext) -> Inventory:
     """What the machine reported in this very boot, with each disk and NIC named as it was at the inspection."""
     inventory, record = Inventory.model_validate(context.inbox["hello"]), record_of(context)
-    if record.inventory is None or record.state is NodeState.COMMISSIONING:
+    if record.inventory is None:
         return inventory
+    if record.state is NodeState.COMMISSIONING:
+        return inventory.model_copy(update={"disks": as_reinspected(inventory.disks, record.inventory.disks)})
     refuse_reshuffled(context.node, inventory.disks, record.inventory.disks)
     disks = as_inspected(inventory.disks, record.inventory.disks)
     return inventory.model_copy(
@@ -130,7 +133,8 @@ def _identify(context: StepContext, mailroom: Mailroom) -> Outcome:
         record = record_of(context)
         inspected = context.now if record.state is NodeState.COMMISSIONING else record.inspected_at
         saved = update(context, inventory=inventory, inventory_at=context.now, inspected_at=inspected)
-        return Done(effects=[saved, data])
+        earlier = record.inventory.disks if record.inventory else ()
+        return Done(effects=[saved, data, *about_inspection(context.node, inventory.disks, earlier)])
     if refused := context.inbox.get("refused"):
         return Failed(refused["message"])
     identity = record_of(context).identity

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from drydock.agent.orders import KNOWS_PATHS
 from drydock.design.layout.devices import each_once, is_one_disk
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import disk_warnings, orders
@@ -30,6 +31,7 @@ from drydock.objects.progress import Namespace
 from drydock.objects.tasks import Action
 
 _FOUND_BLANK = Namespace("netboot").key("found_blank", False)
+_ERASED = {"blank": True, "content_id": None}
 
 
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
@@ -89,11 +91,14 @@ def _order_erase(context: StepContext, settings: Settings) -> Outcome:
     insists = context.wipe_is_approved or context.task.options.full_erase
     if record_of(context).state is NodeState.ERASED and all(disk.blank for disk in disks) and not insists:
         return Done(progress=_FOUND_BLANK.to(True), effects=[Say(f"Already erased: {describe(disks)} is still blank.")])
-    order = orders.erase_order(disks, context.task.options.full_erase, order_terms(context, settings))
+    is_full = context.task.options.full_erase
+    # The agent looks only for signatures on the other paths, which says nothing of an overwrite.
+    paths = orders.paths_to_erase(disks, inventory, is_checked=KNOWS_PATHS in abilities_of(context) and not is_full)
+    order = orders.erase_order(paths, is_full, order_terms(context, settings))
     return Done(
         progress=before_order(context),
         effects=[
-            update(context, state=NodeState.ERASING, owned_disks=disks),
+            update(context, state=NodeState.ERASING, owned_disks=paths),
             DropSignals(),
             send_order(context, order),
             Say(f"Erasing {describe(disks)}."),
@@ -112,7 +117,7 @@ def _mark_erased(context: StepContext) -> Outcome:
     inventory = inventory_of(context)
     ordered = record_of(context).owned_disks
     blank = tuple(
-        disk.model_copy(update={"blank": disk.blank or any(is_one_disk(disk, one) for one in ordered)})
+        disk.model_copy(update=_ERASED) if any(is_one_disk(disk, one) for one in ordered) else disk
         for disk in inventory.disks
     )
     erased = inventory.model_copy(update={"disks": blank})

@@ -4,7 +4,7 @@ import pytest
 
 from drydock.design.clusters.member_config import data_devices
 from drydock.drivers.node.netboot import disk_warnings
-from drydock.drivers.node.netboot.orders import disks_to_erase, disks_to_write
+from drydock.drivers.node.netboot.orders import disks_to_erase, disks_to_write, paths_to_erase
 from drydock.drivers.node.netboot.ownership import foreign_disks
 from drydock.objects.cluster_documents import DataDisks
 from drydock.objects.errors import DrydockError
@@ -47,6 +47,41 @@ def test_a_disk_that_is_spared_out_of_doubt_is_named():
     kept, doubted = disk_warnings.about_erase(node(sdc=KEEP), inventory(paths(wwn=None)), True, ())
     assert kept.text.startswith("Not erasing sdc")
     assert doubted.text.startswith("Warning: not erasing sdb")
+
+
+def test_a_kept_disk_with_no_serial_is_known_on_its_other_path_by_its_table():
+    nameless = [one.model_copy(update={"serial": None}) for one in paths(None, blank=False, content_id="TABLE")]
+    assert names(disks_to_erase(node(sda=SYSTEM, sdc=KEEP), inventory([LOCAL, *nameless]))) == ["sda"]
+
+
+def test_a_system_that_would_be_spared_out_of_doubt_fails_the_erase_unless_its_table_tells():
+    design, volumes = node(sdb=SYSTEM, sdc=KEEP), paths(None, ("0:2.0.0", "0:2.1.0"), blank=False)
+    with pytest.raises(DrydockError, match="sdb cannot be erased"):
+        disks_to_erase(design, inventory([LOCAL, *volumes]))
+    told = [one.model_copy(update={"content_id": one.name}) for one in volumes]
+    assert names(disks_to_erase(design, inventory([LOCAL, *told]))) == ["sda", "sdb"]
+
+
+@pytest.mark.parametrize(
+    ("wwn", "is_checked", "erased"),
+    [
+        ("0x5002538e1234abcd", False, ["sdb", "sdc"]),
+        ("0x5002538e1234abcd", True, ["sdb"]),
+        ("0x600a0980", False, ["sdb"]),
+    ],
+)
+def test_disks_that_pass_for_one_are_each_erased_unless_the_agent_would_notice(wwn, is_checked, erased):
+    machine = inventory(paths(wwn, blank=False))
+    assert names(paths_to_erase(disks_to_erase(node(sdb=SYSTEM), machine), machine, is_checked)) == erased
+
+
+def test_a_full_erase_reaches_both_disks_that_share_a_serial_and_a_wwn(open_site):
+    site = open_site(1)
+    machine, marks = site.machines["n1"], {"serial": "CLONE", "wwn": "0x5002538e1234abcd", "size": 10**12}
+    machine.disks = {bay: one.model_copy(update=marks) for bay, one in machine.disks.items()}
+    site.succeed("prepare_nodes", "n1")
+    site.succeed("destroy_nodes", "n1", full_erase=True)
+    assert [one["name"] for one in machine.orders[-1]["disks"]] == ["sda", "sdb"]
 
 
 def test_both_paths_may_be_kept_by_name():

@@ -1,7 +1,8 @@
 import pytest
 
+from drydock.drivers.node.netboot.disk_warnings import about_inspection
 from drydock.drivers.node.netboot.orders import disks_to_erase, disks_to_write
-from drydock.drivers.node.netboot.ownership import as_inspected, refuse_reshuffled
+from drydock.drivers.node.netboot.ownership import as_inspected, as_reinspected, refuse_reshuffled
 from drydock.objects.errors import DrydockError
 from tests.support.hardware import ROOT, disk, inventory, site_with
 
@@ -61,6 +62,27 @@ def test_a_kept_disk_with_two_paths_is_followed():
     inspected = [disk("sda", serial="SYSTEM"), disk("sdb", **volume), disk("sdc", **volume)]
     booted = [disk("sda", **volume), disk("sdb", serial="SYSTEM"), disk("sdc", **volume)]
     assert [found.serial for found in disks_to_erase(node(), inventory(as_inspected(booted, inspected)))] == ["SYSTEM"]
+
+
+def test_volumes_that_were_grown_keep_their_names():
+    system, data = {"serial": "LUN1", "wwn": "0x600a01"}, {"serial": "LUN2", "wwn": "0x600a02"}
+    booted = [disk("sda", 10**12, **data), disk("sdb", 10**12, **system)]
+    named = as_inspected(booted, [disk("sda", **system), disk("sdb", **data)])
+    assert [found.serial for found in disks_to_erase(node(), inventory(named))] == ["LUN1"]
+
+
+def test_another_inspection_of_the_same_disks_does_not_move_a_keep():
+    named = as_reinspected([disk("sda", serial="DATA"), disk("sdb", serial="SYSTEM")], INSPECTED)
+    assert [found.serial for found in disks_to_write(node(), inventory(named))] == ["SYSTEM"]
+    assert list(about_inspection(node(), named, INSPECTED)) == []
+
+
+def test_an_inspection_of_disks_that_were_moved_takes_new_names_and_says_so():
+    inspected = [in_bay("sda", 1, serial="SYSTEM"), in_bay("sdb", 2, serial="DATA")]
+    booted = (in_bay("sda", 1, serial="DATA"), in_bay("sdb", 2, serial="SYSTEM"))
+    assert as_reinspected(booted, inspected) == booted
+    _, kept = about_inspection(node(), booted, inspected)
+    assert "the design's sdb now means sdb (100 GB, serial SYSTEM)" in kept.text
 
 
 def test_a_path_alias_works_once_the_ramdisk_is_new_enough_to_report_it():
