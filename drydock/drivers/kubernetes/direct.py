@@ -14,7 +14,8 @@ from drydock.drivers.kubernetes.nodes import Nodes, Object
 from drydock.drivers.plugin import Environment
 from drydock.net.http import LimitedAdapter, limited_session, root_cause, without_password
 from drydock.net.limits import OutOfTimeError
-from drydock.objects.errors import DrydockError, TransientError
+from drydock.net.refusals import retry_after
+from drydock.objects.errors import BusyError, DrydockError, TransientError
 
 SECTION = "kubernetes_driver"
 _OPTIONS = (
@@ -98,6 +99,10 @@ class _ApiServer:
             reply = response.json()
         except ValueError:
             reply = None
+        # An eviction, the only POST, is waited for whatever its answer: its 429 comes from a disruption budget.
+        if response.status_code in (429, 503) and method != "POST":
+            fault_text = str(self._fault(response.status_code, reply if isinstance(reply, dict) else {}))
+            raise BusyError(fault_text, retry_after(response))
         if not isinstance(reply, dict):
             raise self._fault(response.status_code, {})
         return response.status_code, reply

@@ -5,7 +5,7 @@ import yaml
 
 from drydock.drivers.kubernetes import kubeconfig
 from drydock.drivers.kubernetes.direct import DirectDriver
-from drydock.objects.errors import ConfigurationError, DrydockError
+from drydock.objects.errors import BusyError, ConfigurationError, DrydockError
 from tests.support.kubernetes import write_kubeconfig
 from tests.support.loopback import self_signed, serving
 from tests.support.plugins import build_driver
@@ -91,3 +91,15 @@ def test_a_malformed_kubeconfig_is_not_quoted(tmp_path, text):
     with pytest.raises(ConfigurationError, match="kubeconfig") as caught:
         driver_for(tmp_path / "config")
     assert "secret" not in str(caught.value).replace(str(tmp_path), "")
+
+
+def test_a_busy_api_server_is_given_the_time_that_it_asks_for(tmp_path):
+    def busy(exchange):
+        exchange.reply(429, {"message": "Too many."}, {"Retry-After": "3"})
+
+    with serving(busy, self_signed(tmp_path)) as port:
+        cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": "server.crt"}
+        driver = driver_for(write_kubeconfig(tmp_path, cluster, {"token": "t"}))
+        with pytest.raises(BusyError, match="Too many") as caught:
+            driver.set_labels("n1", {})
+    assert caught.value.retry_after == 3
