@@ -266,6 +266,8 @@ BROKEN = {
         (E, {f"{P} oob type": "redfish", f"{P} oob verify": "never"}, "oob.verify: it must be true or false"),
         (E, {f"{P} oob privilege_level": "root"}, "it must be one of ADMINISTRATOR, OPERATOR, USER"),
         (W, {f"{P} oob privilege_level": "user"}, "but not switched"),
+        (W, {f"{P} oob type": "redfish", f"{P} oob tls_ciphers": "old"}, "oob.tls_ciphers: it selects no cipher"),
+        (W, {f"{P} oob type": "redfish", f"{P} oob tls_min_version": "TLSv1"}, "it must be one of 1.0, 1.1"),
         (W, {f"{P} oob systemid": "1"}, "did you mean 'system_id'?"),
         (W, {f"{P} oob credential": f"{PASSWORD}\n"}, "the value holds a line break"),
         (E, {f"{P} oob credential_file": "bmc"}, "give only one of credential and credential_file"),

@@ -52,9 +52,9 @@ class Change:
         return self._running is not None
 
     @property
-    def last_refusal(self) -> RefusedError | None:
-        """The refusal of the latest write, if it was refused."""
-        return next(reversed(self._results.values()), None)
+    def is_refused(self) -> bool:
+        """Whether the latest write was refused."""
+        return next(reversed(self._results.values()), None) is not None
 
     def write(self, method: str, path: str, body: object, etag: str | None = None, copy: int = 1) -> None:
         """Return once the BMC has carried the request out. To send the same one again, give another `copy`."""

@@ -104,9 +104,11 @@ class Host:
             if change.is_running:
                 change.touched = time.monotonic()
                 return
+            if change.is_refused:
+                return  # When the caller asks again, the change goes on with the next type of reset.
         changes.forget(subject)
-        if change.goal is not power and (fault := next(iter(reads.faults), change.last_refusal)):
-            raise fault
+        if reads.faults:
+            raise reads.faults[0]
 
     def _reset(self, change: Change, target: str, state: PowerState, reset_type: str) -> None:
         try:

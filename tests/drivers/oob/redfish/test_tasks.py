@@ -139,3 +139,14 @@ def test_a_reset_whose_task_fails_is_reported_to_whoever_waits_for_the_power(ser
     with pytest.raises(DrydockError, match="power budget"):
         driver.power_state(server.bmc())
     assert driver.power_state(server.bmc()) is PowerState.OFF
+
+
+def test_a_reset_whose_task_objects_to_the_type_is_followed_by_the_next(server, driver, tasks):
+    objection = {"TaskState": "Exception", "Messages": [{"MessageId": "Base.1.8.ActionParameterNotSupported"}]}
+    for _ in range(2):
+        driver.set_power(server.bmc(), PowerState.ON)
+        tasks.reply = (200, objection)
+        assert driver.power_state(server.bmc()) is PowerState.OFF
+    with pytest.raises(DrydockError, match="ActionParameterNotSupported"):
+        driver.set_power(server.bmc(), PowerState.ON)
+    assert [write.body["ResetType"] for write in tasks.writes] == ["On", "ForceOn"]
