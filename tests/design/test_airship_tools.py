@@ -122,6 +122,13 @@ def test_a_key_that_is_repeated_in_what_is_taken_is_an_error(path, key):
     assert f"shared: the key '{key}' is repeated, and Rack r1 takes that value" in finding.message
 
 
+def test_a_key_that_is_repeated_beside_the_data_of_a_source_is_a_warning():
+    source = f"schema: {COMMON}\nmetadata: {{name: common}}\nnote: a\nnote: b\ndata: {{sound: fine}}\n"
+    design = compiled(f"{as_text([POLICY, rack({}, taking('.sound'))])}---\n{source}")
+    (line,) = complaints(design)
+    assert line.startswith(f"Warning DD000 {COMMON} common: the key 'note' is repeated")
+
+
 CHART = "schema: armada/Chart/v1\nmetadata: {name: a, substitutions: [{src: {schema: drydock/Rack/v1}}]}\n"
 
 
@@ -132,6 +139,8 @@ CHART = "schema: armada/Chart/v1\nmetadata: {name: a, substitutions: [{src: {sch
         ("data: {}\ndata: {}", True),
         ("data: !odd a", True),
         ("schema: drydock/Rack/v1\nmetadata: {name: r2}", False),
+        ("apiVersion: drydock/v1\nkind: Rack\nmetadata: {name: r2}", False),
+        ("schema: armada/Chart/v1\nmetadata: {name: b}", True),
         ("data: 'unfinished", False),
     ],
 )

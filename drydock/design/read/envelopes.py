@@ -183,7 +183,7 @@ def _stray_faults(document: YamlDocument, found: list[Envelope], file: str) -> I
     """Yield the faults that rendering will not report. It covers only Drydock's documents and their sources."""
     if document.faults and not any(envelope.id for envelope in found):
         # A fault in another service's document is only a warning, unless the broken text may hide one of ours.
-        if not found or (document.may_hide_another and _OURS.search(document.text)):
+        if not found or _OURS.search(document.hidden):
             yield from (Finding("DD000", Level.ERROR, str(f), source=Source(file, f.line)) for f in document.faults)
         else:
             yield found[0].yaml_finding(document.faults[0], level=Level.WARNING)

@@ -38,6 +38,8 @@ _USUAL_SLIPS = {
     r"\s*//": "a comment starts with '#', not with '//'",
     "(<{7}|={7}|>{7})": "the line is left from a merge conflict",
 }
+_SCHEMA_KEYS = ("schema", "apiVersion")
+_ENVELOPE_KEYS = (*_SCHEMA_KEYS, "kind", "metadata", "data", "spec")
 _MOST_FAULTS = 20
 _TOO_DEEP = f"the document nests deeper than the limit of {MAX_DEPTH} levels"
 
@@ -69,9 +71,9 @@ class YamlDocument:
     text: str
     first_line: int
     repeats: tuple[Repeat, ...] = ()
-    """Those below the top level. Whether one is a fault depends on whether its value is used."""
-    may_hide_another: bool = False
-    """Whether the text may hold a document that was not read: one after a syntax error, or after a missing `---`."""
+    """Those that are not keys of the envelope. Whether one is a fault depends on whether its value is used."""
+    hidden: str = ""
+    """Text with the schema of any document that was not read: one after a syntax error, or after a missing `---`."""
 
     def line_of(self, path: FieldPath = ()) -> int:
         """Return the line of the deepest part of `path` that the document has."""
@@ -130,7 +132,7 @@ def read_stream(content: bytes, budget: Budget) -> Iterator[YamlDocument]:
         builder.read()
         if builder.root[0] is not None or builder.faults:
             faults = tuple(builder.faults[:_MOST_FAULTS])
-            yield YamlDocument(builder.root[0], faults, text, line, builder.repeats(), builder.may_hide_another)
+            yield YamlDocument(builder.root[0], faults, text, line, builder.repeats(), "\n".join(builder.hidden))
         line += text.count("\n")
 
 
@@ -161,8 +163,9 @@ class _Builder:
     def __init__(self, text: str, first_line: int, budget: Budget) -> None:
         self.root: list[object] = [None]
         self.faults: list[YamlError] = []
-        self.may_hide_another = False
+        self.hidden: list[str] = []
         self._repeated: list[tuple[dict[str, object], str, YamlError]] = []
+        self._is_run_together = False
         self._text = text
         self._first_line = first_line
         self._budget = budget
@@ -185,7 +188,11 @@ class _Builder:
         except yaml.reader.ReaderError as error:
             line = self._first_line + self._text.encode().count(b"\n", 0, error.position)
             self.faults.append(YamlError(f"invalid text: {error.reason}", line))
-        self.may_hide_another |= not isinstance(event, yaml.StreamEndEvent)
+        if not isinstance(event, yaml.StreamEndEvent):
+            self.hidden.append(self._text)
+        elif self._is_run_together and isinstance(root := self.root[0], dict):
+            # A document of the older form repeats no `schema`.
+            self.hidden += [value for key in _SCHEMA_KEYS if isinstance(value := root.get(key), str)]
         self._budget.spend(values=self._values)
 
     def repeats(self) -> tuple[Repeat, ...]:
@@ -259,10 +266,11 @@ class _Builder:
             self._values += 1
             if key == "<<" and not getattr(event, "style", None):
                 merged = self._merge_sources(event, depth) | merged
-            elif key in own and own is self.root[0]:
-                self.may_hide_another |= key in ("schema", "apiVersion", "metadata")
+            elif key in own and own is self.root[0] and key in _ENVELOPE_KEYS:
+                self._is_run_together = True
                 self._note(event, f"the key {quoted(key)} is repeated; is a '---' missing above it?")
-                self._one(self._next(), depth)
+                if isinstance(value := self._one(self._next(), depth), str) and key in _SCHEMA_KEYS:
+                    self.hidden.append(value)
             elif key in own:
                 self._repeated.append((own, key, self._fault(event, f"the key {quoted(key)} is repeated")))
                 self._fill(own, key, self._next(), depth)
