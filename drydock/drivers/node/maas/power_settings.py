@@ -24,6 +24,9 @@ def power_settings(maas: Maas, bmc: Bmc) -> Form:
             fields["node_id"] = bmc.settings.get("system_id", "").rstrip("/").rpartition("/")[2] or None
         elif port_of(bmc, _IPMI_PORT) == _IPMI_PORT:
             fields["power_address"] = bmc.address
+            if level := bmc.settings.get("privilege_level", "").upper():
+                # MAAS's names are IPMI_PRIVILEGE_LEVEL in provisioningserver/drivers/power/ipmi.py.
+                fields["privilege_level"] = "ADMIN" if level == "ADMINISTRATOR" else level
         else:
             raise DrydockError(f"MAAS cannot be given an IPMI port other than {_IPMI_PORT}")
     else:

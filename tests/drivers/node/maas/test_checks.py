@@ -164,6 +164,14 @@ def test_maas_is_given_the_scheme_that_drydock_uses(by_default, oob, address):
     assert power_settings(maas, bmc)["power_parameters_power_address"] == address
 
 
+@pytest.mark.parametrize(("level", "given"), [("operator", "OPERATOR"), ("ADMINISTRATOR", "ADMIN"), (None, None)])
+def test_maas_is_given_the_ipmi_accounts_level_by_its_own_name_for_it(level, given):
+    services = SimpleNamespace(with_credential=lambda bmc: bmc)
+    maas = SimpleNamespace(settings=SimpleNamespace(use_node_oob_params=True), services=services)
+    oob = {"account": "admin", "credential": "secret", **({"privilege_level": level} if level else {})}
+    assert power_settings(maas, Bmc("ipmi", "192.0.2.9", oob)).get("power_parameters_privilege_level") == given
+
+
 @pytest.mark.parametrize(
     ("commissioning", "testing", "is_repeated"),
     [("Passed", "Passed", True), ("Aborted", "Aborted", False), ("Passed", "Aborted", False)],
