@@ -2,43 +2,40 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from drydock.design.compile.rules import (
+from drydock.design.compile.rules.bmc import ipmi, libvirt, oob
+from drydock.design.compile.rules.clusters import cluster_groups, kubernetes_clusters
+from drydock.design.compile.rules.documents import profiles, references, safe_text, uniqueness, unknown_keys
+from drydock.design.compile.rules.networks import (
     address_plan,
     allowed_networks,
-    assets,
     bonding,
-    boot_action_targets,
-    boot_storage,
     cidr,
-    cluster_groups,
-    disk_choice,
     duplicate_addresses,
-    filesystems,
-    hostnames,
-    hugepages,
     interfaces,
     ip_locality,
-    ipmi,
-    kernel_parameters,
-    kubernetes_clusters,
-    labels,
-    libvirt,
-    mountpoints,
     mtu,
-    oob,
-    package_lists,
-    partitioning,
-    profiles,
-    references,
-    repositories,
-    safe_text,
-    ssh_keys,
-    storage_sizing,
     trunking,
-    uniqueness,
-    unknown_keys,
 )
 from drydock.design.compile.rules.rule import NAMES_LISTED, Fault, Rule, Scope
+from drydock.design.compile.rules.storage import (
+    boot_storage,
+    disk_choice,
+    filesystems,
+    mountpoints,
+    partitioning,
+    storage_sizing,
+)
+from drydock.design.compile.rules.system import (
+    assets,
+    boot_action_targets,
+    hostnames,
+    hugepages,
+    kernel_parameters,
+    labels,
+    package_lists,
+    repositories,
+    ssh_keys,
+)
 from drydock.design.paths import spelled
 from drydock.objects.documents import Document, DocumentId, FieldPath, Source
 from drydock.objects.findings import Finding, Level, errors_in

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from drydock.design.compile.rules.bmcs import sharing_a_bmc
+from drydock.design.compile.rules.bmc.bmcs import sharing_a_bmc
 from drydock.design.compile.rules.rule import (
     Fault,
     IpAddress,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from drydock.design.compile.rules.bmcs import login_faults
+from drydock.design.compile.rules.bmc.bmcs import login_faults
 from drydock.design.compile.rules.rule import Fault, Rule, Scope, error_if, node_id
 from drydock.design.credentials import check_file_name, check_variable_name
 from drydock.design.paths import quoted

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from drydock.agent.block.filesystems import LEAST_XFS
 from drydock.design.compile.rules.rule import Fault, Rule, node_id
-from drydock.design.compile.rules.volumes import size_of
+from drydock.design.compile.rules.storage.volumes import size_of
 from drydock.design.layout.storage_limits import holders, storage_limits, type_of
 from drydock.design.paths import quoted
 from drydock.design.suggestions import did_you_mean

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from drydock.design.compile.rules.rule import Fault, Rule, node_id
-from drydock.design.compile.rules.volumes import mountpoint, volumes
+from drydock.design.compile.rules.storage.volumes import mountpoint, volumes
 from drydock.design.paths import quoted
 from drydock.objects.site import Node
 

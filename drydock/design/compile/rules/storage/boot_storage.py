@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from drydock.design.compile.rules.rule import Fault, Rule, error_if, node_id
-from drydock.design.compile.rules.volumes import Volume, mountpoint, size_of, volumes
+from drydock.design.compile.rules.storage.volumes import Volume, mountpoint, size_of, volumes
 from drydock.objects.documents import DocumentId, FieldPath
 from drydock.objects.findings import Level
 from drydock.objects.hosts import Partition

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from drydock.design.compile.rules.bmcs import sharing_a_bmc
+from drydock.design.compile.rules.bmc.bmcs import sharing_a_bmc
 from drydock.design.compile.rules.rule import Fault, Rule, Scope, error_if, node_id
 from drydock.design.paths import quoted
 from drydock.objects.documents import Document

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from drydock.design.compile.rules.bmcs import login_faults
+from drydock.design.compile.rules.bmc.bmcs import login_faults
 from drydock.design.compile.rules.rule import Fault, Rule, Scope
 
 

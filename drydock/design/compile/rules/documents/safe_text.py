@@ -12,7 +12,7 @@ from drydock.design.compile.rules.rule import (
     network_id,
     node_id,
 )
-from drydock.design.compile.rules.volumes import volumes
+from drydock.design.compile.rules.storage.volumes import volumes
 from drydock.objects.documents import DocumentId, FieldPath, Region
 from drydock.objects.hosts import Partition
 from drydock.objects.networks import Network

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from drydock.design.compile.rules.rule import Fault, Rule, error_if, node_id
-from drydock.design.compile.rules.volumes import pools
+from drydock.design.compile.rules.storage.volumes import pools
 from drydock.design.layout.storage_faults import storage_faults
 from drydock.design.paths import quoted
 from drydock.design.suggestions import did_you_mean

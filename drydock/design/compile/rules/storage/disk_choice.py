@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from drydock.agent.block.sameness import bare_wwn
 from drydock.design.compile.rules.rule import Fault, Rule, node_id
-from drydock.design.compile.rules.volumes import size_of
+from drydock.design.compile.rules.storage.volumes import size_of
 from drydock.design.layout.devices import named_by_order
 from drydock.design.paths import quoted
 from drydock.objects.findings import Level

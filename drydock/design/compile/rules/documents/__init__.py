@@ -1,0 +1,1 @@
+"""Rules about the documents as such: their keys, names, references and text."""

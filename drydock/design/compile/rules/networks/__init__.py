@@ -1,0 +1,1 @@
+"""Rules about networks, links, interfaces and addresses."""

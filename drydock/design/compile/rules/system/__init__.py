@@ -1,0 +1,1 @@
+"""Rules about the installed system: its names, kernel, keys, packages and boot actions."""
