@@ -13,6 +13,7 @@ from drydock.objects.tasks import Action, Caller, ResultStatus, Run, StepRecord,
 from drydock.objects.work import Continue, End, Settlement
 from drydock.orchestrator.scheduling import scheduled
 from drydock.store.database import DatabaseSettings
+from drydock.store.records.nodes import MAX_HOLDERS
 from drydock.store.store import Store
 from drydock.store.tables import nodes, tasks
 
@@ -127,6 +128,29 @@ def test_a_value_that_two_machines_share_is_learnt_and_outlasts_a_stale_save_and
     store.nodes.forget("n2", "ada")
     (again,) = claim(store, "node")
     assert again.record.shared_identifiers == {"serial CZ123"}
+
+
+def test_a_whole_batch_learns_its_shared_value_and_each_machine_is_still_bound_once(store):
+    count = MAX_HOLDERS + 3
+    fan_out(store, *(f"n{number:02}" for number in range(count + 1)))
+    settlements = []
+    for number, held in enumerate(sorted(claim(store, "node"), key=lambda held: held.task.node_name)):
+        identity = Identity.of(serial="CZ123", macs=[f"3c:ec:ef:00:00:{min(number, count - 1):02}"])
+        record = NodeRecord(name=held.task.node_name, state="New", identity=identity, bmc=None)
+        settlements.append(waiting(held, SaveNode(record)))
+    store.settlements.commit(settlements)
+    assert [record.shared_identifiers for record in store.nodes.all()] == [{"serial CZ123"}] * count
+    assert len(store.nodes.bound_to(["serial CZ123"])) == MAX_HOLDERS
+
+
+def test_a_node_is_found_by_its_bmc_s_address_also_for_a_hello_that_is_sent_again(store):
+    fan_out(store, "n1")
+    (held,) = claim(store, "node")
+    record = NodeRecord(name="n1", state="New", identity=Identity(), bmc="192.0.2.11 port 623")
+    store.settlements.commit([waiting(held, SaveNode(record), OpenMailbox())])
+    assert store.mailboxes.expected_at("192.0.2.1") == []
+    store.mailboxes.admit("n1", "token", "hello", {})
+    assert store.mailboxes.expected_at("192.0.2.11") == [record]
 
 
 def test_the_database_itself_refuses_two_holders_of_a_node(store):

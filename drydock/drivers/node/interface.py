@@ -20,7 +20,7 @@ class Mailroom(Protocol):
     """The booting machine's side of the mailboxes. Every message wakes the node's subtask."""
 
     def nodes_with(self, keys: Collection[str]) -> list[NodeRecord]:
-        """Return the nodes bound to any of these `Identity.keys`. Several may share one."""
+        """Return the nodes bound to any of these `Identity.keys`. Of many that share one, it returns a few."""
 
     def is_expected(self, node_name: str) -> bool:
         """Whether a task waits for the node to boot, and no machine has answered yet."""
@@ -32,7 +32,7 @@ class Mailroom(Protocol):
         """Whether any node is expected whose machine a boot loader's request may fail to name."""
 
     def expected_at(self, bmc_address: str) -> list[NodeRecord]:
-        """Return the expected nodes whose BMC has that address."""
+        """Return the nodes with a mailbox whose BMC has that address, also if a machine has answered."""
 
     def turn_away(self, machine: BootedMachine) -> None:
         """Remember for half an hour that the machine was booted into the ramdisk, and that no task wanted it."""

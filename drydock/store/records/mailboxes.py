@@ -62,7 +62,8 @@ class Mailboxes:
 
     def expected_at(self, bmc_address: str) -> list[NodeRecord]:
         # The search of the text only spares reading the records that cannot be meant.
-        query = _EXPECTED.where(nodes.c.record.contains(bmc_address, autoescape=True))
+        has_mailbox = nodes.c.name.in_(sa.select(mailboxes.c.node_name))
+        query = RECORDS.where(has_mailbox, nodes.c.record.contains(bmc_address, autoescape=True))
         with self._database.glance() as connection:
             return [one for one in map(record_from, connection.execute(query)) if one.own_bmc_address == bmc_address]
 

@@ -21,7 +21,14 @@ from drydock.store.tables import build_data, identifiers, nodes, ramdisks, sight
 
 RECORDS = sa.select(nodes.c.name, nodes.c.record, nodes.c.shared_identifiers)
 _KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
-_OWNERS = RECORDS.where(nodes.c.name.in_(sa.select(identifiers.c.node_name).where(identifiers.c.identifier.in_(_KEYS))))
+# A whole batch of boards may share a value. A few of them show that, and to read all would take quadratic time.
+MAX_HOLDERS = 8
+_PLACE = sa.func.row_number().over(partition_by=identifiers.c.identifier, order_by=identifiers.c.node_name)
+_HOLDERS = (
+    sa.select(identifiers.c.node_name, _PLACE.label("place")).where(identifiers.c.identifier.in_(_KEYS)).subquery()
+)
+_FIRST_HOLDERS = sa.select(_HOLDERS.c.node_name).where(_HOLDERS.c.place <= MAX_HOLDERS)
+_OWNERS = RECORDS.where(nodes.c.name.in_(_FIRST_HOLDERS)).order_by(nodes.c.name)
 _RECORD = RECORDS.where(nodes.c.name == sa.bindparam("node"))
 _UNBIND = identifiers.delete().where(identifiers.c.node_name == sa.bindparam("node"))
 _UNLIST = sightings.delete().where(sightings.c.key.in_(_KEYS))
@@ -148,7 +155,7 @@ class RecordWriter:
     def _others_with(self, record: NodeRecord) -> list[NodeRecord]:
         # The records that this transaction has bound so far must be read as they now are.
         self.flush()
-        found = self._transaction.execute(_OWNERS.order_by(nodes.c.name), {"keys": list(record.identifiers)})
+        found = self._transaction.execute(_OWNERS, {"keys": list(record.identifiers)})
         return [record_from(row) for row in found if row.name != record.name]
 
     def flush(self) -> None:
