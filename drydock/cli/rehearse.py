@@ -14,7 +14,7 @@ from rich.text import Text
 from drydock.cli.design import load_design
 from drydock.cli.options import json_option, site_option
 from drydock.cli.progress import Progress, printable
-from drydock.cli.sim import fault_option, install_seconds_option, post_seconds_option, vendor_option
+from drydock.cli.sim import fault_option, install_seconds_option, makers_of, post_seconds_option, vendor_option
 from drydock.cli.stopping import stop_requests
 from drydock.logs import set_up_logging
 from drydock.objects.findings import Level
@@ -62,6 +62,8 @@ def rehearse(
     if loaded.errors:
         raise loaded.invalid()
     console.print(f"Rehearsing {len(loaded.site.nodes)} node(s) on SIMULATED hardware. No real machine is touched.")
+    for line in makers_of(loaded.site.nodes, vendor):
+        console.print(line)
     for finding in loaded.findings:
         if finding.level is Level.WARNING:
             console.print(printable(f"warning {finding.code}: {finding}"), style="yellow")

@@ -1,6 +1,7 @@
 """The command that runs a simulated rack."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -8,9 +9,10 @@ import click
 from drydock.cli.design import load_design
 from drydock.cli.options import site_option
 from drydock.cli.stopping import stop_requests
+from drydock.objects.wording import listed
 from drydock.sim.faults import Fault
 from drydock.sim.rack import Rack
-from drydock.sim.vendors.catalogue import MIXED, VENDORS
+from drydock.sim.vendors.catalogue import MIXED, VENDORS, vendors_for
 
 
 def _faults_by_node(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, list[Fault]]:
@@ -44,6 +46,14 @@ vendor_option = click.option(
 )
 
 
+def makers_of(nodes: Iterable[str], vendor: str | None) -> list[str]:
+    """Return a line for each maker in a mixed rack, with its nodes."""
+    by_maker = defaultdict(list)
+    for node, maker in vendors_for(list(nodes), vendor).items() if vendor == MIXED else ():
+        by_maker[maker.name].append(node)
+    return [f"  {maker}: {listed(names)}" for maker, names in by_maker.items()]
+
+
 @click.command()
 @click.argument("design")
 @click.option(
@@ -75,6 +85,8 @@ def sim(
     )
     with stop_requests() as interrupted, rack:
         click.echo(f"Simulating {len(rack.machines)} machine(s). No real hardware is touched.")
+        for line in makers_of(rack.machines, vendor):
+            click.echo(line)
         click.echo(f"Start the service with: drydock serve --config-file {rack.config_path}")
         click.echo(f"Use this design_ref:    {rack.design_path.as_uri()}")
         interrupted.wait()
