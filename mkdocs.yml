@@ -28,6 +28,7 @@ nav:
       - tutorial/first-site.md
   - How-to guides:
       - Setting up:
+          - how-to/probe.md
           - how-to/bare-metal.md
           - how-to/adopt.md
           - how-to/maas.md

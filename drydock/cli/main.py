@@ -11,6 +11,7 @@ from drydock.objects.errors import DrydockError
 _COMMANDS = {
     "serve": ("serve", "Run the API and the orchestrator."),
     "rehearse": ("rehearse", "Take a design through its whole life on a simulated rack."),
+    "probe": ("probe", "Ask a design's BMCs whether their machines can be installed. Changes nothing."),
     "example": ("example", "Print an example design."),
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),

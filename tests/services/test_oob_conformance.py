@@ -5,8 +5,10 @@ from contextlib import closing
 import pytest
 
 from drydock.drivers.oob.interface import VirtualMedia
+from drydock.drivers.oob.survey import Survey
 from drydock.net.limits import time_limit
 from drydock.objects.errors import DrydockError, TransientError
+from drydock.objects.findings import errors_in
 from drydock.objects.machines import BootDevice, PowerState
 from tests.support.bmc_emulators import changed, ipmi_sim, libvirtd, sushy_tools
 from tests.support.loopback import serving
@@ -69,3 +71,16 @@ def test_virtual_media(tmp_path):
             driver.boot_from_image(emulator.bmc, f"http://127.0.0.1:{port}/boot.iso", "uefi")
             driver.boot_from_image(emulator.bmc, f"http://127.0.0.1:{port}/boot.iso", "uefi")
         assert (fetched, emulator.boots_from()) == (["/boot.iso"] * 2, "cd")
+
+
+def test_a_survey_describes_the_machine_and_leaves_it_as_it_is(driver, emulator):
+    driver.set_boot_device(emulator.bmc, BootDevice.DISK, None)
+    was_on = emulator.is_on()
+    driver.survey(emulator.bmc, survey := Survey())
+    assert survey.identity == emulator.identity
+    assert survey.is_logged_in
+    assert survey.vendor
+    assert errors_in(survey.findings) == []
+    assert (survey.power is PowerState.ON) == was_on
+    assert emulator.is_on() == was_on
+    assert emulator.boots_from() == "disk"

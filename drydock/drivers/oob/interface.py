@@ -3,11 +3,16 @@
 from typing import Protocol, runtime_checkable
 
 from drydock.drivers.plugin import Environment, Plugin
+from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
 
 NAMESPACE = "drydock.oob_drivers"
+
+
+class LoginError(DrydockError):
+    """The BMC rejects the account. Further requests might lock it."""
 
 
 class Oob(Protocol):

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 from uuid import RFC_4122, UUID
 
 from oslo_config import cfg
 
+from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.oob.ipmi_survey import survey_over_ipmi
 from drydock.drivers.oob.settings import host_of, number, port_of, required
+from drydock.drivers.oob.survey import Survey
 from drydock.drivers.plugin import Environment
 from drydock.drivers.programs import run_program
 from drydock.net.limits import OutOfTimeError
@@ -117,6 +121,9 @@ class IpmiDriver:
                     raise
         self._raw(bmc, *_SET_BOOT_OPTION, _BOOT_FLAGS, flags, _BOOT_DEVICES[device], 0, 0, 0)
 
+    def survey(self, bmc: Bmc, survey: Survey) -> None:
+        survey_over_ipmi(self, partial(self._run, bmc), bmc, survey)
+
     def close(self) -> None:
         """Each run of ipmitool closes its own session."""
 
@@ -176,12 +183,12 @@ def _fault(bmc: Bmc, where: str, said: str) -> DrydockError:
     if found := _NO_FREE_SESSION.search(said):
         return BusyError(f"{where} has no free session: {found[0].strip()}")
     if found := _WRONG_LEVEL.search(said):
-        return DrydockError(
+        return LoginError(
             f"{where} does not let {account!r} log in as {level} ({found[0].strip()}): "
             "set oob.privilege_level to the account's own level. OPERATOR is enough"
         )
     if found := _WRONG_LOGIN.search(said):
-        return DrydockError(
+        return LoginError(
             f"{where}: authentication failed for {account!r} as {level} ({found[0].strip(' >')}): "
             "check oob.account, the credential and oob.privilege_level"
         )

@@ -10,6 +10,7 @@ from xml.parsers.expat import ExpatError
 from oslo_config import cfg
 
 from drydock.drivers.oob.settings import machine_name_of, required
+from drydock.drivers.oob.survey import Survey
 from drydock.drivers.plugin import Environment
 from drydock.drivers.programs import run_program
 from drydock.net.limits import OutOfTimeError
@@ -74,6 +75,22 @@ class LibvirtDriver:
             file.flush()
             self._virsh(bmc, "define", "--file", file.name)
 
+    def survey(self, bmc: Bmc, survey: Survey) -> None:
+        try:
+            domain = self._definition(bmc)
+        except TransientError:
+            survey.is_reachable = False
+            raise
+        survey.is_reachable = survey.is_logged_in = True
+        survey.vendor = "libvirt"
+        survey.model = next((kind.getAttribute("machine") for kind in _find(domain, "os", "type")), None) or None
+        survey.boot_mode = _firmware(domain)
+        survey.boot_modes = (survey.boot_mode,)
+        survey.secure_boot = _has_secure_boot(domain)
+        survey.can_boot_from_network = bool(_find(domain, "devices", "interface"))
+        survey.identity = self.identify(bmc)
+        survey.power = self.power_state(bmc)
+
     def close(self) -> None:
         """Each run of virsh closes its own connection."""
 
@@ -127,6 +144,15 @@ def _firmware(domain: minidom.Element) -> BootMode:
     is_chosen = any(system.getAttribute("firmware") == "efi" for system in _find(domain, "os"))
     is_loaded = any(loader.getAttribute("type") == "pflash" for loader in _find(domain, "os", "loader"))
     return "uefi" if is_chosen or is_loaded else "bios"
+
+
+def _has_secure_boot(domain: minidom.Element) -> bool | None:
+    """Secure Boot is enforced once keys are enrolled. libvirt knows of that only if it chose the firmware."""
+    if _firmware(domain) == "bios":
+        return False
+    features = _find(domain, "os", "firmware", "feature")
+    enabled = {feature.getAttribute("name"): feature.getAttribute("enabled") == "yes" for feature in features}
+    return False if enabled.get("secure-boot") is False else enabled.get("enrolled-keys")
 
 
 def _boot_rank(device: minidom.Element) -> float:

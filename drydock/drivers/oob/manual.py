@@ -12,8 +12,10 @@ from urllib.parse import quote
 from oslo_config import cfg
 
 from drydock.drivers.oob.settings import machine_name_of
+from drydock.drivers.oob.survey import Survey
 from drydock.drivers.plugin import Environment
 from drydock.objects.errors import DrydockError, PersonNeededError
+from drydock.objects.findings import Level
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -56,6 +58,11 @@ class ManualDriver:
             path.write_text(f"the {device}" + (f" in {mode} mode" if mode else ""))
         except OSError as error:
             raise DrydockError(f"cannot write {path}: {error.strerror}") from error
+
+    def survey(self, bmc: Bmc, survey: Survey) -> None:
+        survey.identity = Identity()
+        message = "the machine has no BMC, so nothing was checked, and a task will ask a person to switch it"
+        survey.note(Level.INFO, "manual", message, "Check its boot mode, PXE and Secure Boot in the firmware's setup.")
 
     def close(self) -> None:
         """Nothing is held open."""

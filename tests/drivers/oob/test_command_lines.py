@@ -5,6 +5,7 @@ from uuid import UUID
 
 import pytest
 
+from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.ipmi import IpmiDriver
 from drydock.drivers.oob.libvirt import LibvirtDriver
 from drydock.objects.errors import BusyError, DrydockError
@@ -117,8 +118,8 @@ def test_either_identifier_is_enough(program, fault):
     [
         ("Error in open session response message : insufficient resources for session", BusyError, "no free session"),
         ("Set Session Privilege Level to ADMINISTRATOR failed: Node busy", BusyError, "no free session"),
-        ("Set Session Privilege Level to ADMINISTRATOR failed: Unknown (0x81)", DrydockError, "oob.privilege_level"),
-        ("RAKP 2 message indicates an error : unauthorized role requested", DrydockError, "oob.privilege_level"),
+        ("Set Session Privilege Level to ADMINISTRATOR failed: Unknown (0x81)", LoginError, "oob.privilege_level"),
+        ("RAKP 2 message indicates an error : unauthorized role requested", LoginError, "oob.privilege_level"),
     ],
 )
 def test_a_failed_login_is_quoted_and_tried_once(program, said, kind, advice):

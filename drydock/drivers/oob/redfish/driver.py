@@ -16,8 +16,10 @@ from drydock.drivers.oob.redfish.boot import BootOverride
 from drydock.drivers.oob.redfish.changes import Change
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.service import Service
+from drydock.drivers.oob.redfish.survey import survey_over_redfish
 from drydock.drivers.oob.redfish.system import Host
 from drydock.drivers.oob.redfish.transport import after_each_login
+from drydock.drivers.oob.survey import Survey
 from drydock.drivers.plugin import Environment
 from drydock.net.limits import time_limit
 from drydock.net.tls import is_cipher_list, trusting
@@ -85,6 +87,9 @@ class RedfishDriver:
     def eject_image(self, bmc: Bmc) -> None:
         with self._changing_boot(bmc, "eject") as (host, change):
             media.eject(host, change)
+
+    def survey(self, bmc: Bmc, survey: Survey) -> None:
+        survey_over_redfish(bmc, self._defaults, self._call_seconds, survey)
 
     def close(self) -> None:
         with self._lock:

@@ -30,10 +30,6 @@ class UnexplainedError(TransientError):
     """A refusal, such as a 500, that may be a passing fault or the BMC's way of rejecting the request's form."""
 
 
-class LoginError(DrydockError):
-    """The BMC rejects the account. Further requests might lock it."""
-
-
 def json_of(response: requests.Response) -> object:
     try:
         return response.json()

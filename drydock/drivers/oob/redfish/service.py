@@ -5,11 +5,12 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from drydock.drivers.binding import WrongMachineError
+from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish.changes import Changes
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.forms import Forms
 from drydock.drivers.oob.redfish.replies import Document as Document
-from drydock.drivers.oob.redfish.replies import LoginError, RefusedError, body_of, links, refusal, text
+from drydock.drivers.oob.redfish.replies import RefusedError, body_of, links, refusal, text
 from drydock.drivers.oob.redfish.transport import Transport
 from drydock.net.http import LimitedAdapter
 from drydock.net.limits import OutOfTimeError, seconds_left, time_limit

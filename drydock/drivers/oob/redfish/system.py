@@ -41,9 +41,9 @@ class Host:
     def vendor(self) -> quirks.Vendor:
         return quirks.vendor_of(*self.makers)
 
-    def identity(self) -> Identity:
+    def identity(self, reads: OptionalReads | None = None) -> Identity:
         """Return the identifiers that could be read. Raise if there are none, and a failed read may be why."""
-        reads = OptionalReads(self.service)
+        reads = reads or OptionalReads(self.service)
         nics = [reads.get(path) for path in reads.members(link(self.document, "EthernetInterfaces"))]
         macs = [
             text(nic, key)
@@ -77,13 +77,7 @@ class Host:
     def set_power(self, state: PowerState) -> None:
         if text(self.document, "PowerState") in _THERE_OR_ON_THE_WAY[state]:
             return
-        action = member(self.document, "Actions", "#ComputerSystem.Reset")
-        if not (target := text(action, "target")):
-            raise DrydockError(f"{self.path} has no reset action. If it is not the host, set oob.system_id")
-        allowed = self._reset_types(action)
-        names = [name for name in quirks.RESET_TYPES[state] if not allowed or name in allowed]
-        if not names:
-            raise DrydockError(f"{self.path} offers no way to power {state}, only {', '.join(allowed)}")
+        target, names = self.reset_action(state)
         changes, subject = self.service.changes, (self.path, "power")
         try:
             with changes.making(subject, state) as change:
@@ -93,6 +87,17 @@ class Host:
             # The caller waits by reading the power, which is when our own task is looked at again.
             if not (running := changes.unfinished(subject)) or running.goal is not state:
                 raise
+
+    def reset_action(self, state: PowerState) -> tuple[str, list[str]]:
+        """Return where to post a reset to `state`, and the types to try. Raise if the System offers none."""
+        action = member(self.document, "Actions", "#ComputerSystem.Reset")
+        if not (target := text(action, "target")):
+            raise DrydockError(f"{self.path} has no reset action. If it is not the host, set oob.system_id")
+        allowed = self._reset_types(action)
+        names = [name for name in quirks.RESET_TYPES[state] if not allowed or name in allowed]
+        if not names:
+            raise DrydockError(f"{self.path} offers no way to power {state}, only {', '.join(allowed)}")
+        return target, names
 
     def _look_at_reset(self, power: PowerState) -> None:
         changes, subject = self.service.changes, (self.path, "power")

@@ -13,11 +13,11 @@ from urllib.parse import urljoin, urlsplit
 import requests
 import urllib3
 
+from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish import quirks
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import (
     Document,
-    LoginError,
     body_of,
     json_of,
     link,

@@ -1,0 +1,72 @@
+"""The OOB drivers of a probe, set up from the same files as the service's, but with no database."""
+
+import os
+from collections.abc import Collection
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from oslo_config import cfg
+
+from drydock.config.loading import register, state_dir_of
+from drydock.config.plugins import DriverClasses
+from drydock.design.credentials import SecretSource
+from drydock.drivers.oob.interface import LoginError, Oob, VirtualMedia
+from drydock.drivers.oob.survey import Survey, Surveyor
+from drydock.drivers.plugin import Environment
+from drydock.objects.errors import BusyError, DrydockError, PersonNeededError, TransientError
+from drydock.objects.findings import Level
+from drydock.objects.site import Bmc
+
+
+class Drivers:
+    """The drivers for some `oob.type`s. It offers no call that changes a machine."""
+
+    def __init__(self, conf: cfg.ConfigOpts, types: Collection[str | None]) -> None:
+        classes = DriverClasses.of(conf)
+        self.node_driver = classes.node_name
+        self._installed = sorted(classes.oob)
+        wanted = {name: driver for name, driver in classes.oob.items() if name in types}
+        for driver in wanted.values():
+            register(conf, driver.options)
+        environment = Environment(conf, state_dir_of(conf), conf.driver_threads)
+        self._secrets = SecretSource(Path(conf.design.secrets_dir) if conf.design.secrets_dir else None, os.environ)
+        with ExitStack() as stack:
+            self._drivers = {name: stack.enter_context(closing(driver(environment))) for name, driver in wanted.items()}
+            self._opened = stack.pop_all()
+
+    def survey(self, bmc: Bmc, survey: Survey) -> None:
+        """Do as `Surveyor.survey`, with whichever driver the BMC has."""
+        if (driver := self._drivers.get(bmc.type or "")) is None:
+            given = "the node has no oob.type" if bmc.type is None else f"oob.type {bmc.type!r} has no driver"
+            remedy = f"Set oob.type to one of {', '.join(self._installed)}, or install the driver."
+            return survey.note(Level.ERROR, "settings", given, remedy)
+        try:
+            bmc = self._secrets.resolve(bmc)
+        except DrydockError as error:
+            remedy = "Run the probe with the service's DRYDOCK_SECRET_ variables and its --config-file."
+            return survey.note(Level.ERROR, "settings", str(error), remedy)
+        survey.secrets.update(filter(None, [bmc.settings.get("credential")]))
+        if not isinstance(driver, VirtualMedia):
+            survey.has_virtual_cd = False
+        try:
+            return driver.survey(bmc, survey) if isinstance(driver, Surveyor) else _ask_the_basics(driver, bmc, survey)
+        except LoginError:
+            survey.is_reachable, survey.is_logged_in = True, False
+            raise
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _ask_the_basics(driver: Oob, bmc: Bmc, survey: Survey) -> None:
+    """Every driver has these two reads. Either may need no contact, so only both together show that there is one."""
+    try:
+        survey.identity = driver.identify(bmc)
+        survey.power = driver.power_state(bmc)
+    except PersonNeededError as error:
+        survey.note(Level.INFO, "power", f"a task will wait for a person: {error}", "Do as the task then says.")
+    except TransientError as error:
+        survey.is_reachable = isinstance(error, BusyError)
+        raise
+    else:
+        survey.is_reachable = survey.is_logged_in = True
