@@ -32,7 +32,10 @@ class Supermicro(RealVendor):
     usb_nic_mac = "0a:00:00:00:0b:02"
 
     def build(self, hardware: Inventory) -> Inventory:
-        """The UUID is zeros and a MAC (the mockup). A board that is sold without a chassis keeps a dummy serial."""
+        """The UUID is zeros and a MAC, and a field that nobody filled in, here the serial, says 0123456789.
+
+        See github.com/Solvik/netbox-agent/issues/46.
+        """
         uuid = f"00000000-0000-0000-0000-{(hardware.uuid or '')[-12:]}"
         return super().build(hardware).model_copy(update={"uuid": uuid, "serial": "0123456789"})
 
