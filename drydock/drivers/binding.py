@@ -144,7 +144,9 @@ def _refuse_other_nodes(context: StepContext, oob: Oob, owners: Owners, wanted: 
     for other in owners(seen.keys - wanted.shared_identifiers):
         if other.name == wanted.name or (other.identifiers and not seen.keys & other.identifiers):
             continue
-        if wanted.clash_with(other) or not (wanted.is_distinct_from(other) or _is_twin(context, oob, seen, other)):
+        own = seen.keys - other.shared_identifiers
+        is_apart = wanted.is_distinct_from(other) or bool(own and other.identifiers and not own & other.identifiers)
+        if wanted.clash_with(other) or not (is_apart or _is_twin(context, oob, seen, other)):
             hint = "; if two machines report the same, give each node its boot_mac"
             raise WrongMachineError(
                 f"the BMC at {location} controls the machine of node {other.name} ({seen}). "

@@ -221,7 +221,8 @@ class NodeRecord(NodeStanding):
     def clash_with(self, other: "NodeRecord") -> str | None:
         """Name what shows that the two nodes are bound to one machine, or return None if they are not.
 
-        Two BMCs that report the very same are taken for two machines if the nodes are known by different MACs.
+        Two BMCs that nothing tells apart are taken for two machines if the nodes are known by different MACs, or if
+        all that they have in common is known to be shared.
         """
         for one, another in ((self, other), (other, self)):
             is_listed_there = one.boot_mac in set(another.identity.macs) - set(one.identity.macs)
@@ -231,7 +232,8 @@ class NodeRecord(NodeStanding):
         if not common or self.is_distinct_from(other):
             return None
         mine, theirs = ({key for key in one.identifiers if key.startswith(Kind.MAC)} for one in (self, other))
-        if self.bmc != other.bmc and mine and theirs and mine.isdisjoint(theirs):
+        is_known_to_be_shared = common <= self.shared_identifiers | other.shared_identifiers
+        if self.bmc != other.bmc and (is_known_to_be_shared or (mine and theirs and mine.isdisjoint(theirs))):
             return None
         return self.describe(common)
 

@@ -121,6 +121,15 @@ def test_two_bmcs_that_report_the_very_same_need_boot_macs():
         bench.confirm("n1")
 
 
+def test_a_value_that_is_known_to_be_shared_keeps_no_newcomer_out():
+    bench = Bench(n1=of(U1, "S1"), n2=of(U1, "S2"), n3=of(U1), n4=of(U1, "S4")).prepare("n1", "n2")
+    bench.reports["n1"] = of(U2)
+    with pytest.raises(WrongMachineError, match="controls the machine of node n1"):
+        bench.confirm("n3")
+    bench.reports["n1"] = of(U1, "S1")
+    assert bench.prepare("n3").prepare("n4").records["n4"].shared_identifiers == of(U1).keys
+
+
 def test_a_running_machine_that_answers_at_two_addresses_is_not_taken_for_two():
     bench = Bench(n1=of(U1, "S1"), n2=of(U1, "S1"))
     bench.nodes["n1"].boot_mac, bench.nodes["n2"].boot_mac, bench.power = A, B, PowerState.ON
