@@ -33,7 +33,7 @@ def handover_steps(oob: Oob, media: Media) -> tuple[Step, ...]:
             return Done(effects=[Say("Its firmware must be left to boot the disk by the installer's UEFI entry.")])
         return _if_possible(
             context,
-            lambda: oob.set_boot_device(node.bmc, BootDevice.DISK, node.hardware.boot_mode),
+            lambda: oob.set_boot_device(node.bmc, BootDevice.DISK, node.hardware.boot_mode or inventory.boot_mode),
             "the boot device could not be set, so the machine follows its own boot order",
         )
 

@@ -50,6 +50,13 @@ def test_a_lenovo_in_uefi_mode_gets_no_override_by_any_protocol(run_step):
     assert "UEFI entry" in outcome.effects[0].text
 
 
+def test_where_the_design_has_no_boot_mode_the_disk_is_booted_in_the_installers(monkeypatch):
+    monkeypatch.setattr(handover, "inventory_of", lambda _: SimpleNamespace(vendor="Supermicro", boot_mode="uefi"))
+    oob, context = Mock(), Mock(now=0, task=Mock(run=Run()), **{"node.hardware.boot_mode": None})
+    handover.handover_steps(oob, Mock())[1].run(context)
+    assert oob.set_boot_device.call_args.args[2] == "uefi"
+
+
 def test_the_cd_is_not_rebuilt_while_the_bmc_may_be_reading_it(tmp_path, monkeypatch):
     site, node = site_with(
         networks={"pxe": {"cidr": "203.0.113.0/24"}},
