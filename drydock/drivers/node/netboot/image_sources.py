@@ -23,11 +23,26 @@ _WHOLE_DISKS = ((0, b"QFI\xfb"), (510, b"\x55\xaa"))
 
 
 def download(url: str, destination: Path) -> None:
-    """A download that breaks off is resumed, for as long as each try brings more of the file."""
-    furthest = 0
+    """A download that breaks off is resumed, for as long as each try brings more of the file.
+
+    Publishers replace an image under the same URL. So the rest is asked for only if the file is still the same, and
+    a server that names no version of it must send it whole.
+    """
+    furthest, version = 0, None
     while True:
+        # A range counts the bytes as they are sent, so they must not be encoded.
+        headers = {"Accept-Encoding": "identity"}
+        if version:
+            headers |= {"Range": f"bytes={furthest}-", "If-Range": version}
         try:
-            return _fetch(url, destination, furthest)
+            with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+                is_the_rest = response.status_code == HTTPStatus.PARTIAL_CONTENT
+                if problem := _problem_with(response, furthest, version):
+                    raise DrydockError(f"cannot fetch {without_password(url)}: {problem}")
+                version = version if is_the_rest else _version_of(response)
+                with destination.open("ab" if is_the_rest else "wb") as stream:
+                    stream.writelines(response.iter_content(2**16))
+                return
         except OSError as error:
             size = destination.stat().st_size if destination.exists() else 0
             if size <= furthest or not isinstance(error, requests.RequestException):
@@ -35,14 +50,21 @@ def download(url: str, destination: Path) -> None:
             furthest = size
 
 
-def _fetch(url: str, destination: Path, start: int) -> None:
-    # A range counts the bytes as they are sent, so they must not be encoded.
-    headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={start}-"} if start else {})}
-    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
-        if not response.ok:
-            raise DrydockError(f"cannot fetch {without_password(url)}: HTTP {response.status_code}")
-        with destination.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as stream:
-            stream.writelines(response.iter_content(2**16))
+def _version_of(response: requests.Response) -> str | None:
+    """Return what If-Range takes. A weak ETag does not promise the same bytes."""
+    etag = response.headers.get("ETag")
+    return etag if etag and not etag.startswith("W/") else response.headers.get("Last-Modified")
+
+
+def _problem_with(response: requests.Response, start: int, version: str | None) -> str | None:
+    if not response.ok:
+        return f"HTTP {response.status_code}"
+    if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+        return None
+    if not version or not response.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
+        return "the server sent a part of the file that was not asked for"
+    # Not every server heeds If-Range.
+    return None if _version_of(response) in (None, version) else "the file changed during the download. Try again"
 
 
 def format_of(path: Path) -> str:
