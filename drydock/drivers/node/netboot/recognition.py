@@ -58,8 +58,8 @@ def weigh(machine: BootedMachine, record: NodeRecord, is_at_its_address: bool) -
     ties = has_boot_mac + (Kind.MAC in by_bmc.agree) + is_at_its_address
     support = _TIE * ties + len(agree - (by_bmc.agree & {Kind.MAC}))
     objections = len(differ) + lacks_boot_mac + is_elsewhere
-    # Other cards and one value in common make a machine of the same batch.
-    is_of_the_batch = machine.is_complete and Kind.MAC in differ and not ties and len(agree) < 2
+    # Other cards or another BMC, and only one value in common, make a machine of the same batch.
+    is_of_the_batch = machine.is_complete and (Kind.MAC in differ or is_elsewhere) and not ties and len(agree) < 2
     if not has_boot_mac and (support < max(objections, 1) or is_of_the_batch):
         return None
 
