@@ -1,6 +1,7 @@
 """Checks that a node's BMC leads to the machine that the node's name is bound to."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import StepContext
@@ -18,6 +19,34 @@ _FOUND_BY_NAME = ("libvirt", "manual")
 
 class WrongMachineError(DrydockError):
     pass
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    """Where a BMC's report is at odds with the design's `metadata.boot_mac` and `metadata.serial`."""
+
+    lacks_boot_mac: bool
+    has_another_serial: bool
+    leaves_serial_unproven: bool
+    claims: tuple[tuple[str, str], ...]
+    """The other nodes that the design gives this machine to, each with the key of `metadata` that does so."""
+
+
+def mismatch(node: Node, seen: Identity, nodes: Iterable[Node] = ()) -> Mismatch:
+    """Hold a report against the design alone. A task and `drydock probe` both judge by this."""
+    has_boot_mac = node.boot_mac in seen.macs
+    is_named = has_boot_mac or (node.serial and seen.serial)
+    claims = []
+    for other in () if is_named else nodes:
+        has_serial = other.serial and seen.has_serial(other.serial)
+        if other.name != node.name and (has_serial or other.boot_mac in seen.macs):
+            claims.append((other.name, "serial" if has_serial else "boot_mac"))
+    return Mismatch(
+        lacks_boot_mac=bool(node.boot_mac and seen.macs and not seen.may_lack_macs and not has_boot_mac),
+        has_another_serial=bool(node.serial and seen.serial and not seen.has_serial(node.serial)),
+        leaves_serial_unproven=bool(node.serial and not is_named and node.bmc.type != "manual"),
+        claims=tuple(claims),
+    )
 
 
 def location_of(bmc: Bmc) -> str:
@@ -72,7 +101,7 @@ def expectation(node: Node, bound: Identity, shared: frozenset[str] = frozenset(
 
 def confirm_boot_mac(node: Node, seen: Identity) -> None:
     """Until a node is bound, only its `boot_mac` and its serial can show a wrong BMC address."""
-    if node.boot_mac and seen.macs and not seen.may_lack_macs and node.boot_mac not in seen.macs:
+    if mismatch(node, seen).lacks_boot_mac:
         raise WrongMachineError(
             f"the BMC at {location_of(node.bmc)} reports {seen}, without the node's boot_mac {node.boot_mac}. "
             "Correct the BMC address or the boot_mac; if the BMC does not list that card, leave boot_mac out"
@@ -107,7 +136,7 @@ def _unconfirmed(bmc: Bmc, seen: Identity, expected: Identity) -> TransientError
 
 
 def _refuse_another_serial(node: Node, seen: Identity) -> None:
-    if node.serial and seen.serial and not seen.has_serial(node.serial):
+    if mismatch(node, seen).has_another_serial:
         raise WrongMachineError(
             f"the BMC at {location_of(node.bmc)} reports {seen}, but the node's metadata.serial is {node.serial}. "
             "Correct the BMC address or the serial"
@@ -116,7 +145,7 @@ def _refuse_another_serial(node: Node, seen: Identity) -> None:
 
 def _require_the_serial(node: Node, record: NodeRecord | None, seen: Identity) -> None:
     """A BMC that gives no serial number must show in another way that it has the machine which the design names."""
-    if not node.serial or seen.serial or node.boot_mac in seen.macs or node.bmc.type == "manual":
+    if not node.serial or not mismatch(node, seen).leaves_serial_unproven:
         return
     if not (record and any(known.has_serial(node.serial) for known in (record.reported, record.inspected))):
         raise TransientError(
@@ -127,16 +156,12 @@ def _require_the_serial(node: Node, record: NodeRecord | None, seen: Identity) -
 
 def _refuse_what_the_design_gives_away(context: StepContext, seen: Identity) -> None:
     """The design may name the machine as another node's before that node has any record."""
-    node = context.node
-    if node.boot_mac in seen.macs or (node.serial and seen.serial):
-        return
-    for other in context.site.nodes.values():
-        has_serial = other.serial and seen.has_serial(other.serial)
-        if other.name != node.name and (has_serial or other.boot_mac in seen.macs):
-            raise WrongMachineError(
-                f"the BMC at {location_of(node.bmc)} reports {seen}, which has the "
-                f"metadata.{'serial' if has_serial else 'boot_mac'} of node {other.name}. Correct the BMC address"
-            )
+    if claims := mismatch(context.node, seen, context.site.nodes.values()).claims:
+        other, key = claims[0]
+        raise WrongMachineError(
+            f"the BMC at {location_of(context.node.bmc)} reports {seen}, which has the "
+            f"metadata.{key} of node {other}. Correct the BMC address"
+        )
 
 
 def _refuse_other_nodes(context: StepContext, oob: Oob, owners: Owners, wanted: NodeRecord) -> None:

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from drydock.drivers.binding import Mismatch, mismatch
 from drydock.drivers.oob.survey import Survey
 from drydock.objects import identity
 from drydock.objects.findings import Finding, Level
 from drydock.objects.identity import Identity
+from drydock.objects.machines import PowerState
 from drydock.objects.site import Node, Site
 from drydock.objects.wording import listed
 
@@ -15,39 +17,35 @@ def clashes(site: Site, surveys: Mapping[str, Survey]) -> dict[str, list[Finding
     seen = {name: survey.identity for name, survey in surveys.items() if survey.identity is not None}
     findings: dict[str, list[Finding]] = defaultdict(list)
     for name in seen:
-        findings[name] += [*_against_the_design(site.nodes[name], seen)] or _meant_for_others(site, name, seen[name])
-    for name, finding in _between_nodes(site, seen):
+        found = mismatch(site.nodes[name], seen[name], site.nodes.values())
+        findings[name] += [*_against_the_design(site.nodes[name], found, seen)] or _meant_for_others(found)
+    switched_off = {name for name, survey in surveys.items() if survey.power is PowerState.OFF}
+    for name, finding in _between_nodes(site, seen, switched_off):
         findings[name].append(finding)
     return findings
 
 
-def _against_the_design(node: Node, seen: Mapping[str, Identity]) -> Iterator[Finding]:
-    """A task refuses the node for the same reasons."""
+def _against_the_design(node: Node, found: Mismatch, seen: Mapping[str, Identity]) -> Iterator[Finding]:
     own = seen[node.name]
-    if node.boot_mac and own.macs and not own.may_lack_macs and node.boot_mac not in own.macs:
+    if found.lacks_boot_mac:
         message = f"the machine lacks the node's boot_mac {node.boot_mac}: its BMC lists {listed(own.macs)}"
         remedy = "Correct the BMC address or the boot_mac. If the BMC does not list that card, leave boot_mac out."
         holders = [name for name, other in seen.items() if node.boot_mac in other.macs]
         yield _wrong_machine("boot_mac", message, remedy, holders)
-    if node.serial and own.serial and not own.has_serial(node.serial):
+    if node.serial and found.has_another_serial:
         message = f"the node's metadata.serial is {node.serial}, but its BMC reports {own.serial}"
         holders = [name for name, other in seen.items() if other.has_serial(node.serial)]
         yield _wrong_machine("serial", message, "Correct the BMC address or metadata.serial.", holders)
-    elif node.serial and not own.serial and node.boot_mac not in own.macs and node.bmc.type != "manual":
+    elif found.leaves_serial_unproven:
         message = f"the BMC reports no serial number, so nothing shows that its machine has the serial {node.serial}"
         yield Finding("serial", Level.ERROR, message, remedy="If it never gives one, leave metadata.serial out.")
 
 
-def _meant_for_others(site: Site, name: str, own: Identity) -> Iterator[Finding]:
+def _meant_for_others(found: Mismatch) -> Iterator[Finding]:
     """The design may name the machine as another node's, even one that was not probed."""
-    node = site.nodes[name]
-    if node.boot_mac in own.macs or (node.serial and own.serial):
-        return
-    for other in site.nodes.values():
-        key = "serial" if other.serial and own.has_serial(other.serial) else "boot_mac"
-        if other is not node and (key == "serial" or other.boot_mac in own.macs):
-            message = f"the BMC leads to the machine that has the metadata.{key} of {other.name}"
-            yield Finding(key, Level.ERROR, message, remedy="Correct the BMC address of one of the two.")
+    for other, key in found.claims:
+        message = f"the BMC leads to the machine that has the metadata.{key} of {other}"
+        yield Finding(key, Level.ERROR, message, remedy="Correct the BMC address of one of the two.")
 
 
 def _wrong_machine(code: str, message: str, remedy: str, holders: list[str]) -> Finding:
@@ -57,7 +55,7 @@ def _wrong_machine(code: str, message: str, remedy: str, holders: list[str]) -> 
     return Finding(code, Level.ERROR, message, remedy=remedy)
 
 
-def _between_nodes(site: Site, seen: Mapping[str, Identity]) -> Iterator[tuple[str, Finding]]:
+def _between_nodes(site: Site, seen: Mapping[str, Identity], switched_off: set[str]) -> Iterator[tuple[str, Finding]]:
     found = identity.survey(seen)
     twins = defaultdict(list)
     for clash in found.clashes:
@@ -66,11 +64,16 @@ def _between_nodes(site: Site, seen: Mapping[str, Identity]) -> Iterator[tuple[s
     for name, others in twins.items():
         group = sorted([name, *others])
         remedy = "Correct the BMC address or oob.system_id, or remove the node that is listed twice."
-        # A batch of boards can have one GUID and nothing else. Then each is known by its boot_mac when it boots.
-        may_be_a_batch = all(len(seen[one].keys) == 1 and not seen[one].macs for one in group)
+        # A batch of boards can have one GUID and one serial. Then each is known by its boot_mac when it boots.
+        may_be_a_batch = not any(seen[one].macs for one in group)
         if may_be_a_batch:
             remedy += " If they are different machines, give each node its metadata.boot_mac."
-        level = Level.WARNING if may_be_a_batch and all(site.nodes[one].boot_mac for one in group) else Level.ERROR
+        # A task takes two values in common for one BMC with two addresses, unless no running machine is at stake.
+        may_be_running_twice = name not in switched_off and any(
+            len(seen[name].keys & seen[other].keys) > 1 and other not in switched_off for other in others
+        )
+        is_told_apart = may_be_a_batch and all(site.nodes[one].boot_mac for one in group)
+        level = Level.WARNING if is_told_apart and not may_be_running_twice else Level.ERROR
         common = seen[group[0]].describe(seen[group[1]].keys)
         message = f"{listed(group)} seem to be one machine: their BMCs report {common}, and nothing that differs"
         yield name, Finding("clash", level, message, remedy=remedy)

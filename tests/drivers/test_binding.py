@@ -71,7 +71,7 @@ def test_a_location_holds_the_name_only_where_the_driver_goes_by_it(bmc, locatio
 
 
 def test_a_boot_mac_is_missed_only_in_a_whole_list_of_nics():
-    node = SimpleNamespace(boot_mac="00:00:5e:00:53:01", bmc=Bmc("redfish", "192.0.2.1", {}))
+    node = SimpleNamespace(boot_mac="00:00:5e:00:53:01", serial=None, bmc=Bmc("redfish", "192.0.2.1", {}))
     confirm_boot_mac(node, Identity(macs=("00:00:5e:00:53:02",), may_lack_macs=True))
     with pytest.raises(WrongMachineError, match="boot_mac"):
         confirm_boot_mac(node, Identity(macs=("00:00:5e:00:53:02",)))
