@@ -53,6 +53,10 @@ _IN_TEXT = (
     (Kind.SECRET, re.compile(r"-----BEGIN [A-Z ]+-----(.+?)(?:-----END|$)", re.S)),
     (Kind.NAME, re.compile(r"://([^\s/:@]+)[^\s/]*@")),
     (Kind.NAME, re.compile(r"(?<![\w.+-])([\w.+-]+@(?!odata\.|redfish\.|message\.)[a-z][\w-]*(?:\.[\w-]+)+)", re.I)),
+    # A link may lead to a resource that was never read. OpenBMC names an account's after its user, and Cisco a
+    # System's after its serial number.
+    (Kind.NAME, re.compile(r"/Accounts/([\w.@-]*\w)")),
+    (Kind.SERIAL, re.compile(r"/(?:Systems|Chassis|Managers)/(?=[A-Z]*\d)([A-Z\d]{7,})(?![\w-]|\.\w)")),
     (Kind.HOST, re.compile(r"\b(?:host(?:name)?|hstn(?:ame)?)=([\w.-]*\w)", re.I)),
     (Kind.HOST, re.compile(r"://(?:[^\s/]*@)?([a-z][\w-]*(?:\.[\w-]+)*)", re.I)),
     # Redfish's own dotted names, such as Base.1.8.GeneralError and NIC.Slot.1, have capitals or end in a number.

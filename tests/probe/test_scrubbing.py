@@ -52,6 +52,8 @@ def scrubbed(data, **known):
         ({"Message": "DHCP-HSTN=zeus, DN=, IP@=0.0.0.0"}, "zeus"),
         ({"Image": "http://192.0.2.1/project-falcon.iso"}, "falcon"),
         ({"Oem": {"Snmp": {"CommunityStrings": ["letmein"]}}}, "letmein"),
+        ({"Members": [{"@odata.id": "/redfish/v1/AccountService/Accounts/jdoe"}]}, "jdoe"),
+        ({"Members": [{"@odata.id": "/redfish/v1/Systems/WZP23130ABC"}]}, "WZP23130"),
         ({"LicenseKey": "3Q2W4-E5R6T"}, "3Q2W4"),
         ({"Note": "-----BEGIN CERTIFICATE-----\nMIIBszCC\n-----END CERTIFICATE-----"}, "MIIB"),
         ({"Location": {"PostalAddress": {"Community": "Slough", "Name": "Acme Hall"}}}, "Slough|Acme"),
