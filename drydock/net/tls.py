@@ -16,6 +16,8 @@ VERSIONS = {
 }
 # OpenSSL 3 allows the signatures of TLS 1.0 and 1.1 only at this level.
 _FOR_OLD_VERSIONS = "DEFAULT:@SECLEVEL=0"
+# OpenSSL's SSL_OP_LEGACY_SERVER_CONNECT, for which Python has a name only from 3.12.
+_LEGACY_SERVER_CONNECT = 0x4
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,8 @@ class Handshake:
     """An OpenSSL cipher list that `is_cipher_list` accepts. It has no bearing on TLS 1.3."""
     min_version: str | None = None
     """A key of `VERSIONS`."""
+    legacy_renegotiation: bool = False
+    """Whether to accept a server that lacks the secure renegotiation of RFC 5746, as OpenSSL did before version 3."""
 
 
 _USUAL = Handshake()
@@ -77,6 +81,8 @@ def _context(ca_file: str | None, _version: int, handshake: Handshake) -> ssl.SS
 
 def _client(handshake: Handshake) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if handshake.legacy_renegotiation:
+        context.options |= _LEGACY_SERVER_CONNECT
     if handshake.min_version:
         context.minimum_version = VERSIONS[handshake.min_version]
     is_old = context.minimum_version < ssl.TLSVersion.TLSv1_2 and handshake.min_version

@@ -26,6 +26,7 @@ OOB_KEYS = {
     "fingerprint": "Redfish: the fingerprint of the BMC's certificate.",
     "tls_ciphers": "Redfish: an OpenSSL cipher list, for a BMC that has only old ciphers.",
     "tls_min_version": "Redfish: the oldest TLS version to accept, from `1.0` to `1.3`.",
+    "tls_legacy_renegotiation": "Redfish: `true` accepts a BMC whose TLS lacks secure renegotiation.",
     "virtual_media": "Redfish: `true` boots the installer from a virtual CD, with no DHCP or PXE.",
     "libvirt_uri": "libvirt: a `qemu+ssh://` URI.",
 }

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from drydock.drivers.adoption import is_adoption
 from drydock.drivers.binding import Owners, confirm_expected, confirm_machine, expectation
-from drydock.drivers.oob.interface import Oob, VirtualMedia
+from drydock.drivers.oob.interface import Oob, VirtualMedia, VirtualMediaCheck
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import SavePower
 from drydock.objects.errors import DrydockError, PersonNeededError, PowerIsChangingError, TransientError
@@ -124,6 +124,10 @@ class GuardedOob:
 
     def eject_image(self, bmc: Bmc) -> None:
         self._drivers.eject_image(self._for_a_change(bmc))
+
+    def check_virtual_media(self, bmc: Bmc) -> None:
+        if isinstance(self._drivers, VirtualMediaCheck):
+            self._drivers.check_virtual_media(bmc)
 
     def _for_a_change(self, bmc: Bmc, is_harmless: bool = False) -> Bmc:
         """Raise if the node must be left alone. Otherwise return `bmc` such that only its own machine will obey."""

@@ -19,7 +19,7 @@ FORMAT = 1
 # The keys of `oob` that say how a BMC is spoken to, and nothing of where it is or who may use it.
 _SAVED_SETTINGS = (
     *("type", "system_id", "virtual_media", "use_ssl", "verify"),
-    *("tls_ciphers", "tls_min_version", "cipher_suite", "privilege_level"),
+    *("tls_ciphers", "tls_min_version", "tls_legacy_renegotiation", "cipher_suite", "privilege_level"),
 )
 
 

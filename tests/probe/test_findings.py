@@ -115,6 +115,7 @@ def test_a_credential_is_read_from_the_environment(probe, monkeypatch):
         (f"{SYSTEM}/SecureBoot", {"SecureBootEnable": None, "SecureBootCurrentBoot": "Enabled"}, "secure_boot"),
         (SYSTEM, {"Boot": {"BootSourceOverrideMode@Redfish.AllowableValues": ["Legacy"]}}, "boot_mode"),
         (SYSTEM, {"Boot": {"BootSourceOverrideTarget@Redfish.AllowableValues": ["Hdd"]}}, "boot_device"),
+        (SYSTEM, {"Boot": None}, "boot_device"),
         (SYSTEM, {"Actions": {}}, "bmc"),
         (f"{ROOT}/Systems", {"Members": [link(SYSTEM), link(f"{ROOT}/Systems/2")]}, "bmc"),
         (f"{ACCOUNTS}/2", {"RoleId": "ReadOnly"}, "login"),
@@ -177,6 +178,14 @@ def test_two_nodes_that_reach_one_machine_are_both_refused(probe):
     for name in probe.bmcs:
         probe.changes[f"BaremetalNode/{name} metadata"] = DROP
     assert [levels(node)["clash"] for node in probe.nodes().values()] == ["error", "error"]
+
+
+@pytest.mark.parametrize(("power", "level"), [("Off", "warning"), ("On", "error")])
+def test_twins_that_only_their_boot_macs_tell_apart_are_judged_as_a_task_does(probe, power, level):
+    probe.serve("n2", healthy(1))
+    for bmc in probe.bmcs.values():
+        bmc.system.update(EthernetInterfaces=None, PowerState=power)
+    assert [levels(node)["clash"] for node in probe.nodes().values()] == [level, level]
 
 
 def test_machines_that_share_a_uuid_are_ready(probe):

@@ -129,4 +129,4 @@ def test_a_bmc_s_text_neither_drives_the_terminal_nor_shows_a_secret(probe):
 def test_members_of_the_wrong_type_are_taken_as_missing(probe, odd):
     bmc = probe.bmcs["n1"]
     bmc.system.update(dict.fromkeys(("Boot", "Links", "SecureBoot", "EthernetInterfaces", "Model"), odd))
-    assert probe.errors() == {}
+    assert list(probe.errors()) == ([] if isinstance(odd, dict) else ["boot_device"])

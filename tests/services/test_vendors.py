@@ -86,6 +86,19 @@ def test_the_mix_is_installed_from_virtual_media(open_site):
     assert_erased_and_never_stalled(site)
 
 
+def test_an_idrac_that_cannot_boot_its_virtual_cd_is_refused_while_the_machine_runs(open_site, monkeypatch):
+    program("grub-mkrescue")
+    monkeypatch.setattr("drydock.drivers.oob.redfish.quirks.idrac_boots_virtual_cd_as_cd", lambda _: False)
+    monkeypatch.setattr("drydock.drivers.oob.redfish.quirks.IDRAC_IMPORT_ACTION", "OemManager.NotOffered")
+    site = open_site(1, vendor="dell")
+    site.edit_design(lambda documents: named(documents, "BaremetalNode", "n1")["oob"].update(virtual_media="true"))
+    site.machines["n1"].load_foreign_system(running=True)
+    before = site.counters()
+    assert "NotOffered" in errors_of(site.run("prepare_nodes", approve_wipes=["n1"]))[0]
+    assert site.counters() == before
+    assert site.machines["n1"].power is PowerState.ON
+
+
 def test_a_bare_name_stays_one_disk_while_the_kernel_renames_it(open_site):
     documents = design_of(len(VENDORS))
     named(documents, "HostProfile", "base")["storage"]["physical_devices"] = {

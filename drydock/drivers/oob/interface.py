@@ -51,3 +51,11 @@ class VirtualMedia(Protocol):
 
     def eject_image(self, bmc: Bmc) -> None:
         """Empty the virtual CD drives. Succeeds if they are empty, or if there are none."""
+
+
+@runtime_checkable
+class VirtualMediaCheck(Protocol):
+    """An optional ability of a driver with `VirtualMedia`, which spares a running machine a needless power-off."""
+
+    def check_virtual_media(self, bmc: Bmc) -> None:
+        """Raise DrydockError if it is already clear that `boot_from_image` would fail. Changes nothing."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 from uuid import RFC_4122, UUID
@@ -28,6 +27,7 @@ _OPTIONS = (
     cfg.FloatOpt("timeout", default=60, min=0.1, help="Seconds that one run of ipmitool may take."),
 )
 _MAX_PASSWORD_BYTES = 20
+_OPTIONAL_TRIES = 3
 # What ipmitool says. It ends with the last of these whenever the login fails, and gives the reason in an earlier line.
 _WRONG_LOGIN = re.compile(r".*(RAKP 2 HMAC is invalid|unauthorized name).*", re.I)
 _WRONG_LEVEL = re.compile(r".*(invalid role|unauthorized role|Set Session Privilege Level to \w+ failed:).*", re.I)
@@ -109,8 +109,7 @@ class IpmiDriver:
         is_uefi = mode == "uefi" if mode else bool(self._boot_flags(bmc) & _UEFI)
         flags = _VALID | (_UEFI if is_uefi else 0) | (_PERSISTENT if device is BootDevice.DISK else 0)
         is_special = is_uefi and device is BootDevice.DISK and self._maker(bmc) in _SUPERMICRO
-        with suppress(_RefusedError):
-            self._raw(bmc, *_SET_BOOT_OPTION, *_KEEP_FLAGS_PAST_A_MINUTE)
+        self._optional(bmc, *_SET_BOOT_OPTION, *_KEEP_FLAGS_PAST_A_MINUTE)
         if is_special:
             try:
                 self._raw(bmc, *_SET_BOOT_OPTION, _BOOT_FLAGS, flags, _SUPERMICRO_UEFI_DISK, 0, 0, 0)
@@ -134,16 +133,24 @@ class IpmiDriver:
         found = re.search(r"^ *Product Serial *:(.*)$", self._run(bmc, "fru", "print", "0"), re.MULTILINE)
         return Identity.of(serial=found[1] if found else None)
 
-    def _maker(self, bmc: Bmc) -> int | None:
-        with suppress(_RefusedError):
-            return int.from_bytes(self._raw(bmc, *_GET_DEVICE_ID)[6:9], "little") & 0xFFFFF
-        return None
+    def _maker(self, bmc: Bmc) -> int:
+        return int.from_bytes(self._optional(bmc, *_GET_DEVICE_ID)[6:9], "little") & 0xFFFFF
 
     def _boot_flags(self, bmc: Bmc) -> int:
         """Return the first byte of the last boot request, or 0 if the BMC does not say."""
-        with suppress(_RefusedError):
-            return int.from_bytes(self._raw(bmc, *_GET_BOOT_OPTION, _BOOT_FLAGS, 0, 0)[2:3])
-        return 0
+        return int.from_bytes(self._optional(bmc, *_GET_BOOT_OPTION, _BOOT_FLAGS, 0, 0)[2:3])
+
+    def _optional(self, bmc: Bmc, *request: int) -> bytes:
+        """Return nothing if the BMC refuses, or keeps answering with an error. Silence may pass, and is raised."""
+        for _ in range(_OPTIONAL_TRIES):
+            try:
+                return self._raw(bmc, *request)
+            except _RefusedError:
+                break
+            except _CommandFailedError as error:
+                if "rsp=0x" not in str(error):
+                    raise
+        return b""
 
     def _raw(self, bmc: Bmc, *request: int) -> bytes:
         said = self._run(bmc, "raw", *(f"{byte:#04x}" for byte in request))

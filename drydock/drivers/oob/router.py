@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from drydock.drivers.binding import confirm_expected
-from drydock.drivers.oob.interface import Oob, VirtualMedia
+from drydock.drivers.oob.interface import Oob, VirtualMedia, VirtualMediaCheck
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
@@ -34,6 +34,10 @@ class OobRouter:
 
     def eject_image(self, bmc: Bmc) -> None:
         self._drive(bmc).eject_image(self._confirmed(bmc))
+
+    def check_virtual_media(self, bmc: Bmc) -> None:
+        if isinstance(drive := self._drive(bmc), VirtualMediaCheck):
+            drive.check_virtual_media(self._with_credential(bmc))
 
     def _confirmed(self, bmc: Bmc) -> Bmc:
         """Return `bmc` with its credential, after checking `bmc.expected` for a driver that does not do so itself."""

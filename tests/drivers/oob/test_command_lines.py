@@ -54,6 +54,18 @@ def test_boot_flags(program, device, mode, flags):
     assert calls()[-1].endswith(f"raw 0x00 0x08 0x05 {flags} 0x00 0x00 0x00")
 
 
+@pytest.mark.parametrize(
+    ("request_bytes", "mode", "flags"),
+    [("0x06 0x01", "uefi", "0xe0"), ("0x00 0x09", None, "0xc0"), ("0x00 0x08 0x03", "bios", "0xc0")],
+)
+def test_a_command_that_the_boot_device_can_do_without_may_keep_failing(program, request_bytes, mode, flags):
+    failure = "Unable to send RAW command (channel=0x0 rsp=0xff): Unspecified error"
+    calls = program("ipmitool", f'case "$*" in *"raw {request_bytes}"*) echo "{failure}" >&2; exit 1;; esac')
+    build_driver(IpmiDriver).set_boot_device(IPMI, BootDevice.DISK, mode)
+    assert sum(f"raw {request_bytes}" in call for call in calls()) == 3
+    assert calls()[-1].endswith(f"raw 0x00 0x08 0x05 {flags} 0x08 0x00 0x00 0x00")
+
+
 @pytest.mark.parametrize("guid", [MACHINE.bytes_le, MACHINE.bytes, MACHINE.bytes[::-1]])
 def test_a_guid_is_read_in_any_of_the_three_byte_orders(program, guid):
     program("ipmitool", f"echo ' {guid.hex(' ')}'")

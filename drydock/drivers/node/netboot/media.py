@@ -14,7 +14,7 @@ from drydock.design.layout.networks import vlan_id
 from drydock.drivers.node.netboot.boot_config import kernel_arguments
 from drydock.drivers.node.netboot.files import replacing
 from drydock.drivers.node.netboot.images import INITRD, KERNEL, ImageStore
-from drydock.drivers.oob.interface import Oob, VirtualMedia
+from drydock.drivers.oob.interface import Oob, VirtualMedia, VirtualMediaCheck
 from drydock.drivers.oob.settings import flag
 from drydock.drivers.programs import run_program
 from drydock.objects.errors import DrydockError
@@ -42,11 +42,13 @@ class Media:
         self._extra_arguments = extra_arguments
 
     def check(self, site: Site, node: Node) -> None:
-        """Raise what `insert` would, while the machine still runs. Only by ejecting can a driver be asked."""
+        """Raise what `insert` would, while the machine still runs. Some drivers can be asked only by ejecting."""
         if uses_virtual_media(node):
             if missing := [package for path, package in _NEEDS.items() if not Path(path).exists()]:
                 raise DrydockError(f"oob.virtual_media needs packages on the service's host: {' '.join(missing)}")
             uplink_arguments(site, node, self._service_url)
+            if isinstance(self._oob, VirtualMediaCheck):
+                self._oob.check_virtual_media(node.bmc)
             self.eject(node)
 
     def insert(self, site: Site, node: Node, lldp_seconds: int) -> None:

@@ -29,6 +29,10 @@ _MODES = {"bios": "Legacy", "uefi": "UEFI"}
 _NO_OVERRIDE = ("None", "Disabled")
 
 
+class NoImportActionError(DrydockError):
+    """An iDRAC has no way to boot its virtual CD."""
+
+
 @dataclass(frozen=True, slots=True)
 class _Form:
     """One way to word an override. Each names the target, and the mode if that is to change."""
@@ -73,8 +77,8 @@ class BootOverride:
             raise
 
     def to_virtual_cd(self) -> None:
-        if self._host.vendor is quirks.DELL and (manager := self._idrac_that_needs_import()):
-            return self._import_into(manager)
+        if action := idrac_import(self._host):
+            return self._import(*action)
         offered = [target for target in self._host.vendor.cd_targets if target in self._allowed(_TARGET)]
         return self._set(offered or ["Cd"], ["Once", "Continuous"])
 
@@ -182,26 +186,30 @@ class BootOverride:
             for document in self._documents.values()
         )
 
-    def _idrac_that_needs_import(self) -> Document | None:
-        managers = map(OptionalReads(self._host.service).get, links(self._host.document, "Links", "ManagedBy"))
-        known = [manager for manager in managers if text(manager, "FirmwareVersion")]
-        is_standard = any(quirks.idrac_boots_virtual_cd_as_cd(text(one, "FirmwareVersion") or "") for one in known)
-        return None if is_standard else next(iter(known), None)
-
-    def _import_into(self, manager: Document) -> None:
-        actions = member(manager, "Actions", "Oem") or {}
-        target = next(
-            (text(one, "target") for name, one in actions.items() if name.endswith(quirks.IDRAC_IMPORT_ACTION)), None
-        )
-        if target is None:
-            raise DrydockError(
-                f"iDRAC firmware {manager['FirmwareVersion']} boots its virtual CD only through Dell's action "
-                f"{quirks.IDRAC_IMPORT_ACTION}, which it does not offer. Update it, or leave oob.virtual_media out"
-            )
-        bodies = quirks.idrac_virtual_cd_forms(text(manager, "Id") or "iDRAC.Embedded.1")
+    def _import(self, target: str, manager_id: str) -> None:
+        bodies = quirks.idrac_virtual_cd_forms(manager_id)
         self._forms.first_accepted(
             target, range(len(bodies)), lambda form: self._change.write("POST", target, bodies[form])
         )
         # The import has no say in the mode. It goes first, since the job that changes the mode would block it.
         if self._changes_mode:
             self._withdraw()
+
+
+def idrac_import(host: Host) -> tuple[str, str] | None:
+    """Return the target of Dell's import action and the Manager's Id, if only that action boots the virtual CD."""
+    if host.vendor is not quirks.DELL:
+        return None
+    managers = map(OptionalReads(host.service).get, links(host.document, "Links", "ManagedBy"))
+    known = [(manager, version) for manager in managers if (version := text(manager, "FirmwareVersion"))]
+    if not known or any(quirks.idrac_boots_virtual_cd_as_cd(version) for _, version in known):
+        return None
+    manager, version = known[0]
+    actions = member(manager, "Actions", "Oem")
+    for name, action in actions.items() if isinstance(actions, dict) else ():
+        if name.endswith(quirks.IDRAC_IMPORT_ACTION) and (target := text(action, "target")):
+            return target, text(manager, "Id") or "iDRAC.Embedded.1"
+    raise NoImportActionError(
+        f"iDRAC firmware {version} boots its virtual CD only through Dell's action "
+        f"{quirks.IDRAC_IMPORT_ACTION}, which it does not offer. Update it, or leave oob.virtual_media out"
+    )

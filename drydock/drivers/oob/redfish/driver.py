@@ -12,7 +12,7 @@ from oslo_config import cfg
 
 from drydock.drivers.binding import WrongMachineError, confirm_expected
 from drydock.drivers.oob.redfish import media
-from drydock.drivers.oob.redfish.boot import BootOverride
+from drydock.drivers.oob.redfish.boot import BootOverride, idrac_import
 from drydock.drivers.oob.redfish.changes import Change
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.service import Service
@@ -46,6 +46,7 @@ class RedfishDriver:
             section.ca_file or None,
             section.tls_ciphers or None,
             section.tls_min_version,
+            section.tls_legacy_renegotiation,
         )
         self._call_seconds = section.timeout
         self._threads = environment.threads
@@ -87,6 +88,11 @@ class RedfishDriver:
     def eject_image(self, bmc: Bmc) -> None:
         with self._changing_boot(bmc, "eject") as (host, change):
             media.eject(host, change)
+
+    def check_virtual_media(self, bmc: Bmc) -> None:
+        with self._host(bmc) as host:
+            media.required_drives(host)
+            idrac_import(host)
 
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_redfish(bmc, self._defaults, self._call_seconds, survey)

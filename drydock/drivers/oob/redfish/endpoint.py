@@ -22,6 +22,11 @@ OPTIONS = (
         choices=list(VERSIONS),
         help="The oldest TLS version to accept, if not 1.2. A node's oob.tls_min_version overrides it.",
     ),
+    cfg.BoolOpt(
+        "tls_legacy_renegotiation",
+        default=False,
+        help="Accept BMCs that lack secure renegotiation. A node's oob.tls_legacy_renegotiation overrides it.",
+    ),
     cfg.FloatOpt("timeout", default=60, min=0.1, help="Seconds that one request to a BMC may take in all."),
 )
 
@@ -35,6 +40,7 @@ class Defaults:
     ca_file: str | None
     tls_ciphers: str | None = None
     tls_min_version: str | None = None
+    tls_legacy_renegotiation: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +81,8 @@ def _handshake(bmc: Bmc, defaults: Defaults) -> Handshake:
         raise DrydockError("oob.tls_ciphers selects no cipher. It takes an OpenSSL cipher list, such as DEFAULT")
     if version and version not in VERSIONS:
         raise DrydockError(f"oob.tls_min_version must be one of {', '.join(VERSIONS)}")
-    return Handshake(ciphers or None, version or None)
+    is_legacy = flag(bmc, "tls_legacy_renegotiation", defaults.tls_legacy_renegotiation)
+    return Handshake(ciphers or None, version or None, is_legacy)
 
 
 def _fingerprint(bmc: Bmc) -> str | None:

@@ -15,11 +15,7 @@ _INSERT, _EJECT = "#VirtualMedia.InsertMedia", "#VirtualMedia.EjectMedia"
 
 def insert(host: Host, change: Change, url: str) -> None:
     """Make the image at `url` the only one in a drive."""
-    found = drives(host.service, host.document)
-    if not found:
-        raise DrydockError(
-            "it has no virtual CD drive. Some BMCs need a licence for one, or leave oob.virtual_media out"
-        )
+    found = required_drives(host)
     loaded = {path: drive for path, drive in found.items() if drive.get("Inserted")}
     if [drive.get("Image") for drive in loaded.values()] == [url]:
         return
@@ -51,6 +47,14 @@ def eject(host: Host, change: Change) -> None:
     for path, drive in drives(host.service, host.document).items():
         if drive.get("Inserted"):
             _eject(host.service, change, path, drive)
+
+
+def required_drives(host: Host) -> dict[str, Document]:
+    if not (found := drives(host.service, host.document)):
+        raise DrydockError(
+            "it has no virtual CD drive. Some BMCs need a licence for one, or leave oob.virtual_media out"
+        )
+    return found
 
 
 def drives(service: Service, system: Document) -> dict[str, Document]:

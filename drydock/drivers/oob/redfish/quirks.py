@@ -74,6 +74,8 @@ FORM_MESSAGES = re.compile(
 )
 # The standard lets a PATCH that was carried out only in part answer 200, with one of these beside what was left out.
 PARTIAL_MESSAGES = re.compile(r"\.Property(Missing|Unknown|NotWritable|ValueNotInList)\b")
+# A 409 with one of these is about the request itself. Those that name another resource or a state may pass.
+CONFLICT_MESSAGES = re.compile(r"\.Property(Missing|Unknown|NotWritable|ValueNotInList|ValueConflict)\b")
 PRECONDITION_MESSAGES = re.compile(r"Precondition|If-Match|\bETag", re.I)
 # Refusals that no other form of the request would escape, and what helps.
 REMEDIES = {

@@ -74,7 +74,8 @@ def refusal(response: requests.Response) -> DrydockError:
     """Return the error for a refused request, in the BMC's words."""
     status, said = response.status_code, words_of(response)
     message = f"{request_line(response)} drew HTTP {status}" + (f": {said}" if said else "")
-    if status in quirks.BUSY_STATUSES or quirks.BUSY_MESSAGES.search(said):
+    is_about_form = status == 409 and quirks.CONFLICT_MESSAGES.search(said)
+    if (status in quirks.BUSY_STATUSES and not is_about_form) or quirks.BUSY_MESSAGES.search(said):
         return BusyError(message, retry_after(response))
     if isinstance(fault := fault_of(response, message), BusyError):
         return fault

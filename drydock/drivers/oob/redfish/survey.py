@@ -6,7 +6,8 @@ from itertools import takewhile
 from typing import TypeVar
 
 from drydock.drivers.oob.interface import LoginError
-from drydock.drivers.oob.redfish import media, quirks
+from drydock.drivers.oob.redfish import media
+from drydock.drivers.oob.redfish.boot import NoImportActionError, idrac_import
 from drydock.drivers.oob.redfish.certificate import check_certificate
 from drydock.drivers.oob.redfish.endpoint import Defaults, Endpoint
 from drydock.drivers.oob.redfish.read_only import ReadOnlyAdapter
@@ -82,8 +83,8 @@ class _Inspection:
         self._power()
         self._boot()
         self._secure_boot()
-        manager = self._manager()
-        self._virtual_media(manager)
+        self._manager()
+        self._virtual_media()
         self._role(account)
 
     def _machine(self) -> None:
@@ -112,9 +113,13 @@ class _Inspection:
 
     def _boot(self) -> None:
         # A System may hold its override fields, and their allowed values, in its Settings resource instead.
-        settings = self._read(
-            "boot_mode", "the boot settings", link(self._system, "@Redfish.Settings", "SettingsObject")
-        )
+        settings_path = link(self._system, "@Redfish.Settings", "SettingsObject")
+        settings = self._read("boot_mode", "the boot settings", settings_path)
+        boot = member(self._system, "Boot")
+        if not (isinstance(boot, dict) and boot) and not settings_path:
+            message = f"{self._host.path} has no boot settings, so its boot device cannot be set"
+            remedy = "If that System is not the host, set oob.system_id. Otherwise update the BMC, or use IPMI."
+            self._survey.note(Level.ERROR, "boot_device", message, remedy)
 
         def allowed(field: str) -> list[str]:
             key = f"BootSourceOverride{field}@Redfish.AllowableValues"
@@ -133,20 +138,18 @@ class _Inspection:
         elif at_this_boot in ("Enabled", "Disabled"):
             self._survey.secure_boot = at_this_boot == "Enabled"
 
-    def _manager(self) -> Document | None:
+    def _manager(self) -> None:
         path = next(iter(links(self._system, "Links", "ManagedBy")), None)
         manager = self._read("firmware", "the BMC's firmware version", path)
         self._survey.bmc_version = _first(text(manager, "FirmwareVersion"))
-        return manager
 
-    def _virtual_media(self, manager: Document | None) -> None:
+    def _virtual_media(self) -> None:
         drives = self._attempt("virtual_media", "virtual media", lambda: media.drives(self._service, self._system))
         self._survey.has_virtual_cd = None if drives is None else bool(drives)
-        version = self._survey.bmc_version
-        if drives and self._host.vendor is quirks.DELL and version and not quirks.idrac_boots_virtual_cd_as_cd(version):
-            actions = member(manager, "Actions", "Oem")
-            names = actions if isinstance(actions, dict) else ()
-            self._survey.has_virtual_cd = any(name.endswith(quirks.IDRAC_IMPORT_ACTION) for name in names)
+        try:
+            idrac_import(self._host)
+        except NoImportActionError:
+            self._survey.has_virtual_cd = False
 
     def _role(self, account: str) -> None:
         """An account that can only read passes all the rest. Many may not see their own role, which is no finding."""

@@ -82,6 +82,9 @@ class Host:
         try:
             with changes.making(subject, state) as change:
                 send = partial(self._reset, change, target, state)
+                if state is PowerState.OFF:
+                    # A ramdisk or a hung system ignores GracefulShutdown, so that must never become the habit.
+                    self.service.forms.remember((target, state), names[0])
                 self.service.forms.first_accepted((target, state), names, send)
         except UnderWayError:
             # The caller waits by reading the power, which is when our own task is looked at again.

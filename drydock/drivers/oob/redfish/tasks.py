@@ -8,6 +8,7 @@ import requests
 from drydock.drivers.oob.redfish import quirks
 from drydock.drivers.oob.redfish.replies import (
     RefusedError,
+    UnexplainedError,
     json_of,
     link,
     messages_in,
@@ -23,6 +24,7 @@ from drydock.objects.errors import BusyError, DrydockError
 POLL_SECONDS = 2.0
 _LONGEST_POLL_SECONDS = 30.0
 _FAILED_STATES = ("Exception", "Killed", "Cancelled", "Failed", "CompletedWithErrors")
+_UNEXPLAINED_READS = 3
 _OUT_OF_SIGHT = (403, 404, 405, 410)
 
 
@@ -38,13 +40,15 @@ class Task:
         """An error from `confirm` need not mean so: the BMC may only have been out of reach."""
         self._transport = transport
         self._request = request_line(accepted)
+        self._unexplained = 0
         self._began = time.monotonic()
         self._unread: requests.Response | None = accepted
         body = json_of(accepted)
         # A monitor may be gone once the work has ended, while the Task that the body names is kept.
         named = (accepted.headers.get("Location"), text(body, "TaskMonitor"), text(body, "TaskState") and link(body))
-        # The paths alone, since a BMC may call itself by a name that we do not know it by.
-        self._paths = list(dict.fromkeys(urlsplit(place).path for place in named if place))
+        # Without the host, since a BMC may call itself by a name that we do not know it by.
+        places = (urlsplit(place)._replace(scheme="", netloc="").geturl() for place in named if place)
+        self._paths = list(dict.fromkeys(places))
 
     def confirm(self) -> None:
         """Raise UnderWayError while it runs, and its error if it has failed.
@@ -70,10 +74,14 @@ class Task:
             raise self._failure(detail)
         if not response.ok:
             error = refusal(response)
-            if response.status_code in (429, 502, 503, 504):
+            # A 500 is the task's result only if it stays. A BMC that is hard at work may fail a read now and then.
+            self._unexplained += 1
+            may_pass = isinstance(error, UnexplainedError) and self._unexplained < _UNEXPLAINED_READS
+            if may_pass or response.status_code in (429, 502, 503, 504):
                 raise UnderWayError(f"the task for {self._request} cannot be read: {error}", _pause(response))
             # Once the work has ended, a monitor answers as the request itself would have.
             raise self._failure(f": {error}")
+        self._unexplained = 0
         if state not in ("Completed", quirks.JOB_AWAITS_BOOT) and (state or response.status_code == 202):
             raise UnderWayError(f"the task for {self._request} is {state or 'Running'}{detail}", _pause(response))
 

@@ -235,6 +235,9 @@ def _tls_fault(cause: str) -> DrydockError | TransientError:
         return TransientError(f"it closed the TLS connection ({cause}). {_OLD_CIPHERS}")
     if _NOT_TLS.search(cause):
         return DrydockError(f"it does not answer in TLS ({cause}). Check oob.port, or else set oob.use_ssl: false")
+    if "UNSAFE_LEGACY_RENEGOTIATION" in cause:
+        advice = "Update its firmware, or set oob.tls_legacy_renegotiation: true"
+        return DrydockError(f"its TLS lacks secure renegotiation ({cause}). {advice}")
     if _OLD_PROTOCOL.search(cause):
         return DrydockError(f"it offers no TLS version that is allowed ({cause}). {_OLD_VERSION}")
     return DrydockError(f"the TLS handshake failed ({cause}). {_OLD_CIPHERS}. {_OLD_VERSION}")

@@ -132,3 +132,18 @@ def test_a_reset_type_that_is_refused_gives_way_to_the_next(server, driver):
     for state in (PowerState.ON, PowerState.OFF, PowerState.ON):
         driver.set_power(server.bmc(), state)
     assert [request.body["ResetType"] for request in server.seen("POST")] == ["On", "ForceOn", "ForceOff", "ForceOn"]
+
+
+def test_a_conflict_within_the_request_leads_to_the_next_form(server, driver, boot):
+    taking_only(server, lambda sent: MODE in sent, 409, "Base.1.8.PropertyValueConflict")
+    driver.set_boot_device(server.bmc(), BootDevice.NETWORK, None)
+    assert boot == {TARGET: "Pxe", DURATION: "Once", MODE: "UEFI"}
+
+
+def test_a_graceful_shutdown_does_not_become_the_habit(server, driver):
+    refusal = server.error(400, "Base.1.8.ActionParameterNotSupported")
+    server.quirk = lambda request: refusal if len(server.seen("POST")) == 1 and request.method == "POST" else None
+    for _ in range(2):
+        server.system["PowerState"] = "On"
+        driver.set_power(server.bmc(), PowerState.OFF)
+    assert [body["ResetType"] for _, body in server.accepted] == ["GracefulShutdown", "ForceOff"]

@@ -108,3 +108,15 @@ def test_an_idrac_gets_a_new_boot_mode_after_the_import_which_its_job_would_bloc
     driver.boot_from_image(server.bmc(), ISO, "uefi")
     assert [path.rpartition("/")[2] for path, _ in server.accepted] == ["InsertMedia", "Import", "1"]
     assert server.system["Boot"]["BootSourceOverrideMode"] == "UEFI"
+
+
+def test_what_would_fail_a_boot_from_cd_is_found_with_no_write(server, driver, slots):
+    as_idrac(server, "2.86.86.86")
+    driver.check_virtual_media(server.bmc())
+    as_idrac(server, "2.30.30.30", has_import=False)
+    with pytest.raises(DrydockError, match="ImportSystemConfiguration"):
+        driver.check_virtual_media(server.bmc())
+    del server.system["VirtualMedia"]
+    with pytest.raises(DrydockError, match="no virtual CD drive"):
+        driver.check_virtual_media(server.bmc())
+    assert server.accepted == []

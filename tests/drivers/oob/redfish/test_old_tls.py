@@ -1,6 +1,8 @@
 """BMCs whose TLS is older than Python's defaults."""
 
+import socketserver
 import ssl
+import threading
 
 import pytest
 
@@ -8,6 +10,7 @@ from drydock.drivers.oob.redfish.driver import RedfishDriver
 from drydock.net.tls import Handshake, trusting
 from drydock.objects.errors import ConfigurationError, DrydockError
 from drydock.objects.machines import PowerState
+from drydock.objects.site import Bmc
 from tests.support.loopback import self_signed
 from tests.support.plugins import build_driver
 
@@ -41,6 +44,32 @@ def test_the_failure_names_the_setting_that_helps(old_bmc, driver, version, key,
         driver.power_state(server.bmc(**{key: value}))
     for_all_nodes = build_driver(RedfishDriver, f"[redfish_driver]\n{key} = {value}")
     assert for_all_nodes.power_state(server.bmc(verify="false")) is PowerState.OFF
+
+
+class WithoutSecureRenegotiation(socketserver.StreamRequestHandler):
+    """Sends a ServerHello with no extensions, which OpenSSL's own server never does, and hangs up."""
+
+    def handle(self):
+        self.rfile.read(int.from_bytes(self.rfile.read(5)[3:]))
+        tls_1_2, no_session, ecdhe_rsa_aes128_gcm, no_compression = b"\x03\x03", b"\x00", b"\xc0\x2f", b"\x00"
+        hello = tls_1_2 + bytes(32) + no_session + ecdhe_rsa_aes128_gcm + no_compression
+        message = b"\x02" + len(hello).to_bytes(3) + hello
+        self.wfile.write(b"\x16" + tls_1_2 + len(message).to_bytes(2) + message)
+
+
+def test_a_bmc_without_secure_renegotiation_is_refused_unless_that_is_allowed(driver):
+    with socketserver.TCPServer(("127.0.0.1", 0), WithoutSecureRenegotiation) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        settings = {"account": "root", "credential": "x", "verify": "false", "port": str(server.server_address[1])}
+        for_all_nodes = build_driver(RedfishDriver, "[redfish_driver]\ntls_legacy_renegotiation = true")
+        try:
+            with pytest.raises(DrydockError, match=r"set oob\.tls_legacy_renegotiation: true$"):
+                driver.power_state(Bmc("redfish", "127.0.0.1", settings))
+            for allowing, more in ((driver, {"tls_legacy_renegotiation": "true"}), (for_all_nodes, {})):
+                with pytest.raises(DrydockError, match="closed the TLS connection"):
+                    allowing.power_state(Bmc("redfish", "127.0.0.1", settings | more))
+        finally:
+            server.shutdown()
 
 
 def test_no_cipher_list_lets_a_server_do_without_a_certificate():

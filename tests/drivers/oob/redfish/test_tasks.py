@@ -150,3 +150,22 @@ def test_a_reset_whose_task_objects_to_the_type_is_followed_by_the_next(server, 
     with pytest.raises(DrydockError, match="ActionParameterNotSupported"):
         driver.set_power(server.bmc(), PowerState.ON)
     assert [write.body["ResetType"] for write in tasks.writes] == ["On", "ForceOn"]
+
+
+def test_a_500_from_a_task_is_its_result_only_if_it_stays(server, driver, slots, tasks):
+    running, broken = (202, {"TaskState": "Running"}), server.error(500, message="Mount failed.")
+    for reply in (None, broken, broken, running, broken, broken):
+        tasks.reply = reply
+        with pytest.raises(BusyError):
+            driver.boot_from_image(server.bmc(), ISO, None)
+    with pytest.raises(DrydockError, match=r"InsertMedia failed: .*Mount failed") as caught:
+        driver.boot_from_image(server.bmc(), ISO, None)
+    assert not isinstance(caught.value, TransientError)
+    assert len(tasks.writes) == 1
+
+
+def test_a_monitor_is_read_with_its_query(server, driver, slots):
+    server.documents["/monitor?id=7"] = {"TaskState": "Exception", **NO_ROUTE}
+    server.quirk = lambda request: (202, None, {"Location": "/monitor?id=7"}) if "Insert" in request.path else None
+    with pytest.raises(DrydockError, match="No route"):
+        driver.boot_from_image(server.bmc(), ISO, None)

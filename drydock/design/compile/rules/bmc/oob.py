@@ -41,7 +41,7 @@ def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
     port = settings.get("port")
     if port is not None and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
         yield Fault(identity, ("oob", "port"), "it must be a number from 1 to 65535")
-    for key in ("use_ssl", "verify", "virtual_media"):
+    for key in ("use_ssl", "verify", "virtual_media", "tls_legacy_renegotiation"):
         if driver == "redfish" and settings.get(key, "true").lower() not in _FLAGS:
             yield Fault(identity, ("oob", key), "it must be true or false")
     if driver == "redfish" and (ciphers := settings.get("tls_ciphers")) and not is_cipher_list(ciphers):
