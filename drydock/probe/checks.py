@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from drydock.drivers.oob.settings import flag
 from drydock.drivers.oob.survey import Survey
+from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Finding, Level, errors_in
 from drydock.objects.machines import PowerState
 from drydock.objects.site import Node
@@ -53,7 +54,12 @@ def _boot_mode(node: Node, survey: Survey) -> Iterator[Finding]:
 
 
 def _boot_device(node: Node, survey: Survey, node_driver: str) -> Iterator[Finding]:
-    if node_driver == _BOOTS_OUR_RAMDISK and flag(node.bmc, "virtual_media", False):
+    try:
+        boots_from_cd = node_driver == _BOOTS_OUR_RAMDISK and flag(node.bmc, "virtual_media", False)
+    except DrydockError as error:
+        yield Finding("virtual_media", Level.ERROR, str(error), remedy="Correct the design.")
+        return
+    if boots_from_cd:
         if survey.has_virtual_cd is False:
             message = "oob.virtual_media is true, but Drydock finds no virtual CD that it can boot the machine from"
             remedy = "Enable virtual media on the BMC, which may need a licence, or remove the key and boot by PXE."

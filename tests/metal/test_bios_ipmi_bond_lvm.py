@@ -33,6 +33,9 @@ def test_a_rude_machine_behind_a_slow_switch_is_installed_across_a_crash_of_the_
 ):
     # Like a published image, this one lacks a package that the layout needs.
     subprocess.run(["chroot", root_tree, "dpkg", "--purge", "xfsprogs"], check=True)
+    # With every driver in it, the initramfs takes a quarter of an hour to rebuild under software emulation.
+    (root_tree / "etc/initramfs-tools/conf.d/few").write_text("MODULES=list\nCOMPRESSLEVEL=1\n")
+    (root_tree / "etc/initramfs-tools/modules").write_text("virtio_pci\nvirtio_scsi\nsd_mod\next4\ncrc32c_generic\n")
     subprocess.run(["mksquashfs", root_tree, tmp_path / "root.squashfs", "-quiet", "-comp", "lz4"], check=True)
     operator = start_lab(HARDWARE, netboot="ntp_servers = 192.0.2.1")
     guest = operator.guest

@@ -140,6 +140,11 @@ def test_a_virtual_cd_is_needed_only_by_a_node_that_boots_from_it(probe):
     assert [levels(node).get("virtual_media") for node in probe.nodes().values()] == ["error", None]
 
 
+def test_a_bad_setting_fails_only_its_own_node(probe):
+    probe.set("n1", type="manual", virtual_media="perhaps")
+    assert [levels(node).get("virtual_media") for node in probe.nodes().values()] == ["error", None]
+
+
 def test_a_node_that_boots_from_a_virtual_cd_is_not_ready_while_none_can_be_read(probe):
     probe.bmcs["n1"].instead["GET", f"{MANAGER}/Media"] = lambda exchange: exchange.reply(500)
     probe.set("n1", virtual_media="true")
