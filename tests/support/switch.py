@@ -28,6 +28,9 @@ def late_port(guest, seconds):
     """
     port, stop, held = f"{guest.hardware.name}-0", threading.Event(), []
 
+    # A bridge that is down drops every frame. Outside any bridge, the port would reach the host directly.
+    ip("link", "add", "name", "blocked", "type", "bridge")
+
     def kernels():
         return guest.console.read_bytes().count(b"Linux version") if guest.console.exists() else 0
 
@@ -36,7 +39,7 @@ def late_port(guest, seconds):
         while not stop.wait(0.2):
             if (count := kernels()) > seen:
                 seen = count
-                ip("link", "set", port, "nomaster")
+                ip("link", "set", port, "master", "blocked")
                 _await_frame(port, stop)
                 stop.wait(seconds)
                 ip("link", "set", port, "master", BRIDGE)
