@@ -1,7 +1,9 @@
 """Fetches the root image into memory, where it is checked before any disk is touched, and unpacks it."""
 
+import errno
 import hashlib
 import http.client
+import os
 import shutil
 import time
 import urllib.error
@@ -65,7 +67,13 @@ def mounted(shell: Shell, archive: Path, image_format: str) -> Iterator[Path]:
     """Mount the image of a filesystem, read-only. A compressed one is first replaced by its content."""
     if compressor := _compressor(archive):
         packed = archive.rename(f"{archive}{_SUFFIXES[compressor]}")
-        shell.run(compressor, "--decompress", packed)
+        try:
+            shell.run(compressor, "--decompress", packed)
+        except OrderError as error:
+            if os.strerror(errno.ENOSPC) not in str(error):
+                raise
+            advice = "A tar archive or a squashfs image needs room only for the download"
+            raise OrderError(f"the machine has too little memory to decompress the image. {advice}") from error
         packed.unlink(missing_ok=True)
     tree = archive.with_name("mounted")
     tree.mkdir(exist_ok=True)

@@ -5,6 +5,7 @@ import urllib.error
 
 import pytest
 
+from drydock.agent.checks.packages import check_image
 from drydock.agent.image import fetch, unpack
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
@@ -72,3 +73,13 @@ def test_a_failed_unpack_quotes_the_command(tmp_path):
         archive.addfile(tarfile.TarInfo("file"))
     with pytest.raises(OrderError, match=r"`tar --extract .*` ended with status 2: .*missing"):
         unpack(Shell(), tmp_path / "image", "tar", tmp_path / "missing")
+
+
+def test_an_image_that_cannot_be_decompressed_in_memory_is_refused_before_any_write(tmp_path):
+    class FullShell:
+        def run(self, *command, **options):
+            raise OrderError("zstd: error 70 : Write error : cannot write block : No space left on device")
+
+    (archive := tmp_path / "image").write_bytes(b"\x28\xb5\x2f\xfd")
+    with pytest.raises(OrderError, match=r"too little memory to decompress the image.*No disk was written"):
+        check_image(FullShell(), {"image": {"format": "ext4"}}, archive, link=None)

@@ -30,10 +30,11 @@ def build_images(host, pytestconfig):
     """Each image is kept between runs until something that goes into it changes."""
     cache = pytestconfig.cache
     store = ImageStore(cache.mkdir("metal-images"))
-    common = [Path(image_build.__file__), image_build.AGENT / "firmware.py", *sorted(image_build.SCRIPTS.glob("*.sh"))]
+    in_root = [Path(image_build.__file__), image_build.AGENT / "firmware.py", image_build.SCRIPTS / "root.sh"]
+    in_ramdisk = [*in_root, *sorted(image_build.SCRIPTS.glob("*.sh")), *sorted(image_build.AGENT.rglob("*.py"))]
 
     def build(name, packages=()):
-        ramdisk, root = digest([*common, *sorted(image_build.AGENT.rglob("*.py"))]), [digest(common), *packages]
+        ramdisk, root = digest(in_ramdisk), [digest(in_root), *packages]
         if cache.get("metal/ramdisk", None) != ramdisk or not store.has_ramdisk():
             image_build.build_ramdisk(store, image_build.BuildSpec())
             cache.set("metal/ramdisk", ramdisk)

@@ -17,7 +17,7 @@ def test_a_mirrored_machine_is_installed_without_dhcp_and_again_with_its_disks_r
 ):
     subprocess.run(["mkfs.ext4", "-q", "-d", root_tree, tmp_path / "root.ext4", "900M"], check=True)
     subprocess.run(["zstd", "-q", "--rm", tmp_path / "root.ext4"], check=True)
-    operator = start_lab(Hardware(1, boot_mode="uefi", disks=DISKS, nic_count=2))
+    operator = start_lab(Hardware(1, boot_mode="uefi", disks=DISKS, nic_count=2, memory_mib=2048))
     guest = operator.guest
     operator.add_image("as-ext4", tmp_path / "root.ext4.zst")
     subprocess.run(["mkfs.ext4", "-q", "-d", root_tree / "etc", guest.disk("data")], check=True)

@@ -12,7 +12,9 @@ ln -s fd/2 /dev/stderr
 mkdir -p /dev/pts
 mount -t devpts devpts /dev/pts
 mount -t tmpfs -o mode=755 tmpfs /run
-mount -t tmpfs -o size=90% tmpfs /tmp
+# It leaves 128 MiB for programs. An image that is too large then fills it, and does not get the agent killed.
+available=$(sed -n 's/^MemAvailable: *\([0-9]*\) kB$/\1/p' /proc/meminfo)
+mount -t tmpfs -o "size=$((available - 131072))k" tmpfs /tmp
 if [ -d /sys/firmware/efi ]; then
     modprobe efivarfs
     mount -t efivarfs efivarfs /sys/firmware/efi/efivars
