@@ -8,13 +8,17 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --d
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-postgresql test-services test-metal test-metal-all test-cluster chaos lint docs etc bench
+.PHONY: demo test test-slow test-postgresql test-services test-metal test-metal-all test-cluster chaos lint docs etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
 
 test: .venv/has-test
-	$(PYTEST) $(QUICK)
+	$(PYTEST) $(QUICK) -m 'not slow'
+	@echo "Left to make test-slow: the longer end-to-end tests, such as those through MAAS."
+
+test-slow: .venv/has-test
+	$(PYTEST) $(QUICK) -m slow
 
 test-postgresql: .venv/has-test
 	$(PYTEST) $(QUICK) --database=postgresql

@@ -33,6 +33,7 @@ def design(tmp_path):
 
 
 @needs_data
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["airsloop", "seaworthy", "seaworthy-virt"])
 def test_a_real_site_rehearses_to_the_end_unedited(name, tmp_path):
     ran = subprocess.run([*REHEARSE, DATA / "sites" / f"{name}.yaml", "--json"], capture_output=True, cwd=tmp_path)

@@ -1,9 +1,12 @@
 """The service against one machine of each maker. tests/services/test_vendors.py goes further."""
 
+import pytest
 import yaml
 
 from drydock.sim.log import Happening
 from drydock.sim.vendors.catalogue import VENDORS
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_mixed_rack_is_installed_and_erased_over_tls(open_site):

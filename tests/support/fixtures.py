@@ -16,7 +16,7 @@ def open_maas_site(open_site):
         yield lambda *arguments, **options: stack.enter_context(maas_site(open_site, *arguments, **options))
 
 
-@pytest.fixture(params=["netboot", "maas"])
+@pytest.fixture(params=["netboot", pytest.param("maas", marks=pytest.mark.slow)])
 def open_with_driver(request, open_site, open_maas_site):
     def open_one(count, config=""):
         if request.param == "netboot":

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.clusters import Cluster, active, design_with_cluster
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_member_gets_its_data_disks_and_firewall_also_through_the_installer_hook(open_maas_site):

@@ -1,10 +1,13 @@
 """What MAAS is told for a node, and what reaches the installed system."""
 
+import pytest
 import yaml
 
 from tests.support.data import DATA, needs_data
 from tests.support.maas.protocol import RefusalError
 from tests.support.site import design_of, errors_of, eventually, messages_of, named
+
+pytestmark = pytest.mark.slow
 
 MIB = 2**20
 

@@ -5,6 +5,8 @@ import pytest
 from tests.support.maas.protocol import RefusalError
 from tests.support.site import design_of, errors_of, named
 
+pytestmark = pytest.mark.slow
+
 
 def causes(task):
     return dict(text.split(": ", 1) for text in errors_of(task))

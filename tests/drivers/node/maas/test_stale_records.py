@@ -5,6 +5,8 @@ import pytest
 from tests.support.plans import apply, plan
 from tests.support.site import errors_of, named
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def prepared(open_maas_site):
