@@ -7,6 +7,8 @@ from drydock.sim.faults import Fault
 from tests.support.clusters import Cluster, active, design_with_cluster, document
 from tests.support.site import by_name, errors_of, eventually, messages_of, named
 
+pytestmark = pytest.mark.slow
+
 OSD = {"name": "osd", "roles": ["osd"], "count": 2}
 OUTFITTED = OSD | {"data_disks": {"count": 2, "min_size": "2t"}, "open_ports": ["6800-7300"]}
 
