@@ -184,7 +184,12 @@ class Site:
 
     def wait(self, task_id, seconds=PATIENCE_SECONDS):
         def finished():
-            task = self.task(task_id)
+            reply = self.request("GET", f"/tasks/{task_id}")
+            # A busy host can miss the database's connect timeout, and the reply then says to ask again.
+            if reply.status_code == 503:
+                return None
+            assert reply.status_code == 200, reply.text
+            task = reply.json()
             return task if task["status"] in ("complete", "terminated") else None
 
         return eventually(finished, f"task {task_id} to end", seconds)
