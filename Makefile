@@ -8,20 +8,23 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --d
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-postgresql test-services test-metal test-metal-all test-cluster chaos lint docs etc bench
+.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-cluster chaos lint docs etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
 
 test: .venv/has-test
-	$(PYTEST) $(QUICK) -m 'not slow'
-	@echo "Left to make test-slow: the longer end-to-end tests, such as those through MAAS."
+	$(PYTEST) $(QUICK) -m 'not slow and not exhaustive'
+	@echo "Left to make test-slow and make test-exhaustive: the longer end-to-end tests, such as those through MAAS."
 
 test-slow: .venv/has-test
-	$(PYTEST) $(QUICK) -m slow
+	$(PYTEST) $(QUICK) -m 'slow and not exhaustive'
+
+test-exhaustive: .venv/has-test
+	$(PYTEST) $(QUICK) -m exhaustive
 
 test-postgresql: .venv/has-test
-	$(PYTEST) $(QUICK) --database=postgresql
+	$(PYTEST) $(QUICK) -m 'not exhaustive' --database=postgresql
 
 test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready .venv/importers/ready
 	PATH="$$PATH:$(CURDIR)/.venv/importers/bin" $(PYTEST) tests/services --numprocesses=2 --dist=loadfile

@@ -34,7 +34,8 @@ def test_a_mirrored_machine_is_installed_without_dhcp_and_again_with_its_disks_r
     with operator.editing() as design:
         design["HostProfile/guest"]["platform"]["image"] = "as-ext4"
     operator.run("redeploy_nodes")
-    assert operator.ssh("cat /sys/block/vda/serial /sys/block/vda/queue/logical_block_size") == "right\n4096"
+    assert operator.ssh("cat /sys/block/vda/serial") == "right"
+    assert operator.ssh("cat /sys/block/vda/queue/logical_block_size") == "4096"
     assert operator.ssh("lsblk -dnro SERIAL /dev/sd?").split() == ["data", "data"]
     assert check_mirror(operator) != first_array
     assert checksum(guest.disk("data")) == kept

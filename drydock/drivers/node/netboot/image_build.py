@@ -20,7 +20,13 @@ AGENT = Path(drydock.agent.__file__).parent
 _STORAGE_TOOLS = ("dosfstools", "e2fsprogs", "efibootmgr", "lvm2", "mdadm", "xfsprogs")
 # The generic kernel: Debian's cloud kernel lacks the drivers for most real disks and NICs.
 _BASE = ("busybox", "iproute2", "kmod", "linux-image-amd64", "python3", "udev", "zstd", *_STORAGE_TOOLS)
-_RAMDISK = (*_BASE, "ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "xz-utils")
+_RAMDISK = (
+    *_BASE,
+    *("ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "xz-utils"),
+    *("dmidecode", "hdparm", "nvme-cli", "pciutils", "sg3-utils", "smartmontools"),
+    # For a person who repairs a node by hand.
+    *("ethtool", "iputils-ping", "less", "nano", "rsync"),
+)
 _ROOT = (
     *_BASE,
     *("ca-certificates", "curl", "dbus", "initramfs-tools", "netplan.io", "openssh-server", "sudo"),
