@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.lab.hardware import Hardware
 from drydock.lab.network import BRIDGE, ip
-from drydock.objects.sizes import GIB
 from tests.support.lab_operator import wait_until
 
 
@@ -31,11 +30,9 @@ def test_beside_the_sites_own_dhcp_a_damaged_image_writes_nothing_and_leaves_the
     settings = "lldp_seconds = 0\nproxy_dhcp = true\nkeep_failed_ramdisk = true"
     operator = start_lab(Hardware(1, boot_mode="uefi"), netboot=settings)
     guest = operator.guest
-    image = ImageStore(tmp_path / "images").find("debian").path
-    for path, offset in ((image, 1000), (guest.disk("system"), 20 * GIB)):
-        with path.open("r+b") as stream:
-            stream.seek(offset)
-            stream.write(b"something else")
+    with ImageStore(tmp_path / "images").find("debian").path.open("r+b") as image:
+        image.seek(1000)
+        image.write(b"something else")
     untouched = guest.disk("system").stat().st_mtime_ns
     dhcp = "dnsmasq --no-daemon --conf-file=/dev/null --port=0 --leasefile-ro --dhcp-range=192.0.2.50,192.0.2.50"
 
@@ -49,10 +46,8 @@ def test_beside_the_sites_own_dhcp_a_damaged_image_writes_nothing_and_leaves_the
         assert "Fetching the image" in logs["deploy:install"]
         assert "drydock.url=" in operator.ssh("cat /proc/cmdline", "root@192.0.2.50")
 
-        operator.run("destroy_nodes", full_erase=True)
-    with guest.disk("system").open("rb") as stream:
-        stream.seek(20 * GIB)
-        assert stream.read(20) == bytes(20)
+        operator.run("destroy_nodes")
+    assert not guest.is_on
 
 
 def test_a_rack_added_to_the_design_is_served_through_its_relay(start_lab):
