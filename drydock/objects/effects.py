@@ -6,6 +6,7 @@ from typing import Any
 
 from drydock.objects.boot_actions import Signal
 from drydock.objects.clusters import ClusterEffect
+from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.machines import ImageRef, NodeRecord, PowerState
 from drydock.objects.power import PowerRequest
 
@@ -34,6 +35,13 @@ class SavePower:
     power: PowerState
     request: PowerRequest | None
     """The one that is still under way."""
+
+
+@dataclass(frozen=True, slots=True)
+class SaveHardware:
+    """Store the parts that a reading has a time for. The node's other parts stay as they were last read."""
+
+    reading: HardwareReading = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +143,7 @@ Effect = (
     Say
     | SaveNode
     | SavePower
+    | SaveHardware
     | Announce
     | SaveBuildData
     | OpenMailbox

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from drydock.drivers.abilities import Access, Lender
 from drydock.drivers.adoption import is_adoption
 from drydock.drivers.binding import Owners, confirm_expected, confirm_machine, expectation
 from drydock.drivers.oob.interface import Oob, VirtualMedia, VirtualMediaCheck
@@ -23,7 +24,7 @@ MACHINE: Key[dict[str, Any]] = Namespace("engine", was_flat=False).key("machine"
 """In a task's progress: the identity that its first step saw. It stands in for a record where the node has none."""
 
 
-class _Drivers(Oob, VirtualMedia, Protocol):
+class _Drivers(Oob, VirtualMedia, Lender, Protocol):
     pass
 
 
@@ -128,6 +129,16 @@ class GuardedOob:
     def check_virtual_media(self, bmc: Bmc) -> None:
         if isinstance(self._drivers, VirtualMediaCheck):
             self._drivers.check_virtual_media(bmc)
+
+    def has_ability(self, kind: type, bmc: Bmc) -> bool:
+        return self._drivers.has_ability(kind, bmc)
+
+    def lend(self, kind: type, bmc: Bmc, access: Access) -> tuple[object, Bmc]:
+        if access is not Access.READ:
+            bmc = self._for_a_change(bmc, is_harmless=access is Access.HARMLESS_CHANGE)
+        elif watch := _watch_of(bmc):
+            bmc = replace(bmc, expected=_expected(watch.context) or bmc.expected)
+        return self._drivers.lend(kind, bmc, access)
 
     def _for_a_change(self, bmc: Bmc, is_harmless: bool = False) -> Bmc:
         """Raise if the node must be left alone. Otherwise return `bmc` such that only its own machine will obey."""

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 
 from drydock.objects.machines import PowerState
 from drydock.sim.board import ENABLED, MODE, TARGET
@@ -90,7 +91,7 @@ class SimulatedBmc:
     def _reply_to(self, request: Request) -> Reply:
         machine, route = self._machine, (request.method, request.path)
         if route == ("GET", ROOT):
-            return Reply(200, service_root(machine.vendor))
+            return Reply(200, machine.components.completed(ROOT, service_root(machine.vendor)))
         if route == ("POST", SESSIONS):
             return self._sessions.log_in(request)
         self._sessions.admit(request)
@@ -99,6 +100,7 @@ class SimulatedBmc:
             self.server_errors -= 1
             raise RefusalError(500, "InternalError", "An internal service did not answer.")
         reply = self._sessions.log_out(request) or machine.vendor.intercept(request, machine.board)
+        reply = reply or machine.components.first(lambda part: part.intercept(request))
         reply = reply or (self._read(request) if request.method == "GET" else self._write(request))
         if reply is None:
             raise RefusalError(404, "ResourceMissingAtURI", "There is no such resource.")
@@ -106,7 +108,7 @@ class SimulatedBmc:
 
     def _read(self, request: Request) -> Reply | None:
         machine, path = self._machine, request.path
-        document = document_at(path, machine, self._power_state) or media_document(path, machine)
+        document = self._document(path, self._power_state)
         if document is None:
             return machine.board.tasks.read(path)
         if path == machine.vendor.system_path:
@@ -116,6 +118,12 @@ class SimulatedBmc:
             document, headers = document | {"@odata.etag": etag}, headers | {"ETag": etag}
         return Reply(200, document, headers)
 
+    def _document(self, path: str, power_state: Callable[[], str]) -> Document | None:
+        machine = self._machine
+        document = machine.components.first(lambda part: part.document(path))
+        document = document or document_at(path, machine, power_state) or media_document(path, machine)
+        return document and machine.components.completed(path, document)
+
     def _write(self, request: Request) -> Reply | None:
         vendor = self._machine.vendor
         if (request.method, request.path) == ("POST", reset_path(vendor)):
@@ -124,7 +132,7 @@ class SimulatedBmc:
             self._check_etag(request)
             if request.path in (vendor.system_path, settings_path(vendor)):
                 return self._set_boot(request)
-        return change_media(request, self._machine)
+        return self._machine.components.first(lambda part: part.write(request)) or change_media(request, self._machine)
 
     def _etag(self, document: Document) -> str | None:
         kind = self._machine.vendor.etags
@@ -133,7 +141,7 @@ class SimulatedBmc:
     def _check_etag(self, request: Request) -> None:
         machine, given = self._machine, request.headers.get("If-Match", "*")
         if machine.vendor.etags and given != "*":
-            document = document_at(request.path, machine, str) or media_document(request.path, machine)
+            document = self._document(request.path, str)
             if document and given != self._etag(document):
                 raise RefusalError(412, "PreconditionFailed", "The ETag is not the present one.")
 

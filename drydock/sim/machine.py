@@ -20,6 +20,8 @@ from drydock.agent.session import OrderError, run_session
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
 from drydock.sim.board import ENABLED, MODE, TARGET, Board
+from drydock.sim.components.catalogue import COMPONENTS
+from drydock.sim.components.component import Components
 from drydock.sim.faults import Fault
 from drydock.sim.kernel_disks import Numbering, list_paths
 from drydock.sim.log import Content, Entry, Happening, Running
@@ -80,6 +82,7 @@ class SimulatedMachine:
         self._system: _System | None = None
         self._lock = threading.RLock()
         self._power_cut = threading.Event()
+        self.components = Components((kind(self) for kind in COMPONENTS), self._lock)
         self.note(Happening.MADE)
 
     @property
@@ -134,6 +137,7 @@ class SimulatedMachine:
             source = self._choose_source()
             self._power_cut = threading.Event()
             self.note(Happening.POWERED_ON)
+            self.components.each(lambda part: part.powered_on())
             if Fault.NEVER_BOOTS not in self.faults:
                 boot = _Boot(self, self._power_cut)
                 threading.Thread(target=boot.run, args=(post_seconds, source), name="sim-machine", daemon=True).start()
@@ -147,6 +151,7 @@ class SimulatedMachine:
                 self.board.is_on, self.board.switched_off_at = False, time.monotonic()
                 self.power_changes += 1
                 self.note(Happening.POWERED_OFF)
+                self.components.each(lambda part: part.powered_off())
 
     def halt(self) -> None:
         """Stop calling the service, and leave the state as it is for whoever wants to look."""
@@ -217,6 +222,8 @@ class _Boot:
     def run(self, post_seconds: float, source: Source | StallError) -> None:
         with suppress(DismissedError):
             self._link.pause(post_seconds)
+            with self._powered() as machine:
+                machine.components.each(lambda part: part.self_test_ended())
             try:
                 self._start_from(source)
             except StallError as stall:

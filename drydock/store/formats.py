@@ -9,6 +9,7 @@ from typing import Any
 from drydock.design.compile.restoring import Restorer
 from drydock.objects.clusters import ClusterRecord, Member
 from drydock.objects.codec import Format, Json
+from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.machines import ImageRef, NodeRecord
 from drydock.objects.mail import BootedMachine
 from drydock.objects.plans import Change, Note
@@ -30,6 +31,7 @@ IMAGE = Format("one of its images", ImageRef)
 
 NODE = Format("the node's record", NodeRecord)
 POWER_REQUEST = Format("the node's power request", PowerRequest)
+HARDWARE = Format("the node's hardware reading", HardwareReading)
 INBOX = Format("the node's mailbox", dict[str, Any])
 ORDER = Format("the node's order", dict[str, Any])
 SIGHTING = Format("the sighting", dict[str, Any])

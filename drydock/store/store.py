@@ -18,6 +18,7 @@ from drydock.store.queue.settlements import Settlements
 from drydock.store.queue.tasks import Tasks
 from drydock.store.records.clusters import Clusters
 from drydock.store.records.designs import Designs
+from drydock.store.records.hardware import HardwareReadings
 from drydock.store.records.locks import Locks
 from drydock.store.records.mailboxes import Mailboxes
 from drydock.store.records.nodes import Nodes
@@ -54,6 +55,7 @@ class Store:
         self.plans = Plans(self.database, cipher)
         self.clusters = Clusters(self.database, cipher)
         self.nodes = Nodes(self.database)
+        self.hardware = HardwareReadings(self.database)
         self.locks = Locks(self.database)
         self.power_requests = PowerRequests(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)

@@ -153,6 +153,14 @@ power_requests = sa.Table(
     _required("request", _Json),
 )
 
+# Apart from the node's record, which every step reads: a BIOS alone has hundreds of attributes.
+hardware_readings = sa.Table(
+    "drydock_hardware_readings",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    _required("reading", Text),
+)
+
 ramdisks = sa.Table(
     "drydock_ramdisks",
     metadata,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from drydock.drivers.abilities import Access
 from drydock.drivers.binding import confirm_expected
 from drydock.drivers.oob.interface import Oob, VirtualMedia, VirtualMediaCheck
 from drydock.objects.errors import DrydockError
@@ -38,6 +39,12 @@ class OobRouter:
     def check_virtual_media(self, bmc: Bmc) -> None:
         if isinstance(drive := self._drive(bmc), VirtualMediaCheck):
             drive.check_virtual_media(self._with_credential(bmc))
+
+    def has_ability(self, kind: type, bmc: Bmc) -> bool:
+        return isinstance(self._driver(bmc), kind)
+
+    def lend(self, kind: type, bmc: Bmc, access: Access) -> tuple[object, Bmc]:
+        return self._driver(bmc), self._confirmed(bmc)
 
     def _confirmed(self, bmc: Bmc) -> Bmc:
         """Return `bmc` with its credential, after checking `bmc.expected` for a driver that does not do so itself."""

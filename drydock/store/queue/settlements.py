@@ -18,6 +18,7 @@ from drydock.store.queue.journal import Journal
 from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import apply_to_cluster, membership_conflict
 from drydock.store.records.designs import save_design
+from drydock.store.records.hardware import save_reading
 from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RecordWriter, is_new_work, undeclared_change
 from drydock.store.records.power import replace_request
@@ -189,6 +190,8 @@ class _Batch:
                 self._save_node(task, before, record)
             case effects.SavePower():
                 self._save_power(task.node_name or "", before, effect)
+            case effects.SaveHardware(reading):
+                save_reading(self._transaction, task.node_name or "", reading)
             case effects.Announce(event):
                 caller = self._execute(sa.select(tasks.c.caller).where(tasks.c.id == task.parent_id)).scalar_one()
                 self._journal.add_event(

@@ -17,7 +17,7 @@ from drydock.store.queue.journal import announce
 from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import lose_member
 from drydock.store.records.locks import locks_of
-from drydock.store.tables import build_data, identifiers, nodes, ramdisks, sightings, signals, tasks
+from drydock.store.tables import build_data, hardware_readings, identifiers, nodes, ramdisks, sightings, signals, tasks
 
 RECORDS = sa.select(nodes.c.name, nodes.c.record, nodes.c.shared_identifiers)
 _KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
@@ -82,7 +82,7 @@ class Nodes:
                 raise ConflictError(f"Node {name} is {lock}. Unlock it first")
             if not transaction.execute(nodes.delete().where(nodes.c.name == name)).rowcount:
                 raise NotFoundError(f"Node {name} is not known")
-            for table in (identifiers, signals, ramdisks):
+            for table in (identifiers, signals, ramdisks, hardware_readings):
                 transaction.execute(table.delete().where(table.c.node_name == name))
             lose_member(transaction, name)
             announce(transaction, name, "forgotten", user)

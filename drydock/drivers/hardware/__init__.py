@@ -1,0 +1,1 @@
+"""Optional abilities of an OOB driver that concern a machine's hardware."""

@@ -1,0 +1,1 @@
+"""What a BMC reports of its machine's hardware, and what a design wants of it."""
