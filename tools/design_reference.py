@@ -27,7 +27,7 @@ _INTRODUCTION = """\
 The fields of each kind of document, the [rules](#rules) and the [limits](#limits). [Site designs](designs.md) explains
 how documents fit together. An unknown key is an error, except in the maps marked *open*, where it draws a warning.
 """
-_SCALARS = {str: "text", int: "number", bool: "boolean", object: "anything"}
+_SCALARS = {str: "text", int: "number", float: "number", bool: "boolean", object: "anything"}
 _MIB = 2**20
 _LIMITS = {
     "A design's files together, and its text once rendered": f"{limits.MAX_BYTES // _MIB} MiB",

@@ -7,17 +7,21 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
+OLD_CREDENTIAL_KEYS = ("old_credential_env", "old_credential_file")
 PRIVILEGE_LEVELS = ("ADMINISTRATOR", "OPERATOR", "USER")
 """Those of an IPMI session. The first is ipmitool's default."""
 OOB_KEYS = {
     "type": "The driver: `ipmi`, `redfish`, `libvirt`, `manual` or a plugin's name.",
     "network": "The Network on which the node's address is its BMC's.",
+    "mac": "The MAC of the BMC's own port. The netboot driver's DHCP server gives it the BMC's address.",
     "port": "The BMC's port, if it is not the protocol's usual one.",
     "account": "The user name on the BMC.",
     "privilege_level": "For `ipmi`, the level to log in at: `ADMINISTRATOR` (the default), `OPERATOR` or `USER`.",
     "credential": "The password.",
     "credential_env": "In place of `credential`: a variable of the service that starts with `DRYDOCK_SECRET_`.",
     "credential_file": "In place of `credential`: a file under `[design] secrets_dir`.",
+    "old_credential_env": "Like `credential_env`, for the old or factory password that `set_bmc_passwords` replaces.",
+    "old_credential_file": "Like `credential_file`, in place of `old_credential_env`.",
     "system_id": "Redfish: the Id or the path of the system, if the BMC has several. libvirt: the domain's name.",
     "cipher_suite": "IPMI: the cipher suite's number.",
     "use_ssl": "Redfish: `false` for plain HTTP.",
@@ -185,6 +189,8 @@ class HostMetadata(Closed):
     owner_data: dict[str, str | None] = Field(default_factory=dict)
     """The node's labels."""
     rack: str | None = None
+    position: float | None = Field(default=None, ge=0, le=1000)
+    """The lowest unit that the machine takes up in its rack, such as `12` or `12.5`. For people. Not inherited."""
     boot_mac: Mac | None = None
     """The MAC that the node boots from. Not inherited."""
     serial: str | None = None

@@ -1,11 +1,13 @@
 """A design after inheritance: what each node is meant to be."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from drydock.objects.boot_actions import BootAction
 from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 from drydock.objects.documents import Rack, Region
+from drydock.objects.fields import normalise_mac
 from drydock.objects.filters import NodeFilter
 from drydock.objects.hosts import Address, Cable, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.identity import Identity
@@ -30,6 +32,13 @@ class Bmc:
     def machine_name(self) -> str | None:
         """What the machine is called where it has no address of its own, as on a hypervisor."""
         return self.settings.get("system_id") or self.node_name
+
+    @property
+    def mac(self) -> str | None:
+        """`oob.mac` in lower case with colons, if it is given and is a MAC."""
+        with suppress(ValueError):
+            return normalise_mac(self.settings.get("mac", ""))
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +68,7 @@ class Node:
     """The template variable of that name. It is set only while a member is being installed."""
     cabling: Mapping[str, Cable] = field(default_factory=dict)
     serial: str | None = None
+    position: float | None = None
 
     @property
     def fqdn(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from drydock.drivers.oob.survey import Reply
 from drydock.objects.errors import DrydockError
-from drydock.objects.hosts import CREDENTIAL_KEYS
+from drydock.objects.hosts import CREDENTIAL_KEYS, OLD_CREDENTIAL_KEYS
 from drydock.objects.site import Site
 from drydock.probe.report import Report, as_json
 from drydock.probe.scrubbing import Kind, Scrubber
@@ -82,7 +82,7 @@ def _scrubber_for(site: Site, reports: Sequence[Report], aliases: Mapping[str, s
             scrubber.add(Kind.HOST, node.bmc.settings.get("system_id", ""))
         for key, value in node.bmc.settings.items():
             if key not in (*_SAVED_SETTINGS, "network", "port"):
-                scrubber.add(Kind.SECRET if key in CREDENTIAL_KEYS else Kind.NAME, value)
+                scrubber.add(Kind.SECRET if key in CREDENTIAL_KEYS + OLD_CREDENTIAL_KEYS else Kind.NAME, value)
     for network in site.networks.values():
         scrubber.add(Kind.HOST, network.dns.domain if "." in (network.dns.domain or "") else "")
     return scrubber

@@ -273,6 +273,11 @@ BROKEN = {
         (E, {f"{P} oob credential_file": "bmc"}, "give only one of credential and credential_file"),
         (E, {f"{N1} oob credential_env": PASSWORD}, "must name a variable that starts with DRYDOCK_SECRET_"),
         (E, {f"{N1} oob credential_file": "../key"}, "without '..'"),
+        (E, {f"{N1} oob old_credential_env": PASSWORD}, "oob.old_credential_env must name a variable"),
+        (E, {f"{N1} oob old_credential_file": "/key"}, "oob.old_credential_file must be a path relative"),
+        (W, {f"{N1} oob mac": "52:54"}, "oob.mac: it is not a MAC address"),
+        (W, {f"{N2} oob mac": "52-54-00-AA-00-01"}, "52:54:00:aa:00:01 is also the boot_mac of n1"),
+        (W, {f"{P} oob mac": "52:54:00:bb:00:01"}, "is also the oob.mac of n1"),
     ],
     "DD5009 Safe Text": [
         (E, {"Rack/a\nb": {}}, "Rack 'a\\nb': the name holds a line break"),

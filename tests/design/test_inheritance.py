@@ -59,6 +59,18 @@ def test_a_credential_in_any_form_replaces_the_parents():
     assert host.oob == {"account": "a", "credential_file": "f"}
 
 
+def test_an_old_password_replaces_the_parents_in_either_form_and_leaves_the_wanted_one():
+    host = resolved({"oob": {"credential": "p", "old_credential_env": "E"}}, {"oob": {"old_credential_file": "f"}})
+    assert host.oob == {"credential": "p", "old_credential_file": "f"}
+
+
+def test_a_position_is_not_inherited():
+    nodes = design_with(
+        {"HostProfile/worker metadata position": 3, "BaremetalNode/n1 metadata position": 7.5}
+    ).site.nodes
+    assert (nodes["n1"].position, nodes["n2"].position) == (7.5, None)
+
+
 def test_a_boot_mac_is_not_inherited():
     changes = {"HostProfile/worker metadata boot_mac": "52:54:00:00:00:09", "BaremetalNode/n1 metadata": {}}
     assert design_with(changes).site.nodes["n1"].boot_mac is None

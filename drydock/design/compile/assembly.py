@@ -106,6 +106,7 @@ def _node(
         rack_labels=rack.labels if rack else {},
         boot_mac=spec.metadata.boot_mac,
         serial=spec.metadata.serial,
+        position=spec.metadata.position,
         protected=host.metadata.protected,
     )
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 from drydock.objects.fields import Closed
 from drydock.objects.hosts import (
     CREDENTIAL_KEYS,
+    OLD_CREDENTIAL_KEYS,
     HostMetadata,
     HostProfile,
     Interface,
@@ -44,8 +45,8 @@ def inherit(parent: HostProfile, child: HostProfile) -> HostProfile:
 def _oob(parent: dict[str, str | None], child: Mapping[str, str | None]) -> dict[str, str | None]:
     if not child:
         return parent
-    # The three credential keys are one setting: a child that gives it in any form replaces the parent's.
-    replaced = CREDENTIAL_KEYS if any(key in child for key in CREDENTIAL_KEYS) else ()
+    # The keys of one password are one setting: a child that gives it in any form replaces the parent's.
+    replaced = [key for keys in (CREDENTIAL_KEYS, OLD_CREDENTIAL_KEYS) if child.keys() & keys for key in keys]
     merged = _overlay({key: value for key, value in parent.items() if key not in replaced}, child)
     return {key: value for key, value in merged.items() if not (key == "type" and _is_removal(value))}
 

@@ -48,6 +48,7 @@ def _as_written(node: Node) -> dict[str, object]:
         "platform": {"image": node.image, "kernel": node.kernel, "kernel_params": node.kernel_params},
         "metadata": {
             "rack": node.rack,
+            "position": node.position,
             "boot_mac": node.boot_mac,
             "serial": node.serial,
             "protected": node.protected,

@@ -10,11 +10,18 @@ from drydock.design.templates.assets import location_of, template_variables
 from drydock.design.templates.rendering import ActionVariables, node_variables
 from drydock.net.http import without_password
 from drydock.objects.findings import Finding, Level, errors_in
-from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS, Filesystem, PhysicalDevice, VolumeGroup
+from drydock.objects.hosts import (
+    CREDENTIAL_KEYS,
+    OLD_CREDENTIAL_KEYS,
+    OOB_KEYS,
+    Filesystem,
+    PhysicalDevice,
+    VolumeGroup,
+)
 from drydock.objects.networks import Route
 from drydock.objects.site import Node, Site
 
-_PUBLIC_OOB_KEYS = OOB_KEYS.keys() - CREDENTIAL_KEYS
+_PUBLIC_OOB_KEYS = OOB_KEYS.keys() - CREDENTIAL_KEYS - set(OLD_CREDENTIAL_KEYS)
 
 
 def validation_view(findings: Sequence[Finding]) -> dict[str, Any]:
@@ -64,6 +71,7 @@ def node_view(site: Site, node: Node) -> dict[str, Any]:
         "hardware_profile": node.hardware_profile,
         "fqdn": node.fqdn,
         "rack": node.rack,
+        **({} if node.position is None else {"position": node.position}),
         "boot_mac": node.boot_mac,
         **({"serial": node.serial} if node.serial else {}),
         "primary_network": node.primary_network,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from drydock.design.compile.rules.rule import Fault, Scope, node_id
 from drydock.design.paths import quoted
+from drydock.objects.findings import Level
 from drydock.objects.hosts import CREDENTIAL_KEYS
 from drydock.objects.site import Bmc, Node
 
@@ -45,3 +46,21 @@ def login_faults(node: Node) -> Iterator[Fault]:
         yield Fault(identity, ("oob",), f"{node.bmc.type} needs oob.{key}")
     if settings.get("network") and node.bmc.address is None:
         yield Fault(identity, ("addressing",), f"it has no static address on oob.network {quoted(settings['network'])}")
+
+
+def mac_faults(scope: Scope) -> Iterator[Fault]:
+    """Check `oob.mac`. These are warnings, since `oob` is an open map and a BMC may have its address already."""
+    first_with: dict[str, Node] = {}
+    booting = {node.boot_mac: node.name for node in scope.site.nodes.values()}
+    for node in (node for node in scope.site.nodes.values() if "mac" in node.bmc.settings):
+        if (mac := node.bmc.mac) is None:
+            detail = "it is not a MAC address (six pairs of hex digits)"
+        elif node.bmc.address is None:
+            detail = "the node has no static address on oob.network"
+        elif mac in booting:
+            detail = f"{mac} is also the boot_mac of {booting[mac]}"
+        elif (first := first_with.setdefault(mac, node)).bmc.address != node.bmc.address:
+            detail = f"{mac} is also the oob.mac of {first.name}, whose BMC has another address"
+        else:
+            continue
+        yield Fault(node_id(node.name), ("oob", "mac"), f"{detail}, so DHCP reserves nothing for it", Level.WARNING)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from drydock.design.compile.rules.bmc.bmcs import login_faults
+from drydock.design.compile.rules.bmc.bmcs import login_faults, mac_faults
 from drydock.design.compile.rules.rule import Fault, Rule, Scope, error_if, node_id
 from drydock.design.credentials import check_file_name, check_variable_name
 from drydock.design.paths import quoted
@@ -12,7 +12,7 @@ from drydock.design.suggestions import did_you_mean
 from drydock.net.tls import VERSIONS, is_cipher_list
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Level
-from drydock.objects.hosts import CREDENTIAL_KEYS, OOB_KEYS, PRIVILEGE_LEVELS
+from drydock.objects.hosts import CREDENTIAL_KEYS, OLD_CREDENTIAL_KEYS, OOB_KEYS, PRIVILEGE_LEVELS
 from drydock.objects.site import Node
 
 _BUILT_IN = ("ipmi", "redfish", "libvirt", "manual")
@@ -26,6 +26,7 @@ def check(scope: Scope) -> Iterator[Fault]:
     yield from scope.each_node(partial(_settings, scope), "oob")
     yield from scope.each_node(_credential, "oob")
     yield from scope.each_node(_privilege_level, "oob")
+    yield from mac_faults(scope)
 
 
 def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
@@ -54,7 +55,7 @@ def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
             yield Fault(identity, ("oob", key), f"no built-in driver reads this key{hint}", Level.WARNING)
         if not value.isprintable():
             detail = "the value holds a line break or another control character"
-            yield Fault(identity, ("oob", key), detail, error_if(key in OOB_KEYS and key != "credential"))
+            yield Fault(identity, ("oob", key), detail, error_if(key in OOB_KEYS and key not in ("credential", "mac")))
 
 
 def _privilege_level(node: Node) -> Iterator[Fault]:
@@ -68,14 +69,17 @@ def _privilege_level(node: Node) -> Iterator[Fault]:
 
 def _credential(node: Node) -> Iterator[Fault]:
     identity, settings = node_id(node.name), node.bmc.settings
-    if len(given := [key for key in CREDENTIAL_KEYS if key in settings]) > 1:
-        yield Fault(identity, ("oob", given[1]), f"give only one of {' and '.join(given)}")
-    for key, check_name in (("credential_env", check_variable_name), ("credential_file", check_file_name)):
-        try:
-            if key in settings:
-                check_name(settings[key])
-        except DrydockError as error:
-            yield Fault(identity, ("oob", key), str(error))
+    for keys in (CREDENTIAL_KEYS, OLD_CREDENTIAL_KEYS):
+        if len(given := [key for key in keys if key in settings]) > 1:
+            yield Fault(identity, ("oob", given[1]), f"give only one of {' and '.join(given)}")
+        for key in given:
+            try:
+                if key.endswith("_env"):
+                    check_variable_name(settings[key], key)
+                elif key.endswith("_file"):
+                    check_file_name(settings[key], key)
+            except DrydockError as error:
+                yield Fault(identity, ("oob", key), str(error))
 
 
 RULE = Rule("DD5008", "Out-of-band Access", "Name a driver in oob.type and give it the settings that it needs.", check)
