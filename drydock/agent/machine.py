@@ -7,6 +7,7 @@ from typing import Any
 
 from drydock.agent import apt, boot_loader, clock, disks, firmware, hardware, image, lldp, system
 from drydock.agent.block import multipath, preflight
+from drydock.agent.checks import components
 from drydock.agent.checks.network import check_network
 from drydock.agent.checks.packages import check_image
 from drydock.agent.link import Link
@@ -35,9 +36,15 @@ class RealMachine:
         found = disks.survey(shell)
         nics = hardware.list_nics()
         heard = lldp.listen([nic["name"] for nic in nics], self._lldp_seconds)
-        nics = [{**nic, "neighbour": heard.get(nic["name"])} for nic in nics]
+        nics = [
+            {**nic, "neighbour": heard.get(nic["name"]), "speed_mbps": components.link_speed(nic["name"])}
+            for nic in nics
+        ]
+        health = components.health_of(shell, [disk["name"] for disk in found])
+        found = [{**disk, "health": verdict} for disk, verdict in zip(found, health, strict=True)]
+        parts = {"dimms": components.list_dimms(shell), "pci_devices": components.list_pci_devices(shell)}
         system = {**hardware.describe_system(), "bmc_address": hardware.bmc_address(shell)}
-        return {**system, **self._uplink, "disks": found, "nics": nics}
+        return {**system, **parts, **self._uplink, "disks": found, "nics": nics}
 
     def install(self, order: InstallOrder, link: Link) -> str:
         shell, target = self._shell, Target(self._shell, _ROOT)

@@ -4,6 +4,7 @@ import click
 import yaml
 
 from drydock.cli.connection import design_ref_of, with_client
+from drydock.cli.nodes.inventory import inventory_fields
 from drydock.cli.options import json_option, site_option
 from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
 from drydock.cli.progress import printable
@@ -66,7 +67,7 @@ def show(client: DrydockClient, name: str, as_json: bool) -> None:
     fields += [("Lock", _lock_of(record)), ("Image", image and describe_image(image["name"], image["sha256"]))]
     fields += [("UUID", identity["uuid"]), ("Serial", identity["serial"])]
     fields += [("Not unique", shared)] if (shared := record.get("shared_identifiers")) else []
-    print_fields([*fields, *(_hardware_of(inventory) if inventory else ())])
+    print_fields([*fields, *(inventory_fields(inventory) if inventory else ())])
     click.echo()
     print_table(
         ("Started (UTC)", "Action", "State", "Task", "Failure"),
@@ -193,14 +194,6 @@ def _lock_of(record: Json) -> str | None:
 
 def _state_of(entry: Json) -> str:
     return str(entry["result" if entry["status"] == "complete" else "status"])
-
-
-def _hardware_of(inventory: Json) -> list[tuple[str, str]]:
-    fields = [("Hardware", f"{inventory['cpu_count']} CPUs, {inventory['memory_mib']} MiB, {inventory['boot_mode']}")]
-    for disk in inventory["disks"]:
-        parts = (disk["name"], f"{disk['size'] / 10**9:.0f} GB", disk["model"], disk["serial"], *disk["bus_addresses"])
-        fields.append(("Disk", "  ".join(filter(None, parts))))
-    return fields + [("NIC", "  ".join((nic["name"], nic["mac"], *nic["bus_addresses"]))) for nic in inventory["nics"]]
 
 
 def _document_for(machine: Json, number: int) -> str:

@@ -35,6 +35,18 @@ class _Observed(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore")
 
 
+class DiskHealth(_Observed):
+    """What a drive says of itself through SMART."""
+
+    passed: bool
+    """The drive's own verdict. A drive that fails it expects to die soon."""
+    power_on_hours: int | None = Field(default=None, ge=0)
+    wear_percent: int | None = Field(default=None, ge=0)
+    """How much of a solid-state drive's rated life is used. It can pass 100."""
+    media_errors: int | None = Field(default=None, ge=0)
+    """NVMe's media errors, ATA's reallocated sectors, or SCSI's grown defects."""
+
+
 class Disk(_Observed):
     name: ShortText
     """The kernel's name for this boot, such as `sda`."""
@@ -56,6 +68,8 @@ class Disk(_Observed):
     """Of a logical sector, in bytes. Older ramdisks report neither this, nor the transport, nor a `path`."""
     content_id: ShortText | None = None
     """The UUIDs of its partition table or of whatever else fills it, which every path to it shows alike."""
+    health: DiskHealth | None = None
+    """None if it has no SMART, as with a RAID controller's volume or a virtual disk."""
 
 
 class Neighbour(_Observed):
@@ -71,6 +85,33 @@ class Nic(_Observed):
     mac: Mac
     bus_addresses: tuple[ShortText, ...] = ()
     neighbour: Neighbour | None = None
+    speed_mbps: int | None = Field(default=None, ge=0)
+    """0 if it has no link, and None if the speed is not known."""
+
+
+class Dimm(_Observed):
+    """A memory module, as the firmware's SMBIOS table describes it."""
+
+    slot: ShortText
+    size_mib: int = Field(ge=0)
+    type: ShortText | None = None
+    speed_mts: int | None = Field(default=None, ge=0)
+    """The speed that it runs at, in megatransfers a second."""
+    vendor: ShortText | None = None
+    part_number: ShortText | None = None
+    serial: ShortText | None = None
+
+
+class PciDevice(_Observed):
+    """One function of a PCI card, or of a controller on the board."""
+
+    address: ShortText
+    kind: ShortText
+    """`gpu`, `accelerator`, `network`, `storage` or `other`. A BMC's own display adapter counts as a `gpu`."""
+    id: ShortText
+    """The vendor's and the device's number, such as `10de:20b5`."""
+    vendor: ShortText | None = None
+    model: ShortText | None = None
 
 
 class Inventory(_Observed):
@@ -91,6 +132,10 @@ class Inventory(_Observed):
     disks: tuple[Disk, ...] = Field(max_length=1024)
     """Fixed, writable disks: no optical, removable or virtual media."""
     nics: tuple[Nic, ...] = Field(max_length=1024)
+    dimms: tuple[Dimm, ...] = Field(default=(), max_length=1024)
+    """The slots that are filled. Older ramdisks and MAAS report neither these, nor PCI devices, speeds or health."""
+    pci_devices: tuple[PciDevice, ...] = Field(default=(), max_length=1024)
+    """Without the bridges and the processors' own peripherals, of which a server has hundreds."""
 
     @property
     def identity(self) -> Identity:

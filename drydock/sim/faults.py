@@ -12,6 +12,7 @@ class Fault(StrEnum):
     NEVER_BOOTS = "never-boots"
     SECURE_BOOT = "secure-boot"
     INSTALL_FAILS = "install-fails"
+    DISK_FAILING = "disk-failing"
     BOOT_ACTION_FAILS = "boot-action-fails"
     PROMENADE_FAILS = "promenade-fails"
     PROMENADE_HANGS = "promenade-hangs"

@@ -13,12 +13,15 @@ from drydock.design.layout.devices import find_disk, find_nic
 from drydock.design.layout.disks import lay_out_disks
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import DiskMatch
-from drydock.objects.machines import Disk, Inventory, Neighbour, Nic
+from drydock.objects.machines import Dimm, Disk, DiskHealth, Inventory, Neighbour, Nic, PciDevice
 from drydock.objects.site import Node, Site
 from drydock.objects.sizes import Size
 
 _GB = 10**9
 _DISK_SIZES = [960 * _GB * 2**doublings for doublings in range(16)]
+_DIMM_SLOTS = [f"{processor}{number}" for processor in "AB" for number in range(1, 5)]
+_DIMM_MIB = 32 * 1024
+_GPU = PciDevice(address="0000:ca:00.0", kind="gpu", id="1234:1111", vendor="Simulated", model="Simulated GPU")
 
 
 def make_up(site: Site, node: Node) -> Inventory:
@@ -29,9 +32,11 @@ def make_up(site: Site, node: Node) -> Inventory:
         boot_mode=node.hardware.boot_mode or "uefi",
         boot_mac=nics[0].mac,
         cpu_count=64,
-        memory_mib=256 * 1024,
+        memory_mib=len(_DIMM_SLOTS) * _DIMM_MIB,
         disks=_disks(node, _DISK_SIZES[0]),
         nics=nics,
+        dimms=tuple(_dimm(node, slot) for slot in _DIMM_SLOTS),
+        pci_devices=(_GPU,),
     )
     larger = (usual.model_copy(update={"disks": _disks(node, size)}) for size in _DISK_SIZES[1:])
     for inventory in itertools.chain([usual], larger):
@@ -65,6 +70,11 @@ def _digest(node: Node, part: str) -> bytes:
     return hashlib.sha256(f"{node.name}\0{part}".encode()).digest()
 
 
+def _dimm(node: Node, slot: str) -> Dimm:
+    serial = _digest(node, f"DIMM {slot}")[:4].hex().upper()
+    return Dimm(slot=slot, size_mib=_DIMM_MIB, type="DDR4", speed_mts=3200, vendor="Simulated", serial=serial)
+
+
 def _nics(site: Site, node: Node) -> tuple[Nic, ...]:
     """The first is the one that boots from the network."""
 
@@ -83,7 +93,7 @@ def _nics(site: Site, node: Node) -> tuple[Nic, ...]:
         # No NIC fits a faulty alias, and LLDP cannot carry every text. A drift check is left to say so.
         with suppress(DrydockError, ValueError):
             heard[find_nic(node, name, nics).name] = Neighbour(name=cable.switch, port=cable.port)
-    return tuple(nic.model_copy(update={"neighbour": heard.get(nic.name)}) for nic in nics)
+    return tuple(nic.model_copy(update={"neighbour": heard.get(nic.name), "speed_mbps": 25_000}) for nic in nics)
 
 
 def _disks(node: Node, size: int) -> tuple[Disk, ...]:
@@ -112,6 +122,7 @@ def _disk(node: Node, name: str, size: int, bus_addresses: tuple[str, ...]) -> D
         wwn=f"0x5{_digest(node, f'WWN {name}').hex()[:15]}",
         model="Simulated disk",
         bus_addresses=bus_addresses,
+        health=DiskHealth(passed=True, power_on_hours=24, media_errors=0),
     )
 
 

@@ -19,6 +19,7 @@ from drydock.agent.link import DismissedError, Link
 from drydock.agent.session import OrderError, run_session
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
+from drydock.sim import repairs
 from drydock.sim.board import ENABLED, MODE, TARGET, Board
 from drydock.sim.components.catalogue import COMPONENTS
 from drydock.sim.components.component import Components
@@ -124,6 +125,17 @@ class SimulatedMachine:
                 self._power_cut.set()
                 self.running = "firmware"
             self.note(Happening.DISK_REPLACED, name)
+
+    def remove_dimm(self, slot: str | None = None) -> None:
+        """Take a memory module out, by default the last. The next boot of the ramdisk reports that."""
+        with self._lock:
+            self.hardware = repairs.without_dimm(self.hardware, slot)
+
+    def replace_board(self) -> None:
+        """Give it another UUID, serial number and MACs, and keep its disks. That leaves it off."""
+        with self._lock:
+            self.power_off()
+            self.hardware = repairs.with_new_board(self.hardware, self.vendor.usb_nic_mac)
 
     def power_on(self) -> None:
         with self._lock:
@@ -253,6 +265,8 @@ class _Boot:
         disks = [disk for _, disk in machine._paths()]
         if machine.vendor.renames_disks:
             disks.sort(key=lambda disk: (len(disk.name), disk.name))
+        if Fault.DISK_FAILING in machine.faults:
+            disks[0] = repairs.failing(disks[0])
         mode = "uefi" if self._mode == "UEFI" else "bios"
         present = {"disks": tuple(disks), "boot_mode": mode}
         return machine.hardware.model_copy(update=present).model_dump(mode="json")
