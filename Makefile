@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/pytest $(PYTEST_FLAGS)
-QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=3 --dist=worksteal
+QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=4 --dist=worksteal
 
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE

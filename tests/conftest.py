@@ -1,5 +1,6 @@
 """Fixtures for every suite, and the switches that CI sets."""
 
+import gc
 from contextlib import ExitStack
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from tests.support import postgres as postgres_support
 from tests.support.site import Site, design_of
 
-pytest_plugins = ["tests.support.skips"]
+pytest_plugins = ["tests.support.skips", "tests.support.statement_cache"]
 
 
 def pytest_addoption(parser):
@@ -17,10 +18,20 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """A run on PostgreSQL repeats only the tests that use a database."""
+    """A run on PostgreSQL leaves out what `make test` has already shown: the quick tests that use no database."""
+
+    def is_wanted(item):
+        return "new_database" in item.fixturenames or item.get_closest_marker("slow")
+
     if config.getoption("--database") == "postgresql":
-        config.hook.pytest_deselected(items=[item for item in items if "new_database" not in item.fixturenames])
-        items[:] = [item for item in items if "new_database" in item.fixturenames]
+        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+        items[:] = filter(is_wanted, items)
+
+
+def pytest_collection_finish():
+    """The modules and the tests live to the end, so the collector need not walk them again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -19,12 +19,13 @@ from tests.support.programs import free_port
 PATIENCE_SECONDS = 90
 
 
-def eventually(look, what="a condition", seconds=PATIENCE_SECONDS):
+def eventually(look, what="a condition", seconds=PATIENCE_SECONDS, longest_pause=0.03):
     """Return the first true value of `look()`."""
-    ends = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := look()):
-        assert time.monotonic() < ends, f"gave up waiting for {what}"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting for {what}"
+        time.sleep(min(0.03 + waited / 2, longest_pause))
     return value
 
 
@@ -192,7 +193,8 @@ class Site:
             task = reply.json()
             return task if task["status"] in ("complete", "terminated") else None
 
-        return eventually(finished, f"task {task_id} to end", seconds)
+        # An end cannot be missed, and asking often would take a quarter of the suite's CPU.
+        return eventually(finished, f"task {task_id} to end", seconds, longest_pause=0.3)
 
     def run(self, action, *nodes, **body):
         return self.wait(self.post(action, *nodes, **body))
