@@ -1,6 +1,7 @@
 """The command's entry point. Each subcommand is imported only when it runs, so that `--help` is quick."""
 
 import importlib
+import keyword
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ _COMMANDS = {
     "rehearse": ("rehearse", "Take a design through its whole life on a simulated rack."),
     "probe": ("probe", "Ask a design's BMCs whether their machines can be installed. Changes nothing."),
     "example": ("example", "Print an example design."),
+    "import": ("intake", "Write node documents from a sheet or from NetBox, offline."),
     "validate": ("design", "Check a design, offline."),
     "render": ("design", "Show what each node of a design will be, offline."),
     "schema": ("design", "Print the JSON Schema of design documents, for an editor."),
@@ -37,7 +39,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"drydock.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
+        module = importlib.import_module(f"drydock.cli.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

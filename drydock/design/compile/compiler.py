@@ -44,7 +44,7 @@ class Design:
 
 
 @contextmanager
-def _without_garbage_collection() -> Iterator[None]:
+def without_garbage_collection() -> Iterator[None]:
     """Pause the collector, which would take a third of the time for a large design and free almost nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -55,7 +55,7 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_without_garbage_collection()
+@without_garbage_collection()
 def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Design:
     """Compile `files`, or those of one `site` if they are a repository.
 

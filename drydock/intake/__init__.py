@@ -1,0 +1,1 @@
+"""From a sheet or NetBox to BaremetalNode documents, for a person to review and commit."""

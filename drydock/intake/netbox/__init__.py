@@ -1,0 +1,1 @@
+"""Reads devices from NetBox as rows of machines."""

@@ -1,0 +1,1 @@
+"""Reads a CSV file or a workbook as rows of machines."""
