@@ -22,3 +22,10 @@ class Metrics:
             "drydock_queue_depth", "Unfinished tasks in the database.", ["status"], registry=self.registry
         )
         self.orchestrators = Gauge("drydock_orchestrators", "Live orchestrators.", registry=self.registry)
+        self.nodes = Gauge("drydock_nodes", "Nodes that have a record.", ["state"], registry=self.registry)
+        self.webhook_backlog = Gauge(
+            "drydock_webhook_backlog", "Events that a receiver has yet to take.", ["receiver"], registry=self.registry
+        )
+        self.webhook_delay = Gauge(
+            "drydock_webhook_delay_seconds", "The age of the oldest of them.", ["receiver"], registry=self.registry
+        )

@@ -36,6 +36,8 @@ from drydock.orchestrator.guarded_oob import GuardedOob
 from drydock.orchestrator.registry import ActionRegistry
 from drydock.store.database import DatabaseSettings
 from drydock.store.store import Store
+from drydock.webhooks.receiver import configured_receivers
+from drydock.webhooks.sender import delivering
 
 LOG = logging.getLogger(__name__)
 _THREADS = {Pool.ENGINE: 4, Pool.DESIGN: 16, Pool.NODE: 16}
@@ -52,6 +54,7 @@ class Service:
         for driver in (classes.node, classes.kubernetes, *classes.oob.values(), *classes.cluster.values()):
             register(conf, driver.options)
         self._policy = Policy(conf)
+        self._receivers = configured_receivers(conf.webhooks)
         self._keystone: Authenticator | None = None
         readings = [conf]
         if self.listeners.auth == "keystone":
@@ -113,7 +116,8 @@ class Service:
         threads = {pool.value: _THREADS.get(pool, conf.driver_threads) for pool in Pool}
         pace = DispatcherSettings(threads, conf.lease_seconds, conf.poll_interval)
         dispatcher = Dispatcher(self.store, self._registry, self.parts.backend.designs.site, pace, self.parts.metrics)
-        with self.store.as_orchestrator():
+        webhooks = delivering(self.store.outbox, self._receivers, conf.lease_seconds, conf.webhooks.timeout)
+        with self.store.as_orchestrator(), webhooks:
             dispatcher.start()
             try:
                 yield
@@ -137,6 +141,7 @@ class Service:
             roots = [] if Path.cwd() == Path("/") else [Path.cwd()]
         private = [state_dir, key_file, *conf.config_file, conf.design.secrets_dir, conf.api.tls_key_file]
         private += [conf.api.tls_cert_file, "/proc"]
+        private += [conf.webhooks.secret_file and Path(conf.webhooks.secret_file).expanduser()]
         private += [f"{database.url.database}{suffix}" for suffix in ("", "-wal") if database.is_sqlite]
         files = FileAccess(
             [Path(root).expanduser().absolute() for root in roots], list(map(Path, filter(None, private)))

@@ -63,7 +63,8 @@ class LocalTokens:
             raise ConfigurationError(f"{admin_token_file} is empty: remove it, and the next start makes a new token")
 
     def principal_of(self, request: falcon.Request) -> Principal | None:
-        token = request.get_header("X-Auth-Token") or ""
+        # Prometheus sends a token as a bearer's.
+        token = request.get_header("X-Auth-Token") or (request.auth or "").removeprefix("Bearer ")
         if hmac.compare_digest(token.encode(), self._admin_token):
             return ADMIN
         record = self._tokens.find(token) if token else None

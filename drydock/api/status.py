@@ -99,11 +99,22 @@ class MetricsPage:
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self._store = store
         self._metrics = metrics
+        self._scraping = threading.Lock()
 
     @needs("health_data")
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         for status, count in self._store.reports.unfinished_by_status().items():
             self._metrics.queue_depth.labels(status).set(count)
         self._metrics.orchestrators.set(self._store.claims.live_orchestrators())
+        for state, count in self._store.nodes.count_by_state().items():
+            self._metrics.nodes.labels(state).set(count)
+        backlogs = self._store.outbox.backlogs()
         response.content_type = CONTENT_TYPE_LATEST
-        response.data = generate_latest(self._metrics.registry)
+        with self._scraping:
+            # A receiver that has been removed must not keep its last value.
+            self._metrics.webhook_backlog.clear()
+            self._metrics.webhook_delay.clear()
+            for receiver, backlog in backlogs.items():
+                self._metrics.webhook_backlog.labels(receiver).set(backlog.events)
+                self._metrics.webhook_delay.labels(receiver).set(backlog.seconds)
+            response.data = generate_latest(self._metrics.registry)

@@ -133,6 +133,16 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             "By default it is under [netboot] url.",
         ),
     ),
+    "webhooks": (
+        cfg.ListOpt("urls", default=[], secret=True, help="The http:// or https:// URLs that get every event."),
+        cfg.StrOpt(
+            "secret_file",
+            help="Holds the secret that events are signed with. With one on each line, each event has several "
+            "signatures. It is read again for every event.",
+        ),
+        cfg.StrOpt("ca_file", help="PEM certificates to trust for receivers, instead of the system's."),
+        cfg.FloatOpt("timeout", default=10, min=0.1, help="Seconds that a receiver has to answer."),
+    ),
     "plugins": (
         cfg.StrOpt("node_driver", help="By default maas if [maasdriver] maas_api_url is set, and otherwise netboot."),
         cfg.MultiStrOpt("oob_driver", help="The OOB drivers to load. By default, every one that is installed."),

@@ -6,6 +6,7 @@ from typing import Any
 
 from drydock.objects.boot_actions import Signal
 from drydock.objects.clusters import ClusterEffect
+from drydock.objects.events.kinds import Event
 from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.machines import ImageRef, NodeRecord, PowerState
 from drydock.objects.power import PowerRequest
@@ -50,6 +51,13 @@ class Announce:
 
     event: str
     """Such as "adopted"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Publish:
+    """Queue an event for the webhooks' receivers."""
+
+    event: Event
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +153,7 @@ Effect = (
     | SavePower
     | SaveHardware
     | Announce
+    | Publish
     | SaveBuildData
     | OpenMailbox
     | SendOrder

@@ -12,6 +12,7 @@ from drydock.objects.errors import ConfigurationError
 from drydock.store.database import Database, DatabaseSettings
 from drydock.store.queue.claims import Claims
 from drydock.store.queue.listener import relay_announcements
+from drydock.store.queue.outbox import Outbox
 from drydock.store.queue.overview import Overview
 from drydock.store.queue.reports import Reports
 from drydock.store.queue.settlements import Settlements
@@ -51,6 +52,7 @@ class Store:
         self.overview = Overview(self.database)
         self.claims = Claims(self.database, cipher, cap)
         self.settlements = Settlements(self.database, cipher, cap)
+        self.outbox = Outbox(self.database)
         self.designs = Designs(self.database, cipher)
         self.plans = Plans(self.database, cipher)
         self.clusters = Clusters(self.database, cipher)

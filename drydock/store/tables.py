@@ -239,6 +239,24 @@ orchestrators = sa.Table(
     _required("alive_until", sa.Double),
 )
 
+outbox = sa.Table(
+    "drydock_outbox",
+    metadata,
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),  # With no gaps.
+    _required("id", Text),
+    _required("time", sa.Double),
+    _required("body", Text),  # As it is sent, so a repeat is the same to the byte.
+)
+
+receivers = sa.Table(
+    "drydock_receivers",
+    metadata,
+    sa.Column("name", Text, primary_key=True),  # Its URL may hold a secret, and is not stored.
+    _required("delivered", sa.BigInteger),  # The number of the last event that it took.
+    sa.Column("holder", Text),
+    _required("lease_until", sa.Double),
+)
+
 tokens = sa.Table(
     "drydock_tokens",
     metadata,

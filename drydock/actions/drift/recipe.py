@@ -11,8 +11,9 @@ from drydock.drivers.binding import WrongMachineError, confirm_machine
 from drydock.drivers.kubernetes.interface import NodeReader
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
-from drydock.objects.effects import Effect, SaveBuildData, Say
+from drydock.objects.effects import Effect, Publish, SaveBuildData, Say
 from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
+from drydock.objects.events.kinds import node_drifted
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.progress import Key, Namespace
 
@@ -85,6 +86,8 @@ def _report(context: StepContext) -> Outcome:
         for finding in _FINDINGS.of(context)
     ]
     effects: list[Effect] = [SaveBuildData("drift", "application/json", content), *said]
+    if findings := _FINDINGS.of(context):
+        effects.append(Publish(node_drifted(context.node.name, context.task.parent_id, findings)))
     return Failed("; ".join(_FAULTS.of(context)), effects=effects) if _FAULTS.of(context) else Done(effects=effects)
 
 

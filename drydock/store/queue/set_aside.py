@@ -8,6 +8,7 @@ from drydock.objects.tasks import ResultStatus, TaskStatus
 from drydock.store.database import Transaction
 from drydock.store.queue.admission import FREED, UNFINISHED, Scheduler
 from drydock.store.queue.journal import Journal
+from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
 from drydock.store.tables import mailboxes, tasks
 
@@ -18,6 +19,7 @@ def set_aside(transaction: Transaction, unreadable: Sequence[tuple[Row, str]], c
     """Mark each row with its reason, unless it has changed since it was read. End those that are cancelled."""
     journal = Journal(transaction)
     scheduler = Scheduler(transaction, journal, cap)
+    ended_roots = []
     for row, reason in unreadable:
         unchanged = tasks.update().where(tasks.c.seq == row.seq, tasks.c.due_at == row.due_at)
         if not transaction.execute(unchanged.values(set_aside=reason, lease=None)).rowcount:
@@ -32,7 +34,9 @@ def set_aside(transaction: Transaction, unreadable: Sequence[tuple[Row, str]], c
             scheduler.tell_task_and_parent(row.id, row.parent_id, row.node_name, f"Ended with no clean-up: {reason}")
             scheduler.hand_over([row.node_name] if row.node_name else [])
             scheduler.wake_idle_parents([row.parent_id] if row.parent_id else [])
+            ended_roots += [] if row.parent_id else [row.id]
     journal.flush()
+    publish(transaction, ended=ended_roots)
 
 
 def _has_unfinished_subtasks(transaction: Transaction, row: Row) -> bool:

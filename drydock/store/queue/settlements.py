@@ -7,6 +7,7 @@ from typing import Any, assert_never
 import sqlalchemy as sa
 
 from drydock.objects import clusters, effects
+from drydock.objects.events.kinds import Event, node_state_changed
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.tasks import Caller, ResultStatus, Task, TaskStatus
 from drydock.objects.work import Charge, Continue, End, Settlement, Transition
@@ -15,6 +16,7 @@ from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import FREED, Scheduler
 from drydock.store.queue.journal import Journal
+from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import apply_to_cluster, membership_conflict
 from drydock.store.records.designs import save_design
@@ -87,6 +89,7 @@ class _Batch:
         self._ended_tasks: list[tuple[Task, Row]] = []
         self._charges: Counter[Charge] = Counter()
         self._closed_mailboxes: list[dict[str, str]] = []
+        self._events: list[Event] = []
 
     def add(self, settlement: Settlement, row: Row) -> None:
         claim, transition = settlement.claim, settlement.transition
@@ -131,6 +134,7 @@ class _Batch:
         self._scheduler.wake_idle_parents({task.parent_id for task, _ in self._ended_tasks if task.parent_id})
         self._records.flush()
         self._journal.flush()
+        publish(self._transaction, self._events, [task.id for task, _ in self._ended_tasks if task.parent_id is None])
 
     def _is_overtaken(self, settlement: Settlement, row: Row) -> bool:
         """Whether a cancel, or a lock that would have stopped its order, came while the step ran."""
@@ -172,6 +176,8 @@ class _Batch:
             self._journal.add(task.id, task.node_name, f"Warning: {undeclared}. The driver's word was taken.")
         if is_new_work(before, record):
             self._execute(_UPDATE, {"sequence": task.sequence, "changed_node": True})
+        if (state := before.state if before else None) is not record.state:
+            self._events.append(node_state_changed(record.name, state, record.state, task.parent_id or task.id))
         self._records.save(before, record)
 
     def _save_power(self, name: str, record: NodeRecord | None, seen: effects.SavePower) -> None:
@@ -197,6 +203,8 @@ class _Batch:
                 self._journal.add_event(
                     task.id, task.node_name or "", event, formats.CALLER.salvage(caller, Caller()).user
                 )
+            case effects.Publish(published):
+                self._events.append(published)
             case effects.SaveBuildData(generator, data_format, content):
                 data = {"generator": generator, "data_format": data_format, "content": content}
                 self._execute(_SAVE_BUILD_DATA, own | data | {"collected": self._transaction.now})

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import ConflictError, NotFoundError
+from drydock.objects.events.kinds import node_state_changed
 from drydock.objects.identity import Identity
 from drydock.objects.life_cycle import is_transition
 from drydock.objects.machines import NodeRecord, NodeStanding, NodeState
@@ -14,6 +15,7 @@ from drydock.objects.tasks import BuildData
 from drydock.store import formats
 from drydock.store.database import Database, Transaction, batches
 from drydock.store.queue.journal import announce
+from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import lose_member
 from drydock.store.records.locks import locks_of
@@ -49,6 +51,14 @@ class Nodes:
         with self._database.glance() as connection:
             return set(connection.scalars(sa.select(nodes.c.name).where(nodes.c.state == NodeState.DEPLOYED)))
 
+    def count_by_state(self) -> dict[NodeState, int]:
+        """Return a count for every state, even if it is 0."""
+        counts = dict.fromkeys(NodeState, 0)
+        with self._database.glance() as connection:
+            for state, count in connection.execute(sa.select(nodes.c.state, sa.func.count()).group_by(nodes.c.state)):
+                counts[NodeState(state) if state in counts else NodeState.UNKNOWN] += count
+        return counts
+
     def get(self, name: str) -> NodeRecord:
         with self._database.read() as connection:
             row = connection.execute(_RECORD, {"node": name}).first()
@@ -80,8 +90,10 @@ class Nodes:
                 raise ConflictError(f"Node {name} is held by task {holder}: cancel that, or wait for its end")
             if lock := locks_of(transaction.connection, [name]).get(name):
                 raise ConflictError(f"Node {name} is {lock}. Unlock it first")
-            if not transaction.execute(nodes.delete().where(nodes.c.name == name)).rowcount:
+            if (row := transaction.execute(_RECORD, {"node": name}).first()) is None:
                 raise NotFoundError(f"Node {name} is not known")
+            transaction.execute(nodes.delete().where(nodes.c.name == name))
+            publish(transaction, [node_state_changed(name, record_from(row).state, None, None)])
             for table in (identifiers, signals, ramdisks, hardware_readings):
                 transaction.execute(table.delete().where(table.c.node_name == name))
             lose_member(transaction, name)

@@ -9,6 +9,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_hardware_readings()
+    _add_webhooks()
 
 
 def _add_hardware_readings() -> None:
@@ -17,4 +18,23 @@ def _add_hardware_readings() -> None:
         sa.Column("node_name", sa.Text, nullable=False),
         sa.Column("reading", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("node_name", name="drydock_hardware_readings_pk"),
+    )
+
+
+def _add_webhooks() -> None:
+    op.create_table(
+        "drydock_outbox",
+        sa.Column("number", sa.BigInteger, nullable=False, autoincrement=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("number", name="drydock_outbox_pk"),
+    )
+    op.create_table(
+        "drydock_receivers",
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("delivered", sa.BigInteger, nullable=False),
+        sa.Column("holder", sa.Text),
+        sa.Column("lease_until", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="drydock_receivers_pk"),
     )

@@ -1,0 +1,1 @@
+"""Sends the stored events to the receivers in `[webhooks] urls`."""
