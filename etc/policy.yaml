@@ -70,6 +70,10 @@
 # Run destroy_nodes. Erase nodes' disks.
 #"physical_provisioner:destroy_nodes": "role:admin"
 
+# Run inspect_nodes. Take nodes' inventories anew, and return the
+# deployed ones to service.
+#"physical_provisioner:inspect_nodes": "role:admin"
+
 # Run power_off_nodes. Cut nodes' power.
 #"physical_provisioner:power_off_nodes": "role:admin"
 
@@ -91,8 +95,15 @@
 # Run relabel_nodes. Set nodes' labels in Kubernetes.
 #"physical_provisioner:relabel_nodes": "role:admin"
 
+# Run rescue_nodes. Boot nodes into the ramdisk, for a person to log
+# in and repair them.
+#"physical_provisioner:rescue_nodes": "role:admin"
+
 # Run rotate_cluster_certs. Renew a cluster's certificates or keys.
 #"physical_provisioner:rotate_cluster_certs": "role:admin"
+
+# Run unrescue_nodes. Return rescued nodes to their systems.
+#"physical_provisioner:unrescue_nodes": "role:admin"
 
 # Run upgrade_cluster. Bring a cluster to its template's version.
 #"physical_provisioner:upgrade_cluster": "role:admin"

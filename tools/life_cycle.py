@@ -13,15 +13,16 @@ _END = "<!-- End of the generated part. -->\n"
 
 Sources = frozenset[NodeState | None]
 _KNOWN = frozenset(NodeState) - {NodeState.UNKNOWN}
+_OUT_OF_RESCUE = _KNOWN - {NodeState.RESCUE}
 _INSTALLED = frozenset(state for state in _KNOWN if state.meaning.is_installed)
 # With an arrow from each source, the diagram would have over sixty.
 _GROUPS: dict[Sources, str] = {
     frozenset({None}): "no record",
-    _KNOWN: "any state",
+    _OUT_OF_RESCUE: "any state",
     _INSTALLED: "any installed state",
     frozenset(state for state in _KNOWN if state.meaning.is_inspected): "any inspected state",
-    _KNOWN - _INSTALLED | {None}: "no record, or any state<br>that is not installed",
-    _KNOWN - {NodeState.DEPLOYED} | {None}: "no record, or<br>any other state",
+    _OUT_OF_RESCUE - _INSTALLED | {None}: "no record, or any state<br>that is not installed",
+    _OUT_OF_RESCUE - {NodeState.DEPLOYED} | {None}: "no record, or<br>any other state",
 }
 
 
@@ -36,10 +37,13 @@ def _diagram() -> Iterator[str]:
     boxes: dict[Sources, str] = {frozenset({state}): state.name for state in NodeState if state in _KNOWN}
     yield from (f"{name}[{state}]" for (state,), name in boxes.items())
     for change in TRANSITIONS:
+        if change.event == "unrescue":
+            continue
         if change.sources not in boxes:
             boxes[change.sources] = name = f"group{len(boxes) - len(_KNOWN)}"
             yield f'{name}("{_GROUPS.get(change.sources) or _listed(change.sources)}"):::group'
         yield f"{boxes[change.sources]} -->|{change.event}| {change.target.name}"
+    yield 'RESCUE -->|unrescue| former("the state that it had"):::group'
     yield "classDef group fill:none,stroke-dasharray:4"
 
 

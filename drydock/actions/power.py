@@ -10,9 +10,10 @@ from drydock.drivers.power import power_step, reach_power, settle_power, still_s
 from drydock.drivers.steps import PAST_RETURN, Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.machines import PowerState
-from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.progress import Namespace
 from drydock.objects.tasks import Disruption
+from drydock.orchestrator.gate import if_reserved
 from drydock.orchestrator.guarded_oob import MACHINE
 
 _WAS_ON = Namespace("power").key("was_on", False)
@@ -25,6 +26,9 @@ def _switching(*states: PowerState) -> Callable[[ActionServices], Recipe]:
         oob = services.oob
 
         def interrogate(context: StepContext) -> Outcome:
+            # The gate lets a power-on pass, and that would start the disks' system.
+            if PowerState.ON in states and (why := if_reserved(context)):
+                return Failed(why)
             identity = confirm_machine(context, oob, services.owners)
             if context.record is None:
                 confirm_boot_mac(context.node, identity)

@@ -79,7 +79,7 @@ class Link:
             polls += 1
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:
-        """`kind` is progress, done or failed in the ramdisk, and booted or boot_failed in the installed system."""
+        """`kind` is ssh, progress, done or failed in the ramdisk, and booted or boot_failed in the new system."""
         self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:]})
 
     def begin_writing(self, message: str) -> None:

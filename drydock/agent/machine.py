@@ -1,11 +1,11 @@
 """The real machine, as a session sees it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from drydock.agent import apt, boot_loader, clock, disks, firmware, hardware, image, lldp, system
+from drydock.agent import apt, boot_loader, clock, disks, firmware, hardware, image, lldp, rescue, system
 from drydock.agent.block import multipath, preflight
 from drydock.agent.checks import components
 from drydock.agent.checks.network import check_network
@@ -95,6 +95,13 @@ class RealMachine:
             disks.check_every_path_is_blank(shell, order["disks"])
         return shell.log
 
+    def open_ssh(self, keys: list[str]) -> str:
+        return f"{self._uplink['boot_ip']} {rescue.open_ssh(self._shell, keys)}"
+
+    def rescue(self) -> str:
+        rescue.await_repairs()
+        return self._shell.log
+
     @contextmanager
     def _working(self, order: Order, link: Link) -> Iterator[Callable[[str], None]]:
         """Each report of progress also asks whether the task still wants this: if not, it raises DismissedError."""
@@ -109,14 +116,9 @@ class RealMachine:
         except (OrderError, OSError) as error:
             print(f"drydock: {error}")
             if keys := order.get("rescue_keys"):
-                _admit_rescuers(self._shell, keys)
+                with suppress(OrderError):
+                    self.open_ssh(keys)
             raise OrderError(str(error), self._shell.log) from error
-
-
-def _admit_rescuers(shell: Shell, keys: list[str]) -> None:
-    Path("/root/.ssh").mkdir(mode=0o700, exist_ok=True)
-    Path("/root/.ssh/authorized_keys").write_text("".join(f"{key}\n" for key in keys))
-    shell.run("sh", "-c", "mkdir -p /etc/dropbear && dropbear -R -s >/dev/null 2>&1", check=False)
 
 
 def _add_packages(target: Target, order: InstallOrder, link: Link, progress: Callable[[str], None]) -> None:

@@ -9,8 +9,10 @@ from typing import Any, Literal, TypedDict
 
 FIRST_VERSION = 1
 """The version of a hello or an order that names none."""
-VERSION = 1
+VERSION = 2
 """The newest version of order that this agent carries out."""
+RESCUE_VERSION = 2
+"""The first version that has the order to rescue."""
 ASKS_FIRST = "asks_first"
 """The ability to ask the service just before the first write to a disk."""
 LINGERS = "lingers"
@@ -21,7 +23,11 @@ KNOWS_PATHS = "knows_paths"
 """The ability to set a system up for a disk that it reaches over several paths."""
 CHECKS_FIRST = "checks_first"
 """The ability to set the clock, and to check an install's links, addresses and packages before the first write."""
-ABILITIES = (ASKS_FIRST, LINGERS, ERASES_COPIES, KNOWS_PATHS, CHECKS_FIRST)
+SERVES_SSH = "serves_ssh"
+"""The ability to let an order's `ssh_keys` log in while it is carried out."""
+READS_COMPONENTS = "reads_components"
+"""The ability to report DIMMs, PCI devices, link speeds and drives' health."""
+ABILITIES = (ASKS_FIRST, LINGERS, ERASES_COPIES, KNOWS_PATHS, CHECKS_FIRST, SERVES_SSH, READS_COMPONENTS)
 
 
 class Hello(TypedDict):
@@ -157,6 +163,8 @@ class Terms(TypedDict):
     """Whether the service counts on the agent to ask before its first write."""
     rescue_keys: list[str]
     """SSH keys that may log in to the ramdisk if the order fails."""
+    ssh_keys: list[str]
+    """SSH keys that may log in to the ramdisk as soon as it has the order."""
 
 
 class InstallOrder(Terms, SystemSettings):
@@ -189,7 +197,13 @@ class EraseOrder(Terms):
     disks: list[Disk]
 
 
-Order = InstallOrder | EraseOrder
+class RescueOrder(Terms):
+    """An order to let the `ssh_keys` in, and to leave the disks to whoever logs in."""
+
+    kind: Literal["rescue"]
+
+
+Order = InstallOrder | EraseOrder | RescueOrder
 
 
 def array_size(level: int, count: int, each: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from drydock.agent.link import DismissedError, Link
-from drydock.agent.orders import FIRST_VERSION, VERSION, EraseOrder, InstallOrder, too_old
+from drydock.agent.orders import FIRST_VERSION, VERSION, EraseOrder, InstallOrder, Order, too_old
 
 
 class OrderError(Exception):
@@ -30,6 +30,12 @@ class Machine(Protocol):
     def erase(self, order: EraseOrder, link: Link) -> str:
         """Erase `order["disks"]` and return the log."""
 
+    def open_ssh(self, keys: list[str]) -> str:
+        """Let these keys log in as root. Return the address and the host key, as a line of known_hosts."""
+
+    def rescue(self) -> str:
+        """Get ready for a person's repairs, and return the log."""
+
 
 def run_session(machine: Machine, link: Link) -> None:
     """Raises DismissedError if the service has no use for the machine."""
@@ -38,10 +44,13 @@ def run_session(machine: Machine, link: Link) -> None:
     try:
         if (needed := order.get("version", FIRST_VERSION)) > VERSION:
             raise OrderError(too_old(needed, VERSION))
+        _offer_ssh(machine, order, link)
         if order["kind"] == "install":
             log = machine.install(order, link)
         elif order["kind"] == "erase":
             log = machine.erase(order, link)
+        elif order["kind"] == "rescue":
+            log = machine.rescue()
         else:
             raise OrderError(f"this ramdisk does not know the order {order['kind']!r}: build a new one")
     except DismissedError:
@@ -52,3 +61,14 @@ def run_session(machine: Machine, link: Link) -> None:
         link.report("failed", f"the agent crashed: {error!r}", traceback.format_exc())
     else:
         link.report("done", "\n".join(link.warnings), log)
+
+
+def _offer_ssh(machine: Machine, order: Order, link: Link) -> None:
+    """Only a rescue fails for want of a login."""
+    try:
+        if keys := order.get("ssh_keys"):
+            link.report("ssh", machine.open_ssh(keys))
+    except OrderError as error:
+        if order["kind"] == "rescue":
+            raise
+        link.warnings.append(f"SSH could not be started in the ramdisk: {error}")

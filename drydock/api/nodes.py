@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from drydock.api import params
 from drydock.api.access import caller_of, needs
 from drydock.api.errors import ApiError
-from drydock.api.views import build_data_view, lock_view, timestamp
+from drydock.api.views import build_data_view, lock_view, rescue_view, timestamp
 from drydock.bodies import read_model
 from drydock.design.cache import DesignCache
 from drydock.drivers.node.interface import NodeDriver
@@ -120,6 +120,7 @@ class OneNode(_Resource):
         stored = self._store.nodes.get(name)
         record = stored.model_dump(mode="json", exclude=hidden)
         record["shared_identifiers"] = stored.describe(stored.shared_identifiers) or None
+        record["rescue"] = stored.rescue and rescue_view(stored.rescue, self._store.mailboxes.ramdisk_of(name))
         history = [
             {
                 "task_id": task.id,

@@ -216,6 +216,16 @@ schemas:
       inventory: {type: [object, 'null']}
       image: {type: [object, 'null'], properties: {name: {type: string}, sha256: {type: string}}}
       lock: *lock
+      rescue:
+        type: [object, 'null']
+        description: Set while the node is in rescue mode.
+        properties:
+          former_state: {type: string}
+          since: {type: string}
+          address: *text
+          host_key: *text
+          fingerprint: *text
+          is_up: {type: boolean, description: Whether that ramdisk has called within the last minute.}
       history: {type: array, items: {type: object}, description: Newest first.}
   Token:
     type: object

@@ -1,15 +1,19 @@
 """The JSON forms of tasks and build data."""
 
+import time
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from drydock.objects.machines import NodeLock
+from drydock.objects.machines import NodeLock, Rescue
+from drydock.objects.mail import Ramdisk
 from drydock.objects.tasks import BuildData, Message, ResultStatus, Run, Task, TaskReport, TaskStatus
 
 PREFIX = "/api/v1.0"
 # The first release answered with no link for this one, and its replies may gain keys but not items.
 _WITHOUT_LINK = ("join_node",)
+# The agent calls every two seconds. The rest is for a restart of the service.
+_SILENT_SECONDS = 60
 
 
 def timestamp(seconds: float | None, zone: str = "") -> str | None:
@@ -59,6 +63,19 @@ def intent_view(task: Task) -> dict[str, Any]:
 
 def lock_view(lock: NodeLock | None) -> dict[str, Any] | None:
     return {"reason": lock.reason, "locked_by": lock.user, "locked_at": timestamp(lock.since)} if lock else None
+
+
+def rescue_view(rescue: Rescue, boot: Ramdisk | None) -> dict[str, Any]:
+    """There is a `boot` until a task sees that the machine is off."""
+    login = rescue.login if boot else None
+    return {
+        "former_state": rescue.former_state,
+        "since": timestamp(rescue.since),
+        "address": login and login.address,
+        "host_key": login and login.host_key,
+        "fingerprint": login and login.fingerprint,
+        "is_up": bool(login and boot and time.time() < boot.last_seen + _SILENT_SECONDS),
+    }
 
 
 def result_view(report: TaskReport, root_url: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import click
 import yaml
 
 from drydock.cli.connection import design_ref_of, with_client
+from drydock.cli.nodes import repairs
 from drydock.cli.nodes.inventory import inventory_fields
 from drydock.cli.options import json_option, site_option
 from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
@@ -30,7 +31,7 @@ _HISTORY_SHOWN = 10
 _design_option = click.option("--design-ref", "-d", "design", required=True, metavar="DESIGN", help="The design.")
 
 
-@click.group()
+@click.group(commands=list(repairs.COMMANDS))
 def node() -> None:
     """Look at nodes, and act on single ones."""
 
@@ -65,6 +66,7 @@ def show(client: DrydockClient, name: str, as_json: bool) -> None:
     fields = [("Node", name), ("State", record["state"]), ("Power", record["power"]), ("BMC", record["bmc"])]
     image = record.get("image")
     fields += [("Lock", _lock_of(record)), ("Image", image and describe_image(image["name"], image["sha256"]))]
+    fields += repairs.rescue_fields(record.get("rescue"))
     fields += [("UUID", identity["uuid"]), ("Serial", identity["serial"])]
     fields += [("Not unique", shared)] if (shared := record.get("shared_identifiers")) else []
     print_fields([*fields, *(inventory_fields(inventory) if inventory else ())])

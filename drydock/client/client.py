@@ -145,6 +145,18 @@ class DrydockClient:
     def unlock_node(self, nodename: str) -> None:
         _checked(self.session.delete(_path("nodes", nodename, "lock")))
 
+    def inspect_nodes(self, design_ref: str, names: Iterable[str], **options: Any) -> Task:
+        """Take the nodes' inventories anew. That reboots them. `options` are as for `create_task`."""
+        return self.create_task(design_ref, "inspect_nodes", select_nodes(names), **options)
+
+    def rescue_nodes(self, design_ref: str, names: Iterable[str], **options: Any) -> Task:
+        """Boot the nodes into the ramdisk. Once the task has ended, `get_node` has each one's login under `rescue`."""
+        return self.create_task(design_ref, "rescue_nodes", select_nodes(names), **options)
+
+    def unrescue_nodes(self, design_ref: str, names: Iterable[str], **options: Any) -> Task:
+        """Return the nodes to their systems, or with `leave_off=True` just end their rescue."""
+        return self.create_task(design_ref, "unrescue_nodes", select_nodes(names), **options)
+
     def get_node_build_data(self, nodename: str, latest: bool = True) -> list[Json]:
         return self._list(_path("nodes", nodename, "builddata"), latest=_flag(latest))
 

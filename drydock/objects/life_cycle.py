@@ -19,6 +19,7 @@ class NodeState(StrEnum):
     ERASING = "Disk erasing"
     FAILED_ERASING = "Failed disk erasing"
     ERASED = "Erased"
+    RESCUE = "Rescue mode"
     UNKNOWN = "Unknown"
     """Stands for a stored state that this release does not have. It is never written."""
 
@@ -40,6 +41,10 @@ class Meaning:
     """Whether a plan may offer to overwrite it although its design has not changed."""
     on_failure: NodeState | None = None
     """For a state that lasts only while a task works on the node: the state after that task fails."""
+    reserved_for: tuple[str, ...] = ()
+    """If there are any: the only subtasks that may switch or change the node."""
+    way_out: str = ""
+    """What the others are told."""
 
 
 _S = NodeState
@@ -57,6 +62,11 @@ MEANINGS: Mapping[NodeState, Meaning] = {
     _S.ERASING: Meaning("being erased", is_inspected=True, may_be_wiped=True, on_failure=_S.FAILED_ERASING),
     _S.FAILED_ERASING: Meaning("the erasure did not finish", is_inspected=True, may_be_wiped=True),
     _S.ERASED: Meaning("erased, and left off", is_inspected=True, may_be_wiped=True),
+    _S.RESCUE: Meaning(
+        "in rescue mode, where its disks are left to a person",
+        reserved_for=("rescue_node", "unrescue_node", "power_off_node"),
+        way_out="`drydock node unrescue` ends that, and `drydock node rescue` starts the ramdisk again if it is down",
+    ),
     _S.UNKNOWN: Meaning("a later release stored a state that this one does not have"),
 }
 
@@ -73,7 +83,8 @@ _KNOWN: frozenset[NodeState | None] = frozenset(NodeState) - {_S.UNKNOWN}
 _INSTALLED: frozenset[NodeState | None] = frozenset(state for state in NodeState if state.meaning.is_installed)
 _INSPECTED: frozenset[NodeState | None] = frozenset(state for state in NodeState if state.meaning.is_inspected)
 _WRITING: frozenset[NodeState | None] = frozenset({_S.DEPLOYING, _S.FAILED_DEPLOYMENT, _S.ERASING, _S.FAILED_ERASING})
-_NOT_INSTALLED = (_KNOWN - _INSTALLED) | {None}
+_OUT_OF_RESCUE = _KNOWN - {_S.RESCUE}
+_NOT_INSTALLED = (_OUT_OF_RESCUE - _INSTALLED) | {None}
 
 TRANSITIONS = (
     StateChange("bind", frozenset({None}), _S.NEW),
@@ -84,9 +95,15 @@ TRANSITIONS = (
     StateChange("installed", frozenset({_S.DEPLOYING}), _S.DEPLOYED),
     StateChange("a boot action fails", frozenset({_S.DEPLOYING}), _S.FAILED_BOOT_ACTIONS),
     StateChange("adopt", _NOT_INSTALLED | {_S.FAILED_BOOT_ACTIONS}, _S.DEPLOYED),
-    StateChange("destroy", _KNOWN, _S.ERASING),
+    StateChange("destroy", _OUT_OF_RESCUE, _S.ERASING),
     StateChange("erased", frozenset({_S.ERASING}), _S.ERASED),
     StateChange("released in MAAS", _INSTALLED, _S.NEW),
+    StateChange("rescue", _OUT_OF_RESCUE, _S.RESCUE),
+    *(
+        StateChange("unrescue", frozenset({_S.RESCUE}), state)
+        for state in NodeState
+        if state in _OUT_OF_RESCUE and not state.meaning.on_failure
+    ),
     *(StateChange("stopped before any write", _WRITING, state) for state in NodeState if state.meaning.is_installed),
     *(
         StateChange("fails", frozenset({state}), failed)

@@ -1,5 +1,7 @@
 """What is known about physical machines, as opposed to what a design wants of them."""
 
+import base64
+import hashlib
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -186,6 +188,39 @@ class Labelling(BaseModel):
     rack: str | None
 
 
+class Login(BaseModel):
+    """Where root can log in to one boot of the ramdisk."""
+
+    model_config = ConfigDict(frozen=True)
+
+    address: str
+    host_key: str
+
+    @property
+    def fingerprint(self) -> str:
+        """As ssh shows it at the first connection."""
+        digest = hashlib.sha256(base64.b64decode(self.host_key.split()[1])).digest()
+        return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"
+
+    def __str__(self) -> str:
+        return f"ssh root@{self.address} (host key {self.host_key}, fingerprint {self.fingerprint})"
+
+
+class Rescue(BaseModel):
+    """A node's stay in rescue mode, and what it takes to put the node back as it was."""
+
+    model_config = ConfigDict(frozen=True)
+
+    former_state: NodeState
+    had_system: bool
+    """Whether it was installed, or ran somebody's system. If not, it is left off afterwards."""
+    boot_mode: BootMode | None
+    """The mode to ask its BMC for. None keeps the present one."""
+    since: float
+    login: Login | None
+    """None from the moment that a task sets about stopping that ramdisk."""
+
+
 class NodeStanding(BaseModel):
     """The part of a NodeRecord that is quick to read for a whole site."""
 
@@ -227,6 +262,7 @@ class NodeRecord(NodeStanding):
     """What was last installed on it, where the node driver knows its images by digest."""
     serial: str | None = None
     """The design's `metadata.serial`, as `boot_mac` is the design's."""
+    rescue: Rescue | None = None
     shared_identifiers: frozenset[str] = Field(default=frozenset(), exclude=True)
     """Those of `identifiers` that another machine has too. The store keeps them, and ignores a step's changes."""
 

@@ -25,9 +25,20 @@ def lock_refusal(name: str | None, lock: NodeLock | None) -> str | None:
 
 def if_barred(context: StepContext) -> str | None:
     """Return why the node must not be disrupted, if it must not."""
-    if context.record and context.record.state is NodeState.UNKNOWN:
-        return _UNKNOWN_STATE
-    return refusal_of(context.node, context.lock)
+    return _refusal_by_state(context) or refusal_of(context.node, context.lock)
+
+
+def if_reserved(context: StepContext) -> str | None:
+    """Return the refusal, if the node's state keeps it for other actions than the task's."""
+    meaning = context.record.state.meaning if context.record else None
+    if meaning and meaning.reserved_for and context.task.action not in meaning.reserved_for:
+        return f"refused: the node is {meaning.summary}. {meaning.way_out}"
+    return None
+
+
+def _refusal_by_state(context: StepContext) -> str | None:
+    is_unknown = context.record and context.record.state is NodeState.UNKNOWN
+    return _UNKNOWN_STATE if is_unknown else if_reserved(context)
 
 
 def is_stoppable(context: StepContext) -> bool:
@@ -46,7 +57,7 @@ def through_gate(step: Step, context: StepContext, disruption: Disruption) -> Ou
         if only_looks or not any(_orders_a_write(context, effect) for effect in outcome.effects):
             return outcome
         return replace(outcome, progress={**outcome.progress, **PAST_RETURN.to(True)})
-    if disruption is Disruption.ALWAYS or not only_looks or why == _UNKNOWN_STATE:
+    if disruption is Disruption.ALWAYS or not only_looks or _refusal_by_state(context):
         return Failed(why)
     return _if_nothing_to_do(step, context, why)
 

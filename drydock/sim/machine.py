@@ -74,6 +74,8 @@ class SimulatedMachine:
         """Counted when the first byte is written, like `erases`, so a broken-off install counts."""
         self.erases = 0
         self.orders: list[Mapping[str, Any]] = []
+        self.ramdisk_keys: list[str] = []
+        """The SSH keys that its ramdisk was last told to let in. Nothing listens."""
         self.log: list[Entry] = []
         self._api_url = api_url
         self._foreign_disks: set[str] = set()
@@ -298,6 +300,14 @@ class _Boot:
             machine._numbering = None
             machine.note(Happening.ERASED)
         return f"Simulated erasing {', '.join(sorted(disks))}."
+
+    def open_ssh(self, keys: list[str]) -> str:
+        with self._powered() as machine:
+            machine.ramdisk_keys = list(keys)
+            return repairs.made_up_login(machine.hardware, machine.boots)
+
+    def rescue(self) -> str:
+        return "Simulated a rescue."
 
     @contextmanager
     def _powered(self) -> Iterator[SimulatedMachine]:

@@ -1,5 +1,6 @@
-"""What wear and a technician do to a simulated machine's parts."""
+"""What wear and a technician do to a simulated machine, and what the technician sees of it."""
 
+import base64
 import hashlib
 import uuid
 
@@ -35,3 +36,10 @@ def with_new_board(hardware: Inventory, usb_nic_mac: str | None) -> Inventory:
 
 def failing(disk: Disk) -> Disk:
     return disk.model_copy(update={"health": DiskHealth(passed=False, power_on_hours=43_800, media_errors=1208)})
+
+
+def made_up_login(hardware: Inventory, boot: int) -> str:
+    """Return a line of known_hosts, with a new key at each boot. The address is one for documentation (RFC 5737)."""
+    key = b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + hashlib.sha256(f"{hardware.uuid} {boot}".encode()).digest()
+    host = 1 + hashlib.sha256(f"{hardware.uuid}".encode()).digest()[0] % 254
+    return f"203.0.113.{host} ssh-ed25519 {base64.b64encode(key).decode()}"

@@ -138,6 +138,8 @@ class Converger:
             return f"belongs to cluster {owner}"
         if lock := self._locks.get(node.name):
             return f"is {lock}"
+        if state and state.meaning.reserved_for:
+            return f"is {state.meaning.summary}"
         if record and state is NodeState.DEPLOYED and record.outfit == self._configs[group.name]:
             return None
         if node.protected:

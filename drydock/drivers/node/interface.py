@@ -25,6 +25,9 @@ class Mailroom(Protocol):
     def is_expected(self, node_name: str) -> bool:
         """Whether a task waits for the node to boot, and no machine has answered yet."""
 
+    def expected_by(self, node_name: str) -> str | None:
+        """Return the action of the subtask that has the node's mailbox."""
+
     def expected_without_identifiers(self) -> list[NodeRecord]:
         """Return the expected nodes whose machine can be known only by its BMC's address."""
 

@@ -26,6 +26,7 @@ _TURNED_AWAY_SECONDS = 1800
 _BOX = sa.select(*mailboxes.c["node_name", "task_id", "token_hash", "inbox"])
 _BY_NODE = _BOX.where(mailboxes.c.node_name == sa.bindparam("node"))
 _BY_TOKEN = _BOX.where(mailboxes.c.token_hash == sa.bindparam("hash"))
+_ACTION = _BY_NODE.with_only_columns(tasks.c.action).where(tasks.c.id == mailboxes.c.task_id)
 _ORDER = sa.select(mailboxes.c.sealed_order).where(mailboxes.c.token_hash == sa.bindparam("hash"))
 _EXPECTED = RECORDS.where(nodes.c.name.in_(sa.select(mailboxes.c.node_name).where(mailboxes.c.token_hash.is_(None))))
 _IDENTIFIED = sa.exists().where(identifiers.c.node_name == nodes.c.name)
@@ -51,6 +52,10 @@ class Mailboxes:
         with self._database.glance() as connection:
             box = connection.execute(_BY_NODE, {"node": node_name}).first()
         return box is not None and box.token_hash is None
+
+    def expected_by(self, node_name: str) -> str | None:
+        with self._database.glance() as connection:
+            return connection.execute(_ACTION, {"node": node_name}).scalar()
 
     def expected_without_identifiers(self) -> list[NodeRecord]:
         with self._database.glance() as connection:

@@ -3,7 +3,13 @@
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.guards import INSTALLED_MODE, TAKEN_OVER, WAS_SERVING
 from drydock.drivers.node.netboot.media import Media
-from drydock.drivers.node.netboot.ramdisk import AGENT_GAVE_UP, MAY_BE_IN_RAMDISK, SYSTEM_IS_UP, stop_ramdisk
+from drydock.drivers.node.netboot.ramdisk import (
+    AGENT_GAVE_UP,
+    MAY_BE_IN_RAMDISK,
+    SYSTEM_IS_UP,
+    boot_mode_of,
+    stop_ramdisk,
+)
 from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, update, without_order
 from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
 from drydock.drivers.oob.interface import Oob
@@ -61,7 +67,7 @@ class Cleanup:
         """The task may have switched the machine to the design's boot mode, in which the old system cannot start."""
         if not context.has_entered("set_node_boot"):
             return Done()
-        designed, installed = context.node.hardware.boot_mode, INSTALLED_MODE.of(context)
+        designed, installed = boot_mode_of(context), INSTALLED_MODE.of(context)
         self._oob.set_boot_device(context.node.bmc, BootDevice.DISK, installed if designed else None)
         if designed and installed is None:
             return Done(effects=[Say(f"Warning: the boot mode is now {designed}, whatever the old system needs.")])

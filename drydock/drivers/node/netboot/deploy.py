@@ -15,6 +15,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     LOOK_AGAIN_SECONDS,
     SYSTEM_IS_UP,
     abilities_of,
+    about_terms,
     await_agent,
     inventory_of,
     new_progress,
@@ -92,6 +93,7 @@ class NetbootInstall:
                 send_order(context, order),
                 Say(f"Installing {node.image} on {describe(targets)}."),
                 *disk_warnings.about_install(node, inventory, targets, abilities_of(context)),
+                *about_terms(context, self._settings),
                 *([] if CHECKS_FIRST in abilities_of(context) else [_UNCHECKED]),
             ],
         )

@@ -110,10 +110,7 @@ class Guards:
         self, context: StepContext, record: NodeRecord, state: NodeState, check_disks: Callable[[Inventory], None]
     ) -> Outcome:
         """`check_disks` judges a running node by its last inventory. One that is off gets a fresh look."""
-        if not self._images.has_ramdisk():
-            return Failed(f"there is no installer ramdisk in {self._images.directory}: run `drydock image build`")
-        if not record.identifiers and not _has_a_bmc_to_itself(context.node):
-            return Failed("the BMC reports no UUID, serial or MAC to know the machine by: set metadata.boot_mac")
+        self._require_a_way_into_the_ramdisk(context.node, record)
         in_ramdisk = self._is_in_our_ramdisk(context, record)
         if isinstance(in_ramdisk, Wait):
             return in_ramdisk
@@ -132,6 +129,12 @@ class Guards:
         if is_installed and record.inventory:
             progress |= INSTALLED_MODE.to(record.inventory.boot_mode)
         return Done(progress=progress, effects=[save(record, state=state)])
+
+    def _require_a_way_into_the_ramdisk(self, node: Node, record: NodeRecord) -> None:
+        if not self._images.has_ramdisk():
+            raise DrydockError(f"there is no installer ramdisk in {self._images.directory}: run `drydock image build`")
+        if not record.identifiers and not _has_a_bmc_to_itself(node):
+            raise DrydockError("the BMC reports no UUID, serial or MAC to know the machine by: set metadata.boot_mac")
 
     def _is_in_our_ramdisk(self, context: StepContext, record: NodeRecord) -> bool | Wait:
         """Only a call that its agent makes during this step counts: anybody may have restarted the machine before."""

@@ -25,13 +25,13 @@ def handover_steps(oob: Oob, media: Media) -> tuple[Step, ...]:
         outcome = reach_power(context, oob, PowerState.OFF)
         if not isinstance(outcome, Done):
             return outcome
-        return _if_possible(context, lambda: media.eject(context.node), "the virtual CD may still be in its drive")
+        return if_possible(context, lambda: media.eject(context.node), "the virtual CD may still be in its drive")
 
     def set_disk_boot(context: StepContext) -> Outcome:
         node, inventory = context.node, inventory_of(context)
         if minds_disk_override(inventory.vendor, inventory.boot_mode):
             return Done(effects=[Say("Its firmware must be left to boot the disk by the installer's UEFI entry.")])
-        return _if_possible(
+        return if_possible(
             context,
             lambda: oob.set_boot_device(node.bmc, BootDevice.DISK, node.hardware.boot_mode or inventory.boot_mode),
             "the boot device could not be set, so the machine follows its own boot order",
@@ -43,7 +43,7 @@ def handover_steps(oob: Oob, media: Media) -> tuple[Step, ...]:
     )
 
 
-def _if_possible(context: StepContext, act: Callable[[], None], warning: str) -> Outcome:
+def if_possible(context: StepContext, act: Callable[[], None], warning: str) -> Outcome:
     """A fault that may pass gets half of the step's time, so that the last try cannot run into the deadline."""
     run = context.task.run
     has_time = run.deadline is not None and context.now < (run.history[-1].started + run.deadline) / 2

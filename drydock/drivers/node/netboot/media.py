@@ -18,6 +18,7 @@ from drydock.drivers.oob.interface import Oob, VirtualMedia, VirtualMediaCheck
 from drydock.drivers.oob.settings import flag
 from drydock.drivers.programs import run_program
 from drydock.objects.errors import DrydockError
+from drydock.objects.machines import BootMode
 from drydock.objects.site import Node, Site
 
 _NEEDS = {
@@ -51,13 +52,13 @@ class Media:
                 self._oob.check_virtual_media(node.bmc)
             self.eject(node)
 
-    def insert(self, site: Site, node: Node, lldp_seconds: int) -> None:
+    def insert(self, site: Site, node: Node, lldp_seconds: int, mode: BootMode | None) -> None:
         arguments = kernel_arguments(self._service_url, node.boot_mac, lldp_seconds, self._extra_arguments)
         # `check` has removed any older one. This one was made by an earlier try, and the BMC may be reading it.
         if not (self._images.directory / _name(node)).exists():
             self._make_cd(_name(node), arguments + uplink_arguments(site, node, self._service_url))
         url = f"{self._service_url}/images/{_name(node)}"
-        self._drive().boot_from_image(node.bmc, url, node.hardware.boot_mode)
+        self._drive().boot_from_image(node.bmc, url, mode)
 
     def eject(self, node: Node) -> None:
         if uses_virtual_media(node):

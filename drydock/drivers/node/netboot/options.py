@@ -38,6 +38,11 @@ OPTIONS = (
         default=False,
         help="Leave a machine on when its agent reports a failure, and let the Region's keys log in as root.",
     ),
+    cfg.BoolOpt(
+        "ramdisk_ssh",
+        default=False,
+        help="Let the Region's keys log in to the ramdisk as root while it installs or erases.",
+    ),
     cfg.ListOpt("ntp_servers", default=[], help="Time servers for installed systems."),
     cfg.StrOpt("http_proxy", secret=True, help="The HTTP and HTTPS proxy for installs and for installed systems."),
     cfg.ListOpt("no_proxy", default=[], help="Hosts that installed systems reach without the proxy."),
@@ -63,6 +68,7 @@ class Settings:
     lldp_seconds: int
     proxy_dhcp: bool
     keep_failed_ramdisk: bool
+    ramdisk_ssh: bool
     platform: PlatformSettings
 
     @classmethod
@@ -80,6 +86,7 @@ class Settings:
             lldp_seconds=section.lldp_seconds,
             proxy_dhcp=section.proxy_dhcp,
             keep_failed_ramdisk=section.keep_failed_ramdisk,
+            ramdisk_ssh=section.ramdisk_ssh,
             platform=PlatformSettings(
                 tuple(section.ntp_servers), section.http_proxy, tuple(section.no_proxy), section.admin_user
             ),

@@ -1,11 +1,14 @@
 """Steps that every recipe shares: into the ramdisk, waiting on its agent, and out again."""
 
-from drydock.agent.orders import ASKS_FIRST, FIRST_VERSION, Order, Terms, too_old
+from collections.abc import Callable
+
+from drydock.agent.orders import ASKS_FIRST, FIRST_VERSION, SERVES_SSH, EraseOrder, InstallOrder, Order, Terms, too_old
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.disk_warnings import about_inspection
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected, as_reinspected, nics_as_inspected, refuse_reshuffled
+from drydock.drivers.node.netboot.visits.logins import TOLD_OF_SSH, about_ssh
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
@@ -13,9 +16,10 @@ from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import OpenMailbox, SaveBuildData, Say, SendOrder
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
-from drydock.objects.machines import BootDevice, Inventory, NodeState, PowerState
+from drydock.objects.machines import BootDevice, BootMode, Inventory, NodeRecord, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
+from drydock.objects.tasks import Action
 
 # Every message from a machine wakes its task, so this is only a safety net.
 LOOK_AGAIN_SECONDS = 60
@@ -25,6 +29,8 @@ _KEYS = Namespace("netboot")
 SYSTEM_IS_UP = _KEYS.key("system_is_up", False)
 AGENT_GAVE_UP = _KEYS.key("agent_gave_up", False)
 MAY_BE_IN_RAMDISK = _KEYS.key("may_be_in_ramdisk", False)
+BOOT_MODE: Key[BootMode | None] = _KEYS.key("boot_mode", None)
+"""If it is set: the mode to ask the BMC for, in place of the design's."""
 _HEARD_AT: Key[float | None] = _KEYS.key("heard_at", None)
 """When the last report of progress that a step has seen arrived."""
 
@@ -37,22 +43,33 @@ _OVER_MEDIA = "firmware that passes over the virtual CD"
 _IF_SILENT = "The limit counts from the agent's last report. Look at the machine's console"
 
 
-def boot_steps(oob: Oob, mailroom: Mailroom, media: Media, settings: Settings) -> tuple[Step, ...]:
+def inspects(subtask: str | None, record: NodeRecord) -> bool:
+    """Whether that subtask boots the node for an inspection, which alone listens for the switches."""
+    return record.state is NodeState.COMMISSIONING or subtask == Action.INSPECT_NODES.singular
+
+
+def boot_mode_of(context: StepContext) -> BootMode | None:
+    return BOOT_MODE.of(context) if BOOT_MODE.is_set(context) else context.node.hardware.boot_mode
+
+
+def boot_steps(
+    oob: Oob, mailroom: Mailroom, media: Media, settings: Settings, on_hello: Callable[[StepContext], Outcome]
+) -> tuple[Step, ...]:
     """The power goes off first, since some BMCs refuse a boot setting while the machine is starting."""
 
     def set_node_boot(context: StepContext) -> Outcome:
         if uses_virtual_media(context.node):
-            is_inspection = record_of(context).state is NodeState.COMMISSIONING
-            media.insert(context.site, context.node, settings.lldp_seconds if is_inspection else 0)
+            lldp_seconds = settings.lldp_seconds if inspects(context.task.action, record_of(context)) else 0
+            media.insert(context.site, context.node, lldp_seconds, boot_mode_of(context))
         else:
-            oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, context.node.hardware.boot_mode)
+            oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, boot_mode_of(context))
         return Done(progress=MAY_BE_IN_RAMDISK.to(True), effects=[OpenMailbox()])
 
     return (
         power_step("power_off_node", oob, PowerState.OFF),
         Step("set_node_boot", set_node_boot, Pool.OOB, tries=None),
         power_step("power_on_node", oob, PowerState.ON),
-        Step("identify_node", lambda context: _identify(context, mailroom)),
+        Step("identify_node", lambda context: _identify(context, mailroom, on_hello)),
     )
 
 
@@ -78,7 +95,9 @@ def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
         warnings = [Say(f"Warning: {line.rstrip('.')}.") for line in done["message"].splitlines()[:_WARNINGS_SHOWN]]
         return Done(progress=heard, effects=[SaveBuildData(generator, "text/plain", done["log"]), *warnings])
     reason = f"{what} ({latest['message']})" if latest else what
-    return Wait(LOOK_AGAIN_SECONDS, reason, progress=heard, renews=new_progress(context), advice=_IF_SILENT)
+    said = about_ssh(context)
+    progress, renews = heard | (TOLD_OF_SSH.to(True) if said else {}), new_progress(context)
+    return Wait(LOOK_AGAIN_SECONDS, reason, progress=progress, effects=said, renews=renews, advice=_IF_SILENT)
 
 
 def new_progress(context: StepContext) -> bool:
@@ -95,13 +114,26 @@ def order_terms(context: StepContext, settings: Settings) -> Terms:
         "version": FIRST_VERSION,
         "asks_first": ASKS_FIRST in abilities_of(context),
         "rescue_keys": list(context.site.region.authorized_keys) if settings.keep_failed_ramdisk else [],
+        "ssh_keys": list(context.site.region.authorized_keys) if settings.ramdisk_ssh else [],
     }
 
 
-def send_order(context: StepContext, order: Order) -> SendOrder:
+def about_terms(context: StepContext, settings: Settings) -> list[Say]:
+    if settings.ramdisk_ssh and not context.site.region.authorized_keys:
+        return [Say("Warning: ramdisk_ssh lets nobody in, since the Region has no authorized_keys.")]
+    if settings.ramdisk_ssh and SERVES_SSH not in abilities_of(context):
+        return [Say("Warning: the ramdisk is too old for ramdisk_ssh: run `drydock image build --only ramdisk`.")]
+    return []
+
+
+def check_version(context: StepContext, order: Order) -> None:
     """Refuse an order that is too new for the agent, since the oldest agents would ignore what they do not know."""
     if order["version"] > (known := context.inbox["hello"].get("order_version", FIRST_VERSION)):
         raise DrydockError(too_old(order["version"], known))
+
+
+def send_order(context: StepContext, order: InstallOrder | EraseOrder) -> SendOrder:
+    check_version(context, order)
     # The design goes by the names of the inspection, and the agent by those of this boot.
     reported = Inventory.model_validate(context.inbox["hello"]).disks
     now = {known.name: disk for known, disk in zip(inventory_of(context).disks, reported, strict=True)}
@@ -126,15 +158,19 @@ def inventory_of(context: StepContext) -> Inventory:
     )
 
 
-def _identify(context: StepContext, mailroom: Mailroom) -> Outcome:
+def save_inventory(context: StepContext) -> Outcome:
+    inventory = inventory_of(context)
+    data = SaveBuildData("inventory", "application/json", inventory.model_dump_json())
+    record = record_of(context)
+    inspected = context.now if record.state is NodeState.COMMISSIONING else record.inspected_at
+    saved = update(context, inventory=inventory, inventory_at=context.now, inspected_at=inspected)
+    earlier = record.inventory.disks if record.inventory else ()
+    return Done(effects=[saved, data, *about_inspection(context.node, inventory.disks, earlier)])
+
+
+def _identify(context: StepContext, mailroom: Mailroom, on_hello: Callable[[StepContext], Outcome]) -> Outcome:
     if "hello" in context.inbox:
-        inventory = inventory_of(context)
-        data = SaveBuildData("inventory", "application/json", inventory.model_dump_json())
-        record = record_of(context)
-        inspected = context.now if record.state is NodeState.COMMISSIONING else record.inspected_at
-        saved = update(context, inventory=inventory, inventory_at=context.now, inspected_at=inspected)
-        earlier = record.inventory.disks if record.inventory else ()
-        return Done(effects=[saved, data, *about_inspection(context.node, inventory.disks, earlier)])
+        return on_hello(context)
     if refused := context.inbox.get("refused"):
         return Failed(refused["message"])
     identity = record_of(context).identity

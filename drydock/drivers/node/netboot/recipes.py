@@ -19,9 +19,11 @@ from drydock.drivers.node.netboot.ramdisk import (
     boot_steps,
     inventory_of,
     order_terms,
+    save_inventory,
     send_order,
     stop_step,
 )
+from drydock.drivers.node.netboot.visits.recipes import visit_recipes
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import DropSignals, Say
@@ -44,13 +46,14 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
         return Recipe(
             (
                 Step("interrogate_oob", guard, Pool.OOB, is_guard=True),
-                *boot_steps(services.oob, services.mailroom, media, settings),
+                *boot_steps(services.oob, services.mailroom, media, settings, save_inventory),
                 *in_ramdisk,
             ),
             Cleanup(services.oob, services.mailroom, media, settings.keep_failed_ramdisk).steps(),
         )
 
     return {
+        **visit_recipes(services, images, media, settings),
         Action.PREPARE_NODES: recipe(guards.before_prepare, power_down, Step("configure_hardware", _mark_ready)),
         Action.DEPLOY_NODES: recipe(guards.before_deploy, *install),
         Action.REDEPLOY_NODES: recipe(guards.before_redeploy, *install),

@@ -15,9 +15,10 @@ from drydock.bodies import read_model
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
 from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.ramdisk import inspects
 from drydock.drivers.node.netboot.recognition import Lead, doubt_about, leads_for
 from drydock.objects.identity import Identity
-from drydock.objects.machines import Inventory, NodeState, ShortText
+from drydock.objects.machines import Inventory, ShortText
 from drydock.objects.mail import Admission, BootedMachine, sighting_key
 
 _MAX_BODY_BYTES = 2**20
@@ -37,7 +38,7 @@ class _Hello(BaseModel):
 class _Report(BaseModel):
     """The body of an agent's report."""
 
-    kind: Literal["progress", "done", "failed", "booted", "boot_failed"]
+    kind: Literal["ssh", "progress", "done", "failed", "booted", "boot_failed"]
     message: str = Field(default="", max_length=2000)
     log: str = Field(default="", max_length=100_000)
     writes: bool = False
@@ -61,7 +62,9 @@ class BootScript:
         if not leads:
             _list_unknown(self._mailroom, identity, mac, request)
         response.content_type, response.text = falcon.MEDIA_TEXT, local_disk_script()
-        is_inspection = not expected or any(lead.record.state is NodeState.COMMISSIONING for lead in expected)
+        is_inspection = not expected or any(
+            inspects(self._mailroom.expected_by(lead.record.name), lead.record) for lead in expected
+        )
         lldp_seconds = self._lldp_seconds if is_inspection else 0
         if any(lead.has_known_mac and not lead.is_contested for lead in expected):
             # A machine that matches several nodes boots the ramdisk too, so that its refused hello can name them.

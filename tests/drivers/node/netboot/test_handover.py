@@ -69,5 +69,5 @@ def test_the_cd_is_not_rebuilt_while_the_bmc_may_be_reading_it(tmp_path, monkeyp
     monkeypatch.setattr(Media, "_make_cd", make_cd)
     media = Media(Mock(VirtualMedia), images, "http://203.0.113.1:9001")
     for _ in range(2):
-        media.insert(site, node, 0)
+        media.insert(site, node, 0, None)
     assert make_cd.call_count == 1

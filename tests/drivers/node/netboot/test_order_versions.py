@@ -2,7 +2,7 @@
 
 import pytest
 
-from drydock.agent import link
+from drydock.agent import link, session
 from drydock.drivers.node.netboot import orders
 from tests.support.site import errors_of, eventually, messages_of
 
@@ -43,7 +43,7 @@ def test_an_order_that_is_too_new_for_the_ramdisk_is_not_sent(deployed, monkeypa
 
 def test_the_service_believes_the_hello_and_the_agent_checks_again(deployed, monkeypatch):
     require_version_2(monkeypatch, "erase_order")
-    monkeypatch.setattr(link, "VERSION", 2)
+    monkeypatch.setattr(session, "VERSION", 1)
     (error,) = errors_of(deployed.run("destroy_nodes", "n1"))
     assert "destroy_node failed" in error
     assert "the ramdisk is too old" in error
