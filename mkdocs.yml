@@ -40,6 +40,7 @@ nav:
           - how-to/cancel-and-retry.md
           - how-to/images.md
           - how-to/drift.md
+          - how-to/erase.md
           - how-to/kubernetes.md
           - how-to/clusters.md
           - how-to/kubeadm.md

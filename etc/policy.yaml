@@ -22,6 +22,9 @@
 # Read a node's effective design.
 #"physical_provisioner:read_design": "role:admin"
 
+# Read certificates of erasure, and the key that checks them.
+#"physical_provisioner:read_certificate": "role:admin"
+
 # Upload a design.
 #"physical_provisioner:ingest_data": "role:admin"
 

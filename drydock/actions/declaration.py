@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from drydock.actions.erasure import refuse_what_the_driver_lacks
 from drydock.actions.images import ImageVersions
 from drydock.actions.options import Options, filter_in, reference_in
 from drydock.bodies import checked
@@ -77,6 +78,7 @@ class Declaration(ABC):
         design_ref = reference_in(body, "design_ref")
         given = checked(self.options, {key: value for key, value in body.items() if value is not None})
         filter_in(body)
+        refuse_what_the_driver_lacks(given, backend.services.node_driver)
         if given.rollout and not self.takes_rollout:
             raise BadRequestError(f"{self.name} takes no rollout")
         if body.get("dry_run") and "dry_run" not in self.options.model_fields:

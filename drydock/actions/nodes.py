@@ -1,5 +1,6 @@
 """The actions whose recipes the node driver brings."""
 
+from drydock.actions.erasure import EraseOptions
 from drydock.actions.node_action import NodeAction
 from drydock.objects.tasks import Disruption
 
@@ -32,6 +33,7 @@ DESTROY_NODES = NodeAction(
     name="destroy_nodes",
     summary="Erase nodes' disks.",
     subtask="destroy_node",
+    options=EraseOptions,
     recipe=None,
     disruption=Disruption.ALWAYS,
     writes_disks=True,

@@ -39,7 +39,7 @@ class Options(BaseModel):
     approve_wipes: tuple[str, ...] = Field((), description="Nodes whose unknown system or data may be overwritten.")
     force: StrictBool = Field(False, description="Relabel a node that has no labels; wipe a cluster member.")
     adopt: StrictBool = Field(False, description="With prepare_nodes: record running machines as deployed.")
-    full_erase: StrictBool = Field(False, description="Overwrite whole disks.")
+    full_erase: StrictBool = Field(False, description="Overwrite whole disks: the same as erase: clear.")
     skip_drain: StrictBool = Field(False, description="Do not drain, await or uncordon nodes in Kubernetes.")
 
     @classmethod

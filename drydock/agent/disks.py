@@ -1,6 +1,6 @@
 """Finds the disks that an order names, and erases them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,6 @@ from drydock.agent.hardware import SYS, content_id, is_blank, list_disks
 from drydock.agent.orders import Disk
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
-
-_ZEROED_AT_ONCE = 64 * 2**30
 
 
 def survey(shell: Shell) -> list[dict[str, Any]]:
@@ -98,14 +96,6 @@ def check_every_path_is_blank(shell: Shell, erased: Sequence[Disk]) -> None:
                     f"{other} has the serial and WWN of {name} but still holds data, so it is another disk. "
                     "Run the task again to erase it"
                 )
-
-
-def overwrite(shell: Shell, name: str, size: int, progress: Callable[[str], None]) -> None:
-    for offset in range(0, size, _ZEROED_AT_ONCE):
-        progress(f"Overwriting {name}: {100 * offset // size}%")
-        length = min(_ZEROED_AT_ONCE, size - offset)
-        shell.run("blkdiscard", "--zeroout", f"--offset={offset}", f"--length={length}", f"/dev/{name}")
-    shell.run("blockdev", "--flushbufs", f"/dev/{name}")
 
 
 def _named(name: str, seen: Sequence[Report]) -> Report:

@@ -44,6 +44,8 @@ class Link:
         self._last_fault = ""
         self.warnings: list[str] = []
         """What the operator should know of an order that succeeded. They go with its last report."""
+        self.result: Mapping[str, Any] = {}
+        """What an order that succeeded has to show for it. That goes with its last report too."""
 
     def service_time(self) -> float | None:
         """Wait until the service answers, and return the `Date` of its reply if it has one."""
@@ -80,7 +82,8 @@ class Link:
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:
         """`kind` is ssh, progress, done or failed in the ramdisk, and booted or boot_failed in the new system."""
-        self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:]})
+        result = {"result": self.result} if kind == "done" else {}
+        self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:], **result})
 
     def begin_writing(self, message: str) -> None:
         """Call this just before the first write. Up to then, a task that is stopped brings the old system back."""

@@ -10,8 +10,11 @@ from drydock.agent.block import multipath, preflight
 from drydock.agent.checks import components
 from drydock.agent.checks.network import check_network
 from drydock.agent.checks.packages import check_image
+from drydock.agent.erase.procedure import Erasure
+from drydock.agent.erase.real import drives_of
+from drydock.agent.erase.topology import raid_controllers
 from drydock.agent.link import Link
-from drydock.agent.orders import EraseOrder, InstallOrder, Order
+from drydock.agent.orders import EraseOrder, Evidence, InstallOrder, Order, level_of
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 from drydock.agent.storage import Storage
@@ -84,14 +87,9 @@ class RealMachine:
     def erase(self, order: EraseOrder, link: Link) -> str:
         shell = self._shell
         with self._working(order, link) as progress:
-            disks.locate(order["disks"], hardware.list_disks(shell))
-            link.begin_writing("Erasing the disks")
-            for disk in order["disks"]:
-                progress(f"Erasing disk {disk['serial'] or disk['name']}")
-                name = disks.confirm(shell, disk)
-                disks.erase(shell, name)
-                if order["full"]:
-                    disks.overwrite(shell, name, disk["size"], progress)
+            erasure = Erasure(drives_of(shell, order["disks"]), progress)
+            if erased := erasure.run(level_of(order), lambda: link.begin_writing("Erasing the disks")):
+                link.result = Evidence(disks=erased, raid_controllers=raid_controllers())
             disks.check_every_path_is_blank(shell, order["disks"])
         return shell.log
 

@@ -27,7 +27,18 @@ SERVES_SSH = "serves_ssh"
 """The ability to let an order's `ssh_keys` log in while it is carried out."""
 READS_COMPONENTS = "reads_components"
 """The ability to report DIMMs, PCI devices, link speeds and drives' health."""
-ABILITIES = (ASKS_FIRST, LINGERS, ERASES_COPIES, KNOWS_PATHS, CHECKS_FIRST, SERVES_SSH, READS_COMPONENTS)
+PROVES_ERASURE = "proves_erasure"
+"""The ability to verify an erasure with marks, and to report what ran on each disk."""
+ABILITIES = (
+    ASKS_FIRST,
+    LINGERS,
+    ERASES_COPIES,
+    KNOWS_PATHS,
+    CHECKS_FIRST,
+    SERVES_SSH,
+    READS_COMPONENTS,
+    PROVES_ERASURE,
+)
 
 
 class Hello(TypedDict):
@@ -195,6 +206,39 @@ class EraseOrder(Terms):
     kind: Literal["erase"]
     full: bool
     disks: list[Disk]
+    purge: bool
+    """Whether the drives must erase themselves, with their own commands. That needs `PURGE_VERSION`."""
+
+
+PURGE_VERSION = 2
+Level = Literal["clear", "purge"]
+
+
+def level_of(order: EraseOrder) -> Level | None:
+    """None stands for signatures alone."""
+    return "purge" if order.get("purge") else "clear" if order.get("full") else None
+
+
+class ErasedDisk(TypedDict):
+    """What was done to one disk of an order. There is one only for a disk whose marks were all gone afterwards."""
+
+    name: str
+    other_paths: list[str]
+    """The order's other disks that turned out to be this one."""
+    firmware: str | None
+    is_raid_volume: bool
+    method: str
+    tool: str
+    seconds: int
+    marks: int
+    notes: list[str]
+
+
+class Evidence(TypedDict):
+    """The `result` of an erase order that went beyond signatures."""
+
+    disks: list[ErasedDisk]
+    raid_controllers: list[str]
 
 
 class RescueOrder(Terms):

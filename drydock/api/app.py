@@ -11,6 +11,7 @@ from drydock.actions.plans.planner import Planner
 from drydock.api import boot_actions, clusters, designs, nodes, overview, plans, status, tasks, tokens, web_page
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
+from drydock.api.day_two import certificates
 from drydock.api.errors import answer_error
 from drydock.api.openapi import Description
 from drydock.api.policy import Policy
@@ -71,6 +72,9 @@ def operator_routes(parts: ApiServices) -> dict[str, object]:
         f"{PREFIX}/nodes/{{name}}/lock": nodes.NodeLock(store),
         f"{PREFIX}/nodes/{{name}}/builddata": nodes.NodeBuildData(store),
         f"{PREFIX}/nodes/{{name}}/design": overview.NodeDesign(store, cache),
+        f"{PREFIX}/nodes/{{name}}/certificate": certificates.Latest(store.certificates),
+        f"{PREFIX}/nodes/{{name}}/certificates": certificates.OfNode(store.certificates),
+        f"{PREFIX}/certificate-key": certificates.Key(store.certificates),
         f"{PREFIX}/overview/nodes": overview.Nodes(store, cache),
         f"{PREFIX}/overview/tasks": overview.Tasks(store),
         f"{PREFIX}/overview/tasks/{{task_id}}": overview.Timeline(store),

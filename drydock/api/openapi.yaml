@@ -183,6 +183,32 @@ paths:
     delete:
       summary: Unbind a node's name from its machine, which is not touched
       responses: {'204': {description: Done}}
+  /api/v1.0/nodes/{name}/certificate:
+    get:
+      summary: A node's latest certificate of erasure. It outlives the node's tasks and its record
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/SignedCertificate'}}}
+  /api/v1.0/nodes/{name}/certificates:
+    get:
+      summary: Every certificate of erasure that was issued under a node's name, newest first
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/SignedCertificate'}}}}
+  /api/v1.0/certificate-key:
+    get:
+      summary: The public key that checks this site's certificates of erasure
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [key_id, public_key]
+                properties: {key_id: {type: string}, public_key: {type: string, description: In PEM form.}}
   /api/v1.0/nodes/{name}/lock:
     put:
       summary: Stop every disruptive action on a node until it is unlocked. The name need not have a record

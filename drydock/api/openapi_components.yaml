@@ -227,6 +227,32 @@ schemas:
           fingerprint: *text
           is_up: {type: boolean, description: Whether that ramdisk has called within the last minute.}
       history: {type: array, items: {type: object}, description: Newest first.}
+  SignedCertificate:
+    type: object
+    required: [certificate, signature]
+    properties:
+      certificate:
+        type: object
+        required: [kind, id, node, task_id, requested_by, completed_at, erase, machine, drives, kept, hidden]
+        properties:
+          kind: {const: drydock/ErasureCertificate/v1}
+          id: {type: string}
+          node: {type: string}
+          task_id: {type: string}
+          requested_by: *text
+          on_behalf_of: *text
+          requested_at: {type: string}
+          completed_at: {type: string}
+          issuer: {type: string}
+          erase: {enum: [clear, purge]}
+          machine: {type: object}
+          drives: {type: array, items: {type: object, required: [name, model, serial, size, method, verification]}}
+          kept: {type: array, items: {type: object, required: [name, model, serial, size]}}
+          hidden: {type: array, items: {type: object, required: [behind, note]}}
+      signature:
+        type: object
+        required: [algorithm, key_id, value]
+        properties: {algorithm: {const: Ed25519}, key_id: {type: string}, value: {type: string}}
   Token:
     type: object
     required: [name, roles, created]

@@ -21,6 +21,7 @@ _DESCRIPTIONS = {
     "read_build_data": "Read inventories and install logs.",
     "read_data": "List nodes, and apply a node filter to a design.",
     "read_design": "Read a node's effective design.",
+    "read_certificate": "Read certificates of erasure, and the key that checks them.",
     "ingest_data": "Upload a design.",
     "validate_site_design": "Validate a design.",
     "create_plan": "Make a plan. Reading one needs read_data.",

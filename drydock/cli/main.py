@@ -23,6 +23,7 @@ _COMMANDS = {
     "drift": ("drift", "Show where the machines differ from a design."),
     "task": ("task", "Post tasks, and follow them."),
     "node": ("node", "Look at nodes, and act on single ones."),
+    "certificate": ("nodes.certificate", "Check certificates of erasure."),
     "cluster": ("cluster", "Build clusters of nodes, and look after them."),
     "token": ("token", "Manage the tokens of a service that runs without Keystone."),
     "image": ("image", "Build and manage the images that nodes are installed from."),

@@ -5,6 +5,7 @@ import yaml
 
 from drydock.cli.connection import design_ref_of, with_client
 from drydock.cli.nodes import repairs
+from drydock.cli.nodes.certificate import node_certificate
 from drydock.cli.nodes.inventory import inventory_fields
 from drydock.cli.options import json_option, site_option
 from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
@@ -34,6 +35,9 @@ _design_option = click.option("--design-ref", "-d", "design", required=True, met
 @click.group(commands=list(repairs.COMMANDS))
 def node() -> None:
     """Look at nodes, and act on single ones."""
+
+
+node.add_command(node_certificate)
 
 
 @node.command("list")

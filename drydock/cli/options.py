@@ -8,6 +8,11 @@ import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 site_option = click.option("--site", metavar="NAME", help="The site to take from a layered repository.")
+erase_option = click.option(
+    "--erase",
+    type=click.Choice(["signatures", "clear", "purge"]),
+    help="How to erase. clear overwrites, purge uses each drive's own command, and both earn a certificate.",
+)
 config_option = click.option(
     "--config-file",
     "config_files",

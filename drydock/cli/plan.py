@@ -8,7 +8,7 @@ from rich.console import Console
 
 from drydock.cli.approval import Approval
 from drydock.cli.connection import design_ref_of, with_client
-from drydock.cli.options import json_option, names_option, rollout_options, site_option
+from drydock.cli.options import erase_option, json_option, names_option, rollout_options, site_option
 from drydock.cli.output import print_json, terminal
 from drydock.cli.progress import printable
 from drydock.cli.task_display import Following, follow, following_options
@@ -67,7 +67,8 @@ def plan(
 @click.option("--install-blank", is_flag=True, help="Approve the installs. One that finds a system or data is refused.")
 @names_option("--approve-wipes", help="The nodes that may be wiped, whatever they hold.")
 @click.option("--force", is_flag=True, help="Wipe a node even if it is a member of a cluster.")
-@click.option("--full-erase", is_flag=True, help="Overwrite the whole disks of removed nodes.")
+@erase_option
+@click.option("--full-erase", is_flag=True, help="The same as --erase clear.")
 @click.option("--skip-drain", is_flag=True, help="Do not drain, await or uncordon nodes in Kubernetes.")
 @rollout_options
 @following_options(block=True)

@@ -9,7 +9,7 @@ import click
 
 from drydock.cli import task_display
 from drydock.cli.connection import design_ref_of, with_client
-from drydock.cli.options import json_option, names_option, rollout_options, site_option
+from drydock.cli.options import erase_option, json_option, names_option, rollout_options, site_option
 from drydock.cli.output import is_terminal, print_data, print_json, print_table, to_the_second
 from drydock.cli.progress import printable
 from drydock.cli.task_display import Following, follow, following_options, state_of, wait_for
@@ -63,7 +63,8 @@ def task() -> None:
 @names_option("--approve-wipes", help="Let these nodes be overwritten, although Drydock did not put their data there.")
 @click.option("--force", is_flag=True, help="Relabel a node that the design gives no labels, or wipe a cluster member.")
 @click.option("--adopt", is_flag=True, help="With prepare_nodes: record running machines as deployed, untouched.")
-@click.option("--full-erase", is_flag=True, help="Overwrite whole disks, and not only their signatures.")
+@erase_option
+@click.option("--full-erase", is_flag=True, help="The same as --erase clear.")
 @click.option("--skip-drain", is_flag=True, help="Do not drain, await or uncordon nodes in Kubernetes.")
 @click.option("--idempotency-key", metavar="KEY", help="A repeat with the same key gives the first task.")
 @click.option(

@@ -160,6 +160,18 @@ class DrydockClient:
     def get_node_build_data(self, nodename: str, latest: bool = True) -> list[Json]:
         return self._list(_path("nodes", nodename, "builddata"), latest=_flag(latest))
 
+    def get_certificate(self, nodename: str) -> Json:
+        """Return the node's latest certificate of erasure, with its signature."""
+        return cast(Json, _json(self.session.get(_path("nodes", nodename, "certificate"))))
+
+    def get_certificates(self, nodename: str) -> list[Json]:
+        """Newest first."""
+        return self._list(_path("nodes", nodename, "certificates"))
+
+    def get_certificate_key(self) -> Json:
+        """The reply's `public_key`, in PEM form, checks this site's certificates."""
+        return cast(Json, _json(self.session.get("v1.0/certificate-key")))
+
     def get_discovered(self) -> list[Json]:
         """Machines that booted from the network and belong to no node."""
         return self._list("v1.0/discovered")

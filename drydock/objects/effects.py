@@ -6,6 +6,7 @@ from typing import Any
 
 from drydock.objects.boot_actions import Signal
 from drydock.objects.clusters import ClusterEffect
+from drydock.objects.erasure.certificates import Certify
 from drydock.objects.events.kinds import Event
 from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.machines import ImageRef, NodeRecord, PowerState
@@ -165,4 +166,5 @@ Effect = (
     | OpenGate
     | DropSubtasks
     | ClusterEffect
+    | Certify
 )

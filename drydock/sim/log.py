@@ -28,6 +28,8 @@ class Happening(StrEnum):
     INSTALL_BEGUN = "install begun"
     INSTALL_DONE = "install done"
     ERASED = "erased"
+    DRIVE_ERASED = "drive erased"
+    """All of one disk's data is really gone, and not only its signatures."""
     INSTALLED_BY_HAND = "installed by hand"
     DISK_REPLACED = "disk replaced"
 

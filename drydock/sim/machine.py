@@ -11,11 +11,14 @@ import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
 from drydock.agent.disks import locate
+from drydock.agent.erase.procedure import Erasure
 from drydock.agent.link import DismissedError, Link
+from drydock.agent.orders import EraseOrder, Evidence, level_of
 from drydock.agent.session import OrderError, run_session
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
@@ -23,6 +26,7 @@ from drydock.sim import repairs
 from drydock.sim.board import ENABLED, MODE, TARGET, Board
 from drydock.sim.components.catalogue import COMPONENTS
 from drydock.sim.components.component import Components
+from drydock.sim.drives import Bay, SimulatedDrive
 from drydock.sim.faults import Fault
 from drydock.sim.kernel_disks import Numbering, list_paths
 from drydock.sim.log import Content, Entry, Happening, Running
@@ -30,6 +34,7 @@ from drydock.sim.vendors.vendor import Source, StallError, Vendor
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 0.5
+_REPORT_SECONDS = 0.2
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -58,6 +63,8 @@ class SimulatedMachine:
         self.hardware = self.vendor.build(hardware)
         self.post_seconds = post_seconds
         self.install_seconds = install_seconds
+        self.erase_seconds = 0.0
+        """How long each drive takes to be overwritten or purged."""
         self.faults: set[Fault] = set()
         self.host_key = ""
         """What its system reports. With none, the service never tries SSH on the design's real address."""
@@ -292,13 +299,24 @@ class _Boot:
             machine.note(Happening.INSTALL_DONE)
         return f"Simulated an install on {', '.join(sorted(disks))}."
 
-    def erase(self, order: Mapping[str, Any], link: Link) -> str:
+    def erase(self, order: EraseOrder, link: Link) -> str:
         disks = self._ordered_disks(order)
-        with self._writing(order, link, "erasing the disks") as machine:
-            machine.erases += 1
-            machine._mark(disks, blank=True)
-            machine._numbering = None
-            machine.note(Happening.ERASED)
+
+        def begin_writing() -> None:
+            with self._writing(order, link, "erasing the disks") as machine:
+                machine.erases += 1
+                machine._mark(disks, blank=True)
+                machine._numbering = None
+                machine.note(Happening.ERASED)
+
+        bays = {bay: self._bay(bay) for bay in disks}
+        drives = [
+            SimulatedDrive(disk["name"], self._machine.disks[bay], bays[bay])
+            for disk, bay in zip(order["disks"], self._bays_of(order), strict=True)
+        ]
+        erasure = Erasure(drives, partial(link.report, "progress"), _REPORT_SECONDS)
+        if erased := erasure.run(level_of(order), begin_writing):
+            link.result = Evidence(disks=erased, raid_controllers=[])
         return f"Simulated erasing {', '.join(sorted(disks))}."
 
     def open_ssh(self, keys: list[str]) -> str:
@@ -308,6 +326,13 @@ class _Boot:
 
     def rescue(self) -> str:
         return "Simulated a rescue."
+
+    def _bay(self, name: str) -> Bay:
+        def note_erased() -> None:
+            with self._powered() as machine:
+                machine.note(Happening.DRIVE_ERASED, name)
+
+        return Bay({}, self._machine.faults, self._machine.erase_seconds, self._link.pause, note_erased)
 
     @contextmanager
     def _powered(self) -> Iterator[SimulatedMachine]:
@@ -330,10 +355,13 @@ class _Boot:
 
     def _check_disks(self, order: Mapping[str, Any]) -> frozenset[str]:
         """Return the bays of the ordered disks. A disk can be pulled at any moment, so each write checks again."""
+        return frozenset(self._bays_of(order))
+
+    def _bays_of(self, order: Mapping[str, Any]) -> list[str]:
         paths = self._machine._paths()
         bays = {disk.name: bay for bay, disk in paths}
         names = locate(order["disks"], [disk.model_dump(mode="json") for _, disk in paths])
-        return frozenset(bays[name] for name in names)
+        return [bays[name] for name in names]
 
     def _is_offered_the_ramdisk(self) -> bool:
         hardware = self._machine.hardware

@@ -17,6 +17,7 @@ from drydock.store.queue.overview import Overview
 from drydock.store.queue.reports import Reports
 from drydock.store.queue.settlements import Settlements
 from drydock.store.queue.tasks import Tasks
+from drydock.store.records.certificates import Certificates
 from drydock.store.records.clusters import Clusters
 from drydock.store.records.designs import Designs
 from drydock.store.records.hardware import HardwareReadings
@@ -61,6 +62,7 @@ class Store:
         self.locks = Locks(self.database)
         self.power_requests = PowerRequests(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
+        self.certificates = Certificates(self.database, cipher)
         self.tokens = Tokens(self.database)
         self.signals = Signals(self.database, cipher)
 

@@ -286,6 +286,22 @@ cluster_members = sa.Table(
     sa.Index("drydock_members_of_cluster", "cluster"),
 )
 
+certificates = sa.Table(
+    "drydock_certificates",
+    metadata,
+    sa.Column("seq", _Sequence, primary_key=True),
+    _required("node_name", Text),  # The name need not have a record any longer.
+    _required("document", Text),
+    sa.Index("drydock_certificates_of_node", "node_name", "seq"),
+)
+
+signing_key = sa.Table(
+    "drydock_signing_key",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    _required("sealed", sa.LargeBinary),
+)
+
 login_key = sa.Table(
     "drydock_login_key",
     metadata,

@@ -85,6 +85,7 @@ class NodeLane(Lane):
             *[self.swap, self.change_the_design, self.lock] * 2,
             *[self.cancel_at_once] * 5,
             self.fail_and_retry,
+            self.erase_with_proof,
             *[self.reuse_a_released_machine, self.protect_after_planning] * 2,
             self.protect,
             self.break_a_bmc,
@@ -242,6 +243,13 @@ class NodeLane(Lane):
         else:
             self.task("deploy", [node])
         self.add("retry", self.often_idle(), task=task)
+
+    def erase_with_proof(self):
+        node = self.node()
+        if self.chance(0.5):
+            self.add("break_machine", "idle", node=node, fault="feigns-erasure")
+        self.task("destroy", [node], erase=self.random.choice(["clear", "purge"]))
+        self.add("mend_machine", "idle", node=node)
 
     def break_a_bmc(self):
         node = self.node()

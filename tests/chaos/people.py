@@ -10,7 +10,7 @@ from drydock.sim.vendors.openbmc import OpenBmc
 from tests.chaos.design import has_boot_mac
 from tests.chaos.evidence import Span
 
-_MACHINE_FAULTS = {Fault.INSTALL_FAILS, Fault.BOOT_ACTION_FAILS}
+_MACHINE_FAULTS = {Fault.INSTALL_FAILS, Fault.BOOT_ACTION_FAILS, Fault.FEIGNS_ERASURE}
 
 
 class People:

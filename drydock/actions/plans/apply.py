@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import Field, StrictBool
 
 from drydock.actions.declaration import Backend, Declaration
+from drydock.actions.erasure import EraseOptions
 from drydock.actions.labels import MAY_STRIP_LABELS
-from drydock.actions.options import Options
 from drydock.actions.plans.planner import PROTECTED_BASELINE, Planner, digest_of
 from drydock.actions.rollouts.fan_out import FanOut, Work
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
@@ -46,12 +46,12 @@ def _check_plan(context: StepContext) -> Outcome:
     return Done()
 
 
-class PlanOptions(Options):
+class PlanOptions(EraseOptions):
     plan_id: str = Field(description="With apply_plan, in place of design_ref.")
     install_blank: StrictBool = Field(False, description="With apply_plan: approve its installs, and lift no guard.")
 
     def stored(self) -> TaskOptions:
-        return replace(super().stored(), plan_id=self.plan_id, install_blank=self.install_blank, extra={})
+        return replace(super().stored(), plan_id=self.plan_id, install_blank=self.install_blank)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -102,6 +102,13 @@ class NodeDriver(Plugin, Protocol):
 
 
 @runtime_checkable
+class Purger(Protocol):
+    """What a node driver declares if it carries out `erase: purge`. For any other, such a request is refused."""
+
+    can_purge: bool
+
+
+@runtime_checkable
 class ImageKeeper(Protocol):
     """What a node driver may offer as well, so that a task installs the same bytes from its first node to its last."""
 

@@ -7,6 +7,7 @@ from typing import Any, assert_never
 import sqlalchemy as sa
 
 from drydock.objects import clusters, effects
+from drydock.objects.erasure.certificates import Certify
 from drydock.objects.events.kinds import Event, node_state_changed
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.tasks import Caller, ResultStatus, Task, TaskStatus
@@ -18,6 +19,7 @@ from drydock.store.queue.admission import FREED, Scheduler
 from drydock.store.queue.journal import Journal
 from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
+from drydock.store.records import certificates
 from drydock.store.records.clusters import apply_to_cluster, membership_conflict
 from drydock.store.records.designs import save_design
 from drydock.store.records.hardware import save_reading
@@ -231,6 +233,8 @@ class _Batch:
             case effects.DropSubtasks(reason, gates):
                 behind = sa.true() if gates is None else tasks.c.gate.in_(gates)
                 self._scheduler.drop_unstarted((tasks.c.parent_id == task.id) & behind, reason)
+            case Certify():
+                certificates.issue(self._transaction, self._cipher, task, effect)
             case effects.OpenGate(gate):
                 self._scheduler.open_gate(task.id, gate)
             case (

@@ -55,6 +55,10 @@ def _what_is_untrue(evidence, era, turn):
     match turn.action:
         case "destroy" if not holds(set(state.disks.values()) == {"blank"} for state in states):
             return "the disks hold data"
+        case "destroy" if turn.view["options"].get("erase") in ("clear", "purge"):
+            during = states_during(turn.log, turn.span)
+            erased = {entry.detail for entry in during[1:] if entry.what is Happening.DRIVE_ERASED}
+            return None if len(erased) == len(during[-1].disks) else "a drive only feigned its erasure"
         case "install" | "deploy" if turn.before.may_hold_a_system and not turn.deeds:
             is_off = all(state.power is PowerState.OFF for state in states_during(turn.log, turn.span))
             has_warned = any("Warning" in message["message"] for message in messages_of(turn.view))

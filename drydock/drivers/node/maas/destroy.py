@@ -9,12 +9,14 @@ from drydock.drivers.node.maas.models import RELEASABLE, UNCOMMISSIONED, Machine
 from drydock.drivers.node.maas.tags import drop_kernel_tag, set_key_tag
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import Step, StepContext
-from drydock.objects.effects import DropSignals
+from drydock.objects.effects import DropSignals, Say
+from drydock.objects.erasure.levels import Erase
 from drydock.objects.machines import NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.progress import Namespace
 
 _ERASES = Namespace("maas").key("erases", False)
+_NO_PROOF = Say("Warning: MAAS neither says how it erased each drive nor verifies it, so there will be no certificate.")
 
 
 class Destruction:
@@ -32,6 +34,9 @@ class Destruction:
 
     def _order_erase(self, context: StepContext, machine: Machine) -> Outcome:
         """Leaves the machine allocated, so that to the next step a free machine is an erased one."""
+        level = Erase.of(context.task.options)
+        if level is Erase.PURGE:
+            return Failed("MAAS cannot promise a purge: it overwrites a drive that has no secure erase")
         if machine.status == Status.READY:
             self._maas.refuse_foreign_data(context, machine, must_see=NEEDS_A_LOOK.of(context))
             # Releasing a Ready machine succeeds and erases nothing, whatever an earlier system left on it.
@@ -41,7 +46,11 @@ class Destruction:
         intact_in = [machine.status if machine.holds_system else Status.ALLOCATED]
         return Done(
             progress=TAKEN_OVER.to(True) | _ERASES.to(True) | INTACT_IN.to(intact_in) | before_order(context),
-            effects=[update(context, state=NodeState.ERASING), DropSignals()],
+            effects=[
+                update(context, state=NodeState.ERASING),
+                DropSignals(),
+                *([_NO_PROOF] if level is Erase.CLEAR else []),
+            ],
         )
 
     def _erase(self, context: StepContext, machine: Machine) -> Outcome:

@@ -27,6 +27,7 @@ from drydock.objects.tasks import Action
 
 class NetbootDriver:
     options: ClassVar[Mapping[str, Sequence[cfg.Opt]]] = {SECTION: OPTIONS}
+    can_purge = True
 
     def __init__(self, environment: Environment, services: NodeServices) -> None:
         self._settings = Settings.of(environment)

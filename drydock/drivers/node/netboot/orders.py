@@ -92,7 +92,7 @@ def install_order(
 
 
 def erase_order(disks: Sequence[Disk], full: bool, terms: wire.Terms) -> wire.EraseOrder:
-    return {**terms, "kind": "erase", "full": full, "disks": list(map(_identity, disks))}
+    return {**terms, "kind": "erase", "full": full, "purge": False, "disks": list(map(_identity, disks))}
 
 
 def _identity(disk: Disk) -> wire.Disk:

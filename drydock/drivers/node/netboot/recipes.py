@@ -2,38 +2,31 @@
 
 from collections.abc import Callable, Mapping
 
-from drydock.agent.orders import KNOWS_PATHS
-from drydock.design.layout.devices import each_once, is_one_disk
+from drydock.design.layout.devices import each_once
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import disk_warnings, orders
+from drydock.drivers.node.netboot import disk_warnings
 from drydock.drivers.node.netboot.cleanup import Cleanup
 from drydock.drivers.node.netboot.deploy import NetbootInstall
+from drydock.drivers.node.netboot.erasure.hidden import list_hidden_drives
+from drydock.drivers.node.netboot.erasure.steps import await_erasure, mark_erased, order_erase
 from drydock.drivers.node.netboot.guards import Guards
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign, still_owned
+from drydock.drivers.node.netboot.ownership import describe, foreign_disks, still_owned
 from drydock.drivers.node.netboot.ramdisk import (
-    abilities_of,
-    await_agent,
     boot_steps,
     inventory_of,
-    order_terms,
     save_inventory,
-    send_order,
     stop_step,
 )
 from drydock.drivers.node.netboot.visits.recipes import visit_recipes
-from drydock.drivers.node.records import before_order, record_of, update
+from drydock.drivers.node.records import record_of, update
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
-from drydock.objects.effects import DropSignals, Say
+from drydock.objects.effects import Say
 from drydock.objects.machines import NodeState
-from drydock.objects.outcomes import Done, Failed, Outcome
-from drydock.objects.progress import Namespace
+from drydock.objects.outcomes import Done, Outcome
 from drydock.objects.tasks import Action
-
-_FOUND_BLANK = Namespace("netboot").key("found_blank", False)
-_ERASED = {"blank": True, "content_id": None}
 
 
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
@@ -59,10 +52,11 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
         Action.REDEPLOY_NODES: recipe(guards.before_redeploy, *install),
         Action.DESTROY_NODES: recipe(
             guards.before_destroy,
-            Step("order_erase", lambda context: _order_erase(context, settings)),
-            Step("destroy_node", _await_erasure),
+            Step("list_hidden_drives", lambda context: list_hidden_drives(context, services.oob), Pool.OOB),
+            Step("order_erase", lambda context: order_erase(context, settings)),
+            Step("destroy_node", await_erasure),
             power_down,
-            Step("release_node", _mark_erased),
+            Step("release_node", mark_erased),
         ),
     }
 
@@ -81,49 +75,3 @@ def _mark_ready(context: StepContext) -> Outcome:
     said += disk_warnings.about_names(context.node, inventory)
     owned = still_owned(inventory.disks, record)
     return Done(effects=[update(context, state=NodeState.READY, owned_disks=owned), *said])
-
-
-def _order_erase(context: StepContext, settings: Settings) -> Outcome:
-    inventory = inventory_of(context)
-    disks = orders.disks_to_erase(context.node, inventory)
-    if not disks:
-        but = " but those that the design keeps" if inventory.disks else ""
-        return Failed(f"the ramdisk sees no disk{but}, so nothing could be erased")
-    if not context.wipe_is_approved:
-        refuse_foreign(disks, record_of(context))
-    insists = context.wipe_is_approved or context.task.options.full_erase
-    if record_of(context).state is NodeState.ERASED and all(disk.blank for disk in disks) and not insists:
-        return Done(progress=_FOUND_BLANK.to(True), effects=[Say(f"Already erased: {describe(disks)} is still blank.")])
-    is_full = context.task.options.full_erase
-    # The agent looks only for signatures on the other paths, which says nothing of an overwrite.
-    paths = orders.paths_to_erase(disks, inventory, is_checked=KNOWS_PATHS in abilities_of(context) and not is_full)
-    order = orders.erase_order(paths, is_full, order_terms(context, settings))
-    return Done(
-        progress=before_order(context),
-        effects=[
-            update(context, state=NodeState.ERASING, owned_disks=paths),
-            DropSignals(),
-            send_order(context, order),
-            Say(f"Erasing {describe(disks)}."),
-            *disk_warnings.about_erase(context.node, inventory, order["full"], abilities_of(context)),
-        ],
-    )
-
-
-def _await_erasure(context: StepContext) -> Outcome:
-    if _FOUND_BLANK.of(context):
-        return Done()
-    return await_agent(context, "destroy:erase", "the disks to be erased")
-
-
-def _mark_erased(context: StepContext) -> Outcome:
-    inventory = inventory_of(context)
-    ordered = record_of(context).owned_disks
-    blank = tuple(
-        disk.model_copy(update=_ERASED) if any(is_one_disk(disk, one) for one in ordered) else disk
-        for disk in inventory.disks
-    )
-    erased = inventory.model_copy(update={"disks": blank})
-    # The design is let go only now, since a plan needs it to try a failed removal again.
-    released = {"owned_disks": (), "design_digest": None, "relabelled": None, "image": None}
-    return Done(effects=[update(context, state=NodeState.ERASED, inventory=erased, **released)])

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import falcon
 from pydantic import BaseModel, Field
@@ -43,6 +43,8 @@ class _Report(BaseModel):
     log: str = Field(default="", max_length=100_000)
     writes: bool = False
     """Whether the agent is about to write to a disk, unless this report is refused."""
+    result: dict[str, Any] = {}
+    """What the order has to show for itself. The step that reads it checks it."""
 
 
 class BootScript:
@@ -142,7 +144,7 @@ class Report:
         if report.writes and not self._mailroom.begin_writing(token):
             raise _not_expected()
         # The time tells a new report from an earlier one with the same text.
-        message = {"message": report.message, "log": report.log, "at": time.time()}
+        message = {"message": report.message, "log": report.log, "result": report.result, "at": time.time()}
         if not self._mailroom.post(token, report.kind, message):
             raise _not_expected()
         response.media = {}

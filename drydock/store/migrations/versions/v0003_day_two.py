@@ -10,6 +10,7 @@ down_revision = "0002"
 def upgrade() -> None:
     _add_hardware_readings()
     _add_webhooks()
+    _add_certificates()
 
 
 def _add_hardware_readings() -> None:
@@ -37,4 +38,21 @@ def _add_webhooks() -> None:
         sa.Column("holder", sa.Text),
         sa.Column("lease_until", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("name", name="drydock_receivers_pk"),
+    )
+
+
+def _add_certificates() -> None:
+    op.create_table(
+        "drydock_certificates",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("node_name", sa.Text, nullable=False),
+        sa.Column("document", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("seq", name="drydock_certificates_pk"),
+    )
+    op.create_index("drydock_certificates_of_node", "drydock_certificates", ["node_name", "seq"])
+    op.create_table(
+        "drydock_signing_key",
+        sa.Column("id", sa.Integer, nullable=False, autoincrement=False),
+        sa.Column("sealed", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="drydock_signing_key_pk"),
     )

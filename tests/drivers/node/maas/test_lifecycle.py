@@ -185,3 +185,16 @@ def test_a_disk_that_must_be_kept_stops_what_could_wipe_it(open_maas_site, actio
 
     assert maas.writes(since) == []
     assert "DD3101" in str(errors_of(site.run("validate_design")))
+
+
+def test_maas_is_not_trusted_with_a_purge_or_a_certificate(open_maas_site):
+    site, maas = open_maas_site(1)
+    maas.already_deployed("n1")
+    body = {"action": "destroy_nodes", "design_ref": site.design_ref, "all_nodes": True, "erase": "purge"}
+    refusal = site.request("POST", "/tasks", json=body)
+    assert (refusal.status_code, site.get("/tasks")) == (400, [])
+    assert "cannot promise a purge" in refusal.text
+
+    task = site.succeed("destroy_nodes", "n1", erase="clear", approve_wipes=["n1"])
+    assert "there will be no certificate" in str(site.subtasks(task["task_id"]))
+    assert site.get("/nodes/n1/certificates") == []

@@ -1,0 +1,1 @@
+"""Erases drives, and checks that they did as they were told."""

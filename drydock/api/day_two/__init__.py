@@ -1,0 +1,1 @@
+"""Routes for the care of nodes after their install."""

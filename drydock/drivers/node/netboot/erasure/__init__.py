@@ -1,0 +1,1 @@
+"""The steps of a destroy, and the certificate that it earns."""

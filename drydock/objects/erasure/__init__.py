@@ -1,0 +1,1 @@
+"""How thoroughly disks are erased, and the record of it."""

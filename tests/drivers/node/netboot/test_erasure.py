@@ -1,0 +1,109 @@
+"""Erasures that go beyond signatures, and their certificates. Each node of a site is one case."""
+
+import pytest
+
+from drydock.agent import link
+from drydock.drivers.node.netboot.erasure.evidence import statement_of
+from drydock.drivers.node.netboot.erasure.hidden import hidden_drives
+from drydock.objects.erasure.levels import Erase
+from drydock.objects.errors import DrydockError
+from drydock.objects.hardware.storage import Controller, Drive, Volume
+from drydock.sim.log import Happening
+from tests.support.hardware import disk, inventory
+from tests.support.site import design_of, errors_of, eventually, messages_of, named
+
+
+def causes(task):
+    return dict(text.split(": ", 1) for text in errors_of(task))
+
+
+def certificates(site, name):
+    return [one["certificate"] for one in site.get(f"/nodes/{name}/certificates")]
+
+
+def test_only_a_verified_erasure_earns_a_certificate(open_site):
+    documents = design_of(4)
+    named(documents, "BaremetalNode", "n1")["storage"] = {"physical_devices": {"sdk": {"keep": True}}}
+    site = open_site(documents)
+    machines = site.machines
+    site.deploy("n3")
+    machines["n2"].faults.add("feigns-erasure")
+    machines["n3"].faults.add("cannot-purge")
+    machines["n4"].disks["sda"] = machines["n4"].disks["sda"].model_copy(update={"model": "PERC H740P Mini"})
+
+    task = site.run("destroy_nodes", all_nodes=True, erase="purge")
+
+    failed = causes(task)
+    assert task["result"]["successes"] == ["n1"]
+    assert "It feigned the erasure" in failed["n2"]
+    assert site.state_of("n2") != "Erased"
+    assert "cannot be purged" in failed["n3"]
+    assert (site.state_of("n3"), machines["n3"].erases) == ("Deployed", 0)
+    assert eventually(lambda: machines["n3"].running == "system")
+    assert "RAID controller's volume" in failed["n4"]
+    assert [certificates(site, name) for name in failed] == [[], [], []]
+    (certificate,) = certificates(site, "n1")
+    erased = {entry.detail for entry in machines["n1"].log if entry.what is Happening.DRIVE_ERASED}
+    assert erased == machines["n1"].disks.keys() - {"sdk"}
+    assert {one["serial"] for one in certificate["drives"]} == {machines["n1"].disks[bay].serial for bay in erased}
+    assert [one["serial"] for one in certificate["kept"]] == [machines["n1"].disks["sdk"].serial]
+    assert (certificate["requested_by"], certificate["task_id"]) == ("admin", task["task_id"])
+
+    assert site.run("destroy_nodes", "n2", "n3", "n4", full_erase=True)["result"]["failures"] == ["n2"]
+    assert {one["method"] for one in certificates(site, "n3")[0]["drives"]} == {"overwrite-zeros"}
+    assert certificates(site, "n4")[0]["hidden"][0]["behind"].startswith("sda")
+
+
+def test_an_old_ramdisk_overwrites_without_a_certificate_and_cannot_purge(open_site, monkeypatch):
+    monkeypatch.setattr(link.Link, "hello", lambda self, found: self._call("/agent/hello", {"inventory": found}))
+    site = open_site(2)
+    purge, clear = site.post("destroy_nodes", "n1", erase="purge"), site.post("destroy_nodes", "n2", erase="clear")
+    assert "Rebuild it" in causes(site.wait(purge))["n1"]
+    assert site.machines["n1"].orders == []
+    assert site.wait(clear)["result"]["status"] == "success"
+    assert site.machines["n2"].orders[0].items() >= {"version": 1, "full": True}.items()
+    assert "earns no certificate" in str(messages_of(site.subtasks(clear)["n2"]))
+    assert certificates(site, "n2") == []
+
+
+@pytest.mark.slow
+def test_progress_renews_the_deadline_and_a_stalled_drive_does_not(open_site):
+    site = open_site(2, config="[timeouts]\ndestroy_node = 0.05")
+    site.machines["n1"].erase_seconds = 5
+    site.machines["n2"].faults.add("erasure-stalls")
+    task = site.run("destroy_nodes", all_nodes=True, erase="clear")
+    assert task["result"]["successes"] == ["n1"]
+    assert "timed out" in causes(task)["n2"]
+    assert "overwrite-zeros, 50.00%" in causes(task)["n2"]
+
+
+def account(name, method="nvme-format-crypto-erase", **more):
+    told = {"other_paths": [], "firmware": None, "is_raid_volume": False, "tool": "nvme", "seconds": 1, "notes": []}
+    return told | {"name": name, "method": method, "marks": 64} | more
+
+
+@pytest.mark.parametrize(
+    ("disks", "fault"),
+    [
+        (None, "account of the erasure is faulty"),
+        ([account("sda"), account("sdb", marks=0)], "faulty at disks.1.marks"),
+        ([account("sda")], "accounts for the disks sda,"),
+        ([account("sda"), account("sdb"), account("sdc")], "accounts for the disks sda, sdb, sdc"),
+        ([account("sda"), account("sdb", "overwrite-zeros")], "no method to purge"),
+    ],
+)
+def test_an_account_that_does_not_match_the_order_is_not_certified(disks, fault):
+    present = {name: disk(name, serial=name) for name in ("sda", "sdb", "sdc")}
+    result, ordered = {"disks": disks, "raid_controllers": []}, [present["sda"], present["sdb"]]
+    with pytest.raises(DrydockError, match=fault):
+        statement_of(result, Erase.PURGE, ordered, inventory(list(present.values())), present)
+
+
+def test_the_bmc_names_the_drives_that_a_controller_hides():
+    drives = [Drive(id=name, serial=name.upper()) for name in ("member", "unused", "raw", "seen")]
+    volumes = [Volume(id="vd0", drives=("member",)), Volume(id="raw", drives=("raw",), is_raw=True)]
+    raid = Controller(id="perc", levels=("RAID1",), drives=drives, volumes=volumes)
+    plain = Controller(id="ahci", drives=[Drive(id="nameless")])
+    found = {one["drive"]["serial"]: one["note"] for one in hidden_drives([raid, plain], [disk("sda", serial="SEEN")])}
+    assert found.keys() == {"MEMBER", "UNUSED"}
+    assert "vd0" in found["MEMBER"]
