@@ -5,8 +5,14 @@ import re
 Value = bool | int | float | str | None
 Attributes = dict[str, Value]
 
-_SECRET_NAME = re.compile(r"pass_?(word|phrase|wd|code)|pwd|secret|salt|hash|token|credential|private_?key|psk", re.I)
-_SWITCH = re.compile(r"(en|dis)abled?|(un)?locked|on|off|yes|no|auto|none|(not ?)?(installed|set)", re.I)
+_SECRET_NAME = re.compile(
+    r"(?<!by)pass_?(word|phrase|wd|code)|pwd|secret|salt|hash|token|credential|community|psk"
+    r"|(private|api|auth|access|encryption|shared)_?key",
+    re.I,
+)
+# A digest in hexadecimal, a hash as crypt(3) writes it, or a URL with a password, such as that of an HTTP boot.
+_SECRET_VALUE = re.compile(r"^[0-9a-f]{32,}$|^\$\w{1,8}\$.|://[^/\s:]*:[^/\s]+@", re.I)
+_SWITCH = re.compile(r"(en|dis)abled?|(un)?locked|on|off|yes|no|auto|none|setup|always|(not ?)?(installed|set)", re.I)
 
 
 def is_secret(name: str, value: object) -> bool:
@@ -14,8 +20,9 @@ def is_secret(name: str, value: object) -> bool:
 
     Switches such as `PasswordStatus: Unlocked` are settings like any other.
     """
-    is_switch = isinstance(value, bool) or (isinstance(value, str) and _SWITCH.fullmatch(value))
-    return not is_switch and bool(_SECRET_NAME.search(name))
+    if _SECRET_NAME.search(name):
+        return not (isinstance(value, bool) or (isinstance(value, str) and _SWITCH.fullmatch(value)))
+    return isinstance(value, str) and bool(_SECRET_VALUE.search(value))
 
 
 def without_secrets(attributes: Attributes) -> Attributes:

@@ -1,5 +1,8 @@
 """A reading of one machine's hardware, in parts that are read, and can fail, one by one."""
 
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Self
 
@@ -21,6 +24,9 @@ class Part(StrEnum):
 
 
 ALL_PARTS = frozenset(Part)
+RECENT_ENTRIES = 50
+_MAX_CHARACTERS = 500
+_DELL_ID = re.compile(r"Installed-\d+-.*?(?:__(?P<device>.+))?")
 
 
 class Severity(StrEnum):
@@ -33,6 +39,10 @@ class Severity(StrEnum):
     @property
     def rank(self) -> int:
         return list(Severity).index(self)
+
+    @staticmethod
+    def worst(grades: "Iterable[Severity | None]") -> "Severity | None":
+        return max(filter(None, grades), key=lambda grade: grade.rank, default=None)
 
 
 class Health(Reported):
@@ -49,6 +59,16 @@ class Firmware(Reported):
     id: str
     name: str
     version: str
+
+    @property
+    def component(self) -> str:
+        """A name that is the same on every machine of the model, and after an update.
+
+        Dell's Ids hold the version, and HPE's are numbers that shift with the cards that are fitted.
+        """
+        if dell := _DELL_ID.fullmatch(self.id):
+            return dell["device"] or self.name
+        return self.name if self.id.isdecimal() else self.id
 
 
 class Bios(Reported):
@@ -99,6 +119,8 @@ class HardwareReading(Reported):
     secure_boot: SecureBoot | None = None
     log: tuple[LogEntry, ...] | None = None
     """The latest entries, newest first."""
+    bmc_time: str | None = None
+    """What the BMC's clock said when the log was read."""
     faults: dict[Part, str] = Field(default_factory=dict)
     """Why each part that failed could not be read."""
     read_at: dict[Part, float] = Field(default_factory=dict)
@@ -112,6 +134,22 @@ class HardwareReading(Reported):
         """Take the parts that `later` has read. The others keep their values and their times."""
         faults = {part: fault for part, fault in self.faults.items() if part not in later.read_at}
         changes = {part.value: getattr(later, part) for part in later.read_at}
+        changes |= {"bmc_time": later.bmc_time} if Part.LOG in later.read_at else {}
         names = {"vendor": later.vendor or self.vendor, "model": later.model or self.model}
         times = {"faults": faults | later.faults, "read_at": self.read_at | later.read_at}
         return self.model_copy(update=changes | names | times)
+
+
+def one_line(text: str) -> str:
+    """Return a BMC's words without padding or control characters, and of a length that is fit to store."""
+    text = text[:_MAX_CHARACTERS]
+    return (text if text.isprintable() else "".join(one if one.isprintable() else " " for one in text)).strip()
+
+
+def seconds_of(bmc_time: str | None) -> float | None:
+    """Return a BMC's time in seconds since the epoch, or None if it is no time. One without a zone counts as UTC."""
+    try:
+        moment = datetime.fromisoformat(bmc_time or "")
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -47,6 +47,9 @@ class Volume(Reported):
     wwn: str | None = None
     health: str | None = None
 
+    def __str__(self) -> str:
+        return self.name or self.id
+
 
 class Controller(Reported):
     """A storage controller, or a group of drives that are attached without one."""
@@ -58,5 +61,3 @@ class Controller(Reported):
     drives: tuple[Drive, ...] = ()
     volumes: tuple[Volume, ...] = ()
     health: str | None = None
-    is_busy: bool = False
-    """Whether a change to its volumes is under way, or waits for a restart."""

@@ -15,6 +15,7 @@ from drydock.drivers.oob.redfish import media
 from drydock.drivers.oob.redfish.boot import BootOverride, idrac_import
 from drydock.drivers.oob.redfish.changes import Change
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
+from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
 from drydock.drivers.oob.redfish.service import Service
 from drydock.drivers.oob.redfish.survey import survey_over_redfish
 from drydock.drivers.oob.redfish.system import Host
@@ -24,6 +25,7 @@ from drydock.drivers.plugin import Environment
 from drydock.net.limits import time_limit
 from drydock.net.tls import is_cipher_list, trusting
 from drydock.objects.errors import ConfigurationError, DrydockError, reworded
+from drydock.objects.hardware.reading import HardwareReading, Part
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -93,6 +95,10 @@ class RedfishDriver:
         with self._host(bmc) as host:
             media.required_drives(host)
             idrac_import(host)
+
+    def read_hardware(self, bmc: Bmc, parts: frozenset[Part]) -> HardwareReading:
+        with self._host(bmc) as host:
+            return read_over_redfish(host, parts, [bmc.settings.get("credential", "")])
 
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_redfish(bmc, self._defaults, self._call_seconds, survey)
