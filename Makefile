@@ -58,6 +58,7 @@ etc: .venv/has-base
 bench: .venv/has-test .venv/has-browser .venv/has-bench
 	$(BIN)/python -m benchmarks.validation
 	$(BIN)/python -m benchmarks.web_page
+	$(BIN)/python -m benchmarks.probe
 	$(BIN)/python -m benchmarks.engine
 
 $(BIN)/pip:

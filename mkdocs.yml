@@ -41,6 +41,7 @@ nav:
           - how-to/images.md
           - how-to/drift.md
           - how-to/erase.md
+          - how-to/read-hardware.md
           - how-to/kubernetes.md
           - how-to/clusters.md
           - how-to/kubeadm.md

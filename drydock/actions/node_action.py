@@ -8,6 +8,7 @@ from typing import Any
 from drydock.actions.clusters.installs import MemberInstalls
 from drydock.actions.declaration import ActionServices, Backend, Declaration
 from drydock.actions.drain import Drain
+from drydock.actions.hardware.log_check import log_check
 from drydock.actions.retries import CHECK_RETRY, check_retry
 from drydock.actions.rollouts.fan_out import FanOut, Work
 from drydock.drivers.adoption import leave_or_adopt
@@ -59,6 +60,8 @@ class NodeAction(Declaration):
             recipe = replace(recipe, steps=(guard, *recipe.steps))
         members = MemberInstalls(backend.store.clusters, backend.cluster_drivers)
         added = [members.check] if self.wipes_running_nodes else []
+        if self.installs:
+            added.append(log_check(services.oob, backend.store.hardware.get))
         if isinstance(services.kubernetes, Drainer):
             added += Drain(services.kubernetes, services.oob, members.joins_later).steps(
                 self.disruption, self.boots_system

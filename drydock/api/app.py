@@ -70,6 +70,7 @@ def operator_routes(parts: ApiServices) -> dict[str, object]:
         f"{PREFIX}/nodes": nodes.Nodes(store, node_driver, cache),
         f"{PREFIX}/nodes/{{name}}": nodes.OneNode(store),
         f"{PREFIX}/nodes/{{name}}/lock": nodes.NodeLock(store),
+        f"{PREFIX}/nodes/{{name}}/hardware": nodes.NodeHardware(store),
         f"{PREFIX}/nodes/{{name}}/builddata": nodes.NodeBuildData(store),
         f"{PREFIX}/nodes/{{name}}/design": overview.NodeDesign(store, cache),
         f"{PREFIX}/nodes/{{name}}/certificate": certificates.Latest(store.certificates),

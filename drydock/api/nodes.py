@@ -19,6 +19,8 @@ from drydock.bodies import read_model
 from drydock.design.cache import DesignCache
 from drydock.drivers.node.interface import NodeDriver
 from drydock.objects.errors import BadRequestError, DrydockError, NotFoundError
+from drydock.objects.hardware.reading import HardwareReading
+from drydock.objects.hardware.view import hardware_view
 from drydock.objects.machines import NodeRecord, NodeState
 from drydock.store.store import Store
 
@@ -134,6 +136,7 @@ class OneNode(_Resource):
             }
             for task in self._store.reports.latest_of_node(name, _HISTORY)
         ]
+        record["hardware"] = _hardware_view(self._store.hardware.get(name))
         response.media = record | {"lock": lock_view(self._store.locks.find(name)), "history": history}
 
     @needs("forget_node")
@@ -141,6 +144,21 @@ class OneNode(_Resource):
         self._store.nodes.forget(name, caller_of(request).user)
         LOG.info("Node %s forgotten by %s", name, caller_of(request).user)
         response.status = 204
+
+
+class NodeHardware(_Resource):
+    @needs("read_data")
+    def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
+        if (reading := self._store.hardware.get(name)) is None:
+            raise NotFoundError(f"The hardware of node {name} has not been read: `drydock drift` reads it")
+        response.media = _hardware_view(reading)
+
+
+def _hardware_view(reading: HardwareReading | None) -> dict[str, Any] | None:
+    if reading is None:
+        return None
+    times = {part.value: timestamp(seconds) for part, seconds in reading.read_at.items()}
+    return {"vendor": reading.vendor, "model": reading.model, **hardware_view(reading), "read_at": times}
 
 
 class NodeBuildData(_Resource):

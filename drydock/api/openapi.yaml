@@ -232,6 +232,11 @@ paths:
     delete:
       summary: Lift a node's lock
       responses: {'204': {description: Done}}
+  /api/v1.0/nodes/{name}/hardware:
+    get:
+      summary: The last reading of a node's hardware through its BMC. The name need not have a record
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Hardware'}}}}
   /api/v1.0/nodes/{name}/builddata:
     get:
       summary: A node's inventories and logs

@@ -203,6 +203,34 @@ schemas:
       memory: {type: integer, description: MiB}
       lock: &lock {$ref: '#/components/schemas/Lock'}
   Identity: {type: object, properties: {uuid: *text, serial: *text, macs: *names}}
+  Hardware:
+    type: object
+    description: What the BMC last reported. A list or a map that is not known is empty.
+    required: [health, firmware, bios, storage, secure_boot, log, unread, read_at]
+    properties:
+      vendor: {type: [string, 'null']}
+      model: {type: [string, 'null']}
+      health: {enum: [OK, Warning, Critical, null]}
+      health_problems: {type: array, items: {type: string}}
+      firmware:
+        type: array
+        description: The images that are running.
+        items: {type: object, required: [id, name, version]}
+      bios: {type: object, description: "By the vendor's names, without passwords and hashes."}
+      bios_pending: {type: object, description: The values that the next restart will change.}
+      storage:
+        type: array
+        items: {type: object, required: [id, name, levels, drives, volumes, health]}
+      secure_boot: {type: [boolean, 'null'], description: At the next boot.}
+      secure_boot_active: {type: [boolean, 'null'], description: At the last boot.}
+      secure_boot_mode: {type: [string, 'null']}
+      secure_boot_authorities: {type: [array, 'null'], items: {type: string}}
+      log:
+        type: array
+        description: Newest first.
+        items: {type: object, required: [id, created, severity, message]}
+      unread: {type: object, additionalProperties: {type: string}, description: Why the last read of a part failed.}
+      read_at: {type: object, additionalProperties: {type: string}, description: When each part was read.}
   Node:
     type: object
     required: [name, state, identity, history]
@@ -226,6 +254,7 @@ schemas:
           host_key: *text
           fingerprint: *text
           is_up: {type: boolean, description: Whether that ramdisk has called within the last minute.}
+      hardware: {oneOf: [{$ref: '#/components/schemas/Hardware'}, {type: 'null'}]}
       history: {type: array, items: {type: object}, description: Newest first.}
   SignedCertificate:
     type: object

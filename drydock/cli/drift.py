@@ -10,7 +10,7 @@ from drydock.cli.options import names_option, site_option
 from drydock.cli.output import print_json, print_table, terminal
 from drydock.cli.progress import printable
 from drydock.cli.task_display import Following, following_options, wait_for
-from drydock.client import DrydockClient, has_succeeded, select_nodes
+from drydock.client import ClientError, DrydockClient, has_succeeded, select_nodes
 from drydock.client.shapes import Json, errors_of
 from drydock.objects.tasks import Action
 
@@ -31,10 +31,13 @@ _COLUMNS = {
 @names_option("--node-names", "-n", "names", help="Only these nodes.")
 @names_option("--rack-names", "-r", "racks", help="Only the nodes in these racks.")
 @names_option("--node-tags", "-t", "tags", help="Only the nodes with any of these tags.")
+@click.option("--hardware", is_flag=True, help="With --json, add each node's whole hardware reading.")
 @following_options(block=None)
 @with_client
-def drift(client: DrydockClient, design: str, site: str | None, following: Following, **selectors: list[str]) -> None:
-    """Compare DESIGN with the machines' power, hardware, cabling and labels. No node is touched.
+def drift(
+    client: DrydockClient, design: str, site: str | None, hardware: bool, following: Following, **selectors: list[str]
+) -> None:
+    """Compare DESIGN with the machines' power, health, hardware, cabling and labels. No node is touched.
 
     Exit status: 0 no drift, 3 drift, 1 the check failed for some node.
     """
@@ -43,7 +46,7 @@ def drift(client: DrydockClient, design: str, site: str | None, following: Follo
     task = wait_for(client, posted, following)
     report = {"task_id": task["task_id"], **_gathered(client, task["task_id"]), "errors": errors_of(task)}
     if following.as_json:
-        print_json(report)
+        print_json(report | ({"hardware": _readings(client, task["result"]["successes"])} if hardware else {}))
     else:
         _show(report, has_succeeded(task))
     raise SystemExit(1 if not has_succeeded(task) else _HAS_DRIFTED if report["findings"] else 0)
@@ -58,6 +61,17 @@ def _gathered(client: DrydockClient, task_id: str) -> dict[str, list[Json]]:
             for key, entries in gathered.items():
                 entries += [{"node": data["node_name"], **entry} for entry in report[key]]
     return gathered
+
+
+def _readings(client: DrydockClient, names: list[str]) -> dict[str, Json]:
+    readings = {}
+    for name in names:
+        try:
+            readings[name] = client.get_node_hardware(name)
+        except ClientError as error:
+            if error.status_code != 404:  # A BMC that leads to another machine is not read.
+                raise
+    return readings
 
 
 def _show(report: Json, is_whole: bool) -> None:

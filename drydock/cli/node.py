@@ -6,6 +6,7 @@ import yaml
 from drydock.cli.connection import design_ref_of, with_client
 from drydock.cli.nodes import repairs
 from drydock.cli.nodes.certificate import node_certificate
+from drydock.cli.nodes.hardware import hardware, reading_fields
 from drydock.cli.nodes.inventory import inventory_fields
 from drydock.cli.options import json_option, site_option
 from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
@@ -38,6 +39,7 @@ def node() -> None:
 
 
 node.add_command(node_certificate)
+node.add_command(hardware)
 
 
 @node.command("list")
@@ -73,7 +75,9 @@ def show(client: DrydockClient, name: str, as_json: bool) -> None:
     fields += repairs.rescue_fields(record.get("rescue"))
     fields += [("UUID", identity["uuid"]), ("Serial", identity["serial"])]
     fields += [("Not unique", shared)] if (shared := record.get("shared_identifiers")) else []
-    print_fields([*fields, *(inventory_fields(inventory) if inventory else ())])
+    print_fields(
+        [*fields, *(inventory_fields(inventory) if inventory else ()), *reading_fields(record.get("hardware"))]
+    )
     click.echo()
     print_table(
         ("Started (UTC)", "Action", "State", "Task", "Failure"),

@@ -1,5 +1,6 @@
 """`drydock probe`."""
 
+import json
 import logging
 import threading
 from collections import defaultdict
@@ -21,9 +22,10 @@ from drydock.design.suggestions import did_you_mean
 from drydock.drivers.oob.survey import Survey
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import errors_in
+from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.site import Node, Site
 from drydock.objects.wording import listed
-from drydock.probe import recording, report
+from drydock.probe import fleet, recording, report
 from drydock.probe.drivers import Drivers
 from drydock.probe.surveying import Surveying
 
@@ -52,6 +54,9 @@ _LEVEL_COLOURS = {"info": "blue", "warning": "yellow", "error": "red"}
     metavar="SECONDS",
     help="How long the whole probe may take.",
 )
+@click.option(
+    "--summary", is_flag=True, help="Also show which versions and settings differ among machines of one model."
+)
 @config_option
 @site_option
 @json_option
@@ -60,6 +65,7 @@ def probe(
     names: list[str],
     directory: Path | None,
     seconds: int,
+    summary: bool,
     config_files: tuple[str, ...],
     site: str | None,
     as_json: bool,
@@ -80,13 +86,16 @@ def probe(
         if directory:
             recording.make_room(directory)
         with _Progress(nodes, stop) as progress:
-            surveys = Surveying(drivers, seconds, stop).run(nodes, progress.finished)
+            surveys = Surveying(drivers, seconds, stop, bool(directory)).run(nodes, progress.finished)
     reports = report.judge(loaded.site, surveys, drivers.node_driver)
     entries = {one.node.name: report.as_json(one, loaded.site) for one in reports}
+    models = fleet.summary(_readings(reports, entries)) if summary else None
     if as_json:
-        print_json({"nodes": entries})
+        print_json({"nodes": entries} | ({} if models is None else {"models": models}))
     else:
         _print(entries)
+        for model in models or ():
+            _print_model(model)
     if directory:
         recording.record(directory, loaded.site, reports)
         click.echo(f"Recorded in {directory}, in the design's order. Read the files before you publish them.", err=True)
@@ -99,6 +108,13 @@ def _selected(site: Site, names: Sequence[str]) -> list[Node]:
     if not site.nodes:
         raise DrydockError("the design has no BaremetalNode to probe")
     return [node for name, node in site.nodes.items() if not names or name in names]
+
+
+def _readings(
+    reports: Sequence[report.Report], entries: Mapping[str, Entry]
+) -> dict[str, tuple[str | None, str | None, HardwareReading]]:
+    readings = ((one.node.name, one.survey.hardware) for one in reports)
+    return {name: (entries[name]["vendor"], entries[name]["model"], reading) for name, reading in readings if reading}
 
 
 @contextmanager
@@ -164,6 +180,20 @@ def _print(entries: Mapping[str, Entry]) -> None:
     click.echo(f"\n{ready} of {len(entries)} node(s) are ready to install.")
 
 
+def _print_model(model: Entry) -> None:
+    """The most common value comes first."""
+    name = " ".join(filter(None, (model["vendor"], model["model"]))) or "Unknown model"
+    verdict = f"{len(model['differences'])} difference(s)" if model["differences"] else "no difference"
+    click.echo(f"\n{printable(name)}: {len(model['nodes'])} node(s), {verdict}")
+    for difference in model["differences"]:
+        click.echo(printable(f"  {difference['kind']} {difference['name']}"))
+        for one in difference["values"]:
+            value, nodes = json.dumps(one["value"], ensure_ascii=False), one["nodes"]
+            click.echo(printable(f"    {value} on {len(nodes)}: {listed(nodes, limit=8)}"))
+    if model["unread"]:
+        click.echo(f"  Not read in full: {listed(model['unread'], limit=8)}")
+
+
 def _described(entry: Entry) -> tuple[str, str]:
     """Return what the machine is, and the state that it is in. What is not known is left out."""
     machine = [
@@ -171,6 +201,7 @@ def _described(entry: Entry) -> tuple[str, str]:
         entry["serial"] and f"serial {entry['serial']}",
     ]
     details = [
+        entry["health"] and f"health {entry['health']}",
         entry["bios_version"] and f"BIOS {entry['bios_version']}",
         entry["bmc_version"] and f"BMC {entry['bmc_version']}",
         entry["power"] and f"power {entry['power']}",

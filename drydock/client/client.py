@@ -134,6 +134,10 @@ class DrydockClient:
     def get_node(self, nodename: str) -> Json:
         return cast(Json, _json(self.session.get(_path("nodes", nodename))))
 
+    def get_node_hardware(self, nodename: str) -> Json:
+        """The last reading of the node's health, firmware, BIOS settings, storage, Secure Boot and log."""
+        return cast(Json, _json(self.session.get(_path("nodes", nodename, "hardware"))))
+
     def forget_node(self, nodename: str) -> None:
         """Unbind the name from its machine, which is left as it is."""
         _checked(self.session.delete(_path("nodes", nodename)))

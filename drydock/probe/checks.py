@@ -6,6 +6,7 @@ from drydock.drivers.oob.settings import flag
 from drydock.drivers.oob.survey import Survey
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Finding, Level, errors_in
+from drydock.objects.hardware.reading import Severity
 from drydock.objects.machines import PowerState
 from drydock.objects.site import Node
 
@@ -18,6 +19,7 @@ def check(node: Node, survey: Survey, node_driver: str) -> Iterator[Finding]:
     yield from _boot_device(node, survey, node_driver)
     yield from _secure_boot(survey, node_driver)
     yield from _power(survey)
+    yield from _hardware(survey)
 
 
 def _identity(node: Node, survey: Survey) -> Iterator[Finding]:
@@ -95,6 +97,21 @@ def _power(survey: Survey) -> Iterator[Finding]:
         message = "the machine is on. Unless Drydock installed it, a task will leave it alone"
         remedy = "To install it, power it off or pass --approve-wipes. To keep its system, run `drydock node adopt`."
         yield Finding("power", Level.INFO, message, remedy=remedy)
+
+
+def _hardware(survey: Survey) -> Iterator[Finding]:
+    """A sick machine may well be installed, so these are warnings."""
+    if (hardware := survey.hardware) is None:
+        return
+    if hardware.health and hardware.health.status is not Severity.OK:
+        remedy = "Repair it before you install it. With --json, `log` has the BMC's latest entries."
+        yield Finding(
+            "health", Level.WARNING, f"the BMC rates the machine's health as {hardware.health}", remedy=remedy
+        )
+    for part, why in hardware.faults.items():
+        if not _is_noted(survey, part):
+            remedy = "An install does not need it. Probe again later, or with a longer --timeout."
+            yield Finding("hardware", Level.INFO, f"{part.noun} could not be read: {why}", remedy=remedy)
 
 
 def _is_noted(survey: Survey, code: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from oslo_config import cfg
@@ -10,11 +11,14 @@ from oslo_config import cfg
 from drydock.config.loading import register, state_dir_of
 from drydock.config.plugins import DriverClasses
 from drydock.design.credentials import SecretSource
+from drydock.drivers.hardware.reading import HardwareReader
 from drydock.drivers.oob.interface import LoginError, Oob, VirtualMedia
+from drydock.drivers.oob.parts import survey_hardware
 from drydock.drivers.oob.survey import Survey, Surveyor
 from drydock.drivers.plugin import Environment
 from drydock.objects.errors import BusyError, DrydockError, PersonNeededError, TransientError
 from drydock.objects.findings import Level
+from drydock.objects.hardware.reading import ALL_PARTS
 from drydock.objects.site import Bmc
 
 
@@ -49,10 +53,13 @@ class Drivers:
         if not isinstance(driver, VirtualMedia):
             survey.has_virtual_cd = False
         try:
-            return driver.survey(bmc, survey) if isinstance(driver, Surveyor) else _ask_the_basics(driver, bmc, survey)
+            driver.survey(bmc, survey) if isinstance(driver, Surveyor) else _ask_the_basics(driver, bmc, survey)
         except LoginError:
             survey.is_reachable, survey.is_logged_in = True, False
             raise
+        if survey.is_logged_in and survey.hardware is None and isinstance(driver, HardwareReader):
+            survey_hardware(survey, partial(driver.read_hardware, bmc, ALL_PARTS))
+        return None
 
     def close(self) -> None:
         self._opened.close()

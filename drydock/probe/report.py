@@ -9,6 +9,8 @@ from drydock.design.report.masking import MASK, masked
 from drydock.drivers.binding import location_of
 from drydock.drivers.oob.survey import Survey
 from drydock.objects.findings import Finding, Level, errors_in
+from drydock.objects.hardware.reading import HardwareReading
+from drydock.objects.hardware.view import hardware_view
 from drydock.objects.identity import Identity
 from drydock.objects.site import Node, Site
 from drydock.probe.checks import check
@@ -73,6 +75,7 @@ def as_json(report: Report, site: Site) -> dict[str, Any]:
         "bmc_version": shown(survey.bmc_version),
         "power": survey.power,
         "boot_mode": survey.boot_mode,
+        **hardware_view(survey.hardware or HardwareReading()),
         "secure_boot": survey.secure_boot,
         "virtual_media": survey.has_virtual_cd,
         "findings": [

@@ -46,6 +46,10 @@ _ORDINARY = frozenset(
     | {"true", "false", "yes", "no", "none", "null", "auto", "default", "unknown", "internal", "localhost"}
     | {"dell", "hpe", "lenovo", "supermicro"}
 )
+# Those that nearly every machine's Secure Boot trusts.
+_AUTHORITY = re.compile(
+    r"Microsoft Corporation|(Microsoft|Windows) [A-Za-z ]*CA 20\d\d|VMware(, Inc\.| Secure Boot Signing)"
+)
 _FACTORY_ACCOUNTS = frozenset({"root", "admin", "administrator", "userid", "operator"})
 _IN_TEXT = (
     (Kind.SECRET, re.compile(r"(?:password|passwd|token|secret|key|sig|signature)=([^\s&;,\"']+)", re.I)),
@@ -216,7 +220,7 @@ def _is_private(key: str, kind: Kind, text: str) -> bool:
 
 
 def _is_ordinary(kind: Kind, value: str) -> bool:
-    if not value or value.lower() in _ORDINARY or value.lower().endswith("dmtf.org"):
+    if not value or value.lower() in _ORDINARY or value.lower().endswith("dmtf.org") or _AUTHORITY.fullmatch(value):
         return True
     if kind is Kind.SECRET:
         return False

@@ -1,5 +1,6 @@
 """Surveys many machines at once, and ends on time whatever their BMCs do."""
 
+import math
 import queue
 import threading
 import time
@@ -28,7 +29,8 @@ _MORE_TIME = "Probe again with a longer --timeout."
 class Surveying:
     """One round of surveys, which ends after `seconds` or once `stop` is set."""
 
-    def __init__(self, surveyor: Surveyor, seconds: float, stop: threading.Event) -> None:
+    def __init__(self, surveyor: Surveyor, seconds: float, stop: threading.Event, is_recorded: bool = False) -> None:
+        self._is_recorded = is_recorded
         self._surveyor = surveyor
         self._seconds = seconds
         self._ends = time.monotonic() + seconds
@@ -63,17 +65,24 @@ class Surveying:
     def _survey_in_turn(self, nodes: Sequence[Node]) -> None:
         """A BMC has few sessions, and a few wrong passwords lock its account. So a failed login is not repeated."""
         shut_out = None
-        for node in nodes:
-            survey = replace(shut_out, findings=[*shut_out.findings]) if shut_out else self._patient_survey(node)
+        for done, node in enumerate(nodes):
+            turns = len(nodes) - done + math.ceil(self._waiting.qsize() / MAX_BMCS_AT_ONCE)
+            survey = replace(shut_out, findings=[*shut_out.findings]) if shut_out else self._patient_survey(node, turns)
+            if not self._is_recorded:
+                survey.replies.clear()
             if survey.is_reachable is False or survey.is_logged_in is False:
                 shut_out = survey
             self._finished.put((node, survey))
 
-    def _patient_survey(self, node: Node) -> Survey:
-        """Ask again while the BMC says that it is busy, as a task would, but keep most of the time for the answers."""
+    def _patient_survey(self, node: Node, turns: int) -> Survey:
+        """Ask again while the BMC says that it is busy, as a task would, but keep most of the time for the answers.
+
+        `turns` is how many nodes, this one among them, share the time that this thread has left.
+        """
         patience, pause = self._seconds * _SHARE_FOR_WAITING, 1.0
         while True:
-            survey = Survey()
+            now = time.monotonic()
+            survey = Survey(optional_until=now + (self._ends - now) / turns, is_recorded=self._is_recorded)
             try:
                 seconds_left()
                 self._surveyor.survey(node.bmc, survey)

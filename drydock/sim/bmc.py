@@ -16,6 +16,7 @@ from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, v
 from drydock.sim.server import Exchange
 from drydock.sim.sessions import SESSIONS, Sessions
 
+_EXPAND = "?$expand=.($levels=1)"
 _SWITCH_ON = ("On", "ForceOn")
 _SWITCH_OFF = ("ForceOff", "GracefulShutdown")
 _RESTART = ("ForceRestart", "GracefulRestart", "PowerCycle")
@@ -107,8 +108,11 @@ class SimulatedBmc:
         return reply
 
     def _read(self, request: Request) -> Reply | None:
-        machine, path = self._machine, request.path
+        machine, path = self._machine, request.path.removesuffix(_EXPAND)
         document = self._document(path, self._power_state)
+        if document and path != request.path and "Members" in document:
+            members = [self._document(one["@odata.id"], self._power_state) or one for one in document["Members"]]
+            document = document | {"Members": members}
         if document is None:
             return machine.board.tasks.read(path)
         if path == machine.vendor.system_path:

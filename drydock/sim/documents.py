@@ -22,7 +22,9 @@ def settings_path(vendor: Vendor) -> str | None:
 
 
 def service_root(vendor: Vendor) -> Document:
-    managed = {"Managers": link(_MANAGERS), "RedfishVersion": "1.11.0"} if vendor.manager else {}
+    managed: Document = {"Managers": link(_MANAGERS), "RedfishVersion": "1.11.0"} if vendor.manager else {}
+    if vendor.manager:
+        managed["ProtocolFeaturesSupported"] = {"ExpandQuery": {"NoLinks": True, "Levels": True, "MaxLevels": 1}}
     named = present(Vendor=vendor.service_vendor)
     return resource(ROOT, Systems=link(_SYSTEMS), Links={"Sessions": link(SESSIONS)}, **managed, **named)
 

@@ -13,6 +13,7 @@ class Fault(StrEnum):
     SECURE_BOOT = "secure-boot"
     INSTALL_FAILS = "install-fails"
     DISK_FAILING = "disk-failing"
+    MEMORY_FAILING = "memory-failing"
     BOOT_ACTION_FAILS = "boot-action-fails"
     CANNOT_PURGE = "cannot-purge"
     FEIGNS_ERASURE = "feigns-erasure"

@@ -1,4 +1,5 @@
 from drydock.cli.design import load_design
+from drydock.sim.faults import Fault
 from tests.support.site import named
 
 
@@ -25,3 +26,14 @@ def test_two_cables_in_one_port_draw_a_warning(open_site):
     site.edit_design(share_a_port)
     (finding,) = [one for one in load_design(str(site.rack.design_path), None).findings if "cabl" in one.message]
     assert (finding.level, "of n1 is cabled to the same port" in finding.message) == ("Warning", True)
+
+
+def test_the_hardware_that_drift_read_can_be_shown(site, drydock, on_a_terminal):
+    site.machines["n1"].faults.add(Fault.MEMORY_FAILING)
+    site.deploy("n1")
+    report = drydock.json("drift", site.rack.design_path, "--json", "--hardware", "-n", "n1", status=3)
+    assert report["hardware"] == {"n1": drydock.json("node", "hardware", "n1", "--json")}
+    assert "NIC1: 21.80.16" in drydock("node", "hardware", "n1").stdout
+    shown = on_a_terminal("node", "show", "n1")
+    assert "Memory: Critical" in shown
+    assert "Uncorrectable memory error" in shown

@@ -2,9 +2,11 @@
 
 import threading
 from types import SimpleNamespace
+from typing import Protocol, runtime_checkable
 
 import pytest
 
+from drydock.drivers.abilities import LackingAbilityError, ability, changes_nothing
 from drydock.drivers.node.netboot.driver import NetbootDriver
 from drydock.drivers.oob.router import OobRouter
 from drydock.drivers.steps import Recipe, Step, StepContext
@@ -198,3 +200,42 @@ def test_a_request_that_was_slow_to_send_is_under_way_for_the_whole_lag_after_th
     with watching(PowerWatch(StepContext(task, 100, lambda: site, record), lambda: clock[0], None)):
         oob.set_power(Bmc("slow", None, {}, "n1"), OFF)
     assert stored == [220, 250]
+
+
+@runtime_checkable
+class Lamp(Protocol):
+    @changes_nothing
+    def is_lit(self, bmc): ...
+
+    def light(self, bmc): ...
+
+
+def test_an_optional_ability_reaches_only_the_nodes_own_machine():
+    class Driver:
+        serial, lit = "A", 0
+
+        def identify(self, bmc):
+            return Identity.of(serial=self.serial)
+
+        def is_lit(self, bmc):
+            return bool(self.lit)
+
+        def light(self, bmc):
+            self.lit += 1
+
+    driver, bmc = Driver(), Bmc("lamp", "127.0.0.1", {}, "n1")
+    record = NodeRecord(name="n1", state="Deployed", identity=Identity.of(serial="A"), bmc=None)
+    given = {"node_name": "n1", "run": Run(failure="x"), "options": TaskOptions()}
+    task = Task(**dict.fromkeys(Task.__dataclass_fields__) | given)
+    site = SimpleNamespace(nodes={"n1": SimpleNamespace(boot_mac=None, serial=None)})
+    lamp = ability(GuardedOob(OobRouter({"lamp": driver, "dark": object()}, lambda bmc: bmc), None, None, 60), Lamp)
+    with watching(PowerWatch(StepContext(task, 100, lambda: site, record), lambda: 100, None)):
+        lamp.light(bmc)
+        assert lamp.is_lit(bmc)
+        driver.serial = "B"
+        for call in (lamp.light, lamp.is_lit):
+            with pytest.raises(DrydockError, match="now reports serial B"):
+                call(bmc)
+        with pytest.raises(LackingAbilityError, match="dark cannot light"):
+            lamp.light(Bmc("dark", None, {}, "n1"))
+    assert driver.lit == 1

@@ -18,12 +18,11 @@ def levels(node):
 def test_a_healthy_machine_is_described_and_ready(probe):
     node = probe.nodes()["n1"]
     assert levels(node) == {"certificate": "warning"}
-    del node["findings"]
-    assert node == {
+    del node["findings"], node["firmware"]
+    assert {key: value for key, value in node.items() if value not in (None, [], {})} == {
         "ready": True,
         "bmc": f"127.0.0.1 port {probe.bmcs['n1'].port}",
         "reachable": True,
-        "certificate": None,
         "logged_in": True,
         "vendor": "Acme",
         "model": "R1",
@@ -167,7 +166,7 @@ def test_what_an_install_can_do_without_is_no_error(probe):
     assert node["ready"]
     assert node["secure_boot"] is None
     warnings = dict.fromkeys(("certificate", "secure_boot", "firmware", "virtual_media", "boot_mode"), "warning")
-    assert levels(node) == warnings | {"nics": "warning", "power": "info", "placeholder": "info"}
+    assert levels(node) == warnings | {"nics": "warning", "power": "info", "placeholder": "info", "hardware": "info"}
 
 
 def test_a_boot_mac_may_be_on_the_nic_that_cannot_be_read(probe):

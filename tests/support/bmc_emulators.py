@@ -45,7 +45,7 @@ def changed(bmc, **settings):
 
 
 @contextmanager
-def sushy_tools(directory):
+def sushy_tools(directory, **more):
     command = program("sushy-emulator")
     import bcrypt  # Comes with sushy-tools.
 
@@ -60,6 +60,7 @@ def sushy_tools(directory):
         "AUTH_FILE": str(directory / "users"),
         "SSL_CERT": str(certificate.path),
         "SSL_KEY": str(certificate.key_path),
+        **more,
     }
     (directory / "conf").write_text("".join(f"SUSHY_EMULATOR_{key} = {value!r}\n" for key, value in settings.items()))
 
@@ -127,11 +128,13 @@ def _fru():
 
 
 @contextmanager
-def ipmi_sim(directory, maker=0x1291):
+def ipmi_sim(directory, maker=0x1291, commands=""):
     port, fru = free_port(socket.SOCK_DGRAM), _fru()
     guid = uuid.UUID(UUID).bytes_le.hex()
     (directory / "lan.conf").write_text(_LAN.format(port=port, guid=guid, password=PASSWORD))
-    (directory / "sim.emu").write_text(_CONTROLLER.format(size=len(fru), fru=" ".join(map(hex, fru)), maker=maker))
+    (directory / "sim.emu").write_text(
+        _CONTROLLER.format(size=len(fru), fru=" ".join(map(hex, fru)), maker=maker) + commands
+    )
     for name, text in {"chassis": _CHASSIS, "power": "0", "boot": "default"}.items():
         (directory / name).write_text(text)
     (directory / "chassis").chmod(0o700)

@@ -8,6 +8,7 @@ from functools import partial
 from drydock.design.layout.devices import find_disk, find_nic
 from drydock.drivers.kubernetes.interface import ClusterNode
 from drydock.objects.errors import DrydockError
+from drydock.objects.hardware.reading import HardwareReading, Severity
 from drydock.objects.hosts import Cable
 from drydock.objects.machines import Inventory, Neighbour, NodeRecord, NodeState, PowerState
 from drydock.objects.site import Node, Site
@@ -59,6 +60,13 @@ def of_record(site: Site, node: Node, record: NodeRecord | None, now: float) -> 
 def of_power(record: NodeRecord | None, power: PowerState, now: float) -> Report:
     if _is_deployed(record) and power is not PowerState.ON:
         yield drift("power", "machine", PowerState.ON, power, now)
+
+
+def of_reading(reading: HardwareReading, now: float) -> Report:
+    if reading.health and reading.health.status is not Severity.OK:
+        yield drift("health", "machine", Severity.OK, str(reading.health), now)
+    for part, why in reading.faults.items():
+        yield Unchecked(part.value, why)
 
 
 def of_labels(node: Node, record: NodeRecord | None, live: ClusterNode | None, now: float) -> Report:

@@ -3,15 +3,27 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 
 from drydock.actions.declaration import ActionServices
-from drydock.actions.drift.comparisons import Drift, Report, Unchecked, drift, of_labels, of_power, of_record
+from drydock.actions.drift.comparisons import (
+    Drift,
+    Report,
+    Unchecked,
+    drift,
+    of_labels,
+    of_power,
+    of_reading,
+    of_record,
+)
 from drydock.actions.node_action import NodeAction
 from drydock.drivers.binding import WrongMachineError, confirm_machine
+from drydock.drivers.hardware.reading import try_to_read_hardware
 from drydock.drivers.kubernetes.interface import NodeReader
+from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
-from drydock.objects.effects import Effect, Publish, SaveBuildData, Say
+from drydock.objects.effects import Effect, Publish, SaveBuildData, SaveHardware, Say
 from drydock.objects.errors import DrydockError, PersonNeededError, TransientError
 from drydock.objects.events.kinds import node_drifted
 from drydock.objects.outcomes import Done, Failed, Outcome
@@ -50,6 +62,7 @@ def _recipe(services: ActionServices) -> Recipe:
         (
             _looking("check_inventory", "hardware", of_stored, Pool.ENGINE),
             _looking("check_power", "power", of_bmc, Pool.OOB),
+            Step("read_hardware", partial(_read_hardware, oob), Pool.OOB, stores_power=False),
             _looking("check_labels", "label", of_cluster, Pool.KUBERNETES),
             Step("report_drift", _report, Pool.ENGINE),
         )
@@ -69,13 +82,23 @@ def _looking(name: str, kind: str, look: Callable[[StepContext], Report], pool: 
             if has_another_try and isinstance(error, TransientError) and not isinstance(error, PersonNeededError):
                 raise
             report, faults = [Unchecked(kind, str(error))], [f"{kind} could not be checked: {error}"]
-        return Done(
-            progress=_FINDINGS.to([*_FINDINGS.of(context), *(asdict(one) for one in report if isinstance(one, Drift))])
-            | _UNCHECKED.to([*_UNCHECKED.of(context), *(asdict(one) for one in report if isinstance(one, Unchecked))])
-            | _FAULTS.to([*_FAULTS.of(context), *faults])
-        )
+        return Done(progress=_with(context, report) | _FAULTS.to([*_FAULTS.of(context), *faults]))
 
     return Step(name, run, pool, stores_power=False)
+
+
+def _read_hardware(oob: Oob, context: StepContext) -> Outcome:
+    """Each of these reads is optional, so one that fails leaves its part unchecked, and does not fail the node."""
+    if any(entry["kind"] == "power" for entry in _UNCHECKED.of(context)):
+        return Done()  # The BMC is silent, refuses the login, or leads to another machine.
+    reading = try_to_read_hardware(context, oob)
+    return Done(progress=_with(context, list(of_reading(reading, context.now))), effects=[SaveHardware(reading)])
+
+
+def _with(context: StepContext, report: Sequence[Drift | Unchecked]) -> dict[str, object]:
+    findings = [*_FINDINGS.of(context), *(asdict(one) for one in report if isinstance(one, Drift))]
+    unchecked = [*_UNCHECKED.of(context), *(asdict(one) for one in report if isinstance(one, Unchecked))]
+    return {**_FINDINGS.to(findings), **_UNCHECKED.to(unchecked)}
 
 
 def _report(context: StepContext) -> Outcome:

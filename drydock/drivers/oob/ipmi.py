@@ -9,6 +9,7 @@ from uuid import RFC_4122, UUID
 from oslo_config import cfg
 
 from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.oob.ipmi_hardware import read_over_ipmi
 from drydock.drivers.oob.ipmi_survey import survey_over_ipmi
 from drydock.drivers.oob.settings import host_of, number, port_of, required
 from drydock.drivers.oob.survey import Survey
@@ -16,6 +17,7 @@ from drydock.drivers.plugin import Environment
 from drydock.drivers.programs import run_program
 from drydock.net.limits import OutOfTimeError
 from drydock.objects.errors import BusyError, DrydockError, TransientError
+from drydock.objects.hardware.reading import HardwareReading, Part
 from drydock.objects.hosts import PRIVILEGE_LEVELS
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
@@ -120,6 +122,12 @@ class IpmiDriver:
                     raise
         self._raw(bmc, *_SET_BOOT_OPTION, _BOOT_FLAGS, flags, _BOOT_DEVICES[device], 0, 0, 0)
 
+    def read_hardware(self, bmc: Bmc, parts: frozenset[Part]) -> HardwareReading:
+        # With -v, ipmitool prints its tables in another form. Without it a wrong password goes unnoticed, and each
+        # run would count towards a lockout. So the login is tried first.
+        self.power_state(bmc)
+        return read_over_ipmi(partial(self._table, bmc), parts, required(bmc, "credential"))
+
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_ipmi(self, partial(self._run, bmc), bmc, survey)
 
@@ -152,11 +160,17 @@ class IpmiDriver:
                     raise
         return b""
 
+    def _table(self, bmc: Bmc, *arguments: str) -> str:
+        try:
+            return self._run(bmc, *arguments, is_verbose=False)
+        except _RefusedError:
+            return ""
+
     def _raw(self, bmc: Bmc, *request: int) -> bytes:
         said = self._run(bmc, "raw", *(f"{byte:#04x}" for byte in request))
         return bytes.fromhex("".join(re.findall(r"^(?: [0-9a-f]{2})+$", said, re.MULTILINE)))
 
-    def _run(self, bmc: Bmc, *arguments: str) -> str:
+    def _run(self, bmc: Bmc, *arguments: str, is_verbose: bool = True) -> str:
         host, port, account = host_of(bmc), port_of(bmc, 623), required(bmc, "account")
         password = required(bmc, "credential")
         if len(password.encode()) > _MAX_PASSWORD_BYTES:
@@ -167,6 +181,8 @@ class IpmiDriver:
             command += ["-C", str(suite)]
         if "privilege_level" in bmc.settings:
             command += ["-L", _level_of(bmc)]
+        if not is_verbose:
+            command.remove("-v")
         where = f"the BMC at {host} port {port}"
         try:
             ran = run_program([*command, *arguments], self._call_seconds, {"IPMI_PASSWORD": password})

@@ -1,18 +1,29 @@
 """Puts a hardware reading together from parts that may each fail, whatever the protocol."""
 
 import re
+import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from drydock.design.report.masking import MASK
 from drydock.drivers.binding import WrongMachineError
 from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.oob.survey import Survey
 from drydock.net.limits import OutOfTimeError, seconds_left, time_limit
 from drydock.objects.errors import DrydockError
 from drydock.objects.hardware.reading import HardwareReading, Health, Part, Severity, one_line
 
 _SHARE, _LAST_SHARE = 0.5, 0.9
 _TIMEOUTS_BORNE = 2
+
+
+def survey_hardware(survey: Survey, read: Callable[[], HardwareReading]) -> None:
+    """An install needs none of this, so no fault here, nor running out of time, makes a node unready."""
+    try:
+        with time_limit(min(survey.optional_until - time.monotonic(), seconds_left() * _LAST_SHARE)):
+            survey.hardware = read()
+    except DrydockError as error:
+        survey.hardware = HardwareReading(faults=dict.fromkeys(Part, one_line(str(error))))
 
 
 def read_parts(

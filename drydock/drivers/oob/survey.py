@@ -1,10 +1,12 @@
 """An optional ability of an OOB driver: describing a machine for `drydock probe`, without changing it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from drydock.objects.findings import Finding, Level
+from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -60,6 +62,12 @@ class Survey:
     replies: list[Reply] = field(default_factory=list, repr=False)
     secrets: set[str] = field(default_factory=set, repr=False)
     """Session tokens and the like, which must appear in no report or recording."""
+    hardware: HardwareReading | None = field(default=None, repr=False)
+    """If this is left unset, the probe asks a driver that is a `HardwareReader` for it."""
+    optional_until: float = math.inf
+    """When to stop reading the hardware, by the monotonic clock, so that the nodes still waiting get their turn."""
+    is_recorded: bool = True
+    """Whether the bodies of `replies` are wanted. Those of a thousand BMCs take gigabytes."""
 
     def note(self, level: Level, code: str, message: str, remedy: str) -> None:
         """Add a finding. An error means that Drydock could not install the machine."""

@@ -22,6 +22,12 @@ class Part(StrEnum):
     SECURE_BOOT = "secure_boot"
     LOG = "log"
 
+    @property
+    def noun(self) -> str:
+        """For use in a sentence."""
+        names = {"firmware": "the firmware versions", "bios": "the BIOS settings", "secure_boot": "Secure Boot"}
+        return (names | {"storage": "the drives and volumes", "log": "the hardware log"}).get(self, f"the {self}")
+
 
 ALL_PARTS = frozenset(Part)
 RECENT_ENTRIES = 50
@@ -51,6 +57,9 @@ class Health(Reported):
     status: Severity
     problems: tuple[str, ...] = ()
     """One line for each part that is not well."""
+
+    def __str__(self) -> str:
+        return f"{self.status} ({'; '.join(self.problems)})" if self.problems else self.status.value
 
 
 class Firmware(Reported):

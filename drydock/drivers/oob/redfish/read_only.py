@@ -11,6 +11,7 @@ from drydock.drivers.oob.redfish.replies import json_of
 from drydock.drivers.oob.survey import Reply, Survey
 from drydock.net.http import LimitedAdapter
 from drydock.objects.errors import DrydockError
+from drydock.objects.hardware.attributes import without_secrets
 
 # The BMC itself names the paths of a login and a logout, and may redirect them. So their form is checked, lest a
 # faulty link turn a login into an action, or a logout into the deletion of an account.
@@ -21,7 +22,7 @@ _WRITES = {
 }
 _KEPT_HEADERS = ("Allow", "ETag", "Location", "OData-Version", "Retry-After", "Server", "X-Auth-Token")
 _MAX_KEPT_BYTES = 2**20
-_MAX_READS = 300
+_MAX_READS = 600
 
 
 class ReadOnlyAdapter(LimitedAdapter):
@@ -43,7 +44,8 @@ class ReadOnlyAdapter(LimitedAdapter):
         response = super().send(request, *args, **kwargs)
         self._note_session(method, response)
         headers = {name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers}
-        self._survey.replies.append(Reply(method, request.path_url, response.status_code, headers, _body(response)))
+        kept = (headers, _body(response)) if self._survey.is_recorded else ({}, None)
+        self._survey.replies.append(Reply(method, request.path_url, response.status_code, *kept))
         return response
 
     def _note_session(self, method: str, response: requests.Response) -> None:
@@ -65,4 +67,6 @@ def _body(response: requests.Response) -> object:
         return f"({size} bytes, which were not kept)"
     response.encoding = None  # JSON shows its own encoding, whatever the Content-Type says.
     body = json_of(response)
+    if isinstance(body, dict) and isinstance(attributes := body.get("Attributes"), dict):
+        body["Attributes"] = without_secrets(attributes)
     return body if isinstance(body, dict | list) or not size else f"({size} bytes that are not a JSON object)"

@@ -6,10 +6,12 @@ from itertools import takewhile
 from typing import TypeVar
 
 from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.oob.parts import survey_hardware
 from drydock.drivers.oob.redfish import media
 from drydock.drivers.oob.redfish.boot import NoImportActionError, idrac_import
 from drydock.drivers.oob.redfish.certificate import check_certificate
 from drydock.drivers.oob.redfish.endpoint import Defaults, Endpoint
+from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
 from drydock.drivers.oob.redfish.read_only import ReadOnlyAdapter
 from drydock.drivers.oob.redfish.replies import Document, link, links, member, strings, text
 from drydock.drivers.oob.redfish.service import OptionalReads, Service
@@ -18,6 +20,7 @@ from drydock.drivers.oob.survey import Survey
 from drydock.net.limits import seconds_left, time_limit, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError, reworded
 from drydock.objects.findings import Level
+from drydock.objects.hardware.reading import ALL_PARTS
 from drydock.objects.machines import BootMode, PowerState
 from drydock.objects.site import Bmc
 
@@ -86,6 +89,7 @@ class _Inspection:
         self._manager()
         self._virtual_media()
         self._role(account)
+        survey_hardware(self._survey, lambda: read_over_redfish(self._host, ALL_PARTS, self._survey.secrets))
 
     def _machine(self) -> None:
         survey, root = self._survey, self._service.root
