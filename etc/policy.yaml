@@ -55,6 +55,10 @@
 # Read detailed health and metrics.
 #"physical_provisioner:health_data": "role:admin"
 
+# Run accept_nodes. Take the design as what deployed nodes now run,
+# and touch no machine.
+#"physical_provisioner:accept_nodes": "role:admin"
+
 # Run apply_plan. Carry out a plan.
 #"physical_provisioner:apply_plan": "role:admin"
 

@@ -149,6 +149,10 @@ class DrydockClient:
     def unlock_node(self, nodename: str) -> None:
         _checked(self.session.delete(_path("nodes", nodename, "lock")))
 
+    def accept_nodes(self, design_ref: str, names: Iterable[str], **options: Any) -> Task:
+        """Take the design as the nodes' baseline. The option `new_boards` names those to bind anew."""
+        return self.create_task(design_ref, "accept_nodes", select_nodes(names), **options)
+
     def inspect_nodes(self, design_ref: str, names: Iterable[str], **options: Any) -> Task:
         """Take the nodes' inventories anew. That reboots them. `options` are as for `create_task`."""
         return self.create_task(design_ref, "inspect_nodes", select_nodes(names), **options)

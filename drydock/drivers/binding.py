@@ -79,7 +79,8 @@ def confirm_machine(context: StepContext, oob: Oob, owners: Owners) -> Identity:
             has_new_cards = expected.compare(seen, expected.shared).differ == {Kind.MAC} and not node.boot_mac
             raise WrongMachineError(
                 f"the BMC at {location} reports {seen}, but {node.name} is bound to {record.identity} at {record.bmc}. "
-                f"Correct the BMC address; if the machine was replaced, run `drydock node forget {node.name}`"
+                f"Correct the BMC address; if its board was replaced, run `drydock node accept {node.name} "
+                f"--new-board`; if the whole machine was, run `drydock node forget {node.name}`"
                 + ("; if only its network cards were, set metadata.boot_mac" if has_new_cards else "")
             )
     if not verdict or (record and Kind.MAC in record.reported.compare(seen).differ):

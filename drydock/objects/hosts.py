@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BeforeValidator, Field
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
 
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
 OLD_CREDENTIAL_KEYS = ("old_credential_env", "old_credential_file")
+INSTALL_ONLY_FIELDS = ("authorized_keys", "dns", "repositories", "user_data")
 PRIVILEGE_LEVELS = ("ADMINISTRATOR", "OPERATOR", "USER")
 """Those of an IPMI session. The first is ipmitool's default."""
 OOB_KEYS = {
@@ -176,12 +177,20 @@ def _flag_or_text(value: object) -> object:
 KernelValue = Annotated[str | bool | None, BeforeValidator(_flag_or_text)]
 
 
+def _install_only_field(name: str) -> str:
+    if name.removeprefix("!") not in INSTALL_ONLY_FIELDS:
+        raise ValueError(f"it must be one of {', '.join(INSTALL_ONLY_FIELDS)}")
+    return name
+
+
 class Platform(Closed):
     image: str | None = None
     """The name of an operating system image."""
     kernel: str | None = None
     kernel_params: dict[str, KernelValue] = Field(default_factory=dict)
     """`true` gives a bare flag, and anything else `key=value`."""
+    install_only: tuple[Annotated[str, AfterValidator(_install_only_field)], ...] = ()
+    """Any of `authorized_keys`, `dns`, `repositories` and `user_data`. A change of these plans no reinstall."""
 
 
 class HostMetadata(Closed):

@@ -69,6 +69,7 @@ class Node:
     cabling: Mapping[str, Cable] = field(default_factory=dict)
     serial: str | None = None
     position: float | None = None
+    install_only: tuple[str, ...] = ()
 
     @property
     def fqdn(self) -> str:

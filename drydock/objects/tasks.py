@@ -24,6 +24,7 @@ class Action(StrEnum):
     POWER_ON_NODES = "power_on_nodes"
     POWER_OFF_NODES = "power_off_nodes"
     REBOOT_NODES = "reboot_nodes"
+    ACCEPT_NODES = "accept_nodes"
     INSPECT_NODES = "inspect_nodes"
     RESCUE_NODES = "rescue_nodes"
     UNRESCUE_NODES = "unrescue_nodes"

@@ -1,11 +1,13 @@
 import json
 
+import pytest
 import requests
 import yaml
 
 from drydock.objects.documents import KINDS
 from drydock.sim.faults import Fault
-from tests.support.site import eventually
+from tests.support.repairs import KEY, with_keys
+from tests.support.site import eventually, named
 
 
 def test_list_show_and_forget(site, drydock):
@@ -83,3 +85,18 @@ def test_discovered_machines_become_documents(site, drydock):
 
 def _ruled(result):
     return [line for line in result.stdout.splitlines() if line.startswith("|")]
+
+
+@pytest.mark.slow
+def test_accept_and_rescue_say_what_they_did(open_site, command_for):
+    site = open_site(with_keys(1))
+    site.deploy()
+    drydock, design = command_for(site), ("-d", site.design_ref)
+    site.edit_design(lambda documents: named(documents, "Region", "example")["authorized_keys"].append(f"{KEY}2"))
+    assert "n1: Accepted: region.authorized_keys" in drydock("node", "accept", "n1", *design).stderr
+
+    rescued = drydock("node", "rescue", "n1", *design)
+    login = json.loads(rescued.stdout)["rescue"]["n1"]
+    assert f"n1: In rescue mode: ssh root@{login['address']} (host key {login['host_key']}" in rescued.stderr
+    drydock("node", "unrescue", "n1", "--leave-off", *design)
+    assert (site.state_of("n1"), site.machines["n1"].power) == ("Deployed", "off")

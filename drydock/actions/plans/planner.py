@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from drydock.actions.plans import install_only
 from drydock.design.cache import DesignCache
 from drydock.design.layout.disks import choose_disks, erasable_disks
 from drydock.design.report.differences import Comparison
@@ -49,6 +50,7 @@ class Planner:
             )
         ]
         notes = list(_notes(site.select(selection), records, changes, outdated, locks))
+        notes += self._deferred(site, site.select(selection), records, changes)
         return self._store.plans.add(
             design_ref, loaded.digest, loaded.snapshot, node_filter, changes, notes, reinstall_outdated, user
         )
@@ -62,6 +64,19 @@ class Planner:
         then, now = ({(one.node, one.kind, one.planned_for) for one in changes} for changes in (plan.changes, today))
         if moved := {node for node, _, _ in then ^ now}:
             raise ConflictError(f"These nodes have changed since the plan was made: {_listed(moved)}. Make a new plan")
+
+    def _deferred(
+        self, site: Site, nodes: Sequence[Node], records: Sequence[NodeRecord], changes: Sequence[Change]
+    ) -> Iterator[Note]:
+        """Name what differs in the nodes that `platform.install_only` spares a reinstall."""
+        baseline = cache(self._designs.site)
+        comparison = cache(lambda digest: Comparison(baseline(digest), site))
+        digests = {one.name: one.design_digest for one in records if one.state.meaning.is_installed}
+        wiped = {change.node for change in changes if change.wipes}
+        for node in nodes:
+            digest = digests.get(node.name) if node.install_only and node.name not in wiped else None
+            if digest and (fields := comparison(digest).of_system(baseline(digest).nodes[node.name], node)):
+                yield Note(node=node.name, note=install_only.waiting_for_an_install(fields))
 
     def _outdated(self, site: Site, records: Sequence[NodeRecord]) -> dict[str, str]:
         """Say, for each installed node whose image's name now stands for other bytes, how they differ."""
@@ -188,14 +203,15 @@ def _update(
     placement = comparison.of_placement(labelled.labels, labelled.rack, node)
     notes = ["its boot actions did not succeed"] if record.state is NodeState.FAILED_BOOT_ACTIONS else []
     notes += [outdated] if outdated else []
-    wipes = bool(system or notes)
+    wipes = bool(notes) or install_only.needs_a_reinstall(system, node)
+    notes += install_only.ways_out(system, node)
     if not wipes and not placement:
         return None
     return Change(
         node=node.name,
         kind=ChangeKind.REINSTALL if wipes else ChangeKind.RELABEL,
         notes=(*notes, *([_PROTECTED] if wipes and node.protected else [])),
-        fields=(*system, *placement),
+        fields=(*(system if wipes else ()), *placement),
         disks=_disks_to_install_on(node, record) if wipes else (),
         baseline_digest=record.design_digest,
         had_labels=bool(labelled.labels),

@@ -1,4 +1,4 @@
-"""`drydock node inspect`, `rescue` and `unrescue`."""
+"""`drydock node accept`, `inspect`, `rescue` and `unrescue`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,6 +30,16 @@ def _on_named_nodes(command: Callable[..., None]) -> click.Command:
 
 
 @_on_named_nodes
+@click.option("--new-board", is_flag=True, help="Bind each name to the machine that its BMC now reports.")
+def accept(
+    client: DrydockClient, names: tuple[str, ...], design: str, site: str | None, following: Following, **options: Any
+) -> None:
+    """Take the design as what deployed nodes now run, after changing them by other means. No machine is touched."""
+    options["new_boards"] = list(names) if options.pop("new_board") else []
+    _follow_aloud(client, client.accept_nodes(design_ref_of(client, design, site), names, **options), following)
+
+
+@_on_named_nodes
 @_skip_drain
 def inspect(
     client: DrydockClient, names: tuple[str, ...], design: str, site: str | None, following: Following, **options: Any
@@ -58,7 +68,7 @@ def unrescue(
     _follow_aloud(client, client.unrescue_nodes(design_ref_of(client, design, site), names, **options), following)
 
 
-COMMANDS = (inspect, rescue, unrescue)
+COMMANDS = (accept, inspect, rescue, unrescue)
 
 
 def rescue_fields(stay: Json | None) -> list[tuple[str, str]]:

@@ -100,6 +100,7 @@ def _node(
         image=host.platform.image,
         kernel=host.platform.kernel,
         kernel_params={key: _kernel_value(value, hardware) for key, value in host.platform.kernel_params.items()},
+        install_only=host.platform.install_only,
         tags=host.metadata.tags,
         labels={key: value or "" for key, value in host.metadata.owner_data.items()},
         rack=host.metadata.rack,

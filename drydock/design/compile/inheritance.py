@@ -108,7 +108,10 @@ def _volume(parent: _Volume, child: _Volume) -> _Volume:
 
 
 def _platform(parent: Platform, child: Platform) -> Platform:
-    return _fields(parent, child, kernel_params=_overlay(parent.kernel_params, child.kernel_params))
+    kernel_params = _overlay(parent.kernel_params, child.kernel_params)
+    return _fields(
+        parent, child, kernel_params=kernel_params, install_only=_add(parent.install_only, child.install_only)
+    )
 
 
 def _metadata(parent: HostMetadata, child: HostMetadata) -> HostMetadata:

@@ -45,7 +45,12 @@ def _as_written(node: Node) -> dict[str, object]:
             "raid_arrays": node.raid_arrays,
             "volume_groups": node.volume_groups,
         },
-        "platform": {"image": node.image, "kernel": node.kernel, "kernel_params": node.kernel_params},
+        "platform": {
+            "image": node.image,
+            "kernel": node.kernel,
+            "kernel_params": node.kernel_params,
+            "install_only": node.install_only,
+        },
         "metadata": {
             "rack": node.rack,
             "position": node.position,

@@ -6,23 +6,9 @@ from drydock.agent import link
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from drydock.sim.machine import _Boot
-from tests.support.site import design_of, errors_of, eventually, messages_of, named
-
-KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g admin"
-
-
-def with_keys(count):
-    documents = design_of(count)
-    named(documents, "Region", "example")["authorized_keys"] = [KEY]
-    return documents
-
-
-def said(site, task, node):
-    return "\n".join(messages_of(site.subtasks(task["task_id"])[node]))
-
-
-def plan(site):
-    return site.request("POST", "/plans", json={"design_ref": site.design_ref}).json()
+from tests.support.plans import plan
+from tests.support.repairs import KEY, said, with_keys
+from tests.support.site import errors_of, eventually, named
 
 
 def test_a_rescued_node_is_left_alone_until_it_is_returned_to_its_system(open_site):

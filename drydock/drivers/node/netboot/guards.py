@@ -70,7 +70,8 @@ class Guards:
         record = self._confirmed(context)
         if record.state.meaning.is_installed and record.inventory:
             # A design that cannot be installed must not cost the node its running system.
-            orders.check_network(context.site, context.node, record.inventory)
+            if record.inventory.nics:  # Those of a new board are not known yet.
+                orders.check_network(context.site, context.node, record.inventory)
             orders.check_storage(context.node, record.inventory)
         return self._take_over(
             context,

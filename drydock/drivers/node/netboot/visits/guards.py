@@ -6,8 +6,8 @@ from drydock.drivers.node.netboot.ramdisk import BOOT_MODE
 from drydock.drivers.node.records import save
 from drydock.drivers.node.restoring import FOUND_RUNNING
 from drydock.drivers.steps import StepContext
-from drydock.objects.effects import Say
-from drydock.objects.machines import BootMode, NodeRecord, NodeState, PowerState
+from drydock.objects.effects import Announce, Effect, Say
+from drydock.objects.machines import BootMode, NodeRecord, NodeState, PowerState, Rescue
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Wait
 from drydock.objects.progress import Namespace
 from drydock.objects.site import Node
@@ -42,7 +42,7 @@ class VisitGuards(Guards):
     def before_unrescue(self, context: StepContext) -> Outcome:
         record = self._confirmed(context)
         if record.rescue:
-            return Done(progress=BOOT_MODE.to(record.rescue.boot_mode), effects=[save(record)])
+            return self._end(context, record, record.rescue)
         said = Say("Not in rescue mode: left as it is.")
         if not record.state.meaning.is_installed:
             return Finished(effects=[said])
@@ -50,6 +50,19 @@ class VisitGuards(Guards):
             return Finished(effects=[*warnings, said])
         # An earlier task may have started the system, and been stopped before it lifted the cordon.
         return Done(effects=[said], skip_to=Phase.AFTER)
+
+    def _end(self, context: StepContext, record: NodeRecord, rescue: Rescue) -> Outcome:
+        """A machine whose ramdisk is silent may hang, or somebody may have restarted it into a system."""
+        in_ramdisk = self._is_in_our_ramdisk(context, record)
+        if isinstance(in_ramdisk, Wait):
+            return in_ramdisk
+        is_silent = record.power is not PowerState.OFF and not in_ramdisk
+        if is_silent and not rescue.had_system:
+            said = "Warning: the ramdisk does not answer, and the machine may run somebody's system. It was left on."
+            return Finished(effects=[*leaving(record), Say(said)])
+        warnings = [Say("Warning: the ramdisk does not answer. The power is cut all the same.")] if is_silent else []
+        progress = BOOT_MODE.to(rescue.boot_mode) | FOUND_RUNNING.to(is_silent)
+        return Done(progress=progress, effects=[save(record), *warnings])
 
     def _begin(self, context: StepContext, record: NodeRecord, in_ramdisk: bool, state: NodeState) -> Outcome:
         self._require_a_way_into_the_ramdisk(context.node, record)
@@ -67,6 +80,13 @@ class VisitGuards(Guards):
             mode = _mode_of_its_system(context.node, record)
             progress |= BOOT_MODE.to(mode) | INSTALLED_MODE.to(mode)
         return Done(progress=progress, effects=[save(record, state=state)])
+
+
+def leaving(record: NodeRecord) -> list[Effect]:
+    """Return what gives a node that is in rescue mode its former state."""
+    if record.rescue is None:
+        return []
+    return [save(record, state=record.rescue.former_state, rescue=None), Announce("unrescued")]
 
 
 def without_login(record: NodeRecord) -> NodeRecord:

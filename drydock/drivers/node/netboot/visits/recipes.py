@@ -12,11 +12,12 @@ from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ramdisk import boot_mode_of, boot_steps, stop_ramdisk, stop_step
 from drydock.drivers.node.netboot.visits import inspection, rescue
-from drydock.drivers.node.netboot.visits.guards import VisitGuards, without_login
+from drydock.drivers.node.netboot.visits.guards import VisitGuards, leaving, without_login
 from drydock.drivers.node.records import record_of, save
+from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
 from drydock.drivers.oob.firmware import minds_disk_override
 from drydock.drivers.oob.interface import Oob
-from drydock.drivers.power import reach_power, settle_power
+from drydock.drivers.power import reach_power
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.machines import BootDevice, PowerState
@@ -45,7 +46,7 @@ def visit_recipes(
         outcome = reach_power(context, oob, PowerState.ON)
         if not isinstance(outcome, Done):
             return outcome
-        return replace(outcome, effects=[*rescue.leaving(record_of(context)), _STARTED])
+        return replace(outcome, effects=[*leaving(record_of(context)), _STARTED])
 
     to_system = (set_disk_boot, Step("boot_system", boot_system, Pool.OOB, tries=None))
     return {
@@ -75,7 +76,7 @@ def visit_recipes(
                 Step("end_rescue", rescue.end_unless_booting),
                 *to_system,
             ),
-            (Step("restore_power", lambda context: settle_power(context, oob), Pool.OOB, tries=None),),
+            restore_steps(oob, FOUND_RUNNING.of, set_disk_boot.run),
         ),
     }
 

@@ -3,12 +3,12 @@
 from drydock.agent.orders import RESCUE_VERSION, RescueOrder
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ramdisk import LOOK_AGAIN_SECONDS, boot_mode_of, check_version, order_terms
-from drydock.drivers.node.netboot.visits.guards import HAS_SYSTEM
+from drydock.drivers.node.netboot.visits.guards import HAS_SYSTEM, leaving
 from drydock.drivers.node.netboot.visits.logins import login_of
 from drydock.drivers.node.records import record_of, save
 from drydock.drivers.steps import StepContext
-from drydock.objects.effects import Announce, Effect, SaveBuildData, Say, SendOrder
-from drydock.objects.machines import Inventory, NodeRecord, NodeState, Rescue
+from drydock.objects.effects import Announce, SaveBuildData, Say, SendOrder
+from drydock.objects.machines import Inventory, NodeState, Rescue
 from drydock.objects.outcomes import Done, Failed, Finished, Outcome, Wait
 
 
@@ -49,10 +49,3 @@ def end_unless_booting(context: StepContext) -> Outcome:
     if record.rescue and record.rescue.had_system and not context.task.options.extra.get("leave_off"):
         return Done()
     return Finished(effects=[*leaving(record), Say("Left off.")])
-
-
-def leaving(record: NodeRecord) -> list[Effect]:
-    """Return what gives a node that is in rescue mode its former state."""
-    if record.rescue is None:
-        return []
-    return [save(record, state=record.rescue.former_state, rescue=None), Announce("unrescued")]
