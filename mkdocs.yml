@@ -36,6 +36,8 @@ nav:
           - how-to/lab.md
       - Running a site:
           - how-to/plans-and-rollouts.md
+          - how-to/change-without-a-wipe.md
+          - how-to/rescue.md
           - how-to/protect-a-node.md
           - how-to/cancel-and-retry.md
           - how-to/images.md

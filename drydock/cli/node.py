@@ -156,7 +156,7 @@ def unlock(client: DrydockClient, name: str) -> None:
 @click.argument("name")
 @with_client
 def forget(client: DrydockClient, name: str) -> None:
-    """Unbind a name from its machine, after a rename or a repair. The machine is not touched."""
+    """Unbind a name from its machine, after a rename or a replacement. The machine is not touched."""
     client.forget_node(name)
     click.echo(f"Forgot {name}. Its disks were not erased. The next prepare_nodes binds the name anew.")
 

@@ -11,7 +11,8 @@ from drydock.design.read.references import DesignFile
 from drydock.sim.vendors.catalogue import VENDORS
 from tests.chaos.events import nodes_of
 from tests.chaos.evidence import DesignVersion, Span
-from tests.support.site import design_of, named
+from tests.support.repairs import with_keys
+from tests.support.site import named
 
 LABEL = "example.com/revision"
 
@@ -35,7 +36,7 @@ def vendors_of(history):
 
 def first_design(history):
     nodes = history.nodes
-    documents = design_of(len(nodes))
+    documents = with_keys(len(nodes))
     if not history.is_plain:
         # A node may be inspected in any boot, and a SCSI address fits only some of them.
         aliases = named(documents, "HardwareProfile", "1u-server")["device_aliases"]

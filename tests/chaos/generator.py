@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from tests.chaos.events import SITE_LANE, Event, History, nodes_of
 
-DISRUPTIVE = ("prepare", "deploy", "redeploy", "destroy", "power_off", "reboot")
-ACTIONS = (*DISRUPTIVE, "deploy", "redeploy", "destroy", "adopt", "power_on", "verify", "relabel")
+DISRUPTIVE = ("prepare", "deploy", "redeploy", "destroy", "power_off", "reboot", "inspect")
+ACTIONS = (*DISRUPTIVE, "deploy", "redeploy", "destroy", "adopt", "power_on", "verify", "relabel", "accept")
 MID_TASK = ("reset", "reset", "ramdisk", "write", None)
 BMC_FAULTS = ("dead-bmc", "dead-bmc", "hung-bmc", "server-errors", "boot-refusals")
 
@@ -91,6 +91,7 @@ class NodeLane(Lane):
             self.break_a_bmc,
             self.lag,
             self.look_back,
+            *[self.rescue] * 2,
             lambda: self.install(self.some(3)),
         ]
         while len(self.events) < self.size.events_per_lane:
@@ -256,6 +257,16 @@ class NodeLane(Lane):
         self.task(self.random.choice(ACTIONS), [node])
         fault, seconds = self.random.choice(BMC_FAULTS), self.seconds(2 * self.size.longest_lag)
         self.add("break_bmc", self.random.choice(MID_TASK), node=node, fault=fault, seconds=seconds)
+
+    def rescue(self):
+        node = self.node()
+        task = self.task("rescue", [node], self.often_idle())
+        if self.chance(0.25):
+            self.add("cancel", self.random.choice(MID_TASK), task=task)
+        if self.chance(0.3):
+            self.meddle(node, "idle")
+        self.task(self.random.choice([*ACTIONS, "rescue"]), [node])
+        self.task("unrescue", [node])
 
     def look_back(self):
         self.add(self.random.choice(["cancel", "retry", "retry"]), task=self.random.choice(self.tasks))

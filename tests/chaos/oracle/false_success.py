@@ -76,9 +76,24 @@ def _what_is_untrue(evidence, era, turn):
             return "the machine is on"
         case "reboot" if all(state.power is PowerState.ON for state in states_during(turn.log, turn.span)):
             return "the machine never went down"
+        case "inspect" | "rescue" | "unrescue":
+            return _what_is_untrue_of_a_visit(turn, states, holds)
         case "verify" if not any(map(_is_at_home(evidence, turn), _moments(turn))):
             return "the address led to another machine"
     return None
+
+
+def _what_is_untrue_of_a_visit(turn, states, holds):
+    if turn.action == "rescue":
+        return None if holds(state.running == "ramdisk" for state in states) else "the ramdisk does not run"
+    if turn.action == "inspect" and all(state.running != "ramdisk" for state in states_during(turn.log, turn.span)):
+        return "the ramdisk never ran"
+    if turn.action == "unrescue" and not turn.before.is_rescued:
+        return None
+    if not holds(state.running != "ramdisk" for state in states):
+        return "the ramdisk still runs"
+    is_on = holds(state.power is PowerState.ON for state in states)
+    return "the machine is off" if turn.before.may_hold_a_system and not is_on else None
 
 
 def _moments(turn):
@@ -140,7 +155,7 @@ def _untrue_records(evidence, era, turns):
     if not turns or not turns[-1].has_ended:
         return
     last, record = turns[-1], evidence.records[turns[-1].node] or {"state": None}
-    if last.after.is_deployed and record["state"] != "Deployed":
+    if last.after.is_deployed and record["state"] != ("Rescue mode" if last.after.is_rescued else "Deployed"):
         yield last.violation("false-record", f"leaves the state {record['state']}, after a success said deployed")
     if record["state"] == "Deployed" and not last.after.may_hold_a_system:
         yield last.violation("false-record", "leaves the state Deployed, with no system installed or adopted")

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from drydock.sim.log import Happening
@@ -45,6 +45,7 @@ class Knowledge:
     """A task has reported it deployed or adopted, and its agent has not asked to write since."""
     own_disks: frozenset[str] = frozenset()
     """The disks that were in the machine when Drydock last set about a write, until a destroy succeeds."""
+    is_rescued: bool = False
 
 
 @dataclass
@@ -126,6 +127,8 @@ def _learn(turn):
     if turn.succeeded and turn.action == "destroy":
         return Knowledge()
     known = turn.before
+    if turn.action in ("rescue", "unrescue") and turn.succeeded:
+        return replace(known, is_rescued=turn.action == "rescue")
     if turn.has_asked_to_write and (ordered := turn.ordering_step):
         disks = frozenset(state_at(turn.log, ordered.start).disks)
         known = Knowledge(known.may_hold_a_system and not turn.writes, False, disks)

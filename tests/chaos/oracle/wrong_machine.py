@@ -7,7 +7,7 @@ from tests.chaos.evidence import Span
 from tests.chaos.oracle.turns import INSTALLING, REQUESTS, WRITES, seconds_of, states_during
 from tests.chaos.oracle.violations import Violation
 
-_TAKING_OVER = (*INSTALLING, "prepare", "destroy")
+_TAKING_OVER = (*INSTALLING, "prepare", "destroy", "inspect", "rescue", "unrescue")
 _MAY_SWITCH = (*_TAKING_OVER, "power_on", "power_off", "reboot")
 _ALLOWED = {
     Happening.RESET_ASKED: _MAY_SWITCH,
@@ -46,6 +46,8 @@ def _faults_of(evidence, era, turn, before, deed):
     cuts_power = deed.what is Happening.RESET_ASKED and deed.detail != "On"
     if turn.action not in _ALLOWED[deed.what] or (cuts_power and turn.action == "power_on"):
         yield "beyond-its-action", f"has no business with: {_named(deed)}"
+    if turn.before.is_rescued and turn.action not in ("rescue", "unrescue", "power_off"):
+        yield "rescue-disturbed", f"acted on a node in rescue mode: {_named(deed)}"
     if not cuts_power and deed.what not in WRITES:
         return
     if _is_protected(evidence, turn):

@@ -32,7 +32,7 @@ OPTIONS = (
         "another machine answers for one of its static addresses.",
     ),
     cfg.BoolOpt("proxy_dhcp", default=False, help="Leave addresses to the site's own DHCP server."),
-    cfg.IntOpt("lldp_seconds", default=35, min=0, help="The longest that prepare_nodes listens for each NIC's switch."),
+    cfg.IntOpt("lldp_seconds", default=35, min=0, help="The longest that an inspection listens for each NIC's switch."),
     cfg.BoolOpt(
         "keep_failed_ramdisk",
         default=False,
