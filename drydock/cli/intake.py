@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -157,18 +158,23 @@ def _from_netbox(
 ) -> tuple[Outcome, list[str]]:
     # pynetbox is slow to import, and a sheet does not need it.
     from drydock.intake.netbox.client import connected
-    from drydock.intake.netbox.reader import Reader, Roles
+    from drydock.intake.netbox.reader import Reader, Roles, known_nodes
 
-    with connected(source.url, _token(given["token_file"]), given["seconds"]) as netbox:
-        reader = Reader(netbox, job.catalogue, Roles(given["roles"], given["profile"]), remarks)
-        rows = reader.rows(source.filters, can_name=given["pattern"] is not None)
+    token, roles = _token(given["token_file"]), Roles(given["roles"], given["profile"])
+    began = time.monotonic()
+    with connected(source.url, token, given["seconds"]) as netbox:
+        reader = Reader(netbox, job.catalogue, roles, remarks, can_name=given["pattern"] is not None)
+        rows = reader.rows(source.filters)
         reader.reserve_addresses()
-        outcome = job.plan(rows)
-        vanished = job.unlisted(outcome, everywhere=check)
-        if source.filters and not job.has_output:
-            # The design may well hold more than the filters select.
-            elsewhere = reader.known(vanished)
-            vanished = [name for name in vanished if name not in elsewhere]
+    spent = time.monotonic() - began
+    outcome = job.plan(rows)
+    vanished = job.unlisted(outcome, everywhere=check)
+    if vanished and source.filters and not job.has_output:
+        # The design may well hold more than the filters select.
+        nodes = job.catalogue.site.nodes
+        with connected(source.url, token, given["seconds"] - spent) as netbox:
+            elsewhere = known_nodes(netbox, (nodes[name] for name in vanished if name in nodes))
+        vanished = [name for name in vanished if name not in elsewhere]
     if not rows and not vanished:
         remarks.fault(None, "NetBox has no server that fits the filters, or shows none to this token")
     return outcome, vanished

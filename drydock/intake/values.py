@@ -4,6 +4,7 @@ No message here quotes the text, since a password may have slipped into any colu
 """
 
 import re
+import unicodedata
 from ipaddress import ip_address, ip_network
 
 from drydock.design.compile.rules.rule import IpAddress
@@ -38,14 +39,17 @@ def name(given: str) -> str:
         raise BadValueError("would read as an order to remove the profile's value, as '-1' and a leading '!' do")
     if _DATE.fullmatch(given):
         raise BadValueError(f"has been turned into a date by a spreadsheet: {RETYPE}")
-    return text(given)
+    return text(unicodedata.normalize("NFC", given))
+
+
+def is_host_name(given: str) -> bool:
+    return given.isascii() and len(given) <= _LONGEST_TEXT and _HOST_NAME.fullmatch(given.lower()) is not None
 
 
 def host_name(given: str) -> str:
-    lower = given.lower()
-    if not (given.isascii() and len(given) <= _LONGEST_TEXT and _HOST_NAME.fullmatch(lower)):
+    if not is_host_name(given):
         raise BadValueError("is not a host name: use up to 63 letters, digits and hyphens, with no hyphen first")
-    return lower
+    return given.lower()
 
 
 def serial(given: str) -> str:

@@ -1,7 +1,9 @@
 """What an import writes, and what importing again leaves alone."""
 
 import os
+import re
 import stat
+from pathlib import Path
 
 import pytest
 import yaml
@@ -229,3 +231,9 @@ def test_an_edit_that_is_made_meanwhile_is_not_lost(desk):
     with pytest.raises(DrydockError, match="was changed meanwhile"):
         file.replace(file.with_more("# More\n"))
     assert list(desk.files()) == ["base.yaml"] and "ubuntu" in desk.base.read_text()
+
+
+def test_the_how_to_shows_what_the_command_writes(desk):
+    page = (Path(__file__).parents[2] / "docs" / "how-to" / "import.md").read_text()
+    sheet, shown = re.search(r"```text\n(.*?)```.*?```yaml\n(.*?)```", page, re.S).groups()
+    assert shown in desk.run(sheet.encode(), "--name-pattern", "{rack}-u{position:02}", output=False)

@@ -113,7 +113,7 @@ def connected(url: str, token: str | None, seconds: float) -> Iterator[NetBox]:
         with time_limit(seconds), _Session(seconds) as session:
             yield NetBox(url, token, session)
     except (OutOfTimeError, requests.Timeout):
-        raise DrydockError(f"NetBox at {url} did not answer in time: --timeout allows {seconds:g} seconds") from None
+        raise DrydockError(f"NetBox at {url} did not answer in time: add a filter, or raise --timeout") from None
     except requests.exceptions.SSLError as error:
         raise DrydockError(f"NetBox at {url}: {root_cause(error)}. REQUESTS_CA_BUNDLE names a CA file") from None
     except (OSError, DrydockError) as error:

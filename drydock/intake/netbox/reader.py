@@ -1,7 +1,7 @@
 """From NetBox's devices, interfaces and addresses to rows of machines."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -16,6 +16,7 @@ from drydock.intake.profiles import Catalogue, Profile
 from drydock.intake.rows import MAX_ROWS, BadValueError, Remarks, Row
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import Cable
+from drydock.objects.site import Node
 from drydock.objects.wording import listed
 
 _Value = TypeVar("_Value")
@@ -42,14 +43,16 @@ class Roles:
 class Reader:
     """Reads the devices that some filters select."""
 
-    def __init__(self, netbox: NetBox, catalogue: Catalogue, roles: Roles, remarks: Remarks) -> None:
+    def __init__(self, netbox: NetBox, catalogue: Catalogue, roles: Roles, remarks: Remarks, *, can_name: bool) -> None:
+        """`can_name` says that a pattern names the devices whose own name is missing, or is no host name."""
+        self._can_name = can_name
         self._netbox = netbox
         self._catalogue = catalogue
         self._roles = roles
         self._remarks = remarks
         self._node_names = {name.lower() for name in catalogue.nodes}
 
-    def rows(self, filters: Mapping[str, list[str]], *, can_name: bool) -> list[Row]:
+    def rows(self, filters: Mapping[str, list[str]]) -> list[Row]:
         devices = self._devices(filters)
         self._check_roles(devices)
         self._check_racks(devices)
@@ -63,7 +66,7 @@ class Reader:
         rows = []
         for number, device in enumerate(devices, start=1):
             row = Row(number, f"device {quoted(device.name)}" if device.name else f"device {device.id}")
-            if not device.name and not can_name:
+            if not device.name and not self._can_name:
                 self._remarks.note(row, "left out, since it has no name. --name-pattern can give it one")
             elif not self._may_be_a_server(device, interfaces[device.id]):
                 self._remarks.note(row, "left out, since it has no serial, no BMC address and no BMC MAC")
@@ -77,13 +80,6 @@ class Reader:
         pools = self._catalogue.pools
         subnets = [str(subnet) for name, subnet in pools.subnets.items() if pools.has(name, "static")]
         pools.reserve(_parsed(self._netbox.with_any(_ADDRESSES, Address, "parent", subnets)))
-
-    def known(self, names: Collection[str]) -> set[str]:
-        """Return those of the design's nodes that NetBox has, whatever the filters select."""
-        nodes = self._catalogue.site.nodes
-        spellings = {text.lower(): name for name in names if name in nodes for text in (name, nodes[name].fqdn)}
-        devices = self._netbox.with_any(_DEVICES, Named, "name", list(spellings))
-        return {spellings[name] for device in devices if (name := (device.name or "").lower()) in spellings}
 
     def _devices(self, filters: Mapping[str, list[str]]) -> list[Device]:
         sent: dict[str, Sequence[object]] = {name: given for name, given in filters.items() if name != "rack"}
@@ -132,7 +128,8 @@ class Reader:
                 self._remarks.fault(row, f"its {what} {quoted(text)} {error}")
                 return None
 
-        row.hostname = read("name", values.host_name, device.name)
+        if not self._can_name or values.is_host_name(device.name or ""):
+            row.hostname = read("name", values.host_name, device.name)
         row.serial = read("serial", values.text, device.serial)
         row.rack = read("rack", values.name, device.rack.name if device.rack else None)
         row.position = device.position
@@ -190,6 +187,13 @@ class Reader:
                 )
             cables[name] = Cable(switch=switch, port=port)
         return cables
+
+
+def known_nodes(netbox: NetBox, nodes: Iterable[Node]) -> set[str]:
+    """Return the names of those nodes that NetBox has, whatever the filters select."""
+    spellings = {text.lower(): node.name for node in nodes for text in (node.name, node.fqdn)}
+    devices = netbox.with_any(_DEVICES, Named, "name", list(spellings))
+    return {spellings[name] for device in devices if (name := (device.name or "").lower()) in spellings}
 
 
 def _bmc_mac(device: Device, interfaces: Sequence[Interface], addresses: Sequence[Address]) -> str | None:

@@ -32,11 +32,14 @@ _PARSERS: Mapping[str, Callable[[str], object]] = {
     "disk": values.text,
 }
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_BLANK = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "none", "null", "tbd", "?"})
+_BLANK = frozenset({"-", "--", "\u2013", "\u2014", "n/a", "tbd", "?"})
+_BLANK_UNLESS_A_NAME = frozenset({"na", "none", "null"})
+_NAMES = ("hostname", "user", "rack", "profile", "tags")
 _FORMULA_ERRORS = frozenset({"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"})
 # Text that is copied from a web page or a PDF brings these along.
 _SPACE = " \t\r\n\u00a0\u202f\u200b\u200e\u200f\ufeff"
-_ASIDE = re.compile(r"#(\s|\w+(?![/!?\w]).)|(sub|grand )?totals?\b(?![-.\d])", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!\d+$)|```")
+_TOTAL = re.compile(r"(sub|grand )?totals?\b(?![-.\d])", re.IGNORECASE)
 _CANNOT_BE_A_PASSWORD = re.compile(r"[\d.,]+E[+-]\d+|[\da-f]+([-:.][\da-f]+){2,}", re.IGNORECASE)
 _IDENTIFYING = ("serial", "bmc_mac", "bmc_address", "boot_mac", "address")
 
@@ -77,7 +80,6 @@ class _Reader:
         self._header = table.header
         self._columns = table.header.columns(chosen)
         self._remarks = remarks
-        self._width = max(at for at, cell in enumerate(table.header.cells) if cell.strip()) + 1
         self._heading = self._words(table.header.cells)
 
     def rows(self) -> list[Row]:
@@ -99,11 +101,8 @@ class _Reader:
         given = {field: cells[at] for field, at in self._columns.items() if at < len(cells) and cells[at].strip(_SPACE)}
         if not self._is_a_machine(row, cells, given):
             return None
-        if self._table.is_delimited and any(map(str.strip, cells[max(self._width, len(self._header.cells)) :])):
-            self._remarks.fault(row, "it has more cells than the header: put quotes around a cell with a delimiter")
-            return row
-        if given.keys() == {"hostname"} and not self._columns.keys().isdisjoint(_IDENTIFYING):
-            self._remarks.fault(row, "it has a host name and nothing else: fill it in or, if it is a note, delete it")
+        if fault := self._misshapen(cells, given):
+            self._remarks.fault(row, fault)
             return row
         row.tags = () if "tags" in self._columns else None
         for field, cell in given.items():
@@ -115,12 +114,23 @@ class _Reader:
                 self._remarks.fault(row, f"{title}: {self._shown(field, cell)} {error}")
         return row
 
+    def _misshapen(self, cells: Sequence[str], given: Mapping[str, str]) -> str | None:
+        """Cells that have shifted could put a password, or a part of one, into the design."""
+        if self._table.is_delimited and any(map(str.strip, cells[len(self._header.cells) :])):
+            return "it has more cells than the header: put quotes around a cell that holds a delimiter"
+        if given.keys() == {"hostname"} and not self._columns.keys().isdisjoint(_IDENTIFYING):
+            return "it has a host name and nothing else: fill it in or, if it is a note, delete it"
+        if self._table.is_delimited and len(cells) <= self._columns.get("password", -1):
+            return "it ends before the column of passwords: give it as many cells as the header has"
+        return None
+
     def _is_a_machine(self, row: Row, cells: Sequence[str], given: Mapping[str, str]) -> bool:
         if not (first := next(filter(None, map(str.strip, cells)), "")):
             return False
         if first.casefold() == self._heading[0] and self._words(cells) == self._heading:
             return False  # The header again, as where two lists were joined.
-        if not given or (_ASIDE.match(first) and first != given.get("password", "").strip()):
+        is_comment = _COMMENT.match(first) and first not in (*_FORMULA_ERRORS, given.get("password", "").strip())
+        if not given or is_comment or (_TOTAL.match(first) and len(given) <= 2):
             self._remarks.note(row, "skipped as a comment or a total")
             return False
         return True
@@ -131,6 +141,8 @@ class _Reader:
 
     def _password(self, row: Row, cell: str, cells: Sequence[str]) -> str:
         text = _unwrapped("password", cell)
+        if text.lower() in _BLANK:
+            self._remarks.note(row, "the password looks like a mark for an empty cell, and is kept")
         if text != text.strip(" "):
             # Spaces around other cells too are padding. Around the password alone, they may belong to it.
             if any(other != other.strip(" ") for other in cells if other is not cell):
@@ -145,7 +157,7 @@ class _Reader:
 
     def _note_gaps(self, rows: Sequence[Row]) -> None:
         sound = [row for row in rows if row not in self._remarks.bad_rows]
-        for field in ("serial", "bmc_mac", "password", "rack"):
+        for field in ("serial", "bmc_mac", "password", "rack", "position"):
             lacking = [row for row in sound if getattr(row, field) is None] if field in self._columns else []
             for row in lacking if len(lacking) < len(sound) else ():
                 self._remarks.note(row, f"{self._header.title(self._columns[field])} is empty")
@@ -161,7 +173,8 @@ class _Reader:
 def _plain(field: str, cell: str) -> str:
     # A leading apostrophe is how one types text that a spreadsheet is to leave alone.
     text = _unwrapped(field, cell).strip(_SPACE).removeprefix("'")
-    return "" if text.lower() in _BLANK else text
+    is_blank = text.lower() in _BLANK or (text.lower() in _BLANK_UNLESS_A_NAME and field not in _NAMES)
+    return "" if is_blank else text
 
 
 def _unwrapped(field: str, cell: str) -> str:
