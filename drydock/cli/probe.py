@@ -18,6 +18,7 @@ from drydock.cli.output import print_json, terminal
 from drydock.cli.progress import printable
 from drydock.cli.stopping import stop_requests
 from drydock.config import load_config
+from drydock.design.read.references import as_reference
 from drydock.design.suggestions import did_you_mean
 from drydock.drivers.oob.survey import Survey
 from drydock.objects.errors import DrydockError
@@ -25,7 +26,7 @@ from drydock.objects.findings import errors_in
 from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.site import Node, Site
 from drydock.objects.wording import listed
-from drydock.probe import fleet, recording, report
+from drydock.probe import fleet, pinning, recording, report
 from drydock.probe.drivers import Drivers
 from drydock.probe.surveying import Surveying
 
@@ -57,6 +58,12 @@ _LEVEL_COLOURS = {"info": "blue", "warning": "yellow", "error": "red"}
 @click.option(
     "--summary", is_flag=True, help="Also show which versions and settings differ among machines of one model."
 )
+@click.option(
+    "--write-fingerprints",
+    "pins",
+    is_flag=True,
+    help="Add the fingerprint of each certificate that is not yet trusted to its node's document, for you to review.",
+)
 @config_option
 @site_option
 @json_option
@@ -66,6 +73,7 @@ def probe(
     directory: Path | None,
     seconds: int,
     summary: bool,
+    pins: bool,
     config_files: tuple[str, ...],
     site: str | None,
     as_json: bool,
@@ -74,6 +82,8 @@ def probe(
 
     It needs no service and changes nothing: it logs in to each BMC, reads, and logs out.
     """
+    if pins and not as_reference(design).startswith("file:"):
+        raise click.UsageError("--write-fingerprints needs a design that is a file or a directory")
     loaded = load_design(design, site)
     if loaded.errors:
         raise loaded.invalid()
@@ -96,10 +106,21 @@ def probe(
         _print(entries)
         for model in models or ():
             _print_model(model)
+    if pins:
+        _tell_of(pinning.pin(design, site, loaded, reports))
     if directory:
         recording.record(directory, loaded.site, reports)
         click.echo(f"Recorded in {directory}, in the design's order. Read the files before you publish them.", err=True)
     raise SystemExit(0 if all(one.is_ready for one in reports) else 1)
+
+
+def _tell_of(pinned: pinning.Pinned) -> None:
+    for name, reason in pinned.left.items():
+        click.echo(f"The fingerprint of {name} was not written: {reason}.", err=True)
+    for file, names in pinned.written.items():
+        click.echo(f"Wrote {len(names)} fingerprint(s) to {printable(file)}. Review them, and probe again.", err=True)
+    if not (pinned.written or pinned.left):
+        click.echo("No BMC showed a certificate that is not yet trusted, so no fingerprint was written.", err=True)
 
 
 def _selected(site: Site, names: Sequence[str]) -> list[Node]:
