@@ -3,12 +3,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/pytest $(PYTEST_FLAGS)
-QUICK := tests --ignore=tests/services --ignore=tests/metal --numprocesses=4 --dist=worksteal
+QUICK := tests --ignore=tests/services --ignore=tests/metal --ignore=tests/netbox --numprocesses=4 --dist=worksteal
 
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-cluster chaos lint docs etc bench
+.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-cluster test-netbox chaos lint docs etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -38,6 +38,9 @@ test-metal-all: .venv/has-test .venv/has-metal
 test-cluster: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_cluster.py --capture=no
 
+test-netbox: .venv/has-test .venv/netbox/ready
+	$(PYTEST) tests/netbox
+
 chaos: .venv/has-test
 	$(BIN)/python -m tests.chaos $(CHAOS_FLAGS)
 
@@ -57,6 +60,7 @@ etc: .venv/has-base
 
 bench: .venv/has-test .venv/has-browser .venv/has-bench
 	$(BIN)/python -m benchmarks.validation
+	$(BIN)/python -m benchmarks.importing
 	$(BIN)/python -m benchmarks.web_page
 	$(BIN)/python -m benchmarks.probe
 	$(BIN)/python -m benchmarks.engine
@@ -87,4 +91,10 @@ $(BIN)/pip:
 .venv/importers/ready: | $(BIN)/pip
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==2.19.15 kubemarine==0.54.0
+	touch $@
+
+# NetBox needs Python 3.12 and Redis. One of its packages is compiled, with gcc and PostgreSQL's pg_config.
+.venv/netbox/ready: | $(BIN)/pip
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.12 pip redis-server
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile netbox==4.7.3
 	touch $@
