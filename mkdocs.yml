@@ -29,6 +29,7 @@ nav:
   - How-to guides:
       - Setting up:
           - how-to/probe.md
+          - how-to/import.md
           - how-to/bare-metal.md
           - how-to/adopt.md
           - how-to/maas.md
@@ -71,6 +72,7 @@ nav:
       - reference/disks-and-networks.md
       - reference/bmc-drivers.md
       - reference/cli.md
+      - reference/import.md
       - reference/api.md
       - reference/web-page.md
       - reference/simulator.md
