@@ -4,10 +4,12 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from drydock.drivers.node.netboot.boot_config import write_boot_config
+from drydock.objects.site import Bmc
 from tests.support.hardware import site_with
 
 SERVER = """
@@ -49,3 +51,42 @@ def test_a_loader_is_offered_only_to_firmware_that_can_run_it(tmp_path):
     offers = json.loads(subprocess.check_output(["unshare", "--net", "--map-root-user", *inside]))
     # 11 is arm64, and 16 is UEFI's HTTP boot (RFC 4578, and IANA's list of processor architecture types).
     assert offers == {"0": "undionly.kpxe", "7": "snponly.efi", "9": "snponly.efi", "11": "", "16": ""}
+
+
+BMC_RELAY = """
+import json, socket, struct
+def ask(relay, mac):
+    head = struct.pack("!4BI16x4s6B202x", 1, 1, 6, 1, mac, socket.inet_aton("192.0.2.2"), 2, 0, 0, 0, 0, mac)
+    relay.sendto(head + bytes.fromhex(f"63825363 350101 3d0200{mac:02x} ff"), ("192.0.2.1", 67))
+def answer(relay):
+    reply = relay.recv(1500)
+    return reply[7], socket.inet_ntoa(reply[16:20]), bytes([3, 4, 192, 0, 2, 254]) in reply[240:]
+with socket.socket(type=socket.SOCK_DGRAM) as relay:
+    relay.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    relay.bind(("192.0.2.2", 67))
+    relay.settimeout(0.2)
+    answers = []
+    # The stranger asks first, so any offer to it comes before the BMC's.
+    while not any(mac == 1 for mac, *_ in answers):
+        ask(relay, 9), ask(relay, 1)
+        try:
+            while True:
+                answers.append(answer(relay))
+        except TimeoutError:
+            pass
+print(json.dumps({mac: rest for mac, *rest in answers}))
+"""
+
+
+@pytest.mark.skipif(not (shutil.which("dnsmasq") and shutil.which("ip")), reason="needs dnsmasq and iproute2")
+@pytest.mark.parametrize("has_pool", [False, True])
+def test_a_bmc_is_offered_its_designed_address_and_a_stranger_only_one_from_a_pool(tmp_path, has_pool):
+    pool = {"ranges": [{"type": "dhcp", "start": "192.0.2.100", "end": "192.0.2.100"}]}
+    routes = [{"subnet": "0.0.0.0/0", "gateway": "192.0.2.254"}]
+    network = {"cidr": "192.0.2.0/24", "routes": routes, **(pool if has_pool else {"labels": {"noconfig": "enabled"}})}
+    site, node = site_with(networks={"oam": network})
+    bmc = Bmc("redfish", "192.0.2.31", {"network": "oam", "mac": "02-00-00-00-00-01"})
+    write_boot_config(replace(site, nodes={node.name: replace(node, bmc=bmc)}), tmp_path, "http://192.0.2.1:9001")
+    inside = ["sh", "-ec", SERVER, "-", tmp_path / "dnsmasq.conf", "timeout", "60", sys.executable, "-c", BMC_RELAY]
+    offers = json.loads(subprocess.check_output(["unshare", "--net", "--map-root-user", *inside]))
+    assert offers == {"1": ["192.0.2.31", True], **({"9": ["192.0.2.100", True]} if has_pool else {})}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from drydock.design.layout.reservations import bmc_reservations
 from drydock.design.layout.routes import routes_of
 from drydock.drivers.node.netboot.files import write_if_changed
 from drydock.drivers.node.netboot.images import INITRD, KERNEL
@@ -24,6 +25,8 @@ _KERNEL_ARGUMENT = re.compile(r"""\w(?:(?!["'\\]|\$\{)[!-~])*""", re.ASCII)
 # The kernel cuts its command line off at 2048 bytes.
 _MOST_ARGUMENT_BYTES = 1024
 _DOWNLOAD_TRIES = 20
+# Long, so that the BMCs stay in reach while the service's host is down.
+_BMC_LEASE = "7d"
 
 # A BIOS tries its next device after any exit. UEFI firmware does so only after a failure, and else opens its menu.
 _LEAVE_IPXE = "iseq ${platform} efi && exit 1 || exit 0\n"
@@ -153,21 +156,31 @@ def _first_script(service_url: str) -> str:
 
 def _networks(site: Site, proxy: bool, notes: list[str]) -> list[str]:
     lines: list[str] = []
+    reservations, serves_machines = bmc_reservations(site), False
+    if proxy and reservations:
+        notes.append("oob.mac reserves nothing, since [netboot] proxy_dhcp leaves addresses to the site's DHCP server")
     for index, (name, network) in enumerate(site.networks.items()):
-        has_range = any(entry.type == "dhcp" for entry in network.ranges)
-        if not network.is_managed or not (has_range or proxy):
+        boots = network.is_managed and (proxy or any(entry.type == "dhcp" for entry in network.ranges))
+        bmcs = {} if proxy else reservations.get(name, {})
+        if not (boots or bmcs):
             continue
         try:
-            subnet = ipaddress.ip_network(network.cidr, strict=False)
+            subnet, tag = ipaddress.ip_network(network.cidr, strict=False), f"net{index}"
             if not isinstance(subnet, ipaddress.IPv4Network):
-                notes.append(f"network {name} gets no DHCP: machines boot over IPv4 only")
-            elif proxy:
+                why = "machines boot over IPv4 only" if boots else "oob.mac reserves IPv4 addresses only"
+                notes.append(f"network {name} gets no DHCP: {why}")
+                continue
+            serves_machines |= boots
+            if proxy:
                 lines.append(f"dhcp-range={subnet.network_address},proxy,{subnet.netmask}")
-            else:
-                lines += _leases(f"net{index}", network, subnet)
+                continue
+            # In a static range dnsmasq answers only the MACs that it knows, so the network may have another server.
+            static = f"dhcp-range=set:{tag},{subnet.network_address},static,{subnet.netmask}"
+            lines += [*(_leases(tag, network, subnet) if boots else [static]), *_options(tag, network)]
+            lines += [f"dhcp-host={mac},id:*,{ipaddress.IPv4Address(at)},{_BMC_LEASE}" for mac, at in bmcs.items()]
         except ValueError as error:
             raise DrydockError(f"network {name}: {error}") from error
-    if not lines:
+    if not serves_machines:
         notes.append("no network has a range of type dhcp, so dnsmasq will answer no machine")
     return lines
 
@@ -181,6 +194,11 @@ def _leases(tag: str, network: Network, subnet: ipaddress.IPv4Network) -> list[s
                 raise ValueError(f"{start} to {end} is not a range inside {subnet}")
             # With the netmask given, dnsmasq also serves a rack that it hears only through a relay.
             lines.append(f"dhcp-range=set:{tag},{start},{end},{subnet.netmask},1h")
+    return lines
+
+
+def _options(tag: str, network: Network) -> list[str]:
+    lines = []
     gateways = [route.gateway for route in network.routes if route.is_default and route.gateway]
     # An option with no value keeps dnsmasq from offering itself in that role.
     for option, values in (("router", gateways[:1]), ("dns-server", network.dns.server_list)):

@@ -51,6 +51,7 @@ def login_faults(node: Node) -> Iterator[Fault]:
 def mac_faults(scope: Scope) -> Iterator[Fault]:
     """Check `oob.mac`. These are warnings, since `oob` is an open map and a BMC may have its address already."""
     first_with: dict[str, Node] = {}
+    first_at: dict[str, Node] = {}
     booting = {node.boot_mac: node.name for node in scope.site.nodes.values()}
     for node in (node for node in scope.site.nodes.values() if "mac" in node.bmc.settings):
         if (mac := node.bmc.mac) is None:
@@ -61,6 +62,8 @@ def mac_faults(scope: Scope) -> Iterator[Fault]:
             detail = f"{mac} is also the boot_mac of {booting[mac]}"
         elif (first := first_with.setdefault(mac, node)).bmc.address != node.bmc.address:
             detail = f"{mac} is also the oob.mac of {first.name}, whose BMC has another address"
+        elif (first := first_at.setdefault(node.bmc.address, node)).bmc.mac != mac:
+            detail = f"{first.name} gives the same BMC address another MAC"
         else:
             continue
         yield Fault(node_id(node.name), ("oob", "mac"), f"{detail}, so DHCP reserves nothing for it", Level.WARNING)
