@@ -45,6 +45,7 @@ nav:
           - how-to/drift.md
           - how-to/erase.md
           - how-to/read-hardware.md
+          - how-to/bmc-passwords.md
           - how-to/kubernetes.md
           - how-to/clusters.md
           - how-to/kubeadm.md

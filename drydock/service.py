@@ -23,6 +23,9 @@ from drydock.config.plugins import DriverClasses
 from drydock.design.cache import DesignCache
 from drydock.design.credentials import SecretSource
 from drydock.design.read.references import FileAccess, Resolver
+from drydock.drivers.accounts.files import HistoryFiles
+from drydock.drivers.accounts.ledger import LoginLedger
+from drydock.drivers.accounts.passwords import Passwords
 from drydock.drivers.cluster.interface import ClusterServices
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.oob.router import OobRouter
@@ -66,13 +69,16 @@ class Service:
         key_file = Path(conf.database.key_file or state_dir / "encryption.key").expanduser()
         machine_url = (conf.netboot.url or self.listeners.machine_url).rstrip("/")
         report_url = conf.bootactions.report_url or f"{machine_url}{PREFIX}/bootactions/"
-        environment = Environment(conf, state_dir, conf.driver_threads, machine_url, report_url)
+        logins = LoginLedger(HistoryFiles(state_dir), conf.bmc_lockout_seconds)
+        environment = Environment(conf, state_dir, conf.driver_threads, machine_url, report_url, logins.guard)
         secrets = SecretSource(Path(conf.design.secrets_dir) if conf.design.secrets_dir else None, os.environ)
         with ExitStack() as stack:
             oobs = {name: stack.enter_context(closing(driver(environment))) for name, driver in classes.oob.items()}
             kubernetes = stack.enter_context(closing(classes.kubernetes(environment)))
             self.store = Store(_database_settings(conf, state_dir), key_file, conf.max_concurrent_installs)
             stack.callback(self.store.close)
+            if not self.store.database.is_sqlite:  # Then there may be orchestrators on other hosts.
+                logins.add_shelf(self.store.bmcs)
             router, owners = OobRouter(oobs, secrets.resolve), self.store.nodes.bound_to
             oob = GuardedOob(router, owners, self.store.power_requests.save, conf.power_lag_seconds)
             resolver = self._resolver(stack, state_dir, key_file)
@@ -92,6 +98,7 @@ class Service:
                 self._registry,
                 installed_actions(),
                 conf.network.http_client_retries,
+                Passwords(secrets, logins),
             )
             for action in backend.actions.values():
                 action.register(backend)

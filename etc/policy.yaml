@@ -109,6 +109,10 @@
 # Run rotate_cluster_certs. Renew a cluster's certificates or keys.
 #"physical_provisioner:rotate_cluster_certs": "role:admin"
 
+# Run set_bmc_passwords. Change BMCs from their old or factory
+# password to the design's.
+#"physical_provisioner:set_bmc_passwords": "role:admin"
+
 # Run unrescue_nodes. Return rescued nodes to their systems.
 #"physical_provisioner:unrescue_nodes": "role:admin"
 

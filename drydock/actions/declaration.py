@@ -10,6 +10,7 @@ from drydock.actions.images import ImageVersions
 from drydock.actions.options import Options, filter_in, reference_in
 from drydock.bodies import checked
 from drydock.design.cache import DesignCache
+from drydock.drivers.accounts.passwords import Passwords
 from drydock.drivers.binding import Owners
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.drivers.kubernetes.interface import KubernetesDriver
@@ -46,6 +47,7 @@ class Backend:
     registry: ActionRegistry
     actions: Mapping[str, "Declaration"]
     design_tries: int
+    passwords: Passwords
 
     def site_subtasks(self, action: str = Action.PREPARE_SITE) -> list[NewSubtask]:
         steps = self.services.node_driver.site_steps().get(Action(action), ())

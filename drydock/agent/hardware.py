@@ -32,16 +32,22 @@ def describe_system() -> dict[str, Any]:
     }
 
 
-def bmc_address(shell: Shell, sys: Path = SYS) -> str | None:
-    """Ask the machine's own BMC for the IPv4 address of its first LAN channel that has one."""
+def bmc_port(shell: Shell, sys: Path = SYS) -> dict[str, str | None]:
+    """Ask the machine's own BMC for the IPv4 address and the MAC of its first LAN channel that has an address."""
+
+    def parameter(channel: int, number: int, length: int) -> bytes:
+        # Get LAN Configuration Parameters. The reply is a revision and the value.
+        request = ("0x0c", "0x02", str(channel), str(number), "0", "0")
+        reply = shell.run("timeout", "10", "ipmitool", "raw", *request, check=False)
+        return bytes.fromhex(reply)[1:] if re.fullmatch(rf"(\s+[0-9a-f]{{2}}){{{length + 1}}}\s*", reply) else b""
+
     # udev loads the driver for a BMC that the firmware describes, but not the one for its device file.
     shell.run("modprobe", "ipmi_devintf", check=False)
     for channel in _LAN_CHANNELS if any((sys / "class/ipmi").glob("ipmi*")) else ():
-        # Get LAN Configuration Parameters, parameter 3. The reply is a revision and four bytes.
-        reply = shell.run("timeout", "10", "ipmitool", "raw", "0x0c", "0x02", str(channel), "3", "0", "0", check=False)
-        if re.fullmatch(r"(\s+[0-9a-f]{2}){5}\s*", reply) and any(octets := bytes.fromhex(reply)[1:]):
-            return ".".join(map(str, octets))
-    return None
+        if any(octets := parameter(channel, 3, 4)):
+            mac = parameter(channel, 5, 6)
+            return {"bmc_address": ".".join(map(str, octets)), "bmc_mac": mac.hex(":") if any(mac) else None}
+    return {"bmc_address": None, "bmc_mac": None}
 
 
 def list_disks(shell: Shell, sys: Path = SYS, by_path: Path = BY_PATH) -> list[dict[str, Any]]:

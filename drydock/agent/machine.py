@@ -46,7 +46,7 @@ class RealMachine:
         health = components.health_of(shell, [disk["name"] for disk in found])
         found = [{**disk, "health": verdict} for disk, verdict in zip(found, health, strict=True)]
         parts = {"dimms": components.list_dimms(shell), "pci_devices": components.list_pci_devices(shell)}
-        system = {**hardware.describe_system(), "bmc_address": hardware.bmc_address(shell)}
+        system = {**hardware.describe_system(), **hardware.bmc_port(shell)}
         return {**system, **parts, **self._uplink, "disks": found, "nics": nics}
 
     def install(self, order: InstallOrder, link: Link) -> str:

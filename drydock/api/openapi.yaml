@@ -291,7 +291,12 @@ paths:
                 type: array
                 items:
                   $ref: '#/components/schemas/Identity'
-                  properties: {address: {type: string}, last_seen: {type: string}}
+                  properties:
+                    address: {type: string}
+                    last_seen: {type: string}
+                    boot_mac: {type: [string, 'null']}
+                    bmc_address: {type: string, description: Only once the machine has run the ramdisk.}
+                    bmc_mac: {type: string, description: Only once the machine has run the ramdisk.}
   /api/v1.0/nodefilter:
     post:
       summary: The names of the nodes that a filter selects

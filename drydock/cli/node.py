@@ -1,13 +1,14 @@
 """`drydock node`."""
 
 import click
-import yaml
 
 from drydock.cli.connection import design_ref_of, with_client
 from drydock.cli.nodes import repairs
 from drydock.cli.nodes.certificate import node_certificate
+from drydock.cli.nodes.discovered import document_for
 from drydock.cli.nodes.hardware import hardware, reading_fields
 from drydock.cli.nodes.inventory import inventory_fields
+from drydock.cli.nodes.passwords import set_password
 from drydock.cli.options import json_option, site_option
 from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
 from drydock.cli.progress import printable
@@ -40,6 +41,7 @@ def node() -> None:
 
 node.add_command(node_certificate)
 node.add_command(hardware)
+node.add_command(set_password)
 
 
 @node.command("list")
@@ -171,7 +173,8 @@ def discovered(client: DrydockClient, as_yaml: bool, as_json: bool) -> None:
         raise click.UsageError("Give either --yaml or --json.")
     machines = client.get_discovered()
     if as_yaml:
-        click.echo("".join(_document_for(machine, number) for number, machine in enumerate(machines, 1)), nl=False)
+        for number, machine in enumerate(machines, 1):
+            click.echo(document_for(machine, f"discovered-{number}"), nl=False)
     elif as_json or not is_terminal():
         print_json(machines)
     else:
@@ -204,21 +207,3 @@ def _lock_of(record: Json) -> str | None:
 
 def _state_of(entry: Json) -> str:
     return str(entry["result" if entry["status"] == "complete" else "status"])
-
-
-def _document_for(machine: Json, number: int) -> str:
-    """The machine's own words stay in comments, but for its MAC. Of several MACs, none is known to be the boot one."""
-    macs = sorted(machine["macs"])
-    told = {key: machine[key] for key in ("serial", "uuid", "address", "last_seen")} | {"macs": " ".join(macs)}
-    document = {
-        "apiVersion": "drydock/v1",
-        "kind": "BaremetalNode",
-        "metadata": {"name": f"discovered-{number}"},
-        "spec": {
-            "host_profile": "CHOOSE-A-PROFILE",
-            "metadata": {"rack": "CHOOSE-A-RACK", **({"boot_mac": macs[0]} if len(macs) == 1 else {})},
-            "addressing": [{"network": "CHOOSE-A-NETWORK", "address": "dhcp"}],
-        },
-    }
-    comments = "".join(f"# {key}: {printable(str(value))}\n" for key, value in told.items() if value)
-    return f"---\n{comments}{yaml.safe_dump(document, sort_keys=False)}"

@@ -93,6 +93,8 @@ def probe(
         _no_log(),
         closing(Drivers(load_config(config_files), {node.bmc.type for node in nodes})) as drivers,
     ):
+        if not drivers.shares_logins:
+            click.echo("Warning: [DEFAULT] state_dir is closed to you, so failed logins are counted apart.", err=True)
         if directory:
             recording.make_room(directory)
         with _Progress(nodes, stop) as progress:

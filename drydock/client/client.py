@@ -165,6 +165,10 @@ class DrydockClient:
         """Return the nodes to their systems, or with `leave_off=True` just end their rescue."""
         return self.create_task(design_ref, "unrescue_nodes", select_nodes(names), **options)
 
+    def set_bmc_passwords(self, design_ref: str, node_filter: Mapping[str, Any] | None = None, **options: Any) -> Task:
+        """Post a task that changes BMCs from their old password to the design's."""
+        return self.create_task(design_ref, "set_bmc_passwords", node_filter, **options)
+
     def get_node_build_data(self, nodename: str, latest: bool = True) -> list[Json]:
         return self._list(_path("nodes", nodename, "builddata"), latest=_flag(latest))
 

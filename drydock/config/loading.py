@@ -57,6 +57,10 @@ def step_timeouts(conf: cfg.ConfigOpts, steps: Collection[str]) -> dict[str, flo
 def state_dir_of(conf: cfg.ConfigOpts) -> Path:
     if conf.state_dir:
         return Path(conf.state_dir).expanduser().absolute()
+    return default_state_dir()
+
+
+def default_state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "drydock"
 
 

@@ -48,6 +48,13 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             help="The longest that a BMC takes to carry out a power request that it has accepted. "
             "Until a request has been read back or is this old, the power counts as changing.",
         ),
+        cfg.FloatOpt(
+            "bmc_lockout_seconds",
+            default=65,
+            min=0,
+            help="How long a BMC remembers a failed login. After two failures in a row, the next login waits this "
+            "long, and a password that was refused is held back five times as long.",
+        ),
         cfg.IntOpt("driver_threads", default=64, min=1, help="Threads for each OOB driver and the Kubernetes driver."),
     ),
     "api": (

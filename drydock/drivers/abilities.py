@@ -19,6 +19,8 @@ Method = TypeVar("Method", bound=Callable[..., object])
 class Access(Enum):
     """What a method does to a machine, and so which guards come before it."""
 
+    BEFORE_LOGIN = auto()
+    """The design's password may not work yet, so the engine cannot look. The step sets `bmc.expected` where it can."""
     READ = auto()
     """The BMC must lead to the node's machine, if that is known."""
     HARMLESS_CHANGE = auto()
@@ -39,6 +41,12 @@ class Lender(Protocol):
 
     def lend(self, kind: type, bmc: Bmc, access: Access) -> tuple[object, Bmc]:
         """Apply the guards for one call. Return the driver, and the `Bmc` to call it with."""
+
+
+def before_login(method: Method) -> Method:
+    """Mark a protocol's method as one that a step calls while it finds out or puts right how to log in."""
+    vars(method)["access"] = Access.BEFORE_LOGIN
+    return method
 
 
 def changes_nothing(method: Method) -> Method:

@@ -1,11 +1,16 @@
 """What every driver has in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
 
 from oslo_config import cfg
+
+from drydock.objects.site import Bmc
+
+LoginGuard = Callable[[Bmc], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +24,8 @@ class Environment:
     """The service's root URL, as booting machines reach it."""
     report_url: str = "http://127.0.0.1:9000/api/v1.0/bootactions/"
     """Where nodes report on their boot actions."""
+    guard_login: LoginGuard = nullcontext
+    """Surrounds each login to a BMC, and stops one that might lock the account."""
 
 
 class Plugin(Protocol):

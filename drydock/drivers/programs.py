@@ -13,16 +13,19 @@ _INHERITED = ("PATH", "HOME", "SSH_AUTH_SOCK")
 
 
 def run_program(
-    command: Sequence[str], seconds: float, variables: Mapping[str, str] | None = None
+    command: Sequence[str], seconds: float, variables: Mapping[str, str] | None = None, text: str | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """The program gets no terminal to prompt on, and none of the service's secrets but those in `variables`."""
+    """The program gets no terminal to prompt on, and none of the service's secrets but those in `variables`.
+
+    It reads `text` from its standard input.
+    """
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     with time_limit(seconds):
         seconds_left()
         try:
             process = subprocess.Popen(
                 command,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL if text is None else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
@@ -41,7 +44,8 @@ def run_program(
             try:
                 while True:
                     with suppress(subprocess.TimeoutExpired):
-                        output, errors = process.communicate(timeout=min(seconds_left(), STOP_CHECK_SECONDS))
+                        seconds, unsent, text = min(seconds_left(), STOP_CHECK_SECONDS), text, None
+                        output, errors = process.communicate(unsent, seconds)
                         return subprocess.CompletedProcess(command, process.returncode, output, errors)
             finally:
                 if process.returncode is None:

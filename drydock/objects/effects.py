@@ -47,6 +47,16 @@ class SaveHardware:
 
 
 @dataclass(frozen=True, slots=True)
+class SaveBmc:
+    """Store the way to a deployed node's BMC that has just been proved, for when no design names the node any more."""
+
+    baseline_digest: str
+    """The design that the node was deployed from, whose settings these replace."""
+    address: str | None
+    settings: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Announce:
     """Put an event about the node in the feed, in the name of the user who posted the task."""
 
@@ -153,6 +163,7 @@ Effect = (
     | SaveNode
     | SavePower
     | SaveHardware
+    | SaveBmc
     | Announce
     | Publish
     | SaveBuildData

@@ -128,6 +128,7 @@ class Inventory(_Observed):
     boot_ip: ShortText | None = None
     bmc_address: ShortText | None = None
     """As the machine's own BMC gave it, in band."""
+    bmc_mac: Mac | None = None
     cpu_count: int = Field(ge=0)
     cpu_model: ShortText | None = None
     memory_mib: int = Field(ge=0)

@@ -30,6 +30,7 @@ class Action(StrEnum):
     UNRESCUE_NODES = "unrescue_nodes"
     APPLY_PLAN = "apply_plan"
     CHECK_DRIFT = "check_drift"
+    SET_BMC_PASSWORDS = "set_bmc_passwords"
     DEPLOY_CLUSTER = "deploy_cluster"
     UPGRADE_CLUSTER = "upgrade_cluster"
     ROTATE_CLUSTER_CERTS = "rotate_cluster_certs"

@@ -134,6 +134,8 @@ class GuardedOob:
         return self._drivers.has_ability(kind, bmc)
 
     def lend(self, kind: type, bmc: Bmc, access: Access) -> tuple[object, Bmc]:
+        if access is Access.BEFORE_LOGIN:
+            return self._drivers.lend(kind, bmc, access)
         if access is not Access.READ:
             bmc = self._for_a_change(bmc, is_harmless=access is Access.HARMLESS_CHANGE)
         elif watch := _watch_of(bmc):

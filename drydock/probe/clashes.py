@@ -19,10 +19,31 @@ def clashes(site: Site, surveys: Mapping[str, Survey]) -> dict[str, list[Finding
     for name in seen:
         found = mismatch(site.nodes[name], seen[name], site.nodes.values())
         findings[name] += [*_against_the_design(site.nodes[name], found, seen)] or _meant_for_others(found)
+    for name, finding in _announced(site, surveys):
+        findings[name].append(finding)
     switched_off = {name for name, survey in surveys.items() if survey.power is PowerState.OFF}
     for name, finding in _between_nodes(site, seen, switched_off):
         findings[name].append(finding)
     return findings
+
+
+def _announced(site: Site, surveys: Mapping[str, Survey]) -> Iterator[tuple[str, Finding]]:
+    """A node's passwords fail at another's BMC, so that a swap shows only in what a BMC tells without a login."""
+    owners = {node.serial.strip().casefold(): node for node in site.nodes.values() if node.serial}
+    found_at = {}
+    for name, survey in surveys.items():
+        serial = (survey.identity.serial if survey.identity else survey.announced_serial) or ""
+        if (owner := owners.get(serial.casefold())) and owner.bmc.address != site.nodes[name].bmc.address:
+            found_at[owner.name] = name
+    leads_to = {name: owner for owner, name in found_at.items()}
+    remedy = "The BMCs' addresses or cables look swapped: check the cable and oob.mac of both."
+    for name in (name for name, survey in surveys.items() if survey.identity is None):
+        if name in leads_to:
+            message = f"its BMC address leads to a BMC that announces the serial of {leads_to[name]}"
+            yield name, Finding("serial", Level.ERROR, message, remedy=remedy)
+        elif name in found_at:
+            message = f"the machine with its serial answers at the BMC address of {found_at[name]}"
+            yield name, Finding("serial", Level.ERROR, message, remedy=remedy)
 
 
 def _against_the_design(node: Node, found: Mismatch, seen: Mapping[str, Identity]) -> Iterator[Finding]:

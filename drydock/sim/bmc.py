@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from drydock.objects.machines import PowerState
 from drydock.sim.board import ENABLED, MODE, TARGET
+from drydock.sim.components.accounts import Accounts
 from drydock.sim.documents import document_at, reset_path, service_root, settings_path
 from drydock.sim.faults import Fault
 from drydock.sim.log import Happening
@@ -28,7 +29,9 @@ class SimulatedBmc:
     def __init__(self, machine: SimulatedMachine, address: str, password: str) -> None:
         self.address = address
         self.requests = 0
-        self._sessions = Sessions(password, machine.vendor.sessions)
+        self.accounts = machine.components[Accounts]
+        self.accounts.password = password
+        self._sessions = Sessions(self.accounts, machine.vendor.sessions)
         self.sessions = self._sessions.paths
         """The path of each open session, by token."""
         self.resets: list[str] = []

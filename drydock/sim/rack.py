@@ -14,13 +14,13 @@ from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.errors import DrydockError
 from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.certificate import self_signed
+from drydock.sim.components.accounts import ACCOUNT
 from drydock.sim.faults import Fault
 from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
 from drydock.sim.server import Exchange, Server, allow_open_files
-from drydock.sim.sessions import ACCOUNT
 from drydock.sim.vendors.catalogue import VendorChoice, vendors_for
 
 _FILES_PER_NODE = 4

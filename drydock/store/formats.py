@@ -9,6 +9,7 @@ from typing import Any
 from drydock.design.compile.restoring import Restorer
 from drydock.objects.clusters import ClusterRecord, Member
 from drydock.objects.codec import Format, Json
+from drydock.objects.effects import SaveBmc
 from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.machines import ImageRef, NodeRecord
 from drydock.objects.mail import BootedMachine
@@ -32,6 +33,7 @@ IMAGE = Format("one of its images", ImageRef)
 NODE = Format("the node's record", NodeRecord)
 POWER_REQUEST = Format("the node's power request", PowerRequest)
 HARDWARE = Format("the node's hardware reading", HardwareReading)
+BMC = Format("the node's BMC settings", SaveBmc)
 INBOX = Format("the node's mailbox", dict[str, Any])
 ORDER = Format("the node's order", dict[str, Any])
 SIGHTING = Format("the sighting", dict[str, Any])

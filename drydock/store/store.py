@@ -17,6 +17,7 @@ from drydock.store.queue.overview import Overview
 from drydock.store.queue.reports import Reports
 from drydock.store.queue.settlements import Settlements
 from drydock.store.queue.tasks import Tasks
+from drydock.store.records.bmcs import Bmcs
 from drydock.store.records.certificates import Certificates
 from drydock.store.records.clusters import Clusters
 from drydock.store.records.designs import Designs
@@ -59,6 +60,7 @@ class Store:
         self.clusters = Clusters(self.database, cipher)
         self.nodes = Nodes(self.database)
         self.hardware = HardwareReadings(self.database)
+        self.bmcs = Bmcs(self.database, cipher)
         self.locks = Locks(self.database)
         self.power_requests = PowerRequests(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)

@@ -137,6 +137,20 @@ nodes = sa.Table(
     sa.Index("drydock_nodes_by_state", "state"),
 )
 
+bmc_logins = sa.Table(
+    "drydock_bmc_logins",
+    metadata,
+    sa.Column("account", Text, primary_key=True),
+    _required("history", sa.LargeBinary),
+)
+
+bmc_settings = sa.Table(
+    "drydock_bmc_settings",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    _required("settings", sa.LargeBinary),
+)
+
 locks = sa.Table(
     "drydock_locks",
     metadata,

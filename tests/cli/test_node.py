@@ -81,6 +81,26 @@ def test_discovered_machines_become_documents(site, drydock):
     (document,) = yaml.safe_load_all(drydock("node", "discovered", "--yaml").stdout)
     assert document["kind"] == "BaremetalNode"
     assert KINDS["BaremetalNode"].model_validate(document["spec"]).metadata.boot_mac == told["mac"]
+    inventory = {
+        "serial": "00E12345",
+        "boot_mode": "uefi",
+        "cpu_count": 1,
+        "memory_mib": 1,
+        "disks": [],
+        "boot_mac": told["mac"],
+    }
+    inventory |= {
+        "nics": [{"name": "eno1", "mac": told["mac"]}],
+        "bmc_address": "192.0.2.9",
+        "bmc_mac": "00:00:5E:00:53:01",
+    }
+    requests.post(
+        f"{site.url}/agent/hello", json={"inventory": inventory}, headers={"X-Agent-Token": "a" * 64}, timeout=30
+    )
+    requests.get(f"{site.url}/boot/ipxe", params=told | {"serial": "00E12345"}, timeout=30).raise_for_status()
+    spec = yaml.safe_load(drydock("node", "discovered", "--yaml").stdout)["spec"]
+    assert (spec["metadata"]["serial"], spec["addressing"][1]["address"]) == ("00E12345", "192.0.2.9")
+    assert spec["oob"] == {"mac": "00:00:5e:00:53:01", "old_credential_file": "discovered-1.password"}
 
 
 def _ruled(result):

@@ -26,7 +26,7 @@ def verdict(report):
 def replayed(directory, tmp_path):
     """Probe the recording's BMCs, hold the result against the recorded reports, and return it."""
     design, config = tmp_path / "replay.yaml", tmp_path / "replay.conf"
-    config.touch()
+    config.write_text(f"[DEFAULT]\nstate_dir = {tmp_path / 'state'}\n")
     with replaying(directory) as replay:
         design.write_text(as_text(replay.documents))
         result = CliRunner().invoke(main, ["probe", str(design), "--json", "--config-file", str(config)])

@@ -130,3 +130,10 @@ def test_members_of_the_wrong_type_are_taken_as_missing(probe, odd):
     bmc = probe.bmcs["n1"]
     bmc.system.update(dict.fromkeys(("Boot", "Links", "SecureBoot", "EthernetInterfaces", "Model"), odd))
     assert list(probe.errors()) == ([] if isinstance(odd, dict) else ["boot_device"])
+
+
+def test_probing_again_and_again_sends_a_wrong_password_only_twice(probe):
+    probe.set("n1", credential="wrong")
+    messages = [probe.errors("n1", "-n", "n1")["login"]["message"] for _ in range(3)]
+    assert len(probe.bmcs["n1"].writes) == 2
+    assert "not sent again" in messages[-1]

@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool
 from drydock.actions.declaration import Backend, Declaration
 from drydock.actions.erasure import EraseOptions
 from drydock.actions.labels import MAY_STRIP_LABELS
+from drydock.actions.plans.baselines import designs_for_removals
 from drydock.actions.plans.planner import PROTECTED_BASELINE, Planner, digest_of
 from drydock.actions.rollouts.fan_out import FanOut, Work
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
@@ -107,11 +108,13 @@ class _PlannedWork(FanOut):
         nodes = [self._node_of(change, context.site) for change in changes]
         installs = {change.node for change in changes if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL)}
         locks, protected = self._backend.store.locks.all(), set(_PROTECTED_SINCE.of(context))
+        designs = designs_for_removals(self._backend, changes)
+        subtasks = [
+            (node, self._subtask(change, node, _refusal(change, node, locks.get(node.name), protected)))
+            for change, node in zip(changes, nodes, strict=True)
+        ]
         return Work(
-            [
-                (node, self._subtask(change, node, _refusal(change, node, locks.get(node.name), protected)))
-                for change, node in zip(changes, nodes, strict=True)
-            ],
+            [(node, replace(subtask, design_digest=designs.get(node.name))) for node, subtask in subtasks],
             preparation=self._backend.site_subtasks() if installs else (),
             poor_canaries={change.node for change in changes} - installs if installs else (),
         )
@@ -131,7 +134,6 @@ class _PlannedWork(FanOut):
                 stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type
             ),
             progress=_PLANNED_FOR.to(change.planned_for) | MAY_STRIP_LABELS.to(change.had_labels),
-            design_digest=change.baseline_digest if change.kind is ChangeKind.REMOVE else None,
             refusal=refusal,
         )
 

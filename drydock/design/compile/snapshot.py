@@ -4,7 +4,7 @@ Other services' documents, and the secrets in them, never reach the database. Op
 validation, and uses the defaults that are stored in it, so a later release reads it as the one that wrote it did.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -45,6 +45,20 @@ def as_yaml(documents: Iterable[Document], secrets: Collection[str] = ()) -> byt
 
 def thaw(snapshot: bytes) -> Site:
     return _SNAPSHOT.read_with(_site_from, snapshot)
+
+
+def with_bmcs(snapshot: bytes, site: Site, bmcs: Mapping[str, tuple[str | None, Mapping[str, str]]]) -> bytes:
+    """Return the snapshot of `site`, but with another BMC address and `oob` for each of these nodes."""
+    fields = _SNAPSHOT.read_with(dict, snapshot)
+    for envelope in fields["items"]:
+        if envelope["schema"].split("/")[1] == "BaremetalNode" and (name := envelope["metadata"]["name"]) in bmcs:
+            (address, settings), before = bmcs[name], site.nodes[name].bmc.settings
+            network = before.get("network")
+            envelope["data"]["oob"] = {f"!{key}": "" for key in before} | {**settings, "network": network}
+            for entry in envelope["data"]["addressing"]:
+                if address and entry["network"] == network:
+                    entry["address"] = address
+    return _SNAPSHOT.write_text(fields).encode()
 
 
 def _site_from(snapshot: Json) -> Site:

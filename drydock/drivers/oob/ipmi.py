@@ -8,7 +8,9 @@ from uuid import RFC_4122, UUID
 
 from oslo_config import cfg
 
+from drydock.drivers.accounts.interface import WrongPasswordError
 from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.oob.ipmi_accounts import set_password
 from drydock.drivers.oob.ipmi_hardware import read_over_ipmi
 from drydock.drivers.oob.ipmi_survey import survey_over_ipmi
 from drydock.drivers.oob.settings import host_of, number, port_of, required
@@ -35,6 +37,8 @@ _WRONG_LOGIN = re.compile(r".*(RAKP 2 HMAC is invalid|unauthorized name).*", re.
 _WRONG_LEVEL = re.compile(r".*(invalid role|unauthorized role|Set Session Privilege Level to \w+ failed:).*", re.I)
 _WRONG_CIPHER = re.compile(r".*(no matching cipher suite|invalid \w+ algorithm|Unsupported cipher suite).*", re.I)
 _NO_FREE_SESSION = re.compile(r".*(insufficient resources for|Privilege Level to \w+ failed: Node busy).*", re.I)
+# With -v it echoes the bytes of a raw request, which may be a password.
+_BYTES = re.compile(r"^(?: [0-9a-f]{2})+$", re.MULTILINE)
 _NO_LOGIN = "Unable to establish"
 # The completion codes that mean "not now", in ipmitool's words. Ironic's drivers/modules/ipmitool.py retries the like.
 _BUSY = re.compile(r"Node busy|Out of space|initialization in progress|in update mode")
@@ -79,6 +83,7 @@ class IpmiDriver:
     def __init__(self, environment: Environment) -> None:
         self._cipher_suite = environment.conf[SECTION].cipher_suite or 0
         self._call_seconds = environment.conf[SECTION].timeout
+        self._guard_login = environment.guard_login
 
     def identify(self, bmc: Bmc) -> Identity:
         """IPMI does not know the host's MACs. The GUID and the serial number are optional, and either may fail."""
@@ -131,6 +136,12 @@ class IpmiDriver:
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_ipmi(self, partial(self._run, bmc), bmc, survey)
 
+    def log_in_afresh(self, bmc: Bmc) -> None:
+        self._raw(bmc, *_GET_DEVICE_ID)
+
+    def change_password(self, bmc: Bmc, new: str) -> None:
+        set_password(partial(self._run, bmc), required(bmc, "account"), new)
+
     def close(self) -> None:
         """Each run of ipmitool closes its own session."""
 
@@ -168,9 +179,9 @@ class IpmiDriver:
 
     def _raw(self, bmc: Bmc, *request: int) -> bytes:
         said = self._run(bmc, "raw", *(f"{byte:#04x}" for byte in request))
-        return bytes.fromhex("".join(re.findall(r"^(?: [0-9a-f]{2})+$", said, re.MULTILINE)))
+        return bytes.fromhex("".join(_BYTES.findall(said)))
 
-    def _run(self, bmc: Bmc, *arguments: str, is_verbose: bool = True) -> str:
+    def _run(self, bmc: Bmc, *arguments: str, is_verbose: bool = True, script: str | None = None) -> str:
         host, port, account = host_of(bmc), port_of(bmc, 623), required(bmc, "account")
         password = required(bmc, "credential")
         if len(password.encode()) > _MAX_PASSWORD_BYTES:
@@ -184,14 +195,15 @@ class IpmiDriver:
         if not is_verbose:
             command.remove("-v")
         where = f"the BMC at {host} port {port}"
-        try:
-            ran = run_program([*command, *arguments], self._call_seconds, {"IPMI_PASSWORD": password})
-        except OutOfTimeError as error:
-            raise _CommandFailedError(f"{where}: {error}") from error
-        if ran.returncode == 0:
-            return ran.stdout
-        said = f"{ran.stderr}\n{ran.stdout}".strip() or f"ipmitool exited with {ran.returncode}"
-        raise _fault(bmc, where, said)
+        with self._guard_login(bmc):
+            try:
+                ran = run_program([*command, *arguments], self._call_seconds, {"IPMI_PASSWORD": password}, script)
+            except OutOfTimeError as error:
+                raise _CommandFailedError(f"{where}: {error}") from error
+            if ran.returncode == 0:
+                return ran.stdout
+            said = _BYTES.sub("", f"{ran.stderr}\n{ran.stdout}").strip() or f"ipmitool exited with {ran.returncode}"
+            raise _fault(bmc, where, said)
 
 
 def _level_of(bmc: Bmc) -> str:
@@ -211,7 +223,7 @@ def _fault(bmc: Bmc, where: str, said: str) -> DrydockError:
             "set oob.privilege_level to the account's own level. OPERATOR is enough"
         )
     if found := _WRONG_LOGIN.search(said):
-        return LoginError(
+        return WrongPasswordError(
             f"{where}: authentication failed for {account!r} as {level} ({found[0].strip(' >')}): "
             "check oob.account, the credential and oob.privilege_level"
         )

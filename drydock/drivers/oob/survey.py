@@ -43,6 +43,8 @@ class Survey:
     is_reachable: bool | None = None
     certificate: Certificate | None = None
     is_logged_in: bool | None = None
+    announced_serial: str | None = None
+    """What a BMC that let nobody in says of itself anyway. It is only a hint."""
     vendor: str | None = None
     model: str | None = None
     bios_version: str | None = None

@@ -36,6 +36,7 @@ class SessionRules:
     """For how long after the first login other clients hold every session."""
     lockout_tries: int | None = None
     lockout_seconds: float = 30.0
+    """How long a lockout lasts, and how long a failed login is remembered."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ from drydock.store.queue.journal import Journal
 from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
 from drydock.store.records import certificates
+from drydock.store.records.bmcs import save_bmc
 from drydock.store.records.clusters import apply_to_cluster, membership_conflict
 from drydock.store.records.designs import save_design
 from drydock.store.records.hardware import save_reading
@@ -200,6 +201,8 @@ class _Batch:
                 self._save_power(task.node_name or "", before, effect)
             case effects.SaveHardware(reading):
                 save_reading(self._transaction, task.node_name or "", reading)
+            case effects.SaveBmc():
+                save_bmc(self._transaction, self._cipher, task.node_name or "", effect)
             case effects.Announce(event):
                 caller = self._execute(sa.select(tasks.c.caller).where(tasks.c.id == task.parent_id)).scalar_one()
                 self._journal.add_event(

@@ -149,6 +149,9 @@ class Mailboxes:
 
     def sighted(self, key: str, details: Mapping[str, Any]) -> None:
         with self._database.write() as transaction:
+            # Only the ramdisk can ask the BMC, and what it learnt must outlast the machine's next visit from iPXE.
+            earlier = transaction.execute(sa.select(sightings.c.details).where(sightings.c.key == key)).scalar()
+            details = {**formats.SIGHTING.salvage(earlier or {}, {}), **details}
             oldest = sa.select(sightings.c.key).order_by(sightings.c.last_seen.desc()).offset(MAX_SIGHTINGS - 1)
             transaction.execute(sightings.delete().where((sightings.c.key == key) | sightings.c.key.in_(oldest)))
             stored = formats.SIGHTING.write(dict(details))

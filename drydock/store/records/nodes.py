@@ -19,7 +19,17 @@ from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import lose_member
 from drydock.store.records.locks import locks_of
-from drydock.store.tables import build_data, hardware_readings, identifiers, nodes, ramdisks, sightings, signals, tasks
+from drydock.store.tables import (
+    bmc_settings,
+    build_data,
+    hardware_readings,
+    identifiers,
+    nodes,
+    ramdisks,
+    sightings,
+    signals,
+    tasks,
+)
 
 RECORDS = sa.select(nodes.c.name, nodes.c.record, nodes.c.shared_identifiers)
 _KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
@@ -94,7 +104,7 @@ class Nodes:
                 raise NotFoundError(f"Node {name} is not known")
             transaction.execute(nodes.delete().where(nodes.c.name == name))
             publish(transaction, [node_state_changed(name, record_from(row).state, None, None)])
-            for table in (identifiers, signals, ramdisks, hardware_readings):
+            for table in (identifiers, signals, bmc_settings, ramdisks, hardware_readings):
                 transaction.execute(table.delete().where(table.c.node_name == name))
             lose_member(transaction, name)
             announce(transaction, name, "forgotten", user)

@@ -105,7 +105,8 @@ class Hello:
         # One flat map, so that the stored message also reads as an Inventory.
         stored = inventory.model_dump(mode="json") | hello.model_dump(mode="json", exclude={"inventory"})
         if not (leads := leads_for(machine, self._mailroom)):
-            _list_unknown(self._mailroom, machine.identity, inventory.boot_mac, request)
+            bmc = inventory.model_dump(include={"bmc_address", "bmc_mac"}, exclude_none=True)
+            _list_unknown(self._mailroom, machine.identity, inventory.boot_mac, request, **bmc)
         elif doubt := doubt_about(leads):
             message = f"a machine booted with {machine.identity}, but {doubt}. Nothing was written"
             for lead in leads:
@@ -210,10 +211,16 @@ def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
             yield block
 
 
-def _list_unknown(mailroom: Mailroom, identity: Identity, boot_mac: str | None, request: falcon.Request) -> None:
+def _list_unknown(
+    mailroom: Mailroom, identity: Identity, boot_mac: str | None, request: falcon.Request, **bmc: str
+) -> None:
     if key := sighting_key(identity, boot_mac):
         details = identity.model_dump(mode="json", exclude={"is_ipmi_guid"})
-        mailroom.sighted(key, details | {"address": request.remote_addr})
+        mailroom.sighted(
+            key,
+            details
+            | {"address": request.remote_addr, "boot_mac": next(iter(Identity.of(macs=[boot_mac]).macs), None), **bmc},
+        )
 
 
 def _token_of(request: falcon.Request) -> str:

@@ -72,6 +72,10 @@ class Change:
         if refused := self._results[key]:
             raise refused
 
+    def send_only(self, method: str, path: str, body: object, etag: str | None = None) -> None:
+        """Send a write that may end our session, so that any task which it starts cannot be followed."""
+        self._send(method, path, body, etag)
+
     def follow(self) -> None:
         """Look at the task that is running, if there is one. A refusal is kept for the write that it belongs to."""
         if self._running is None:

@@ -11,18 +11,20 @@ from typing import ClassVar
 from oslo_config import cfg
 
 from drydock.drivers.binding import WrongMachineError, confirm_expected
-from drydock.drivers.oob.redfish import media
+from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.oob.redfish import accounts, media
 from drydock.drivers.oob.redfish.boot import BootOverride, idrac_import
 from drydock.drivers.oob.redfish.changes import Change
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
+from drydock.drivers.oob.redfish.replies import link
 from drydock.drivers.oob.redfish.service import Service
 from drydock.drivers.oob.redfish.survey import survey_over_redfish
 from drydock.drivers.oob.redfish.system import Host
 from drydock.drivers.oob.redfish.transport import after_each_login
 from drydock.drivers.oob.survey import Survey
 from drydock.drivers.plugin import Environment
-from drydock.net.limits import time_limit
+from drydock.net.limits import time_limit, uninterrupted
 from drydock.net.tls import is_cipher_list, trusting
 from drydock.objects.errors import ConfigurationError, DrydockError, reworded
 from drydock.objects.hardware.reading import HardwareReading, Part
@@ -49,6 +51,7 @@ class RedfishDriver:
             section.tls_ciphers or None,
             section.tls_min_version,
             section.tls_legacy_renegotiation,
+            environment.guard_login,
         )
         self._call_seconds = section.timeout
         self._threads = environment.threads
@@ -103,6 +106,39 @@ class RedfishDriver:
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_redfish(bmc, self._defaults, self._call_seconds, survey)
 
+    def announced_serial(self, bmc: Bmc) -> str | None:
+        with self._own_session(bmc) as service:
+            return accounts.announced_serial(service.anonymous_root())
+
+    def log_in_afresh(self, bmc: Bmc) -> None:
+        with self._own_session(bmc) as service:
+            # Only a read shows whether the BMC wants a new password first.
+            service.members(link(service.root, "Systems"))
+
+    def change_password(self, bmc: Bmc, new: str) -> None:
+        endpoint = Endpoint.of(bmc, self._defaults)
+        with self._own_session(bmc, new) as service:
+            if bmc.expected:
+                self._confirmed(service, bmc)
+            with self._lock:
+                outdated = self._services.pop(endpoint, None)
+            if outdated:
+                _log_out(outdated)
+            with after_each_login(lambda: bmc.expected and self._confirmed(service, bmc)):
+                accounts.set_password(service, endpoint.account, new)
+
+    @contextmanager
+    def _own_session(self, bmc: Bmc, *secrets: str) -> Iterator[Service]:
+        """Yield a client that shares no login with the others, and is logged out even after a cancel."""
+        endpoint = Endpoint.of(bmc, self._defaults)
+        service = Service(endpoint, self._call_seconds, 1)
+        try:
+            with _naming(endpoint, *secrets):
+                yield service
+        finally:
+            with uninterrupted(_LOGOUT_SECONDS):
+                service.close()
+
     def close(self) -> None:
         with self._lock:
             services, self._services = self._services, {}
@@ -121,20 +157,11 @@ class RedfishDriver:
         with self._lock:
             if (service := self._services.get(endpoint)) is None:
                 service = self._services[endpoint] = Service(endpoint, self._call_seconds, self._threads)
-        try:
+        with _naming(endpoint):
             host = self._confirmed(service, bmc, afresh)
             # A BMC that has never heard of our session may be another one, which has taken over the address.
             with after_each_login(lambda: bmc.expected and self._confirmed(service, bmc)):
                 yield host
-        except WrongMachineError:
-            raise
-        # The built-in errors come of a reply that has, say, a number where the standard has an object.
-        except (DrydockError, AttributeError, TypeError, ValueError) as error:
-            fault = (
-                error if isinstance(error, DrydockError) else DrydockError(f"its reply is not valid Redfish ({error})")
-            )
-            # The BMC's message may quote the password, so the original error is not chained.
-            raise reworded(fault, f"the BMC at {endpoint.url}: {_without(endpoint.password, str(fault))}") from None
 
     def _confirmed(self, service: Service, bmc: Bmc, afresh: bool = False) -> Host:
         """Return the System if it is the expected machine. Its NICs are read only if UUID and serial leave a doubt."""
@@ -143,6 +170,25 @@ class RedfishDriver:
             confirm_expected(bmc, self.identify(bmc))
             host = Host(service, *service.system(bmc.settings.get("system_id")))
         return host
+
+
+@contextmanager
+def _naming(endpoint: Endpoint, *secrets: str) -> Iterator[None]:
+    """Turn whatever goes wrong into an error that names the BMC, and holds neither its password nor `secrets`."""
+    try:
+        yield
+    except WrongMachineError:
+        raise
+    # The built-in errors come of a reply that has, say, a number where the standard has an object.
+    except (DrydockError, AttributeError, TypeError, ValueError) as error:
+        said = str(error) if isinstance(error, DrydockError) else f"its reply is not valid Redfish ({error})"
+        for secret in (*secrets, endpoint.password):
+            said = _without(secret, said)
+        message = f"the BMC at {endpoint.url}: {said}"
+        # The BMC's message may quote the password, so the original error is not chained.
+        if isinstance(error, LoginError):
+            raise type(error)(message) from None
+        raise (reworded(error, message) if isinstance(error, DrydockError) else DrydockError(message)) from None
 
 
 def _without(password: str, message: str) -> str:

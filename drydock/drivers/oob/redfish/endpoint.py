@@ -2,11 +2,15 @@
 
 import re
 import ssl
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 
 from oslo_config import cfg
 
 from drydock.drivers.oob.settings import flag, host_of, port_of, required, speaks_https
+from drydock.drivers.plugin import LoginGuard
 from drydock.net.tls import VERSIONS, Handshake, is_cipher_list, trusting, trusting_anyone
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Bmc
@@ -33,7 +37,7 @@ OPTIONS = (
 
 @dataclass(frozen=True, slots=True)
 class Defaults:
-    """The TLS settings for nodes that give none of their own."""
+    """The TLS settings for nodes that give none of their own, and the guard that all logins pass."""
 
     use_ssl: bool
     verify: bool
@@ -41,6 +45,7 @@ class Defaults:
     tls_ciphers: str | None = None
     tls_min_version: str | None = None
     tls_legacy_renegotiation: bool = False
+    guard_login: LoginGuard = nullcontext
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +57,7 @@ class Endpoint:
     password: str = field(repr=False)
     tls: ssl.SSLContext | None
     fingerprint: str | None
+    guard_login: Callable[[], AbstractContextManager[object]] = field(default=nullcontext, compare=False, repr=False)
 
     @classmethod
     def of(cls, bmc: Bmc, defaults: Defaults) -> "Endpoint":
@@ -71,7 +77,8 @@ class Endpoint:
             tls = trusting(ca_file or defaults.ca_file, handshake) if is_by_ca else trusting_anyone(handshake)
         location = f"{f'[{host}]' if ':' in host else host}:{port_of(bmc, 443 if use_ssl else 80)}"
         url = f"{'https' if use_ssl else 'http'}://{location}"
-        return cls(url, required(bmc, "account"), required(bmc, "credential"), tls, fingerprint)
+        guard = partial(defaults.guard_login, bmc)
+        return cls(url, required(bmc, "account"), required(bmc, "credential"), tls, fingerprint, guard)
 
 
 def _handshake(bmc: Bmc, defaults: Defaults) -> Handshake:

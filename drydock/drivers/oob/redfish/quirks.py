@@ -77,10 +77,12 @@ PARTIAL_MESSAGES = re.compile(r"\.Property(Missing|Unknown|NotWritable|ValueNotI
 # A 409 with one of these is about the request itself. Those that name another resource or a state may pass.
 CONFLICT_MESSAGES = re.compile(r"\.Property(Missing|Unknown|NotWritable|ValueNotInList|ValueConflict)\b")
 PRECONDITION_MESSAGES = re.compile(r"Precondition|If-Match|\bETag", re.I)
+CHANGE_REQUIRED = re.compile(r"PasswordChangeRequired")
 # Refusals that no other form of the request would escape, and what helps.
 REMEDIES = {
     re.compile(r"InsufficientPrivilege"): "Give oob.account a role on the BMC that allows this, such as Administrator",
-    re.compile(r"PasswordChangeRequired"): "Change the account's factory password on the BMC, and then oob.credential",
+    CHANGE_REQUIRED: "Give this password as oob.old_credential_file, a new one as the credential, "
+    "and run `drydock node set-password`",
     re.compile(r"Licen[cs]e", re.I): "The BMC needs a licence for this. If it is for oob.virtual_media, PXE needs none",
 }
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import requests
 
+from drydock.drivers.accounts.interface import PasswordChangeRequiredError
 from drydock.drivers.oob.redfish import quirks
 from drydock.net.refusals import fault_of, retry_after
 from drydock.objects.errors import BusyError, DrydockError, TransientError
@@ -80,7 +81,8 @@ def refusal(response: requests.Response) -> DrydockError:
     if isinstance(fault := fault_of(response, message), BusyError):
         return fault
     if remedy := remedy_for(said):
-        return DrydockError(f"{message.rstrip('.')}. {remedy}")
+        kind = PasswordChangeRequiredError if quirks.CHANGE_REQUIRED.search(said) else DrydockError
+        return kind(f"{message.rstrip('.')}. {remedy}")
     if isinstance(fault, TransientError) and not quirks.FORM_MESSAGES.search(said):
         return UnexplainedError(message)
     return TransientError(message) if status in _PASSING_STATUSES else RefusedError(message, status)

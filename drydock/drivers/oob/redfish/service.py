@@ -37,6 +37,9 @@ class Service:
     def root(self) -> Document:
         return self._transport.root
 
+    def anonymous_root(self) -> Document:
+        return self._transport.anonymous_root()
+
     def get(self, path: str) -> Document:
         response = self._transport.request("GET", path)
         if not response.ok:

@@ -1,13 +1,14 @@
 """What a Redfish BMC can tell of its machine. It is read by the code that an install uses, so the two agree."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from typing import TypeVar
 
 from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.parts import survey_hardware
 from drydock.drivers.oob.redfish import media
+from drydock.drivers.oob.redfish.accounts import announced_serial
 from drydock.drivers.oob.redfish.boot import NoImportActionError, idrac_import
 from drydock.drivers.oob.redfish.certificate import check_certificate
 from drydock.drivers.oob.redfish.endpoint import Defaults, Endpoint
@@ -62,6 +63,10 @@ def _read_only(endpoint: Endpoint, call_seconds: float, survey: Survey) -> Itera
     service = Service(endpoint, call_seconds, 1, adapter)
     try:
         yield service
+    except LoginError:
+        with suppress(DrydockError):
+            survey.announced_serial = announced_serial(service.anonymous_root())
+        raise
     finally:
         with uninterrupted(_LOGOUT_SECONDS):
             service.close()

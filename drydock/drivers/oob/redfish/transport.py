@@ -4,8 +4,8 @@ import base64
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from urllib.parse import urljoin, urlsplit
@@ -13,7 +13,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 import urllib3
 
-from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.accounts.interface import PasswordChangeRequiredError, WrongPasswordError
 from drydock.drivers.oob.redfish import quirks
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import (
@@ -35,6 +35,7 @@ _REDIRECTS = (301, 302, 307, 308)
 _MAX_REDIRECTS = 5
 _LOGIN_SECONDS = 20.0
 _NO_SESSION_SERVICE = (404, 405, 501)
+_REFUSED_LOGIN = frozenset(range(400, 600)).difference(_NO_SESSION_SERVICE)
 # Some BMCs choke on long-lived connections, and an idle one to each of a thousand BMCs would use up our descriptors.
 _HEADERS = {"Accept": "application/json", "Connection": "close", "OData-Version": "4.0", "User-Agent": "drydock"}
 _UNTRUSTED = (
@@ -68,7 +69,11 @@ def after_each_login(check: Callable[[], object]) -> Iterator[None]:
         _after_login.reset(token)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+class _NoVerdictError(DrydockError):
+    """The reply to a login shows neither that the password is right nor that it is wrong."""
+
+
+@dataclass(slots=True, eq=False)
 class _Login:
     """The headers that authenticate a request, and the paths that were learned while logging in."""
 
@@ -76,6 +81,8 @@ class _Login:
     root: Document
     systems_path: str
     session_path: str | None = None
+    is_proven: bool = False
+    """Without a session each request carries the password, and the first one is the login."""
 
 
 class Transport:
@@ -111,14 +118,52 @@ class Transport:
         known = self._login
         login = self._logged_in()
         _make_check(is_new_login=login is not known)
-        response = self._send(method, url, json, {**(headers or {}), **login.headers})
+        response = self._send_as(login, method, url, json, headers or {})
         # Most BMCs answer an expired session with 401, and some with 403.
-        if response.status_code in (401, 403) and login is known and "X-Auth-Token" in login.headers:
+        is_expired = response.status_code in (401, 403) and not _wants_new_password(response)
+        if is_expired and login is known and "X-Auth-Token" in login.headers:
             login = self._logged_in(rejected=login)
             _make_check(is_new_login=True)
-            response = self._send(method, url, json, {**(headers or {}), **login.headers})
+            response = self._send_as(login, method, url, json, headers or {})
         if response.status_code == 401:
             raise self._login_fault(response)
+        return response
+
+    def anonymous_root(self) -> Document:
+        """Return what the service root tells a caller who has not logged in."""
+        response = self._send("GET", "/redfish/v1/", None, {})
+        return body_of(response) if response.ok else {}
+
+    def _send_as(
+        self, login: _Login, method: str, url: str, body: object, headers: Mapping[str, str]
+    ) -> requests.Response:
+        headers = {**headers, **login.headers}
+        if not login.is_proven:
+            with holding(self._lock):
+                if not login.is_proven:
+                    response = self._try_password(method, url, body, headers, refusals=(401,))
+                    login.is_proven = response.ok
+                    return response
+        response = self._send(method, url, body, headers)
+        if response.status_code == 401 and "Authorization" in headers:
+            # Somebody has changed the password. The failure is counted, and the next request is a login again.
+            login.is_proven = False
+            with self._endpoint.guard_login():
+                raise self._login_fault(response)
+        return response
+
+    def _try_password(
+        self, method: str, url: str, body: object, headers: Mapping[str, str], refusals: Container[int]
+    ) -> requests.Response:
+        """Send a request that a wrong password would fail with one of the statuses in `refusals`."""
+        seconds_left()
+        with suppress(_NoVerdictError), self._endpoint.guard_login():
+            response = self._send(method, url, body, headers)
+            if not _wants_new_password(response):
+                if response.status_code in refusals:
+                    raise self._login_fault(response)
+                if not (response.ok if "Authorization" in headers else "X-Auth-Token" in response.headers):
+                    raise _NoVerdictError
         return response
 
     def close(self) -> None:
@@ -154,21 +199,18 @@ class Transport:
         # Were we to hang up now, the BMC would keep a session that we could not close.
         with uninterrupted(self._login_seconds):
             credentials = {"UserName": self._endpoint.account, "Password": self._endpoint.password}
-            response = self._send("POST", sessions, credentials, {})
-        if not response.ok and response.status_code not in _NO_SESSION_SERVICE:
-            raise self._login_fault(response)
+            response = self._try_password("POST", sessions, credentials, {}, _REFUSED_LOGIN)
+        # A BMC that wants a new password may open no session, and take the change with basic authentication.
         if not response.ok or not (token := response.headers.get("X-Auth-Token")):
             return _Login(basic, root, systems)
         # The path alone, since a BMC may call itself by a name that we do not know it by.
         location = response.headers.get("Location") or link(json_of(response)) or ""
-        return _Login({"X-Auth-Token": token}, root, systems, urlsplit(location).path or None)
+        return _Login({"X-Auth-Token": token}, root, systems, urlsplit(location).path or None, is_proven=True)
 
     def _service_root(self, basic: Mapping[str, str]) -> Document:
         response = self._send("GET", "/redfish/v1/", None, {})
         if response.status_code == 401:  # The standard has the root open to all, but not every BMC does.
-            response = self._send("GET", "/redfish/v1/", None, basic)
-        if response.status_code == 401:
-            raise self._login_fault(response)
+            response = self._try_password("GET", "/redfish/v1/", None, basic, refusals=(401,))
         if not response.ok:
             raise refusal(response)
         return body_of(response)
@@ -215,7 +257,12 @@ class Transport:
             return fault
         advice = remedy_for(said) or "check oob.account and credential"
         quoted = f"HTTP {response.status_code}" + (f": {said}" if said else "")
-        return LoginError(f"authentication failed for {self._endpoint.account!r}: {advice} ({quoted})")
+        kind = PasswordChangeRequiredError if _wants_new_password(response) else WrongPasswordError
+        return kind(f"authentication failed for {self._endpoint.account!r}: {advice} ({quoted})")
+
+
+def _wants_new_password(response: requests.Response) -> bool:
+    return not response.ok and bool(quirks.CHANGE_REQUIRED.search(words_of(response)))
 
 
 def _make_check(is_new_login: bool) -> None:

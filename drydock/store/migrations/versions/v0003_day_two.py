@@ -8,9 +8,20 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    _add_bmc_accounts()
     _add_hardware_readings()
     _add_webhooks()
     _add_certificates()
+
+
+def _add_bmc_accounts() -> None:
+    for table, key, value in (("bmc_logins", "account", "history"), ("bmc_settings", "node_name", "settings")):
+        op.create_table(
+            f"drydock_{table}",
+            sa.Column(key, sa.Text, nullable=False),
+            sa.Column(value, sa.LargeBinary, nullable=False),
+            sa.PrimaryKeyConstraint(key, name=f"drydock_{table}_pk"),
+        )
 
 
 def _add_hardware_readings() -> None:
