@@ -44,6 +44,7 @@ nav:
           - how-to/images.md
           - how-to/drift.md
           - how-to/erase.md
+          - how-to/share-a-site.md
           - how-to/read-hardware.md
           - how-to/bmc-passwords.md
           - how-to/kubernetes.md

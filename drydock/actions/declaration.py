@@ -68,6 +68,8 @@ class Declaration(ABC):
     sets_power: bool = False
     """Whether that is all it does, so that a later action of this kind makes a retry pointless."""
     takes_rollout: ClassVar[bool] = False
+    keeps_to_limits: ClassVar[bool] = False
+    """Whether a token that is limited to racks or tags may post it. `FanOut` holds a task to such limits."""
     queues_for_nodes: ClassVar[bool] = True
     """Whether later tasks on the same design must let it join its nodes' queues first."""
 

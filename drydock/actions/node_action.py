@@ -9,6 +9,7 @@ from drydock.actions.clusters.installs import MemberInstalls
 from drydock.actions.declaration import ActionServices, Backend, Declaration
 from drydock.actions.drain import Drain
 from drydock.actions.hardware.log_check import log_check
+from drydock.actions.limits.steps import CHECK_LIMITS, check_limits, with_placement
 from drydock.actions.retries import CHECK_RETRY, check_retry
 from drydock.actions.rollouts.fan_out import FanOut, Work
 from drydock.drivers.adoption import leave_or_adopt
@@ -34,6 +35,7 @@ class NodeAction(Declaration):
     boots_system: bool = False
     """Whether the node ends up in a new boot of its system. A node that was drained is then awaited and uncordoned."""
     takes_rollout = True
+    keeps_to_limits = True
 
     @property
     def installs(self) -> bool:
@@ -66,11 +68,17 @@ class NodeAction(Declaration):
             added += Drain(services.kubernetes, services.oob, members.joins_later).steps(
                 self.disruption, self.boots_system
             )
-        procedure = Procedure(in_phases(recipe, added), self.disruption, self.writes_disks, on_save=members.on_save)
+        procedure = Procedure(
+            in_phases(recipe, added),
+            self.disruption,
+            self.writes_disks,
+            on_save=with_placement(backend, members.on_save),
+        )
         registry.add_subtask(
             self.subtask, replace(procedure, site_for=members.site_for) if self.installs else procedure
         )
         registry.of_subtasks.setdefault(CHECK_RETRY, check_retry(backend))
+        registry.of_subtasks.setdefault(CHECK_LIMITS, check_limits(backend))
         registry.of_roots[self.name] = _Selection(backend, self).procedure()
 
 

@@ -39,6 +39,7 @@ class Validation(Declaration):
     """The action that checks a design, and touches no machine."""
 
     queues_for_nodes = False
+    keeps_to_limits = True
 
     def register(self, backend: Backend) -> None:
         step = Step(self.name, lambda context: _validate(context, backend), Pool.DESIGN, tries=backend.design_tries)

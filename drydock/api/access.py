@@ -8,6 +8,7 @@ import falcon
 
 from drydock.api.authentication import Authenticator, Principal
 from drydock.api.errors import ApiError
+from drydock.api.limits import Limited, Limits, Reach
 from drydock.api.policy import Policy
 from drydock.objects.tasks import Caller
 
@@ -16,9 +17,11 @@ OPEN = "open"
 """In place of a rule: anybody may call, or the responder checks a key of its own."""
 
 
-def needs(rule: str) -> Callable[[Responder], Responder]:
+def needs(rule: str, limited: Limited | None = None) -> Callable[[Responder], Responder]:
+    """`limited` says what a token that is limited to racks or tags gets. Only an open route may leave it out."""
+
     def declare(responder: Responder) -> Responder:
-        responder.__dict__["rule"] = rule
+        responder.__dict__.update(rule=rule, limited=limited)
         return responder
 
     return declare
@@ -27,6 +30,11 @@ def needs(rule: str) -> Callable[[Responder], Responder]:
 def rule_of(resource: object, method: str) -> str | None:
     rule: str | None = getattr(getattr(resource, f"on_{method.lower()}", None), "rule", None)
     return rule
+
+
+def limited_of(resource: object, method: str) -> Limited | None:
+    limited: Limited | None = getattr(getattr(resource, f"on_{method.lower()}", None), "limited", None)
+    return limited
 
 
 class RequestId:
@@ -38,9 +46,12 @@ class RequestId:
 
 
 class Access:
-    """Middleware that authenticates a request and applies its policy rule."""
+    """Middleware that authenticates a request and applies its policy rule and its token's limits."""
 
-    def __init__(self, authenticator: Authenticator, policy: Policy, self_guarding: list[object]) -> None:
+    def __init__(
+        self, authenticator: Authenticator, policy: Policy, limits: Limits, self_guarding: list[object]
+    ) -> None:
+        self._limits = limits
         self._authenticator = authenticator
         self._policy = policy
         self._self_guarding = self_guarding
@@ -63,6 +74,8 @@ class Access:
         if rule is None:
             raise ApiError(403, "Forbidden")
         require(request, rule)
+        request.context.reach = self._limits.reach(principal.scope) if principal.scope else Reach()
+        request.context.reach.enter(limited_of(resource, request.method), params)
 
 
 def require(request: falcon.Request, rule: str) -> None:
@@ -73,7 +86,7 @@ def require(request: falcon.Request, rule: str) -> None:
 def caller_of(request: falcon.Request) -> Caller:
     principal: Principal = request.context.principal
     end_user = (request.get_header("X-End-User") or principal.name)[:256]
-    return Caller(principal.name, _marker(request.get_header("X-Context-Marker")), end_user)
+    return Caller(principal.name, _marker(request.get_header("X-Context-Marker")), end_user, principal.scope)
 
 
 def _marker(text: str | None) -> str | None:

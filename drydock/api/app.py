@@ -13,6 +13,7 @@ from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
 from drydock.api.day_two import certificates
 from drydock.api.errors import answer_error
+from drydock.api.limits import Limits
 from drydock.api.openapi import Description
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
@@ -32,14 +33,17 @@ class ApiServices:
 
 def operator_app(parts: ApiServices, authenticator: Authenticator, policy: Policy) -> App:
     for_machines = machine_routes(parts)
-    access = Access(authenticator, policy, self_guarding=list(for_machines.values()))
+    access = Access(authenticator, policy, Limits(parts.backend), self_guarding=list(for_machines.values()))
     routes = {**operator_routes(parts), **for_machines}
     return _app({**routes, "/openapi.json": Description(routes, parts.backend.actions)}, access)
 
 
 def monitoring_app(parts: ApiServices, authenticator: Authenticator, policy: Policy) -> App:
     routes = operator_routes(parts)
-    return _app({path: routes[path] for path in ("/metrics", f"{PREFIX}/health")}, Access(authenticator, policy, []))
+    return _app(
+        {path: routes[path] for path in ("/metrics", f"{PREFIX}/health")},
+        Access(authenticator, policy, Limits(parts.backend), []),
+    )
 
 
 def machine_app(parts: ApiServices) -> App:

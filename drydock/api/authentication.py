@@ -2,16 +2,20 @@
 
 import hmac
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
 import falcon
 
+from drydock.api.errors import ApiError
 from drydock.objects.errors import ConfigurationError
+from drydock.objects.limits.scope import Scope
 from drydock.store.private_files import create_once
-from drydock.store.records.tokens import Tokens
+from drydock.store.records.tokens import Revocation, Tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,8 @@ class Principal:
     attributes: Mapping[str, object] = field(default_factory=dict)
     """Whatever else a policy rule may ask about, such as `project_id`."""
     has_local_token: bool = False
+    scope: Scope | None = None
+    expires: float | None = None
 
 
 ADMIN = Principal("admin", ("admin",), has_local_token=True)
@@ -68,4 +74,17 @@ class LocalTokens:
         if hmac.compare_digest(token.encode(), self._admin_token):
             return ADMIN
         record = self._tokens.find(token) if token else None
-        return None if record is None else Principal(record.name, tuple(record.roles), has_local_token=True)
+        if record is None:
+            return None
+        if isinstance(record, Revocation):
+            raise ApiError(401, f"The token {record.name} was revoked on {minute_of(record.revoked)}")
+        grant = record.grant
+        if grant.expires is not None and grant.expires <= time.time():
+            raise ApiError(401, f"The token {record.name} expired on {minute_of(grant.expires)}")
+        return Principal(
+            record.name, tuple(grant.roles), has_local_token=True, scope=grant.scope, expires=grant.expires
+        )
+
+
+def minute_of(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

@@ -10,6 +10,7 @@ import falcon
 from drydock.actions.clusters.installs import driver_for
 from drydock.api import params
 from drydock.api.access import caller_of, needs
+from drydock.api.limits import Limited
 from drydock.api.views import timestamp
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.objects.cluster_documents import ClusterTemplate
@@ -27,13 +28,13 @@ class _Resource:
 
 
 class AllClusters(_Resource):
-    @needs("read_cluster")
+    @needs("read_cluster", Limited.NOTHING)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         response.media = [_view(report) for report in self._clusters.reports()]
 
 
 class OneCluster(_Resource):
-    @needs("read_cluster")
+    @needs("read_cluster", Limited.NOTHING)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         if not (found := self._clusters.reports(name)):
             raise NotFoundError(f"Cluster {name} does not exist")
@@ -45,7 +46,7 @@ class Kubeconfig(_Resource):
         super().__init__(clusters)
         self._drivers = drivers
 
-    @needs("issue_kubeconfig")
+    @needs("issue_kubeconfig", Limited.NOTHING)
     def on_post(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         minutes = params.number(request, "minutes", least=1) or _USUAL_MINUTES
         if minutes > _MOST_MINUTES:

@@ -4,6 +4,7 @@ import falcon
 
 from drydock.actions.options import filter_in, reference_in
 from drydock.api.access import needs
+from drydock.api.limits import Limited
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.unknown_keys import unknown_keys
 from drydock.bodies import read_bytes, read_object
@@ -23,7 +24,7 @@ class Validation:
         self._designs = designs
         self._driver = driver
 
-    @needs("validate_site_design")
+    @needs("validate_site_design", Limited.EVERYTHING)
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, MAX_BODY_BYTES, if_empty="Request body must not be empty for validation.")
         if not body.get("href"):
@@ -44,7 +45,7 @@ class Selection:
     def __init__(self, designs: DesignCache) -> None:
         self._designs = designs
 
-    @needs("read_data")
+    @needs("read_data", Limited.EVERYTHING)
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, MAX_BODY_BYTES)
         unknown_keys(body, ("design_ref", "node_filter"))
@@ -59,7 +60,7 @@ class Uploads:
     def __init__(self, designs: DesignCache) -> None:
         self._designs = designs
 
-    @needs("ingest_data")
+    @needs("ingest_data", Limited.EVERYTHING)
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         design = compile_design([DesignFile("upload", read_bytes(request, MAX_BYTES))])
         if design.errors:

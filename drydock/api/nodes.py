@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from drydock.api import params
 from drydock.api.access import caller_of, needs
 from drydock.api.errors import ApiError
+from drydock.api.limits import Limited, reach_of
 from drydock.api.views import build_data_view, lock_view, rescue_view, timestamp
 from drydock.bodies import read_model
 from drydock.design.cache import DesignCache
@@ -48,7 +49,7 @@ class Nodes:
         recent: LRUCache[str, Mapping[str, Sequence[str]]] = LRUCache(_CACHED_NODES, lambda nodes: len(nodes) + 1)
         self._addresses_in = cached(recent, str, condition=threading.Condition())(self._read_addresses)
 
-    @needs("read_data")
+    @needs("read_data", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         records, locks = {record.name: record for record in self._store.nodes.all()}, self._store.locks.all()
         try:
@@ -65,6 +66,7 @@ class Nodes:
                 "lock": lock_view(locks.get(machine.get("hostname", ""))),
             }
             for machine in machines
+            if reach_of(request).has_node(machine.get("hostname", ""))
         ]
 
     def _own_address(self, record: NodeRecord | None) -> str | None:
@@ -96,7 +98,7 @@ class _Resource:
 
 
 class NodeLock(_Resource):
-    @needs("lock_node")
+    @needs("lock_node", Limited.OWN_NODE)
     def on_put(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         if len(name) > _MAX_NAME or not name.isprintable():
             raise BadRequestError(f"A node's name has at most {_MAX_NAME} characters, all of them printable")
@@ -104,14 +106,14 @@ class NodeLock(_Resource):
         lock, holder = self._store.locks.lock(name, reason, caller_of(request).user)
         response.media = {**(lock_view(lock) or {}), "held_by": holder}
 
-    @needs("unlock_node")
+    @needs("unlock_node", Limited.OWN_NODE)
     def on_delete(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         self._store.locks.unlock(name, caller_of(request).user)
         response.status = 204
 
 
 class OneNode(_Resource):
-    @needs("read_data")
+    @needs("read_data", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         hidden: dict[str, Any] = {
             "owned_disks": True,
@@ -139,7 +141,7 @@ class OneNode(_Resource):
         record["hardware"] = _hardware_view(self._store.hardware.get(name))
         response.media = record | {"lock": lock_view(self._store.locks.find(name)), "history": history}
 
-    @needs("forget_node")
+    @needs("forget_node", Limited.OWN_NODE)
     def on_delete(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         self._store.nodes.forget(name, caller_of(request).user)
         LOG.info("Node %s forgotten by %s", name, caller_of(request).user)
@@ -147,7 +149,7 @@ class OneNode(_Resource):
 
 
 class NodeHardware(_Resource):
-    @needs("read_data")
+    @needs("read_data", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         if (reading := self._store.hardware.get(name)) is None:
             raise NotFoundError(f"The hardware of node {name} has not been read: `drydock drift` reads it")
@@ -162,7 +164,7 @@ def _hardware_view(reading: HardwareReading | None) -> dict[str, Any] | None:
 
 
 class NodeBuildData(_Resource):
-    @needs("read_build_data")
+    @needs("read_build_data", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         latest, found = params.flag(request, "latest"), self._store.nodes.build_data_of_node(name)
         if not found:
@@ -173,7 +175,7 @@ class NodeBuildData(_Resource):
 
 
 class Discovered(_Resource):
-    @needs("read_data")
+    @needs("read_data", Limited.NOTHING)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         sightings = self._store.mailboxes.sightings()
         response.media = [{**sighting.details, "last_seen": timestamp(sighting.last_seen)} for sighting in sightings]

@@ -11,7 +11,7 @@ import falcon
 import yaml
 
 from drydock.actions.declaration import Declaration
-from drydock.api.access import OPEN, needs, rule_of
+from drydock.api.access import OPEN, limited_of, needs, rule_of
 from drydock.api.policy import rule_name
 from drydock.objects.tasks import ResultStatus, TaskStatus
 
@@ -40,7 +40,10 @@ class Description:
             schemas["TaskRequest"]["properties"] |= schema["properties"]
         for path, operations in document["paths"].items():
             for method, operation in operations.items():
-                _complete(operation, path, rule_of(self._routes.get(path, self), method))
+                resource = self._routes.get(path, self)
+                _complete(operation, path, rule_of(resource, method))
+                if limited := limited_of(resource, method):
+                    operation["x-limited-token"] = limited.value
         return json.dumps(document).encode()
 
 

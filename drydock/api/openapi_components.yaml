@@ -290,6 +290,10 @@ schemas:
       roles: *names
       created: {type: string}
       created_by: *text
+      racks: *names
+      tags: *names
+      expires: *text
+      expired: {type: boolean}
       token: {type: string, description: Only in the reply that creates it.}
   Activity:
     type: object

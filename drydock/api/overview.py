@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 
 from drydock.api import params
 from drydock.api.access import needs
+from drydock.api.limits import Limited, page_of, reach_of
 from drydock.api.views import intent_view, lock_view, timestamp
 from drydock.design.cache import DesignCache
 from drydock.design.report.masking import masked
@@ -44,13 +45,13 @@ class _Designs:
 
 
 class Nodes(_Designs):
-    @needs("read_data")
+    @needs("read_data", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         only = request.get_param("name") or None
         overview = self._store.overview.of_nodes(only)
         designed = self._racks_in(overview.design_digest) if overview.design_digest else {}
         busy = (name for name, one in overview.latest.items() if one.phase in (Phase.WAITING, Phase.RUNNING))
-        names = sorted({*overview.records, *designed, *busy, *overview.locks})
+        names = sorted(filter(reach_of(request).has_node, {*overview.records, *designed, *busy, *overview.locks}))
         _send(request, response, [self._view(name, overview) for name in names if only in (None, name)])
 
     def _view(self, name: str, overview: NodeOverview) -> dict[str, Any]:
@@ -67,7 +68,7 @@ class Nodes(_Designs):
 
 
 class NodeDesign(_Designs):
-    @needs("read_design")
+    @needs("read_design", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         overview = self._store.overview.of_nodes(only=name)
         record, digest = overview.records.get(name), self._digest_for(name, overview)
@@ -87,10 +88,15 @@ class Tasks:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    @needs("read_task")
+    @needs("read_task", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         limit = min(params.number(request, "limit", least=1) or _TASKS_PER_PAGE, _MOST_TASKS_PER_PAGE)
-        roots = self._store.overview.newest_roots(limit, request.get_param("marker"))
+        marker, newest = request.get_param("marker"), self._store.overview.newest_roots
+        roots: list[TaskCounts] = page_of(
+            limit,
+            lambda last: newest(limit, last.task.id if last else marker),
+            lambda page: reach_of(request).tasks(page, lambda root: root.task.id),
+        )
         _send(request, response, [_root_view(root) for root in roots])
 
 
@@ -98,7 +104,7 @@ class Timeline:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    @needs("read_task")
+    @needs("read_task", Limited.OWN_TASK)
     def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         timeline = self._store.overview.timeline(task_id.lower())
         began = timeline.root.task.created

@@ -9,6 +9,7 @@ from pydantic import BaseModel, StrictBool
 from drydock.actions.options import filter_in, reference_in
 from drydock.actions.plans.planner import Planner
 from drydock.api.access import caller_of, needs
+from drydock.api.limits import Limited, reach_of
 from drydock.api.params import MAX_BODY_BYTES
 from drydock.api.unknown_keys import unknown_keys
 from drydock.api.views import PREFIX, timestamp
@@ -29,26 +30,30 @@ class Plans:
         self._planner = planner
         self._store = store
 
-    @needs("create_plan")
+    @needs("create_plan", Limited.OWN_PART)
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, MAX_BODY_BYTES)
         unknown_keys(body, ("design_ref", "node_filter", *_Options.model_fields))
         reinstall_outdated = checked(_Options, body).reinstall_outdated or False
         reference, node_filter = reference_in(body, "design_ref"), body["node_filter"] if filter_in(body) else None
+        reach_of(request).require_planning(reference, filter_in(body))
         plan = self._planner.make(reference, node_filter, reinstall_outdated, caller_of(request).user)
+        # The planner has fetched the design anew.
+        reach_of(request).require_plan(plan.id)
         response.status, response.location, response.media = 201, f"{PREFIX}/plans/{plan.id}", _plan_view(plan)
 
-    @needs("read_data")
+    @needs("read_data", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        response.media = [_summary_view(plan) for plan in self._store.plans.latest(_LISTED)]
+        response.media = [_summary_view(plan) for plan in reach_of(request).plans(self._store.plans.latest(_LISTED))]
 
 
 class OnePlan:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    @needs("read_data")
+    @needs("read_data", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response, plan_id: str) -> None:
+        reach_of(request).require_plan(plan_id)
         response.media = _plan_view(self._store.plans.get(plan_id))
 
 

@@ -8,6 +8,7 @@ from cachetools import TTLCache, cached
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from drydock.api.access import OPEN, needs
+from drydock.api.limits import Limited
 from drydock.api.views import PREFIX
 from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
@@ -76,7 +77,7 @@ class ExtendedHealth:
     def __init__(self, health: HealthCheck) -> None:
         self._health = health
 
-    @needs("health_data")
+    @needs("health_data", Limited.NOTHING)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         faults, rows = self._health.faults(), self._health.unreadable_rows()
         listed = [{"message": text, "error": True, "kind": "SimpleMessage"} for text in faults + rows[:_ROWS_LISTED]]
@@ -101,7 +102,7 @@ class MetricsPage:
         self._metrics = metrics
         self._scraping = threading.Lock()
 
-    @needs("health_data")
+    @needs("health_data", Limited.NOTHING)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         for status, count in self._store.reports.unfinished_by_status().items():
             self._metrics.queue_depth.labels(status).set(count)

@@ -3,8 +3,10 @@
 import itertools
 import json
 import logging
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import falcon
@@ -14,6 +16,7 @@ from drydock.actions.options import RolloutOptions
 from drydock.actions.retries import retry_of
 from drydock.api import params
 from drydock.api.access import caller_of, needs, require
+from drydock.api.limits import Limited, page_of, reach_of
 from drydock.api.unknown_keys import unknown_keys
 from drydock.api.views import PREFIX, build_data_view, message_view, result_view, task_view
 from drydock.bodies import read_object
@@ -42,11 +45,13 @@ class _Posting(_Resource):
         if not isinstance(name, str) or name not in self._backend.actions:
             raise BadRequestError(f"Unsupported action {name}")
         require(request, name)
+        reach_of(request).require_action(self._backend.actions[name])
         return self._backend.actions[name]
 
     def _create(
         self, request: falcon.Request, response: falcon.Response, wanted: TaskRequest, notes: Sequence[str]
     ) -> None:
+        reach_of(request).require_task(self._backend.actions[wanted.action], wanted)
         key = request.get_header("Idempotency-Key") or None
         task = self._store.tasks.create(wanted, caller_of(request), key, notes)
         with about_task(task):
@@ -58,13 +63,26 @@ class _Posting(_Resource):
 
 
 class Tasks(_Posting):
-    @needs("read_task")
+    @needs("read_task", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        pages = self._store.reports.pages(_query(request))
+        pages = self._pages(request)
         # The first page is read here, so that a fault can still set the status.
         response.stream = _json_array(itertools.chain([next(pages)], pages), request.prefix)
 
-    @needs("create_task")
+    def _pages(self, request: falcon.Request) -> Iterator[Sequence[TaskReport]]:
+        """Tasks that a limited token may not see do not count towards `limit`."""
+        query = _query(request)
+        if request.context.principal.scope is None:
+            yield from self._store.reports.pages(query)
+            return
+        left = query.limit or sys.maxsize
+        for page in self._store.reports.pages(replace(query, limit=None)):
+            own = reach_of(request).tasks(page, lambda report: report.task.id)[:left]
+            yield own
+            if not (left := left - len(own)):
+                return
+
+    @needs("create_task", Limited.OWN_PART)
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         body = read_object(request, params.MAX_BODY_BYTES)
         action = self._allowed(request, body.get("action"))
@@ -73,9 +91,11 @@ class Tasks(_Posting):
         warnings = [f"Warning: the request's key {key!r} is unknown, and was ignored." for key in unknown]
         of_others = [key for key in body if body[key] and key in known and key not in action.options.model_fields]
         warnings += [f"Warning: {action.name} has no option {key}, so that was ignored." for key in of_others]
+        if "plan_id" in action.options.model_fields and isinstance(body.get("plan_id"), str):
+            reach_of(request).require_plan(body["plan_id"])
         self._create(request, response, action.request(body, self._backend), warnings)
 
-    @needs("delete_tasks")
+    @needs("delete_tasks", Limited.NOTHING)
     def on_delete(self, request: falcon.Request, response: falcon.Response) -> None:
         days = params.number_or(request, "days", 90)
         if days < 0:
@@ -86,7 +106,7 @@ class Tasks(_Posting):
 
 
 class OneTask(_Resource):
-    @needs("read_task")
+    @needs("read_task", Limited.OWN_TASK)
     def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         layers = params.number_or(request, "layers", 0)
         with_errors, with_data = params.flag(request, "subtaskerrors"), params.flag(request, "builddata")
@@ -116,7 +136,7 @@ class OneTask(_Resource):
 
 
 class TaskBuildData(_Resource):
-    @needs("read_build_data")
+    @needs("read_build_data", Limited.OWN_TASK)
     def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         if found := self._store.nodes.build_data_of_tasks([task_id.lower()]):
             response.media = [build_data_view(data) for data in found]
@@ -125,14 +145,14 @@ class TaskBuildData(_Resource):
 
 
 class Cancel(_Resource):
-    @needs("cancel_task")
+    @needs("cancel_task", Limited.OWN_ROOT_TASK)
     def on_post(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         self._store.tasks.cancel(task_id.lower(), caller_of(request).user)
         response.media = task_view(self._store.reports.one(task_id.lower()), request.prefix)
 
 
 class Retry(_Posting):
-    @needs("create_task")
+    @needs("create_task", Limited.OWN_ROOT_TASK)
     def on_post(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         task_id, tasks = task_id.lower(), self._store.tasks
         first = tasks.request_of(task_id)
@@ -146,10 +166,15 @@ class Retry(_Posting):
 
 
 class Events(_Resource):
-    @needs("read_task")
+    @needs("read_task", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         limit = min(params.number(request, "limit", least=1) or _EVENTS_PER_PAGE, _EVENTS_PER_PAGE)
-        events = self._store.reports.events(params.number(request, "after") or 0, limit)
+        after = params.number(request, "after") or 0
+        events = page_of(
+            limit,
+            lambda last: self._store.reports.events(last.sequence if last else after, limit),
+            reach_of(request).events,
+        )
         response.media = [
             {"id": event.sequence, "task_id": event.task_id, "user": event.user, **message_view(event)}
             for event in events
@@ -170,7 +195,7 @@ def _query(request: falcon.Request) -> TaskQuery:
     )
 
 
-def _json_array(pages: Iterator[list[TaskReport]], root_url: str) -> Iterator[bytes]:
+def _json_array(pages: Iterator[Sequence[TaskReport]], root_url: str) -> Iterator[bytes]:
     opening = "["
     for page in pages:
         if page:

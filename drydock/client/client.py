@@ -1,7 +1,7 @@
 """One method for each call of the API."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, cast
 from urllib.parse import quote
 
@@ -234,9 +234,19 @@ class DrydockClient:
         """The reply has the `kubeconfig` as text, and when it `expires`."""
         return cast(Json, _json(self.session.post(_path("clusters", name, "kubeconfig"), query={"minutes": minutes})))
 
-    def create_token(self, name: str, roles: Iterable[str]) -> Json:
-        """The reply's `token` cannot be read again."""
-        return cast(Json, _json(self.session.post("v1.0/tokens", data={"name": name, "roles": list(roles)})))
+    def create_token(
+        self,
+        name: str,
+        roles: Iterable[str],
+        *,
+        racks: Sequence[str] | None = None,
+        tags: Sequence[str] | None = None,
+        expires_days: float | None = None,
+    ) -> Json:
+        """The reply's `token` cannot be read again. With `racks` or `tags`, it is for the nodes that match any."""
+        limits = {"racks": racks, "tags": tags, "expires_days": expires_days}
+        body = {"name": name, "roles": list(roles)} | {key: one for key, one in limits.items() if one is not None}
+        return cast(Json, _json(self.session.post("v1.0/tokens", data=body)))
 
     def get_tokens(self) -> list[Json]:
         return self._list("v1.0/tokens")

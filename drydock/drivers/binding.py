@@ -51,12 +51,15 @@ def mismatch(node: Node, seen: Identity, nodes: Iterable[Node] = ()) -> Mismatch
 
 def location_of(bmc: Bmc) -> str:
     """Where the BMC is, fit to be shown and stored."""
-    location = bmc.address or without_password(bmc.settings.get("libvirt_uri", "")) or f"({bmc.type})"
-    if port := bmc.settings.get("port"):
-        location += f" port {port}"
-    if system := bmc.machine_name if bmc.type in _FOUND_BY_NAME else bmc.settings.get("system_id"):
-        location += f" system {system}"
-    return location
+    host, port, system = place_of(bmc)
+    return host + (f" port {port}" if port else "") + (f" system {system}" if system else "")
+
+
+def place_of(bmc: Bmc) -> tuple[str, str | None, str | None]:
+    """Return the parts of its location: the host, the port, and the system where it controls several."""
+    host = bmc.address or without_password(bmc.settings.get("libvirt_uri", "")) or f"({bmc.type})"
+    system = bmc.machine_name if bmc.type in _FOUND_BY_NAME else bmc.settings.get("system_id")
+    return host, bmc.settings.get("port"), system
 
 
 def confirm_machine(context: StepContext, oob: Oob, owners: Owners) -> Identity:

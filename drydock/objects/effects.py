@@ -9,6 +9,7 @@ from drydock.objects.clusters import ClusterEffect
 from drydock.objects.erasure.certificates import Certify
 from drydock.objects.events.kinds import Event
 from drydock.objects.hardware.reading import HardwareReading
+from drydock.objects.limits.scope import SavePlacement
 from drydock.objects.machines import ImageRef, NodeRecord, PowerState
 from drydock.objects.power import PowerRequest
 
@@ -178,4 +179,5 @@ Effect = (
     | DropSubtasks
     | ClusterEffect
     | Certify
+    | SavePlacement
 )

@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any
 
 from drydock.objects.clusters import ClusterOptions
+from drydock.objects.limits.scope import Scope
 from drydock.objects.machines import ImageRef
 
 
@@ -161,6 +162,8 @@ class Caller:
     user: str | None = None
     context_marker: str | None = None
     end_user: str | None = None
+    scope: Scope | None = None
+    """Set if the caller's token is limited to racks or tags."""
 
 
 @dataclass(frozen=True, slots=True)

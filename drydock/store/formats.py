@@ -11,6 +11,7 @@ from drydock.objects.clusters import ClusterRecord, Member
 from drydock.objects.codec import Format, Json
 from drydock.objects.effects import SaveBmc
 from drydock.objects.hardware.reading import HardwareReading
+from drydock.objects.limits.scope import Placement, Scope
 from drydock.objects.machines import ImageRef, NodeRecord
 from drydock.objects.mail import BootedMachine
 from drydock.objects.plans import Change, Note
@@ -31,6 +32,8 @@ NODE_FILTER = Format("its node filter", dict[str, Any])
 IMAGE = Format("one of its images", ImageRef)
 
 NODE = Format("the node's record", NodeRecord)
+PLACEMENT = Format("the node's placement", Placement)
+SCOPE = Format("the token's limits", Scope)
 POWER_REQUEST = Format("the node's power request", PowerRequest)
 HARDWARE = Format("the node's hardware reading", HardwareReading)
 BMC = Format("the node's BMC settings", SaveBmc)

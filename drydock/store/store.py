@@ -25,6 +25,7 @@ from drydock.store.records.hardware import HardwareReadings
 from drydock.store.records.locks import Locks
 from drydock.store.records.mailboxes import Mailboxes
 from drydock.store.records.nodes import Nodes
+from drydock.store.records.placements import Placements
 from drydock.store.records.plans import Plans
 from drydock.store.records.power import PowerRequests
 from drydock.store.records.signals import Signals
@@ -65,6 +66,7 @@ class Store:
         self.power_requests = PowerRequests(self.database)
         self.mailboxes = Mailboxes(self.database, cipher, self.nodes)
         self.certificates = Certificates(self.database, cipher)
+        self.placements = Placements(self.database)
         self.tokens = Tokens(self.database)
         self.signals = Signals(self.database, cipher)
 

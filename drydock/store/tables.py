@@ -279,6 +279,24 @@ tokens = sa.Table(
     _required("roles", _Json),
     _required("created", sa.Double),
     sa.Column("created_by", Text),
+    sa.Column("scope", _Json),
+    sa.Column("expires", sa.Double),
+    sa.Column("parent", Text),  # The limited token that made it, and with which it is revoked.
+)
+
+revoked_tokens = sa.Table(
+    "drydock_revoked_tokens",
+    metadata,
+    sa.Column("token_hash", Text, primary_key=True),
+    _required("name", Text),
+    _required("revoked", sa.Double),
+)
+
+placements = sa.Table(
+    "drydock_placements",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),  # The name need not have a record any longer.
+    _required("placement", _Json),
 )
 
 clusters = sa.Table(

@@ -70,7 +70,7 @@ def test_a_route_that_declares_no_rule_is_refused():
         def on_get(self, request, response):
             pytest.fail("the responder ran")
 
-    app = falcon.App(middleware=[Access(NoAuthentication(), None, [])])
+    app = falcon.App(middleware=[Access(NoAuthentication(), None, None, [])])
     app.add_error_handler(Exception, answer_error)
     app.add_route("/new", Forgetful())
     assert falcon.testing.simulate_get(app, "/new").status_code == 403

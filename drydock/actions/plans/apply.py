@@ -60,6 +60,7 @@ class ApplyPlan(Declaration):
     """The action that carries out a stored plan."""
 
     takes_rollout = True
+    keeps_to_limits = True
 
     def request(self, body: Mapping[str, Any], backend: Backend) -> TaskRequest:
         plan_id = body.get("plan_id")

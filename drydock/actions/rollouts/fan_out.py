@@ -5,11 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from drydock.actions.limits.holdings import Register
+from drydock.actions.limits.steps import checked_first
 from drydock.actions.rollouts.schedule import groups_of, schedule
 from drydock.actions.rollouts.verdicts import failed_groups
 from drydock.actions.supervisor import SUBTASKS, Supervisor, overall_result
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import DropSubtasks, NewSubtask, OpenGate, QueueSubtasks, Say
+from drydock.objects.errors import DrydockError
+from drydock.objects.limits.scope import Scope
 from drydock.objects.outcomes import Done, Finished, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Node
@@ -52,6 +56,8 @@ class FanOut(Supervisor):
 
     def queue(self, context: StepContext) -> Outcome:
         work = self.work(context)
+        if scope := context.task.caller.scope:
+            work = self._within(scope, work)
         said = [Say(note) for note in work.notes]
         rollout = context.task.options.rollout or Rollout()
         groups = groups_of(context.site, rollout)
@@ -76,6 +82,16 @@ class FanOut(Supervisor):
         # A strategy's first group may depend on one that has failed already.
         opening = [] if rollout.strategy else [OpenGate(0)]
         return Done(progress=_GATES.to(gates), effects=[*said, queue, *opening])
+
+    def _within(self, scope: Scope, work: Work) -> Work:
+        """Refuse the whole task if any node is beyond a limited token. The site's own settings always are."""
+        holdings = Register(self._backend.store.placements, self._backend.designs).holdings()
+        nodes, names = [node for node, _ in work.of_nodes], [one.node_name or "" for one in work.refused]
+        if refusal := holdings.refusal(scope, nodes, names):
+            raise DrydockError(f"refused: {refusal}")
+        notes = ["The site is not prepared anew, since the token is limited."] if work.preparation else []
+        of_nodes = [(node, checked_first(subtask)) for node, subtask in work.of_nodes]
+        return replace(work, of_nodes=of_nodes, preparation=(), notes=[*work.notes, *notes])
 
     def intervene(self, context: StepContext) -> Outcome | None:
         gate, gates = context.family.next_gate, [_Gate(*stored) for stored in _GATES.of(context)]

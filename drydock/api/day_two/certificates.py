@@ -3,6 +3,7 @@
 import falcon
 
 from drydock.api.access import needs
+from drydock.api.limits import Limited
 from drydock.objects.errors import NotFoundError
 from drydock.store.records.certificates import Certificates
 
@@ -13,7 +14,7 @@ class _Resource:
 
 
 class Latest(_Resource):
-    @needs("read_certificate")
+    @needs("read_certificate", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         if not (found := self._certificates.of_node(name, limit=1)):
             raise NotFoundError(
@@ -24,13 +25,13 @@ class Latest(_Resource):
 
 
 class OfNode(_Resource):
-    @needs("read_certificate")
+    @needs("read_certificate", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         response.media = self._certificates.of_node(name)
 
 
 class Key(_Resource):
-    @needs("read_certificate")
+    @needs("read_certificate", Limited.EVERYTHING)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         key = self._certificates.public_key()
         response.media = {"key_id": key.id, "public_key": key.pem}

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from drydock.objects import clusters, effects
 from drydock.objects.erasure.certificates import Certify
 from drydock.objects.events.kinds import Event, node_state_changed
+from drydock.objects.limits.scope import SavePlacement
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.tasks import Caller, ResultStatus, Task, TaskStatus
 from drydock.objects.work import Charge, Continue, End, Settlement, Transition
@@ -26,6 +27,7 @@ from drydock.store.records.designs import save_design
 from drydock.store.records.hardware import save_reading
 from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RecordWriter, is_new_work, undeclared_change
+from drydock.store.records.placements import save_placement
 from drydock.store.records.power import replace_request
 from drydock.store.tables import build_data, mailboxes, ramdisks, signals, tasks
 
@@ -236,6 +238,8 @@ class _Batch:
             case effects.DropSubtasks(reason, gates):
                 behind = sa.true() if gates is None else tasks.c.gate.in_(gates)
                 self._scheduler.drop_unstarted((tasks.c.parent_id == task.id) & behind, reason)
+            case SavePlacement(placement):
+                save_placement(self._transaction, task.node_name or "", placement)
             case Certify():
                 certificates.issue(self._transaction, self._cipher, task, effect)
             case effects.OpenGate(gate):

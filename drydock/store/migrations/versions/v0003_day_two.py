@@ -12,6 +12,7 @@ def upgrade() -> None:
     _add_hardware_readings()
     _add_webhooks()
     _add_certificates()
+    _add_token_limits()
 
 
 def _add_bmc_accounts() -> None:
@@ -49,6 +50,25 @@ def _add_webhooks() -> None:
         sa.Column("holder", sa.Text),
         sa.Column("lease_until", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("name", name="drydock_receivers_pk"),
+    )
+
+
+def _add_token_limits() -> None:
+    op.add_column("drydock_tokens", sa.Column("scope", sa.JSON))
+    op.add_column("drydock_tokens", sa.Column("expires", sa.Double))
+    op.add_column("drydock_tokens", sa.Column("parent", sa.Text))
+    op.create_table(
+        "drydock_revoked_tokens",
+        sa.Column("token_hash", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("revoked", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("token_hash", name="drydock_revoked_tokens_pk"),
+    )
+    op.create_table(
+        "drydock_placements",
+        sa.Column("node_name", sa.Text, nullable=False),
+        sa.Column("placement", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("node_name", name="drydock_placements_pk"),
     )
 
 

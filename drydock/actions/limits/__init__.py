@@ -1,0 +1,1 @@
+"""Holds the tasks of a limited token to its racks and tags."""

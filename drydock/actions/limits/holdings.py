@@ -1,0 +1,112 @@
+"""Which nodes are a limited token's. What is stored decides, and the caller's design only for a name that is new."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from cachetools import LRUCache, cached
+
+from drydock.design.cache import DesignCache
+from drydock.drivers.binding import place_of
+from drydock.objects.limits.scope import Placement, Scope
+from drydock.objects.site import Node
+from drydock.objects.wording import listed
+from drydock.store.records.placements import Placements
+
+_CACHED_NODES = 200_000
+_REMEDY = "If that is right, have a token without limits run any task on this design first, such as verify_site"
+
+
+def placement_of(node: Node) -> Placement:
+    secrets = [
+        f"{kind}:{PurePosixPath(name)}"
+        for key, name in sorted(node.bmc.settings.items())
+        for kind in ("env", "file")
+        if key.endswith(f"credential_{kind}")
+    ]
+    return Placement(node.rack, node.tags, *place_of(node.bmc), tuple(secrets))
+
+
+@dataclass(frozen=True, slots=True)
+class Holdings:
+    """The placements of the known nodes, at one moment."""
+
+    known: Mapping[str, Placement | None]
+    """None is a node that has a record, of which nothing says where it is. It is no limited token's."""
+    designed: Mapping[str, Placement]
+    """As the site's own design has them. It speaks for BMC addresses and secrets that are not in use yet."""
+
+    def names_in(self, scope: Scope) -> frozenset[str]:
+        return frozenset(name for name, placement in self.known.items() if scope.covers(placement))
+
+    def outside(self, scope: Scope, nodes: Iterable[Node], names: Iterable[str] = ()) -> list[str]:
+        """`names` are further ones that the caller's design lacks. An unknown one of those is no node at all."""
+        placements = {name: self.known[name] for name in names if name in self.known}
+        placements |= {node.name: self.known.get(node.name, placement_of(node)) for node in nodes}
+        return sorted(name for name, placement in placements.items() if not scope.covers(placement))
+
+    def refusal(self, scope: Scope, nodes: Sequence[Node], names: Iterable[str] = ()) -> str | None:
+        """Say why a token may not work on these nodes, as its design describes them."""
+        if outside := self.outside(scope, nodes, names):
+            return (
+                f"the token is limited to {scope}, which leaves out {listed(outside)}. "
+                "A known node is judged by what Drydock has stored, and not by the design"
+            )
+        wanted = {node.name: placement_of(node) for node in nodes}
+        changed = {name: one for name, one in wanted.items() if not self._is_as_stored(name, one)}
+        return self._trespass(scope, changed) if changed else None
+
+    def _is_as_stored(self, name: str, wanted: Placement) -> bool:
+        stored = filter(None, (self.known.get(name), self.designed.get(name)))
+        return any(replace(one, rack=wanted.rack, tags=wanted.tags) == wanted for one in stored)
+
+    def _trespass(self, scope: Scope, changed: Mapping[str, Placement]) -> str | None:
+        """Another node's password would be sent to whichever address the design gives."""
+        own = self.names_in(scope)
+        by_host: dict[str, list[Placement]] = defaultdict(list)
+        secrets: set[str] = set()
+        for name, other in (*self.known.items(), *self.designed.items()):
+            if other and name not in own:
+                by_host[other.bmc_host].append(other)
+                secrets.update(other.secrets)
+        for what, names in (
+            ("the BMC", _where(changed, lambda one: any(map(one.may_share_a_bmc_with, by_host[one.bmc_host])))),
+            ("a BMC password", _where(changed, lambda one: not secrets.isdisjoint(one.secrets))),
+        ):
+            if names:
+                return (
+                    f"the token is limited to {scope}, and the design gives {listed(names)} {what} of a node "
+                    f"outside that. {_REMEDY}"
+                )
+        return None
+
+
+class Register:
+    """Works out the holdings from the store."""
+
+    def __init__(self, placements: Placements, designs: DesignCache) -> None:
+        self._placements = placements
+        self._designs = designs
+        # Nodes that were deployed over years name more designs than the cache of whole designs keeps.
+        recent: LRUCache[str, Mapping[str, Placement]] = LRUCache(_CACHED_NODES, lambda nodes: len(nodes) + 1)
+        self.placements_in = cached(recent, str, condition=threading.Condition())(self._read)
+
+    def holdings(self, only: str | None = None) -> Holdings:
+        """Each source overrides those before it. A record's own placement outranks the site's design."""
+        stored = self._placements.whereabouts(only)
+        designed = self.placements_in(stored.site_digest) if stored.site_digest else {}
+        known = {**stored.placements, **designed}
+        for name, record in stored.records.items():
+            known[name] = stored.placements.get(name, designed.get(name))
+            if record.design_digest and (deployed := self.placements_in(record.design_digest).get(name)):
+                known[name] = replace(deployed, rack=record.labelling.rack) if record.labelling else deployed
+        return Holdings(known, designed)
+
+    def _read(self, digest: str) -> Mapping[str, Placement]:
+        return {name: placement_of(node) for name, node in self._designs.site(digest).nodes.items()}
+
+
+def _where(placements: Mapping[str, Placement], holds: Callable[[Placement], bool]) -> list[str]:
+    return [name for name, placement in placements.items() if holds(placement)]

@@ -1,0 +1,1 @@
+"""Tokens that are limited to a part of the site."""
