@@ -14,7 +14,7 @@ from drydock.api.limits import Limited
 from drydock.api.views import timestamp
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.objects.cluster_documents import ClusterTemplate
-from drydock.objects.clusters import ClusterReport, Member, MemberState
+from drydock.objects.clusters import ClusterRecord, ClusterReport, Member, MemberState
 from drydock.objects.errors import BadRequestError, ConflictError, NotFoundError
 from drydock.store.records.clusters import Clusters
 
@@ -68,6 +68,7 @@ def _view(report: ClusterReport) -> dict[str, Any]:
         "status": report.status,
         "status_reason": report.reason,
         "health": record.health if record else "UNKNOWN",
+        "verification": record and _verification_view(record),
         "task_id": report.task_id,
         "updated": record and timestamp(record.updated),
         "engine": record and record.template.engine,
@@ -76,6 +77,11 @@ def _view(report: ClusterReport) -> dict[str, Any]:
         "spec": record and record.spec.model_dump(mode="json", exclude_none=True),
         "template": record and _template_view(record.template),
     }
+
+
+def _verification_view(record: ClusterRecord) -> dict[str, Any] | None:
+    found = record.verification if record.health != "UNKNOWN" else None
+    return {"task_id": found.task_id, "at": timestamp(found.at), "faults": found.faults} if found else None
 
 
 def _member_view(member: Member) -> dict[str, Any]:

@@ -100,7 +100,10 @@ paths:
       responses: {'201': *a_task}
   /api/v1.0/plans:
     get:
-      summary: The latest plans, without their changes
+      summary: Plans without their changes, newest first
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, default: 20}, description: At most 500 come back.}
+        - {name: marker, in: query, schema: {type: string}, description: The last plan of the page before.}
       responses:
         '200':
           description: OK
@@ -122,6 +125,7 @@ paths:
   /api/v1.0/plans/{plan_id}:
     get:
       summary: Read a plan
+      parameters: [{name: outlook, in: query, schema: {type: boolean}, description: Add what would stand in its way now.}]
       responses: {'200': *a_plan}
   /api/v1.0/clusters:
     get:
@@ -264,6 +268,20 @@ paths:
         '200':
           description: OK
           content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/NodeOverview'}}}}
+  /api/v1.0/overview/nodes/{name}:
+    get:
+      summary: One node in brief with its latest tasks, whether or not it has a record
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NodeOverview'
+                required: [cluster, history]
+                properties:
+                  cluster: {type: [string, 'null']}
+                  history: {type: array, items: {$ref: '#/components/schemas/NodeTask'}}
   /api/v1.0/overview/tasks:
     get:
       summary: Root tasks in brief, newest first

@@ -135,6 +135,14 @@ schemas:
       created_by: *text
       task_id: *text
       counts: {type: object, additionalProperties: {type: integer}}
+      outlook:
+        type: [object, 'null']
+        description: Only if it was asked for. Null once the plan has been applied.
+        required: [stale, refusals, members]
+        properties:
+          stale: {type: [string, 'null'], description: Why it can no longer be applied.}
+          refusals: {type: object, additionalProperties: {type: string}, description: Why each of these nodes would be left alone.}
+          members: {type: object, additionalProperties: {type: string}, description: The cluster of each node that has one.}
       notes:
         type: array
         description: What there is to know of nodes that the plan does not wipe.
@@ -159,6 +167,14 @@ schemas:
       status: {type: string, pattern: '^(CREATE|UPDATE|DELETE)_(IN_PROGRESS|COMPLETE|FAILED)$'}
       status_reason: *text
       health: {type: string, enum: [HEALTHY, UNHEALTHY, UNKNOWN]}
+      verification:
+        type: [object, 'null']
+        description: The check that set the health.
+        required: [task_id, at, faults]
+        properties:
+          task_id: {type: string}
+          at: {type: string}
+          faults: {type: object, additionalProperties: {type: string}, description: Why each of these members is not well.}
       task_id: {type: string, description: The task that set the status.}
       updated: *text
       engine: *text
@@ -305,6 +321,11 @@ schemas:
       step: {type: [string, 'null']}
       waiting_for: {type: [string, 'null']}
       failure: {type: [string, 'null']}
+      findings: {type: array, items: {type: object}, description: The drift that a check has found.}
+  NodeTask:
+    $ref: '#/components/schemas/Activity'
+    required: [parent_task_id, created]
+    properties: {parent_task_id: {type: string}, created: {type: string}}
   NodeOverview:
     type: object
     required: [name, rack, state, power, activity]
@@ -319,6 +340,13 @@ schemas:
         anyOf:
           - {$ref: '#/components/schemas/Activity', properties: {parent_task_id: {type: string}}}
           - {type: 'null'}
+      failures:
+        type: array
+        description: The failed subtasks that no later one has put right, newest first.
+        items: {$ref: '#/components/schemas/NodeTask'}
+      drift:
+        description: The last drift check, if it found any and the node has not been installed or erased since.
+        anyOf: [$ref: '#/components/schemas/NodeTask', type: 'null']
   TaskOverview:
     type: object
     required: [task_id, action, design_ref, plan_id, status, result, failure, created, created_by, updated, counts]
@@ -335,6 +363,7 @@ schemas:
       created_by: {type: [string, 'null']}
       updated: {type: [string, 'null']}
       counts: {type: object, additionalProperties: {type: integer}, description: Subtasks by phase.}
+      drifted: {type: integer, description: How many of the subtasks that succeeded found drift.}
       retry_of: *retry_of
       options: *options
       images: *images
@@ -344,6 +373,7 @@ schemas:
     required: [now, subtasks]
     properties:
       now: {type: number}
+      node_filter: {type: [object, 'null']}
       subtasks:
         type: array
         items:
@@ -351,6 +381,7 @@ schemas:
           required: [node, steps]
           properties:
             node: {type: [string, 'null']}
+            canary: {type: boolean}
             steps:
               type: array
               items:

@@ -3,12 +3,14 @@
 import gzip
 import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import falcon
 from cachetools import LRUCache, cached
 
+from drydock.actions.drift.recipe import FINDINGS
+from drydock.actions.rollouts.fan_out import canary_gates
 from drydock.api import params
 from drydock.api.access import needs
 from drydock.api.limits import Limited, page_of, reach_of
@@ -17,11 +19,14 @@ from drydock.design.cache import DesignCache
 from drydock.design.report.masking import masked
 from drydock.design.report.render import node_view
 from drydock.objects.errors import NotFoundError
+from drydock.objects.tasks import Action
 from drydock.store.queue.overview import NodeOverview, Phase, Subtask, TaskCounts
 from drydock.store.store import Store
 
 _TASKS_PER_PAGE, _MOST_TASKS_PER_PAGE = 50, 500
 _CACHED_PLACES = 500_000
+_CACHED_DRIFT_CHECKS = 10_000
+_HISTORY = 50
 
 
 class _Designs:
@@ -43,6 +48,21 @@ class _Designs:
         digests = (record and record.design_digest, overview.design_digest, latest and latest.design_digest)
         return next((digest for digest in digests if digest and name in self._racks_in(digest)), None)
 
+    def _view(self, name: str, overview: NodeOverview) -> dict[str, Any]:
+        record, latest, digest = overview.records.get(name), overview.latest.get(name), self._digest_for(name, overview)
+        designed_rack = self._racks_in(digest)[name] if digest else None
+        check = overview.drift_checks.get(name)
+        return {
+            "name": name,
+            "rack": record.labelling.rack if record and record.labelling else designed_rack,
+            "state": record and record.state,
+            "power": record and record.power,
+            "lock": lock_view(overview.locks.get(name)),
+            "activity": latest and _subtask_view(latest) | {"parent_task_id": latest.parent_id},
+            "failures": list(map(_history_view, overview.failures.get(name, ()))),
+            "drift": _history_view(check) if check and FINDINGS.of(check) else None,
+        }
+
 
 class Nodes(_Designs):
     @needs("read_data", Limited.OWN_PART)
@@ -54,17 +74,16 @@ class Nodes(_Designs):
         names = sorted(filter(reach_of(request).has_node, {*overview.records, *designed, *busy, *overview.locks}))
         _send(request, response, [self._view(name, overview) for name in names if only in (None, name)])
 
-    def _view(self, name: str, overview: NodeOverview) -> dict[str, Any]:
-        record, latest, digest = overview.records.get(name), overview.latest.get(name), self._digest_for(name, overview)
-        designed_rack = self._racks_in(digest)[name] if digest else None
-        return {
-            "name": name,
-            "rack": record.labelling.rack if record and record.labelling else designed_rack,
-            "state": record and record.state,
-            "power": record and record.power,
-            "lock": lock_view(overview.locks.get(name)),
-            "activity": latest and _subtask_view(latest) | {"parent_task_id": latest.parent_id},
-        }
+
+class OneNode(_Designs):
+    @needs("read_data", Limited.OWN_NODE)
+    def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
+        overview, history = self._store.overview.of_nodes(name), self._store.overview.history_of(name, _HISTORY)
+        if not (history or overview.records or overview.locks or self._digest_for(name, overview)):
+            raise NotFoundError(f"Node {name} is not known")
+        cluster = self._store.clusters.owners(name).get(name)
+        view = self._view(name, overview) | {"cluster": cluster, "history": list(map(_history_view, history))}
+        _send(request, response, view)
 
 
 class NodeDesign(_Designs):
@@ -87,6 +106,9 @@ class NodeDesign(_Designs):
 class Tasks:
     def __init__(self, store: Store) -> None:
         self._store = store
+        # The count takes all of a check's subtasks to be read, and stays the same for as long as no more of them end.
+        counts: LRUCache[object, int] = LRUCache(_CACHED_DRIFT_CHECKS)
+        self._drifted_in = cached(counts, _stage_of, condition=threading.Condition())(self._count_drifted)
 
     @needs("read_task", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
@@ -97,7 +119,11 @@ class Tasks:
             lambda last: newest(limit, last.task.id if last else marker),
             lambda page: reach_of(request).tasks(page, lambda root: root.task.id),
         )
-        _send(request, response, [_root_view(root) for root in roots])
+        _send(request, response, [_root_view(root, self._drifted_in(root)) for root in roots])
+
+    def _count_drifted(self, root: TaskCounts) -> int:
+        is_a_check = root.task.action == Action.CHECK_DRIFT
+        return _drifted(self._store.overview.timeline(root.task.id).subtasks) if is_a_check else 0
 
 
 class Timeline:
@@ -107,12 +133,25 @@ class Timeline:
     @needs("read_task", Limited.OWN_TASK)
     def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
         timeline = self._store.overview.timeline(task_id.lower())
-        began = timeline.root.task.created
-        rows = [_subtask_view(one) | {"node": one.node_name, "steps": _steps(one, began)} for one in timeline.subtasks]
-        _send(request, response, _root_view(timeline.root) | {"now": _since(began, timeline.now), "subtasks": rows})
+        task = timeline.root.task
+        began, canaries = task.created, canary_gates(task)
+        rows = [
+            _subtask_view(one) | {"node": one.node_name, "canary": one.gate in canaries, "steps": _steps(one, began)}
+            for one in timeline.subtasks
+        ]
+        details = {"node_filter": task.node_filter, "now": _since(began, timeline.now), "subtasks": rows}
+        _send(request, response, _root_view(timeline.root, _drifted(timeline.subtasks)) | details)
 
 
-def _root_view(root: TaskCounts) -> dict[str, Any]:
+def _stage_of(root: TaskCounts) -> object:
+    return root.task.id, frozenset(root.subtasks.items())
+
+
+def _drifted(subtasks: Iterable[Subtask]) -> int:
+    return sum(bool(FINDINGS.of(one)) for one in subtasks if one.phase is Phase.SUCCEEDED)
+
+
+def _root_view(root: TaskCounts, drifted: int) -> dict[str, Any]:
     task = root.task
     return {
         "task_id": task.id,
@@ -127,6 +166,7 @@ def _root_view(root: TaskCounts) -> dict[str, Any]:
         "created_by": task.caller.user,
         "updated": timestamp(task.updated),
         "counts": {phase: root.subtasks.get(phase, 0) for phase in Phase},
+        "drifted": drifted,
         **intent_view(task),
     }
 
@@ -140,7 +180,12 @@ def _subtask_view(subtask: Subtask) -> dict[str, Any]:
         "step": subtask.step if is_running else None,
         "waiting_for": subtask.waiting_for if is_running else None,
         "failure": subtask.failure,
+        "findings": FINDINGS.of(subtask),
     }
+
+
+def _history_view(subtask: Subtask) -> dict[str, Any]:
+    return _subtask_view(subtask) | {"parent_task_id": subtask.parent_id, "created": timestamp(subtask.created)}
 
 
 def _steps(subtask: Subtask, began: float) -> list[tuple[str, float | None, float | None, str]]:

@@ -54,6 +54,17 @@ class Member(BaseModel):
     """The first expiry among its certificates, when they were last looked at."""
 
 
+class Verification(BaseModel):
+    """What a check of a cluster's health found."""
+
+    model_config = ConfigDict(frozen=True)
+
+    task_id: str
+    at: float
+    faults: dict[str, str]
+    """Why each member that is not well is not, by its node's name."""
+
+
 class ClusterRecord(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -69,6 +80,8 @@ class ClusterRecord(BaseModel):
     outcome: Outcome = "IN_PROGRESS"
     reason: str | None = None
     health: Health = "UNKNOWN"
+    verification: Verification | None = None
+    """What `health` rests on. It says nothing while that is UNKNOWN."""
     task_id: str
     """The task that set the status."""
     updated: float

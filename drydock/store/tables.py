@@ -34,6 +34,9 @@ def _index_where_set(name: str, column: str, *columns: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
 
 
+# Written out, since a database uses a partial index only if it can see the value in the query.
+HAS_FAILED = sa.text("result = 'failure'")
+
 tasks = sa.Table(
     "drydock_tasks",
     metadata,
@@ -82,6 +85,7 @@ tasks = sa.Table(
     _index_where_set("drydock_tasks_slots", "slot", "slot", "bulk", "seq"),
     _index_where_set("drydock_tasks_unqueued", "unqueued_ref", "unqueued_ref", "seq"),
     _index_where_set("drydock_tasks_set_aside", "set_aside", "seq"),
+    sa.Index("drydock_tasks_failed", "node_name", "seq", sqlite_where=HAS_FAILED, postgresql_where=HAS_FAILED),
     sqlite_autoincrement=True,
 )
 

@@ -23,8 +23,8 @@ def test_a_node_is_in_its_rack_from_before_its_record_until_after_its_erasure(op
     site = open_site(2)
     assert nodes_of(site) == {}
     site.succeed("verify_site")
-    assert nodes_of(site)["n2"] == {"name": "n2", "rack": "rack2"} | dict.fromkeys(
-        ("state", "power", "lock", "activity")
+    assert nodes_of(site)["n2"] == {"name": "n2", "rack": "rack2", "failures": []} | dict.fromkeys(
+        ("state", "power", "lock", "activity", "drift")
     )
     site.deploy("n1")
     site.edit_design(move("n1", "rack9"))
@@ -59,13 +59,40 @@ def test_activity_is_the_task_that_holds_the_node_and_then_the_last_that_ran(ope
     assert site.get("/overview/nodes", name="absent") == []
 
 
+def test_drift_is_counted_and_stays_on_its_node_until_a_check_finds_none(open_site):
+    site = open_site(2)
+    site.deploy()
+    site.machines["n1"].power_off()
+    check = site.succeed("check_drift")["task_id"]
+    site.succeed("verify_nodes", "n2")
+    assert [task["drifted"] for task in site.get("/overview/tasks")] == [0, 1, 0, 0]
+    assert [len(row["findings"]) for row in site.get(f"/overview/tasks/{check}")["subtasks"]] == [1, 0]
+    drifted, sound = (node["drift"] for node in nodes_of(site).values())
+    assert (drifted["parent_task_id"], drifted["findings"][0]["observed"], sound) == (check, "off", None)
+    site.succeed("power_on_nodes", "n1")
+    site.succeed("check_drift", "n1")
+    assert nodes_of(site)["n1"]["drift"] is None
+
+
+def test_a_node_with_no_record_has_tasks_and_a_cause(open_site, monkeypatch):
+    monkeypatch.setattr("drydock.orchestrator.cursor._FIRST_PAUSE_SECONDS", 0.01)
+    site = open_site(1, faults={"n1": "dead-bmc"})
+    site.run("verify_nodes", "n1", "absent")
+    node = site.get("/overview/nodes/n1")
+    assert (node["state"], [one["action"] for one in node["history"]]) == (None, ["verify_node"])
+    assert node["failures"] == node["history"]
+    assert site.get("/overview/nodes/absent")["history"][0]["failure"] == "the design has no such node"
+    assert site.request("GET", "/overview/nodes/unheard-of").status_code == 404
+
+
 def test_the_timeline_and_the_list_agree_with_the_task(open_site):
     site = open_site(3, faults={"n2": "install-fails"})
     prepared = site.succeed("prepare_nodes")["task_id"]
-    task_id = site.run("deploy_nodes", rollout={"batch_size": 1, "max_failures": 0})["task_id"]
+    task_id = site.run("deploy_nodes", rollout={"canary": 1, "batch_size": 1, "max_failures": 0})["task_id"]
     timeline, subtasks = site.get(f"/overview/tasks/{task_id}"), site.subtasks(task_id)
     rows = timeline["subtasks"]
     assert [(row["node"], row["phase"]) for row in rows] == [("n1", "succeeded"), ("n2", "failed"), ("n3", "untouched")]
+    assert [row["canary"] for row in rows] == [True, False, False]
     assert rows[1]["failure"].startswith("deploy_node failed: ")
     for row in rows:
         assert [(step[0], step[3]) for step in row["steps"]] == [
@@ -76,7 +103,7 @@ def test_the_timeline_and_the_list_agree_with_the_task(open_site):
     assert site.get(f"/overview/tasks/{rows[0]['task_id']}")["task_id"] == task_id
 
     newest, oldest = site.get("/overview/tasks")
-    assert newest == {key: value for key, value in timeline.items() if key not in ("now", "subtasks")}
+    assert newest == {key: value for key, value in timeline.items() if key not in ("node_filter", "now", "subtasks")}
     assert newest["counts"] == {"waiting": 0, "running": 0, "succeeded": 1, "failed": 1, "untouched": 1}
     assert (oldest["task_id"], oldest["counts"]["succeeded"]) == (prepared, 3)
     assert site.get("/overview/tasks", limit=1) == [newest]

@@ -5,10 +5,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from click.testing import CliRunner
+from playwright.sync_api import expect
 
 from drydock.cli.main import main
 from drydock.client import DrydockClient, DrydockSession, KeystoneClient
 from drydock.client.keystone import KeystoneLogin
+from tests.support.browser import sign_in, visit
 from tests.support.loopback import reply_with, self_signed, serving
 from tests.support.site import errors_of, eventually, named
 
@@ -47,15 +49,20 @@ def test_only_an_admins_token_passes_whatever_the_headers_claim(site, keystone):
     assert not (site.state_dir / "admin.token").exists()
 
 
-def test_a_token_expires_even_in_the_cache(open_site, keystone):
+def test_a_token_expires_even_in_the_cache_and_the_page_asks_for_another(open_site, keystone, page):
     site, ends = open_site(1, config=keystone.account()), datetime.now(UTC) + timedelta(seconds=15)
     wanted = {"application_credential": {"name": "brief", "expires_at": ends.strftime("%Y-%m-%dT%H:%M:%S")}}
     path = f"/users/{keystone.user_ids['shipyard']}/application_credentials"
     made = keystone.call("POST", path, keystone.token("shipyard"), wanted).json()["application_credential"]
     token = keystone.log_in({"application_credential": {"id": made["id"], "secret": made["secret"]}})
     assert status_for(site, token) == 200
+    visit(page, site, "plans", token)
+    expect(page.get_by_text("There are no plans")).to_be_visible()
     eventually(lambda: datetime.now(UTC) > ends)
     assert status_for(site, token) == 401
+    expect(page.get_by_role("alert").filter(has_text="expired")).to_be_visible()
+    sign_in(page, keystone.token("shipyard"))
+    expect(page.get_by_text("There are no plans")).to_be_visible()
 
 
 def test_a_credential_is_held_to_its_access_rules(open_site, keystone):

@@ -5,67 +5,18 @@ import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import urlsplit
 
-import pytest
 import yaml
 from playwright.sync_api import expect
 
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.machines import NodeRecord
 from drydock.store.records.nodes import RecordWriter
-from tests.support.browser import chromium, go, sign_in, visit
+from tests.support.browser import confirm, fact, go, row_of, sign_in, tab_to, visit
 from tests.support.clusters import Cluster, design_with_cluster
-from tests.support.programs import program
 from tests.support.site import design_of, named
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium(program("chromium")) as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    """Any test fails if a script throws, the content security policy is broken, or another host is asked."""
-    faults, hosts = [], set()
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
-        opened = context.new_page()
-        opened.on("pageerror", lambda error: faults.append(error.stack))
-        opened.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
-        opened.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
-        yield opened
-    assert faults == []
-    assert len(hosts) == 1
-
-
-def row_of(page, node):
-    return page.locator(".row").filter(has=page.get_by_title(node, exact=True))
-
-
-def fact(page, name):
-    return page.locator(".facts > div").filter(has=page.get_by_text(name, exact=True)).locator("dd")
-
-
-def tab_to(page, target):
-    expect(target).to_be_visible()
-    for _ in range(20):
-        page.keyboard.press("Tab")
-        if target.evaluate("element => element === document.activeElement"):
-            return
-    pytest.fail(f"Tab does not reach {target}")
-
-
-def confirm(page, verb):
-    """By keyboard alone."""
-    tab_to(page, page.get_by_role("button", name=verb))
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Go back")).to_be_focused()
-    tab_to(page, page.get_by_role("dialog").get_by_role("button", name=verb))
-    page.keyboard.press("Enter")
 
 
 def test_a_deploy_with_a_failing_node_is_watched_and_retried(open_site, page):
@@ -131,6 +82,7 @@ def test_tokens_and_policy_decide_who_may_look_and_who_may_cancel(open_site, pag
     expect(row_of(page, "n1")).to_contain_text("identify_node waits for")
     confirm(page, "Cancel task")
     expect(page.get_by_role("dialog")).to_contain_text("The policy does not allow")
+    expect(page.get_by_role("dialog").get_by_role("button", name="Cancel task")).to_be_focused()
     assert not site.task(task_id)["terminate"]
     go(page, "nodes/n1")
     expect(page.locator(".card", has_text="Effective design")).to_contain_text("The policy does not allow")
@@ -140,6 +92,7 @@ def test_tokens_and_policy_decide_who_may_look_and_who_may_cancel(open_site, pag
     go(page, f"tasks/{task_id}")
     confirm(page, "Cancel task")
     expect(page.get_by_role("status")).to_have_text("Cancelled")
+    expect(page.locator("main :focus")).to_be_visible()
     assert site.task(task_id)["terminated_by"] == "admin"
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
@@ -209,6 +162,9 @@ def test_locks_images_and_notes_are_shown(open_site, page, tmp_path):
         expect(page.locator(".change h2", has_text="Reinstall n2")).to_have_count(int(reinstalls))
         about_n1 = page.get_by_role("heading", name="Reinstall n1" if reinstalls else "Notes")
         expect(page.locator(".card", has=about_n1)).to_contain_text(MARKUP)
+    expect(page.locator(".card", has_text="To apply it")).to_contain_text(
+        re.compile("1 node would be refused.*n1.*locked")
+    )
 
     go(page, "nodes/n1")
     expect(page.locator(".lock")).to_be_visible()
@@ -223,10 +179,11 @@ def test_a_task_shows_what_it_was_asked_and_a_retry_says_which_design_it_uses(op
     options = {"approve_wipes": ["n1"], "skip_drain": True, "rollout": {"max_failures": 0}}
     visit(page, site, "tasks")
     for design_ref, design in ((upload, "the design that was uploaded"), (site.design_ref, "the design as it is now")):
-        task = site.run("deploy_nodes", design_ref=design_ref, **options)
+        task = site.run("deploy_nodes", "n1", design_ref=design_ref, **options)
         go(page, f"tasks/{task['task_id']}")
         expect(fact(page, "Design")).to_have_text(design_ref)
         expect(fact(page, "Options")).to_have_text("approve_wipes: n1; rollout.max_failures: 0; skip_drain")
+        expect(fact(page, "Nodes")).to_have_text("node_names: n1")
         expect(fact(page, "Images")).to_have_text([f"{name} {sha256[:12]}" for name, sha256 in task["images"].items()])
         page.get_by_role("button", name="Retry").click()
         expect(page.get_by_role("dialog")).to_contain_text(f"same approvals and {design}")
@@ -282,6 +239,8 @@ def test_a_thousand_nodes(open_site, page):
     visit(page, site, f"tasks/{task_id}")
     expect(page.get_by_role("button", name="Untouched 999")).to_be_visible()
     expect(page.locator(".row")).to_have_count(1000)
+    expect(fact(page, "Canary")).to_have_text("n1")
+    expect(page.locator(".row .name", has_text="canary")).to_have_text(["n1 canary"])
     expect(row_of(page, "n1").locator(".bar")).to_have_count(1)
     tab_to(page, page.locator(".row summary").first)
     page.keyboard.press("End")

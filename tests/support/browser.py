@@ -2,11 +2,17 @@
 
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.site import PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+_UNREADABLE = """() => [...document.querySelectorAll("header *, main *")].filter((element) => {
+  if (element.closest(".track, .ticks, select") || !element.checkVisibility() || !element.textContent) return false;
+  const isCut = getComputedStyle(element).overflowX !== "visible" && element.scrollWidth > element.clientWidth;
+  return isCut || element.getBoundingClientRect().right > document.documentElement.clientWidth;
+}).map((element) => element.textContent.slice(0, 80))"""
 
 
 @contextmanager
@@ -29,3 +35,34 @@ def sign_in(page, token):
 
 def go(page, view):
     page.evaluate("view => location.hash = `#/${view}`", view)
+
+
+def row_of(page, node):
+    return page.locator(".row").filter(has=page.get_by_title(node, exact=True))
+
+
+def fact(page, name):
+    return page.locator(".facts > div").filter(has=page.get_by_text(name, exact=True)).locator("dd")
+
+
+def tab_to(page, target):
+    expect(target).to_be_visible()
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab does not reach {target}")
+
+
+def confirm(page, verb):
+    """By keyboard alone."""
+    tab_to(page, page.get_by_role("button", name=verb))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Go back")).to_be_focused()
+    tab_to(page, page.get_by_role("dialog").get_by_role("button", name=verb))
+    page.keyboard.press("Enter")
+
+
+def unreadable(page):
+    """Return the texts that are cut short or off to the side. A bar's label repeats its tooltip, and does not count."""
+    return page.evaluate(_UNREADABLE)

@@ -8,7 +8,14 @@ from drydock.actions.clusters.planning import ClusterPlan, ClusterPlanner, descr
 from drydock.actions.declaration import Backend
 from drydock.actions.supervisor import SUBTASKS, Supervisor, overall_result
 from drydock.drivers.steps import Pool, Step, StepContext
-from drydock.objects.clusters import ClusterRecord, SaveCluster, SaveClusterSecrets, SaveMembers, operation_of
+from drydock.objects.clusters import (
+    ClusterRecord,
+    SaveCluster,
+    SaveClusterSecrets,
+    SaveMembers,
+    Verification,
+    operation_of,
+)
 from drydock.objects.effects import DropSubtasks, Effect, OpenGate, QueueSubtasks, Say
 from drydock.objects.outcomes import Done, Finished, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
@@ -96,7 +103,8 @@ class ClusterSupervisor(Supervisor):
         record = self._store.clusters.get(context.cluster.name)
         if context.task.action == Action.VERIFY_CLUSTER:
             health = "UNKNOWN" if context.task.cancelled else "UNHEALTHY" if failure else "HEALTHY"
-            return [_saved(context, record, health=health), Say(f"The health of cluster {record.name} is {health}.")]
+            saved = _saved(context, record, health=health, verification=self._verification(context))
+            return [saved, Say(f"The health of cluster {record.name} is {health}.")]
         if failure:
             return [_saved(context, record, outcome="FAILED", reason=failure, is_rolling_back=False)]
         if record.operation == "DELETE":
@@ -105,6 +113,11 @@ class ClusterSupervisor(Supervisor):
                 SaveClusterSecrets(record.name, {}),
             ]
         return [_saved(context, record, outcome="COMPLETE", departing=())]
+
+    def _verification(self, context: StepContext) -> Verification:
+        subtasks = self._store.overview.timeline(context.task.id).subtasks
+        faults = {one.node_name: one.failure for one in subtasks if one.node_name and one.failure}
+        return Verification(task_id=context.task.id, at=context.now, faults=faults)
 
     def _record_failure(self, context: StepContext) -> Outcome:
         """A request that was refused has stored nothing, and leaves the status as it was."""

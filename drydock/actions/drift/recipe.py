@@ -30,7 +30,7 @@ from drydock.objects.outcomes import Done, Failed, Outcome
 from drydock.objects.progress import Key, Namespace
 
 _KEYS = Namespace("drift")
-_FINDINGS: Key[Sequence[dict[str, str]]] = _KEYS.key("findings", ())
+FINDINGS: Key[Sequence[dict[str, str]]] = _KEYS.key("findings", ())
 _UNCHECKED: Key[Sequence[dict[str, str]]] = _KEYS.key("unchecked", ())
 _FAULTS: Key[Sequence[str]] = _KEYS.key("faults", ())
 _TRIES = 3
@@ -96,20 +96,20 @@ def _read_hardware(oob: Oob, context: StepContext) -> Outcome:
 
 
 def _with(context: StepContext, report: Sequence[Drift | Unchecked]) -> dict[str, object]:
-    findings = [*_FINDINGS.of(context), *(asdict(one) for one in report if isinstance(one, Drift))]
+    findings = [*FINDINGS.of(context), *(asdict(one) for one in report if isinstance(one, Drift))]
     unchecked = [*_UNCHECKED.of(context), *(asdict(one) for one in report if isinstance(one, Unchecked))]
-    return {**_FINDINGS.to(findings), **_UNCHECKED.to(unchecked)}
+    return {**FINDINGS.to(findings), **_UNCHECKED.to(unchecked)}
 
 
 def _report(context: StepContext) -> Outcome:
     """Drift is an answer. The node fails only if a source gave none."""
-    content = json.dumps({"findings": _FINDINGS.of(context), "unchecked": _UNCHECKED.of(context)})
+    content = json.dumps({"findings": FINDINGS.of(context), "unchecked": _UNCHECKED.of(context)})
     said = [
         Say("Drift in {kind}, {subject}: expected {expected}; at {observed_at}, {observed}".format_map(finding))
-        for finding in _FINDINGS.of(context)
+        for finding in FINDINGS.of(context)
     ]
     effects: list[Effect] = [SaveBuildData("drift", "application/json", content), *said]
-    if findings := _FINDINGS.of(context):
+    if findings := FINDINGS.of(context):
         effects.append(Publish(node_drifted(context.node.name, context.task.parent_id, findings)))
     return Failed("; ".join(_FAULTS.of(context)), effects=effects) if _FAULTS.of(context) else Done(effects=effects)
 

@@ -19,7 +19,7 @@ from drydock.objects.effects import NewSubtask, Say
 from drydock.objects.errors import BadRequestError, ConflictError, DrydockError
 from drydock.objects.machines import NodeLock
 from drydock.objects.outcomes import Done, Failed, Outcome
-from drydock.objects.plans import Change, ChangeKind
+from drydock.objects.plans import Change, ChangeKind, Plan
 from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Node, Site
 from drydock.objects.tasks import TaskOptions, TaskRequest
@@ -106,7 +106,7 @@ class _PlannedWork(FanOut):
     def work(self, context: StepContext) -> Work:
         plan = self._backend.store.plans.get(context.task.options.plan_id or "")
         changes = sorted(plan.changes, key=lambda change: list(ChangeKind).index(change.kind))
-        nodes = [self._node_of(change, context.site) for change in changes]
+        nodes = [_node_of(change, context.site, self._backend) for change in changes]
         installs = {change.node for change in changes if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL)}
         locks, protected = self._backend.store.locks.all(), set(_PROTECTED_SINCE.of(context))
         designs = designs_for_removals(self._backend, changes)
@@ -120,11 +120,6 @@ class _PlannedWork(FanOut):
             poor_canaries={change.node for change in changes} - installs if installs else (),
         )
 
-    def _node_of(self, change: Change, site: Site) -> Node:
-        """Only the design that a removed node was deployed from still says where its BMC is."""
-        holder = self._backend.designs.site(change.baseline_digest or "") if change.kind is ChangeKind.REMOVE else site
-        return holder.nodes[change.node]
-
     def _subtask(self, change: Change, node: Node, refusal: str | None) -> NewSubtask:
         stages = _STAGES[change.kind]
         if change.kind is ChangeKind.REINSTALL and any(one.field.startswith("labels.") for one in change.fields):
@@ -137,6 +132,22 @@ class _PlannedWork(FanOut):
             progress=_PLANNED_FOR.to(change.planned_for) | MAY_STRIP_LABELS.to(change.had_labels),
             refusal=refusal,
         )
+
+
+def refusals_of(plan: Plan, backend: Backend) -> dict[str, str]:
+    """Say, by node, why applying the plan now would leave it alone although its change is approved."""
+    site, locks = backend.designs.site(plan.design_digest), backend.store.locks.all()
+    return {
+        change.node: why
+        for change in plan.changes
+        if (why := _refusal(change, _node_of(change, site, backend), locks.get(change.node), ()))
+    }
+
+
+def _node_of(change: Change, site: Site, backend: Backend) -> Node:
+    """Only the design that a removed node was deployed from still says where its BMC is."""
+    holder = backend.designs.site(change.baseline_digest or "") if change.kind is ChangeKind.REMOVE else site
+    return holder.nodes[change.node]
 
 
 def _refusal(change: Change, node: Node, lock: NodeLock | None, protected_now: Collection[str]) -> str | None:

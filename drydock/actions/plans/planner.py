@@ -43,8 +43,9 @@ class Planner:
         if selection and (unknown := selection.named_nodes - site.nodes.keys() - {record.name for record in records}):
             raise BadRequestError(f"The design has no node {_listed(unknown)}")
         outdated, locks = self._outdated(site, records), self._store.locks.all()
+        clusters = self._store.clusters.owners()
         changes = [
-            _with_lock(change, locks.get(change.node))
+            _with_cluster(_with_lock(change, locks.get(change.node)), clusters.get(change.node))
             for change in changes_for(
                 site, records, selection, self._designs.site, outdated if reinstall_outdated else {}
             )
@@ -58,12 +59,17 @@ class Planner:
     def check(self, plan: Plan, options: TaskOptions) -> None:
         """Raise ConflictError unless every wipe is approved, and the plan would come out the same today."""
         _check_approvals(plan, options)
+        if why := self.staleness(plan):
+            raise ConflictError(why)
+
+    def staleness(self, plan: Plan) -> str | None:
+        """Say why the plan would not come out the same today, or return None if it would."""
         site, records = self._designs.site(plan.design_digest), self._store.nodes.all()
         outdated = self._outdated(site, records) if plan.reinstall_outdated else {}
         today = changes_for(site, records, _parsed(plan.node_filter), self._designs.site, outdated)
         then, now = ({(one.node, one.kind, one.planned_for) for one in changes} for changes in (plan.changes, today))
-        if moved := {node for node, _, _ in then ^ now}:
-            raise ConflictError(f"These nodes have changed since the plan was made: {_listed(moved)}. Make a new plan")
+        moved = {node for node, _, _ in then ^ now}
+        return f"These nodes have changed since the plan was made: {_listed(moved)}. Make a new plan" if moved else None
 
     def _deferred(
         self, site: Site, nodes: Sequence[Node], records: Sequence[NodeRecord], changes: Sequence[Change]
@@ -139,6 +145,13 @@ def _with_lock(change: Change, lock: NodeLock | None) -> Change:
     if lock is None or not change.wipes:
         return change
     return change.model_copy(update={"notes": (*change.notes, f"applying will refuse it, since it is {lock}")})
+
+
+def _with_cluster(change: Change, cluster: str | None) -> Change:
+    if cluster is None or not change.wipes:
+        return change
+    note = f"it is a member of cluster {cluster}, so applying will refuse it unless that is forced"
+    return change.model_copy(update={"notes": (*change.notes, note)})
 
 
 def _notes(

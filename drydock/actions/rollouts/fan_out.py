@@ -17,15 +17,20 @@ from drydock.objects.limits.scope import Scope
 from drydock.objects.outcomes import Done, Finished, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Node
-from drydock.objects.tasks import ResultStatus, Rollout, TaskStatus, results_by_node
+from drydock.objects.tasks import ResultStatus, Rollout, Task, TaskStatus, results_by_node
 
 _GATES: Key[Sequence[tuple[str | None, str | None]]] = Namespace("rollouts").key("gates", ())
+_A_CANARY = "a canary"
 
 
 class _Gate(NamedTuple):
     group: str | None
     vital_as: str | None
     """If a failure behind this gate stops the whole rollout: what to call the work that failed."""
+
+
+def canary_gates(root: Task) -> set[int]:
+    return {number for number, stored in enumerate(_GATES.of(root.run)) if _Gate(*stored).vital_as == _A_CANARY}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +78,7 @@ class FanOut(Supervisor):
             else:
                 subtasks.append(replace(subtask, refusal=subtask.refusal or "left untouched: no group selects it"))
         gates = [_Gate(None, "preparing the site") for _ in work.preparation]
-        gates += [_Gate(batch.group, "a canary" if batch.is_canary else None) for batch in batches]
+        gates += [_Gate(batch.group, _A_CANARY if batch.is_canary else None) for batch in batches]
         in_batches = f", in {len(batches)} batches" if len(batches) > 1 else ""
         said.append(
             Say(f"{context.task.action} selected {len(work.of_nodes) + len(work.refused)} node(s){in_batches}.")

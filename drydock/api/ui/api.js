@@ -1,19 +1,24 @@
 // Calls to the API. The token is kept for this tab alone and sent as a header, so no other site can use it.
 
 const TOKEN = "drydock-token";
-const PATIENCE_MS = 60_000;
+// A call that reads is made again, so it is given up soon. One that makes a plan may have a large design to fetch.
+const PATIENCE_MS = { GET: 20_000, POST: 120_000 };
 
 export class ApiError extends Error {
-  /** `status` is 0 if there was no answer. */
-  constructor(status, message) {
+  /** `status` is null unless the service itself gave the answer: a proxy's 404 says nothing of what exists. */
+  constructor(message, status = null, retryAfterMs = 0) {
     super(message);
     this.status = status;
+    this.retryAfterMs = retryAfterMs;
   }
 
-  get mayPass() {
-    return this.status === 0 || this.status >= 500;
+  get isRefusal() {
+    return this.status === 403 || this.status === 404;
   }
 }
+
+/** Sends `refused`, with the service's reason as its `detail`, when any call finds that the token does not count. */
+export const session = new EventTarget();
 
 export const token = {
   get: () => sessionStorage.getItem(TOKEN),
@@ -34,35 +39,44 @@ export async function getPart(route) {
   try {
     return { value: await get(route) };
   } catch (error) {
-    if (error.status === 403 || error.status === 404) return { refusal: error.message, status: error.status };
+    if (error.isRefusal) return { refusal: error.message, status: error.status };
     throw error;
   }
 }
 
 async function call(route, options, headers = {}) {
+  const sent = token.get();
   let response, text;
   try {
     response = await fetch(`../api/v1.0${route}`, {
       ...options,
-      headers: token.get() ? { ...headers, "X-Auth-Token": token.get() } : headers,
+      headers: sent ? { ...headers, "X-Auth-Token": sent } : headers,
       cache: "no-store",
       redirect: "error",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(PATIENCE_MS[options.method]),
     });
     text = await response.text();
   } catch {
-    throw new ApiError(0, "The service does not answer");
+    throw new ApiError("The service does not answer");
   }
-  if (response.ok) return JSON.parse(text);
-  throw new ApiError(response.status, response.status === 403 ? "The policy does not allow you this" : cause(response, text));
+  const body = parsed(text);
+  if (response.ok && body) return body;
+  const error = errorIn(response, body);
+  // A late answer about an earlier token must not sign its successor out.
+  if (error.status === 401 && sent === token.get()) session.dispatchEvent(new CustomEvent("refused", { detail: error.message }));
+  throw error;
 }
 
-function cause(response, text) {
-  const plain = `The service answered ${response.status}`;
+function parsed(text) {
   try {
-    const body = JSON.parse(text);
-    return body.message ?? body.description ?? plain;
+    return JSON.parse(text);
   } catch {
-    return plain; // A proxy's own error page.
+    return null;
   }
+}
+
+function errorIn({ status, headers }, body) {
+  const retryAfterMs = 1000 * (Number(headers.get("Retry-After")) || 0);
+  if (body?.type !== "error") return new ApiError(`The answer (HTTP ${status}) is not the API's, and may be a proxy's`, null, retryAfterMs);
+  return new ApiError(body.message === "Forbidden" ? "The policy does not allow you this" : body.message, status, retryAfterMs);
 }

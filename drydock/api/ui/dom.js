@@ -24,11 +24,21 @@ export function show(element, data, draw) {
   const signature = JSON.stringify(data ?? null);
   if (drawnFrom.get(element) === signature) return;
   drawnFrom.set(element, signature);
-  const place = element.contains(document.activeElement) ? focusable(element).indexOf(document.activeElement) : -1;
+  const focused = element.contains(document.activeElement) && document.activeElement;
+  const place = focused ? focusable(element).indexOf(focused) : -1;
   element.replaceChildren(...[draw(data)].flat(Infinity).filter(isPresent));
   // Only onto a link: a button that has taken another's place must not get the key press meant for that one.
   const successor = place >= 0 && focusable(element)[place];
   if (successor && successor.matches("a")) successor.focus({ preventScroll: true });
+  else if (focused) keepFocusNear(element);
+}
+
+/** If what had the focus is gone, give it to `element`, or else the next Tab would start from the top of the page. */
+export function keepFocusNear(element) {
+  if (document.activeElement !== document.body) return;
+  const holder = element.closest(":not(:empty)");
+  if (!holder.hasAttribute("tabindex")) holder.tabIndex = -1;
+  holder.focus({ preventScroll: true });
 }
 
 const focusable = (element) => [...element.querySelectorAll(FOCUSABLE)];
@@ -38,6 +48,7 @@ export function showEach(parent, items, { key, create, update, dispose }) {
   const before = keyedChildren.get(parent) ?? new Map();
   const after = new Map(items.map((item) => [key(item), before.get(key(item)) ?? create(item)]));
   keyedChildren.set(parent, after);
+  const focused = parent.contains(document.activeElement) && document.activeElement;
   for (const [name, child] of before) {
     if (after.has(name)) continue;
     dispose?.(child);
@@ -50,6 +61,9 @@ export function showEach(parent, items, { key, create, update, dispose }) {
     if (child === next) next = next.nextElementSibling;
     else parent.insertBefore(child, next);
   }
+  // An element loses the focus when it is moved, too.
+  if (focused?.isConnected) focused.focus({ preventScroll: true });
+  else if (focused) keepFocusNear(parent);
 }
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };

@@ -32,5 +32,24 @@ export const counted = (total, noun) => `${number(total)} ${noun}${total === 1 ?
 
 export const shortId = (id) => id.slice(0, 8);
 
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const sentence = (text) => capitalised(text) + (text.endsWith(".") ? "" : ".");
+
+/** A node filter in words, with each list cut short. */
+export function filterText({ filter_set: filters, filter_set_type: setType }) {
+  const joined = (parts, type) => parts.join(type === "intersection" ? " and " : " or ");
+  const described = filters.map(({ filter_type: type, ...selectors }) => {
+    const lists = Object.entries(selectors).map(([name, given]) => [name, itemsOf(given ?? [])]);
+    const text = joined(lists.filter(([, items]) => items.length).map(([name, items]) => `${name}: ${firstOf(items)}`), type);
+    return filters.length > 1 ? `(${text})` : text;
+  });
+  return joined(described, setType);
+}
+
+const itemsOf = (given) => (Array.isArray(given) ? given : Object.entries(given).map((pair) => pair.join("=")));
+
+const firstOf = (items, most = 8) => items.slice(0, most).join(", ") + (items.length > most ? `, and ${number(items.length - most)} more` : "");
+
 /** n2 comes before n10. */
 export const byName = new Intl.Collator("en", { numeric: true }).compare;

@@ -1,14 +1,15 @@
-// Picks the view that the address names, and keeps it fresh.
+// Picks the view that the address names.
 //
 // A view is `{ title, element, refresh }`. `refresh` fetches and draws, and returns false once nothing more can change.
 
-import { ApiError, token } from "./api.js";
+import { session, token } from "./api.js";
 import { clustersView } from "./clusters.js";
-import { h } from "./dom.js";
 import { nodeView } from "./node.js";
 import { note, problem } from "./parts.js";
 import { planView, plansView } from "./plans.js";
+import { keepFresh } from "./polling.js";
 import { racksView } from "./racks.js";
+import { signInForm } from "./signin.js";
 import { taskView } from "./task.js";
 import { tasksView } from "./tasks.js";
 
@@ -18,32 +19,49 @@ const SECTIONS = new Map([
   ["tasks", { all: tasksView, one: taskView }],
   ["tasks-before", { all: tasksView, one: tasksView, under: "tasks" }],
   ["plans", { all: plansView, one: planView }],
+  ["plans-before", { all: plansView, one: plansView, under: "plans" }],
   ["clusters", { all: clustersView }],
 ]);
-const POLL_MS = 1500;
-// A service that is slow to answer is asked less often: a tab takes at most a tenth of one thread's time.
-const REST_PER_WORK = 9;
-const LONGEST_REST_MS = 15_000;
+const VISITS_KEPT = 10;
 const THEME = "drydock-theme";
 
 const main = document.querySelector("main");
-const trouble = document.querySelector("#trouble");
 const signOut = document.querySelector("#sign-out");
-let current = null;
+// The latest entries of the tab's history keep their views, so that Back finds each one's filter and open rows as they were.
+const visits = new Map();
+let polling = new AbortController();
 
 function open() {
+  polling.abort();
+  polling = new AbortController();
   const [, name, id] = location.hash.split("/");
   const section = SECTIONS.get(name) ?? SECTIONS.get("racks");
   const under = section.under ?? (SECTIONS.has(name) ? name : "racks");
   for (const link of document.querySelectorAll("nav a")) {
     link.setAttribute("aria-current", link.hash === `#/${under}` ? "page" : "false");
   }
-  current = id && section.one ? section.one(decoded(id)) : section.all();
-  document.title = `${current.title} · Drydock`;
+  const visit = presentVisit(() => (id && section.one ? section.one(decoded(id)) : section.all()));
+  document.title = `${visit.view.title} · Drydock`;
   signOut.hidden = !token.get();
-  trouble.replaceChildren();
   main.replaceChildren(note("Loading…"));
-  keepFresh(current);
+  keepFresh(visit.view, polling.signal, { ready: () => enter(visit), refused: (why) => main.replaceChildren(problem(why)) });
+}
+
+function presentVisit(newView) {
+  if (!history.state) history.replaceState(Math.random(), "");
+  const visit = visits.get(history.state) ?? { view: newView(), top: 0, focused: null };
+  visits.delete(history.state);
+  visits.set(history.state, visit);
+  if (visits.size > VISITS_KEPT) visits.delete(visits.keys().next().value);
+  return visit;
+}
+
+/** Show the view as it was left, and note how it is left this time. */
+function enter(visit) {
+  main.replaceChildren(visit.view.element);
+  (main.contains(visit.focused) ? visit.focused : main).focus({ preventScroll: true });
+  scrollTo({ top: visit.top });
+  polling.signal.addEventListener("abort", () => Object.assign(visit, { top: scrollY, focused: document.activeElement }));
 }
 
 function decoded(text) {
@@ -54,77 +72,26 @@ function decoded(text) {
   }
 }
 
-async function keepFresh(view) {
-  let freshAt = null;
-  while (view === current) {
-    const began = performance.now();
-    try {
-      const isLive = await view.refresh();
-      if (view !== current) return;
-      if (!freshAt) {
-        main.replaceChildren(view.element);
-        main.focus({ preventScroll: true });
-      }
-      freshAt = new Date();
-      trouble.replaceChildren();
-      if (isLive === false) return;
-    } catch (error) {
-      if (view !== current || !report(error, freshAt)) return;
-    }
-    await rest(Math.min(Math.max(POLL_MS, (performance.now() - began) * REST_PER_WORK), LONGEST_REST_MS));
-  }
-}
-
-/** Say what went wrong, and return whether to try again. */
-function report(error, freshAt) {
-  if (error.status === 401) {
-    askForToken();
-  } else if (error instanceof ApiError && error.mayPass) {
-    const age = freshAt ? ` What you see is from ${freshAt.toLocaleTimeString()}.` : "";
-    const text = `${error.message}.${age} Trying again…`;
-    if (trouble.textContent !== text) trouble.replaceChildren(problem(text));
-    return true;
-  } else {
-    trouble.replaceChildren();
-    main.replaceChildren(problem(error.message));
-    if (!(error instanceof ApiError)) reportError(error);
-  }
-  return false;
-}
-
-async function rest(milliseconds) {
-  await new Promise((resolve) => setTimeout(resolve, milliseconds));
-  if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
-}
-
-function askForToken() {
-  const wasRefused = Boolean(token.get());
+/** What one token was shown is not kept for the next. */
+function dropToken() {
+  polling.abort();
   token.drop();
+  visits.clear();
+}
+
+function askForToken({ detail: reason }) {
+  // Several calls may be refused at once, and the first has brought the form.
+  if (main.querySelector(".sign-in")) return;
+  const refusal = token.get() && reason;
+  dropToken();
   signOut.hidden = true;
-  // Anything else cannot be sent in a header.
-  const field = h("input", { id: "token", type: "password", required: true, autocomplete: "off", pattern: "\\s*[!-~]+\\s*" });
-  const submit = (event) => {
-    event.preventDefault();
-    token.set(field.value.trim());
-    open();
-  };
-  trouble.replaceChildren();
   main.replaceChildren(
-    h(
-      "form.card.sign-in",
-      { onsubmit: submit },
-      h("h1", {}, "Sign in"),
-      h("div", { role: "alert" }, wasRefused && problem("That token is wrong, revoked or expired.")),
-      h("label", { for: "token" }, "Token"),
-      field,
-      h("button.primary", {}, "Sign in"),
-      note(
-        ["Use one from ", h("code", {}, "drydock token create"), ", or ", h("code", {}, "admin.token")],
-        [" in the state directory. With Keystone, use ", h("code", {}, "openstack token issue"), "."],
-      ),
-    ),
+    signInForm(refusal, (entered) => {
+      token.set(entered);
+      open();
+    }),
   );
-  field.focus();
+  main.querySelector("input").focus();
 }
 
 function offerThemes(choice) {
@@ -135,9 +102,11 @@ function offerThemes(choice) {
 }
 
 signOut.addEventListener("click", () => {
-  token.drop();
+  dropToken();
   open();
 });
+session.addEventListener("refused", askForToken);
+history.scrollRestoration = "manual";
 addEventListener("hashchange", open);
 offerThemes(document.querySelector("#theme"));
 open();

@@ -1,89 +1,65 @@
 // One node: its hardware, its design, its tasks and their logs.
 
-import { ApiError, get, getPart, path } from "./api.js";
-import { h, show, showEach } from "./dom.js";
-import { diskSize, number } from "./format.js";
-import { badge, card, facts, image, lockText, mark, note, problem, table, taskBadge, taskLink, time } from "./parts.js";
+import { get, getPart, path } from "./api.js";
+import { h, show } from "./dom.js";
+import { drawInventory } from "./hardware.js";
+import { Logs } from "./logs.js";
+import { badge, card, driftText, facts, image, kindOfSubtask, lockText, mark, note, notice, phaseOf, problem, proseTable, taskLink, time } from "./parts.js";
 import { summaryOf, toneOf } from "./racks.js";
 import { messageTable } from "./task.js";
 
 export function nodeView(name) {
-  const [state, about, lock, failure, hardware, design, history, messages, logs, noLogs] = Array.from({ length: 10 }, () => h("div"));
+  const [state, about, notices, inventory, design, history, messages] = Array.from({ length: 7 }, () => h("div"));
+  const logs = new Logs();
   let asOf;
 
   async function refresh() {
-    const [node] = await get(path`/overview/nodes?name=${name}`);
-    if (!node) throw new ApiError(404, `Node ${name} is not known`);
+    const node = await get(path`/overview/nodes/${name}`);
     // The rest changes only when a step ends.
     if (JSON.stringify(node) === asOf) return;
-    const { activity } = node;
-    const [record, designed, data, subtask] = await Promise.all([
+    const telling = new Set([...node.failures, node.activity].filter(Boolean).map((one) => one.task_id));
+    const [record, designed, data, ...subtasks] = await Promise.all([
       node.state ? getPart(path`/nodes/${name}`) : {},
       getPart(path`/nodes/${name}/design`),
-      node.state ? getPart(path`/nodes/${name}/builddata`) : {},
-      activity ? getPart(path`/tasks/${activity.task_id}`) : {},
+      getPart(path`/nodes/${name}/builddata`),
+      ...[...telling].map((id) => getPart(path`/tasks/${id}`)),
     ]);
     show(state, node, () => badge({ tone: toneOf(node), label: summaryOf(node) }));
     show(about, [node, record.value?.bmc, record.value?.image], () => drawFacts(node, record.value));
-    show(lock, node.lock, (held) => held && h("p.lock", {}, mark("locked"), lockText(held)));
-    show(failure, activity?.failure, (text) => text && problem(text));
-    show(hardware, record.value?.inventory, drawHardware);
+    show(notices, [node.lock, node.failures, node.drift], () => drawNotices(node));
+    show(inventory, record.value?.inventory, drawInventory);
     show(design, designed, drawDesign);
-    show(history, record.value?.history ?? [], drawHistory);
-    show(messages, subtask.value?.result.details.messageList ?? [], (said) => {
-      return said.length > 0 && card(`Messages of ${activity.action}`, messageTable(said));
-    });
-    const found = (data.value ?? []).filter((one) => one.generator !== "inventory");
-    showEach(logs, found, { key: (one) => `${one.task_id} ${one.generator} ${one.collected_date}`, create: newLog });
-    show(noLogs, !found.length && (data.status === 403 ? `${data.refusal}.` : "None yet."), (text) => text && note(text));
+    show(history, node.history, drawHistory);
+    show(messages, subtasks.flatMap(({ value }) => (value ? [[value.action, value.result.details.messageList]] : [])), drawMessages);
+    logs.update(data);
     asOf = JSON.stringify(node);
   }
 
-  const left = h("div", {}, card("Hardware", hardware), card("Logs", logs, noLogs), history, messages);
+  const left = h("div", {}, card("Hardware", inventory), logs.element, history, messages);
   const heading = h("div.title", {}, h("h1", {}, name), state);
-  const element = h("div", {}, heading, about, lock, failure, h("div.columns", {}, left, card("Effective design", design)));
+  const element = h("div", {}, heading, about, notices, h("div.columns", {}, left, card("Effective design", design)));
   return { title: name, element, refresh };
 }
 
-function drawFacts({ rack, state, power, activity }, record) {
+function drawFacts({ rack, state, power, cluster, activity }, record) {
   return facts([
     ["Rack", rack],
     ["State", state ?? "No record yet"],
     ["Power, as last seen", power],
     ["BMC", record?.bmc && h("code", {}, record.bmc)],
     ["Image", record?.image && image(record.image.name, record.image.sha256)],
+    ["Cluster", cluster && h("a", { href: "#/clusters" }, cluster)],
     ["Latest task", activity && taskLink(activity.parent_task_id, activity.action)],
     ["Waits for", activity?.waiting_for],
   ]);
 }
 
-const joined = (...parts) => parts.filter(Boolean).join(" ");
-
-function drawHardware(inventory) {
-  if (!inventory) return note("Not inspected yet. prepare_nodes does that.");
-  const { vendor, product, serial, uuid, cpu_count, cpu_model, memory_mib, boot_mode, disks, nics } = inventory;
+function drawNotices({ lock, failures, drift }) {
+  const source = (one) => h("div.quiet", {}, taskLink(one.parent_task_id, one.action), ", ", time(one.created));
   return [
-    facts([
-      ["Model", joined(vendor, product)],
-      ["Serial", serial],
-      ["CPUs", joined(String(cpu_count), cpu_model && `× ${cpu_model}`)],
-      ["Memory", `${number(Math.round(memory_mib / 102.4) / 10)} GiB`],
-      ["Boot", boot_mode.toUpperCase()],
-      ["UUID", uuid && h("code", {}, uuid)],
-    ]),
-    table(
-      ["Disk", "Size", "Kind", "Model", "Serial"],
-      disks.map((disk) => [disk.name, diskSize(disk.size), disk.rotational ? "HDD" : "SSD", disk.model, disk.serial]),
-    ),
-    table(
-      ["NIC", "MAC", "Bus", "Switch and port"],
-      nics.map(({ name, mac, bus_addresses, neighbour }) => [
-        name,
-        h("code", {}, mac),
-        bus_addresses.join(" "),
-        neighbour && joined(neighbour.name ?? neighbour.chassis, neighbour.port),
-      ]),
-    ),
+    lock && h("p.lock", {}, mark("locked"), lockText(lock)),
+    failures.map((one) => problem(one.failure, source(one))),
+    drift && notice("warn", drift.findings.map(driftText).join("\n"), source(drift)),
   ];
 }
 
@@ -111,13 +87,8 @@ function outlineValue(value, indent) {
 }
 
 function drawHistory(tasks) {
-  const rows = tasks.map((task) => [taskLink(task.parent_task_id, task.action), taskBadge(task), time(task.created), task.failure]);
-  return rows.length > 0 && card("Tasks", h("div.last-wraps", {}, table(["Task", "Status", "Posted", "Cause"], rows)));
+  const rows = tasks.map((task) => [taskLink(task.parent_task_id, task.action), badge(phaseOf(kindOfSubtask(task))), time(task.created), task.failure]);
+  return rows.length > 0 && card("Tasks", proseTable(["Task", "Status", "Posted", "Cause"], rows));
 }
 
-/** Opens at its end, where the reason for a failure is. */
-function newLog({ generator, collected_date: collected, data_element: text }) {
-  const body = h("pre", { tabindex: 0, role: "log", "aria-label": generator }, text);
-  const toEnd = () => (body.scrollTop = body.scrollHeight);
-  return h("details.log", { ontoggle: toEnd }, h("summary", {}, generator, " ", h("span.quiet", {}, time(collected))), body);
-}
+const drawMessages = (ofTasks) => ofTasks.map(([action, said]) => said.length > 0 && card(`Messages of ${action}`, messageTable(said)));

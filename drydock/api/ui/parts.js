@@ -1,11 +1,14 @@
 // What several views draw alike. Every tone has a shape as well as a colour, and comes with a word.
 
-import { path } from "./api.js";
-import { h, show } from "./dom.js";
-import { localTime, number, shortId } from "./format.js";
+import { get, path } from "./api.js";
+import { h, keepFocusNear, show } from "./dom.js";
+import { counted, localTime, number, shortId } from "./format.js";
+
+const PAGE = 50;
 
 export const PHASES = [
   { key: "failed", label: "Failed", tone: "bad" },
+  { key: "drifted", label: "Drifted", tone: "warn" },
   { key: "running", label: "Running", tone: "busy" },
   { key: "waiting", label: "Waiting", tone: "waiting" },
   { key: "succeeded", label: "Succeeded", tone: "good" },
@@ -14,19 +17,29 @@ export const PHASES = [
 
 export const phaseOf = (key) => PHASES.find((phase) => phase.key === key);
 
+/** A drift check succeeds whatever it finds, but one that found drift is no good news. */
+export const kindOfSubtask = ({ phase, findings }) => (phase === "succeeded" && findings.length ? "drifted" : phase);
+
+export const isDryRun = (task) => Boolean(task.options.cluster?.dry_run);
+
+export const titleOf = (task) => (isDryRun(task) ? `Dry run of ${task.action}` : task.action);
+
 export const hasEnded = (task) => task.status === "complete" || task.status === "terminated";
 
 export const mark = (tone) => h("span.mark", { "data-tone": tone, "aria-hidden": "true" });
 
 export const badge = ({ tone, label }) => h("span.badge", { "data-tone": tone }, mark(tone), label);
 
-export function taskBadge({ status, result }) {
+export function taskBadge(task) {
+  const { status, result, drifted } = task;
   if (status === "terminated") return badge({ tone: "idle", label: "Cancelled" });
   if (status === "terminating") return badge({ tone: "warn", label: "Cancelling" });
   if (status === "running") return badge(phaseOf("running"));
   if (status !== "complete") return badge(phaseOf("waiting"));
   if (result === "partial_success") return badge({ tone: "warn", label: "Partly failed" });
-  return badge(phaseOf(result === "success" ? "succeeded" : "failed"));
+  if (result !== "success") return badge(phaseOf("failed"));
+  if (isDryRun(task)) return badge({ tone: "idle", label: "Nothing changed" });
+  return badge(drifted ? { tone: "warn", label: `Drift on ${counted(drifted, "node")}` } : phaseOf("succeeded"));
 }
 
 export const taskLink = (id, text = shortId(id)) => h("a", { href: path`#/tasks/${id}` }, text);
@@ -37,11 +50,15 @@ export const time = (text) => text && h("time", { title: `${text.slice(0, 19)} U
 
 export const lockText = ({ reason, locked_by: user, locked_at: at }) => `Locked${user ? ` by ${user}` : ""} at ${localTime(at)}: ${reason}`;
 
+export const driftText = ({ kind, subject, expected, observed }) => `Drift in ${kind}, ${subject}: expected ${expected}, found ${observed}`;
+
 export const image = (name, sha256) => h("div", {}, name, " ", h("code.quiet", { title: `SHA-256 ${sha256}` }, sha256.slice(0, 12)));
 
 export const note = (...text) => h("p.note", {}, text);
 
-export const problem = (text) => h("p.problem", {}, mark("bad"), h("span", {}, text));
+export const notice = (tone, ...text) => h("p.notice", { "data-tone": tone }, mark(tone), h("span", {}, text));
+
+export const problem = (...text) => notice("bad", text);
 
 export const card = (title, ...content) => h("section.card", {}, h("h2", {}, title), content);
 
@@ -49,18 +66,34 @@ export const card = (title, ...content) => h("section.card", {}, h("h2", {}, tit
 export const facts = (pairs) =>
   h("dl.facts", {}, pairs.map(([name, value]) => (value ? h("div", {}, h("dt", {}, name), h("dd", {}, value)) : null)));
 
-export const cells = (values) => values.map((value) => h("td", {}, value));
+/** A narrow screen has no room for columns, so there each cell shows its own heading. */
+export const cells = (names, values) => values.map((value, index) => h("td", { "data-heading": names[index] }, value));
 
 export const headings = (names) => h("thead", {}, h("tr", {}, names.map((name) => h("th", { scope: "col" }, name))));
 
 export const table = (names, rows) =>
-  h("div.scrolls", {}, h("table", {}, headings(names), h("tbody", {}, rows.map((row) => h("tr", {}, cells(row))))));
+  h("div.scrolls", {}, h("table", {}, headings(names), h("tbody", {}, rows.map((row) => h("tr", {}, cells(names, row))))));
 
-/** How far a task's subtasks have come. */
-export function progress(counts) {
-  const order = ["succeeded", "failed", "untouched", "running", "waiting"].filter((key) => counts[key]);
-  const pieces = order.map((key) => h("span", { "data-tone": phaseOf(key).tone, vars: { share: counts[key] } }));
-  return h("span.progress", { "aria-hidden": "true" }, pieces);
+/** A table whose last column is prose, such as a cause. */
+export const proseTable = (names, rows) => h("div.last-wraps", {}, table(names, rows));
+
+/** A list that the service gives a page at a time. `older` makes the address of the page that follows an item. */
+export class Pager {
+  element = h("div.actions");
+  #marker;
+  #older;
+
+  /** `marker` is the id of the last item of the page before. */
+  constructor(marker, older) {
+    this.#marker = marker;
+    this.#older = older;
+  }
+
+  async fetch(route) {
+    const found = await get(route + path`?limit=${PAGE + 1}&marker=${this.#marker ?? ""}`);
+    show(this.element, found.length > PAGE && this.#older(found[PAGE - 1]), (href) => href && h("a", { href }, "Older"));
+    return found.slice(0, PAGE);
+  }
 }
 
 /** A legend that is also a filter, and a search box. `changed` is called when either is used. */
@@ -93,31 +126,38 @@ export class Filter {
   }
 }
 
-/** Ask before `act`. The dialog stays open to show a refusal, and the safe answer has the focus. */
-export function confirmThen({ title, content, verb, act }) {
-  const outcome = h("div", { role: "alert" });
-  const go = async ({ currentTarget: button }) => {
-    button.disabled = true;
+/** A listener that runs `act` and shows its failure in `outcome`. A disabled button would lose the focus, so this one only looks it. */
+export function attempt(button, outcome, act) {
+  return async (event) => {
+    event.preventDefault();
+    if (button.ariaDisabled) return;
+    button.ariaDisabled = true;
     try {
       await act();
-      dialog.close();
     } catch (error) {
       outcome.replaceChildren(problem(error.message));
-      button.disabled = false;
     }
+    button.ariaDisabled = null;
+  };
+}
+
+/** Ask before `act`. The dialog stays open to show a refusal, and the safe answer has the focus. */
+export function confirmThen({ title, content, verb, act }) {
+  const [outcome, button] = [h("div", { role: "alert" }), h("button.danger", {}, verb)];
+  button.addEventListener("click", attempt(button, outcome, () => act().then(() => dialog.close())));
+  // The button that asked may be gone by the time of the answer.
+  const origin = document.activeElement.parentElement;
+  const close = () => {
+    dialog.remove();
+    keepFocusNear(origin);
   };
   const dialog = h(
     "dialog",
-    { "aria-label": title, onclose: () => dialog.remove() },
+    { "aria-label": title, onclose: close },
     h("h2", {}, title),
     content,
     outcome,
-    h(
-      "div.actions",
-      {},
-      h("button", { autofocus: true, onclick: () => dialog.close() }, "Go back"),
-      h("button.danger", { onclick: go }, verb),
-    ),
+    h("div.actions", {}, h("button", { autofocus: true, onclick: () => dialog.close() }, "Go back"), button),
   );
   document.querySelector("main").append(dialog);
   dialog.showModal();

@@ -2,8 +2,8 @@
 
 import { get, path, post } from "./api.js";
 import { h, show } from "./dom.js";
-import { byName, counted, number, shortId } from "./format.js";
-import { Filter, badge, card, facts, nodeLink, note, problem, table, taskLink, time } from "./parts.js";
+import { byName, capitalised, counted, filterText, number, sentence, shortId } from "./format.js";
+import { Filter, Pager, attempt, badge, card, facts, nodeLink, note, problem, proseTable, taskLink, time } from "./parts.js";
 
 const KINDS = [
   { key: "remove", label: "Remove", tone: "bad" },
@@ -19,8 +19,11 @@ function summaryOf({ counts }) {
   return present.map(({ key }) => `${number(counts[key])} to ${key}`).join(", ") || "No changes";
 }
 
-export function plansView() {
+/** `marker` is the last plan of the page before. */
+export function plansView(marker = null) {
   const list = h("div");
+  const pager = new Pager(marker, (plan) => path`#/plans-before/${plan.plan_id}`);
+  const heading = h("div.title", {}, h("h1", {}, "Plans"), marker && h("a", { href: "#/plans" }, "Back to the newest"));
   const drawRow = (plan) => [
     planLink(plan.plan_id),
     summaryOf(plan),
@@ -32,11 +35,11 @@ export function plansView() {
   const names = ["Plan", "Changes", "Applied by", "Made", "By", "Design"];
   return {
     title: "Plans",
-    element: h("div", {}, h("div.title", {}, h("h1", {}, "Plans")), planForm(), list),
+    element: h("div", {}, heading, planForm(), list, pager.element),
     async refresh() {
-      show(list, await get("/plans"), (plans) =>
+      show(list, await pager.fetch("/plans"), (plans) =>
         plans.length
-          ? h("div.card.last-wraps", {}, table(names, plans.map(drawRow)))
+          ? h("div.card", {}, proseTable(names, plans.map(drawRow)))
           : note("There are no plans. A plan shows what a design would do to the site, and changes nothing."),
       );
     },
@@ -49,22 +52,16 @@ function planForm() {
   const outdated = h("input", { type: "checkbox" });
   const button = h("button.primary", {}, "Make a plan");
   const outcome = h("div", { role: "alert" });
-  async function submit(event) {
-    event.preventDefault();
-    button.disabled = true;
-    try {
-      const plan = await post("/plans", { design_ref: field.value.trim(), reinstall_outdated: outdated.checked });
-      location.hash = path`#/plans/${plan.plan_id}`;
-    } catch (error) {
-      outcome.replaceChildren(problem(error.message));
-    }
-    button.disabled = false;
-  }
+  const submit = attempt(button, outcome, async () => {
+    const plan = await post("/plans", { design_ref: field.value.trim(), reinstall_outdated: outdated.checked });
+    outcome.replaceChildren();
+    location.hash = path`#/plans/${plan.plan_id}`;
+  });
   return [h("form.inline", { onsubmit: submit }, field, h("label", {}, outdated, "Reinstall nodes whose image is out of date"), button), outcome];
 }
 
 export function planView(id) {
-  const [summary, about, changes, notes, command] = [h("span.quiet"), h("div"), h("div"), h("div"), h("div")];
+  const [summary, about, stale, changes, notes, command] = ["span.quiet", "div", "div", "div", "div", "div"].map((spec) => h(spec));
   const filter = new Filter(KINDS, "Find a node or field", draw);
   let plan;
 
@@ -76,17 +73,18 @@ export function planView(id) {
 
   return {
     title: `Plan ${shortId(id)}`,
-    element: h("div", {}, h("div.title", {}, h("h1", {}, `Plan ${shortId(id)}`), summary), about, filter.element, changes, notes, command),
+    element: h("div", {}, h("div.title", {}, h("h1", {}, `Plan ${shortId(id)}`), summary), about, stale, filter.element, changes, notes, command),
     async refresh() {
-      plan = await get(path`/plans/${id}`);
+      plan = await get(path`/plans/${id}?outlook=true`);
       const wiped = plan.changes.filter((one) => one.wipes).length;
       show(summary, summaryOf(plan) + (wiped ? `. Wipes ${counted(wiped, "node")}.` : "."), String);
       show(about, plan.task_id, () => drawFacts(plan));
       show(notes, plan.notes, drawNotes);
-      show(command, !plan.task_id && plan.changes.length > 0, (isOpen) => isOpen && drawCommand(plan));
+      show(stale, plan.outlook?.stale, (why) => why && problem(`This plan is stale. ${sentence(why)}`));
+      show(command, plan.outlook, (outlook) => outlook && !outlook.stale && plan.changes.length > 0 && drawCommand(plan));
       filter.element.hidden = !plan.changes.length;
       draw();
-      return false;
+      return !plan.task_id;
     },
   };
 }
@@ -97,27 +95,40 @@ function drawFacts(plan) {
     ["By", plan.created_by],
     ["Applied by", plan.task_id ? taskLink(plan.task_id) : "Not applied"],
     ["Design", h("code", {}, plan.design_ref)],
-    ["Filter", plan.node_filter && h("code", {}, JSON.stringify(plan.node_filter))],
+    ["Filter", plan.node_filter && filterText(plan.node_filter)],
   ]);
 }
 
-function drawCommand({ plan_id: id, changes }) {
+/** The command is offered only if it would change a node, and never with --force. */
+function drawCommand({ plan_id: id, changes, outlook: { refusals, members } }) {
+  const [refused, clusters] = [refusals, members].map((byNode) => new Map(Object.entries(byNode)));
+  const asMember = (node) => `it is a member of cluster ${clusters.get(node)}. Take it out with deploy_cluster and nodes_to_remove, or add --force`;
+  const obstacleOf = ({ node, wipes }) => refused.get(node) ?? (wipes && clusters.has(node) && asMember(node));
+  const [barred, free] = [changes.filter(obstacleOf), changes.filter((one) => !obstacleOf(one))];
   const installs = changes.some((one) => one.change === "install");
   return card(
     "To apply it",
-    h("pre", {}, `drydock apply --plan ${id}${installs ? " --install-blank" : ""}`),
-    installs && note("--install-blank approves the installs. A node that turns out to run a system or to hold data is left alone."),
-    changes.some((one) => one.wipes && one.change !== "install") && note("It asks for the name of each node to be reinstalled or removed."),
+    free.length > 0 && [
+      h("pre", {}, `drydock apply --plan ${id}${installs ? " --install-blank" : ""}`),
+      installs && note("--install-blank approves the installs. A node that turns out to run a system or to hold data is left alone."),
+      changes.some((one) => one.wipes && one.change !== "install") && note("It asks for the name of each node to be reinstalled or removed."),
+    ],
+    barred.length > 0 && [
+      problem(`As things are, ${free.length ? counted(barred.length, "node") : "every node"} would be refused.`),
+      notesTable(barred.map((one) => ({ node: one.node, note: obstacleOf(one) }))),
+    ],
   );
 }
 
+const drawNotes = (notes) => notes.length > 0 && card("Notes", notesTable(notes));
+
 /** Nodes with the same note share a row. */
-function drawNotes(notes) {
+function notesTable(notes) {
   const rows = [...Map.groupBy(notes, (one) => one.note)].map(([text, group]) => [
     h("p.names", {}, group.map((one) => [nodeLink(one.node), " "])),
     text,
   ]);
-  return rows.length > 0 && card("Notes", h("div.last-wraps", {}, table(["Nodes", "Note"], rows)));
+  return proseTable(["Nodes", "Note"], rows);
 }
 
 /** `reasons` ends with one line per field. */
@@ -134,13 +145,13 @@ function drawGroup(group) {
   const [first] = group;
   const nodes = group.map((one) => [nodeLink(one.node), one.disks.join("; ")]);
   const where = first.wipes
-    ? h("div.last-wraps", {}, table(["Node", "Disks to be wiped"], nodes))
+    ? proseTable(["Node", "Disks to be wiped"], nodes)
     : h("p.names", {}, nodes.map(([link]) => [link, " "]));
   return h(
     "section.card.change",
     {},
     h("h2", {}, badge(KINDS.find(({ key }) => key === first.change)), " ", group.length > 1 ? counted(group.length, "node") : first.node),
-    causesOf(first).map((text) => note(text[0].toUpperCase() + text.slice(1))),
+    causesOf(first).map((text) => note(capitalised(text))),
     first.fields.length > 0 && h("div.diff", {}, first.fields.map(drawField)),
     group.length > 12 ? h("details", {}, h("summary", {}, first.wipes ? "Nodes, and the disks to be wiped" : "Nodes"), where) : where,
   );

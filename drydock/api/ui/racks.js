@@ -3,10 +3,11 @@
 import { get, path } from "./api.js";
 import { arrowKeys, h, show, showEach } from "./dom.js";
 import { byName, counted } from "./format.js";
-import { Filter, card, lockText, mark, nodeLink, note, table, taskLink, time } from "./parts.js";
+import { Filter, card, driftText, lockText, mark, nodeLink, note, proseTable, taskLink, time } from "./parts.js";
 
 const KINDS = [
   { key: "failed", label: "Failed", tone: "bad" },
+  { key: "drifted", label: "Drifted", tone: "warn" },
   { key: "busy", label: "Working", tone: "busy" },
   { key: "waiting", label: "Waiting", tone: "waiting" },
   { key: "deployed", label: "Deployed", tone: "good" },
@@ -16,32 +17,32 @@ const KINDS = [
 const KIND_OF_STATE = { Deployed: "deployed", Ready: "ready" };
 const MOST_IN_FULL = 96;
 
+const isInFailedState = ({ state }) => Boolean(state?.startsWith("Failed"));
+const hasFailed = (node) => node.failures.length > 0 || isInFailedState(node);
+
 /** What is happening to a node counts for more than what it was left as. */
-function kindOf({ state, activity }) {
-  if (activity?.phase === "running") return "busy";
-  if (activity?.phase === "waiting") return "waiting";
-  if (activity?.phase === "failed" || state?.startsWith("Failed")) return "failed";
-  return KIND_OF_STATE[state] ?? "blank";
+function kindOf(node) {
+  if (node.activity?.phase === "running") return "busy";
+  if (node.activity?.phase === "waiting") return "waiting";
+  if (hasFailed(node)) return "failed";
+  return node.drift ? "drifted" : (KIND_OF_STATE[node.state] ?? "blank");
 }
 
 export const toneOf = (node) => KINDS.find(({ key }) => key === kindOf(node)).tone;
 
-export function summaryOf({ state, power, activity }) {
+export function summaryOf(node) {
+  const { state, power, activity, failures, drift } = node;
   if (activity?.phase === "running") return activity.step ?? activity.action;
   if (activity?.phase === "waiting") return `Waits for ${activity.action}`;
-  if (activity?.phase === "failed" && !state?.startsWith("Failed")) {
-    return `${state ? `${state}, ` : ""}${activity.action} failed`;
-  }
-  return state === "Deployed" && power === "off" ? "Deployed, off" : (state ?? "Not prepared");
+  if (isInFailedState(node)) return state;
+  if (failures.length) return `${state ? `${state}, ` : ""}${failures[0].action} failed`;
+  return [state ?? "Not prepared", state === "Deployed" && power === "off" && "off", drift && "drifted"].filter(Boolean).join(", ");
 }
 
 export function racksView() {
   let nodes = [];
   const total = h("span.quiet");
-  const failures = h("div");
-  const locks = h("div");
-  const racks = h("div.racks");
-  const empty = h("div");
+  const [racks, empty, failures, drift, locks] = ["div.racks", "div", "div", "div", "div"].map((spec) => h(spec));
   const filter = new Filter(KINDS, "Find a node or rack", draw);
   const keepTabStop = arrowKeys(racks, ".node", { isGrid: true });
 
@@ -49,8 +50,10 @@ export function racksView() {
     const shown = filter.apply(nodes, kindOf, (node) => [node.name, node.rack]);
     const rackCount = new Set(nodes.map((node) => node.rack).filter(Boolean)).size;
     show(total, `${counted(nodes.length, "node")} in ${counted(rackCount, "rack")}`, String);
-    show(failures, shown.filter((node) => kindOf(node) === "failed"), drawFailures);
+    show(failures, shown.filter(hasFailed).flatMap(failuresOf), drawFailures);
+    show(drift, shown.filter((node) => node.drift).map(({ name, rack, drift }) => ({ name, rack, ...drift })), drawDrift);
     show(locks, shown.filter((node) => node.lock).map(({ name, rack, lock }) => ({ name, rack, lock })), drawLocks);
+    racks.style.setProperty("--letters", nodes.reduce((most, node) => Math.max(most, node.name.length), 0));
     racks.classList.toggle("dense", shown.length > MOST_IN_FULL);
     showEach(racks, byRack(shown), { key: ([name]) => name, create: newRack, update: updateRack });
     keepTabStop();
@@ -60,7 +63,7 @@ export function racksView() {
 
   return {
     title: "Racks",
-    element: h("div", {}, h("div.title", {}, h("h1", {}, "Racks"), total), filter.element, racks, empty, failures, locks),
+    element: h("div", {}, h("div.title", {}, h("h1", {}, "Racks"), total), filter.element, failures, racks, empty, drift, locks),
     async refresh() {
       nodes = (await get("/overview/nodes")).sort((a, b) => byName(a.name, b.name));
       draw();
@@ -83,7 +86,7 @@ function updateRack(rack, [, nodes]) {
     key: (node) => node.name,
     create: (node) => h("a.node", { href: path`#/nodes/${node.name}`, tabindex: -1 }),
     update: (slot, node) =>
-      show(slot, [toneOf(node), summaryOf(node), node.activity?.failure, node.lock], ([tone, summary, failure, lock]) => {
+      show(slot, [toneOf(node), summaryOf(node), node.failures[0]?.failure, node.lock], ([tone, summary, failure, lock]) => {
         slot.dataset.tone = tone;
         slot.title = [`${node.name}: ${summary}`, lock && lockText(lock), failure].filter(Boolean).join("\n");
         slot.setAttribute("aria-label", `${node.name}: ${summary}${lock ? ", locked" : ""}`);
@@ -92,16 +95,19 @@ function updateRack(rack, [, nodes]) {
   });
 }
 
-function drawFailures(nodes) {
-  const rows = nodes.slice(0, MOST_IN_FULL).map(({ name, rack, state, activity }) => {
-    const failed = activity?.phase === "failed";
-    return [nodeLink(name), rack, failed && taskLink(activity.parent_task_id, activity.action), failed ? activity.failure : state];
-  });
-  const more = nodes.length > rows.length && note(`And ${nodes.length - rows.length} more. Search to narrow the list.`);
-  return rows.length > 0 && card("Failed nodes", h("div.last-wraps", {}, table(["Node", "Rack", "Task", "Cause"], rows)), more);
-}
+/** The task that failed may have been purged since. */
+const failuresOf = ({ name, rack, state, failures }) => (failures.length ? failures : [{ failure: state }]).map((one) => ({ name, rack, ...one }));
 
-function drawLocks(nodes) {
-  const rows = nodes.map(({ name, rack, lock }) => [nodeLink(name), rack, lock.locked_by, time(lock.locked_at), lock.reason]);
-  return rows.length > 0 && card("Locked nodes", h("div.last-wraps", {}, table(["Node", "Rack", "By", "Since", "Reason"], rows)));
+const drawFailures = (failures) =>
+  listing("Failed nodes", ["Task", "Cause"], failures, (one) => [one.action && taskLink(one.parent_task_id, one.action), one.failure]);
+
+const drawDrift = (checks) =>
+  listing("Drifted nodes", ["Checked", "Found"], checks, (one) => [taskLink(one.parent_task_id, time(one.created)), one.findings.map(driftText).join("\n")]);
+
+const drawLocks = (nodes) => listing("Locked nodes", ["By", "Since", "Reason"], nodes, ({ lock }) => [lock.locked_by, time(lock.locked_at), lock.reason]);
+
+function listing(title, columns, items, cellsOf) {
+  const rows = items.slice(0, MOST_IN_FULL).map((one) => [nodeLink(one.name), one.rack, ...cellsOf(one)]);
+  const more = items.length > rows.length && note(`And ${items.length - rows.length} more. Search to narrow the list.`);
+  return rows.length > 0 && card(title, proseTable(["Node", "Rack", ...columns], rows), more);
 }

@@ -2,8 +2,8 @@
 
 import { get, path, post } from "./api.js";
 import { h, show } from "./dom.js";
-import { byName, counted, duration, secondsBetween, shortId } from "./format.js";
-import { card, confirmThen, facts, hasEnded, image, mark, note, problem, table, taskBadge, taskLink, time } from "./parts.js";
+import { byName, counted, duration, filterText, secondsBetween, shortId } from "./format.js";
+import { card, confirmThen, facts, hasEnded, image, isDryRun, mark, note, problem, proseTable, taskBadge, taskLink, time, titleOf } from "./parts.js";
 import { Timeline } from "./timeline.js";
 
 const MESSAGES_SHOWN = 200;
@@ -17,6 +17,7 @@ const HARM = {
   deploy_cluster: "It may install nodes, and remove members.",
   destroy_cluster: "It removes every member.",
 };
+const WHAT_A_CANCEL_LEAVES = "Nodes that have not started stay untouched. The others stop and clean up: a disk that is half written stays so.";
 
 export function taskView(id) {
   const [heading, actions, about, failure, messages] = ["div.title", "div.actions", "div", "div", "div"].map((spec) => h(spec));
@@ -27,12 +28,12 @@ export function taskView(id) {
     task = await get(path`/overview/tasks/${id}`);
     const seconds = hasEnded(task) ? secondsBetween(task.created, task.updated) : task.now;
     const { subtasks, now, ...root } = task;
-    show(heading, [task.status, task.result], () => [h("h1", {}, task.action), h("span", { role: "status" }, taskBadge(task))]);
+    show(heading, [task.status, task.result], () => [h("h1", {}, titleOf(task)), h("span", { role: "status" }, taskBadge(task))]);
     show(actions, [canCancel(task), canRetry(task)], ([cancels, retries]) => [
       cancels && h("button", { onclick: () => askToCancel(task) }, "Cancel task"),
       retries && h("button", { onclick: () => askToRetry(task) }, "Retry"),
     ]);
-    show(about, [task.status, duration(seconds), task.images], () => drawFacts(task, seconds));
+    show(about, [task.status, duration(seconds), task.images, subtasks.length], () => drawFacts(task, seconds));
     show(failure, task.failure, (text) => text && problem(text));
     timeline.update(subtasks, seconds);
     // A root says something only when it moves on, or when a subtask fails.
@@ -79,7 +80,9 @@ function drawFacts(task, seconds) {
     ["Plan", task.plan_id && h("a", { href: path`#/plans/${task.plan_id}` }, shortId(task.plan_id))],
     ["Design", h("code", {}, task.design_ref)],
     ["Images", images.length > 0 && images],
+    ["Nodes", task.node_filter && filterText(task.node_filter)],
     ["Options", settingsIn(options).join("; ")],
+    ["Canary", task.subtasks.filter((one) => one.canary).map((one) => one.node).join(", ")],
     ["Retry of", task.retry_of && taskLink(task.retry_of)],
   ]);
 }
@@ -90,15 +93,17 @@ export function messageTable(messages) {
     one.error ? h("span.error", {}, mark("bad"), " ", one.message) : one.message,
   ]);
   const earlier = messages.length - rows.length;
-  return [earlier > 0 && note(`${counted(earlier, "earlier message")} not shown.`), h("div.last-wraps", {}, table(["Time", "Message"], rows))];
+  return [earlier > 0 && note(`${counted(earlier, "earlier message")} not shown.`), proseTable(["Time", "Message"], rows)];
 }
 
 const drawMessages = (messages) => messages.length > 0 && card("Messages", messageTable(messages));
 
+const subjectOf = (task) => (isDryRun(task) ? `the dry run of ${task.action}` : task.action);
+
 function askToCancel(task) {
   confirmThen({
-    title: `Cancel ${task.action}?`,
-    content: h("p", {}, "Nodes that have not started stay untouched. The others stop and clean up: a disk that is half written stays so."),
+    title: `Cancel ${subjectOf(task)}?`,
+    content: h("p", {}, isDryRun(task) ? "It changes nothing either way." : WHAT_A_CANCEL_LEAVES),
     verb: "Cancel task",
     act: () => post(path`/tasks/${task.task_id}/cancel`),
   });
@@ -116,9 +121,9 @@ function askToRetry(task) {
   // If the answer is lost and the button is pressed again, the same key gets the same task.
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   confirmThen({
-    title: `Retry ${task.action}?`,
+    title: `Retry ${subjectOf(task)}?`,
     content: [
-      h("p", {}, `This posts a new task ${scope}, with the same approvals and ${design}. `, h("b", {}, HARM[task.action])),
+      h("p", {}, `This posts a new task ${scope}, with the same approvals and ${design}. `, h("b", {}, isDryRun(task) ? "It changes nothing." : HARM[task.action])),
       names.length > 0 && h("pre", { tabindex: 0 }, names.join(" ")),
       names.length > 0 && note("A node that a later task has repaired or changed is left out."),
     ],

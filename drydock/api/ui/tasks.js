@@ -1,48 +1,51 @@
 // The task list, newest first.
 
-import { get, path } from "./api.js";
+import { path } from "./api.js";
 import { h, show, showEach } from "./dom.js";
 import { duration, number, secondsBetween, shortId } from "./format.js";
-import { PHASES, cells, hasEnded, headings, note, progress, taskBadge, taskLink, time } from "./parts.js";
+import { PHASES, Pager, cells, hasEnded, headings, note, phaseOf, taskBadge, taskLink, time, titleOf } from "./parts.js";
 
-const PAGE = 50;
+const COLUMNS = ["Task", "Status", "Outcome", "Posted", "Took", "By", "Id"];
 
 /** `marker` is the last task of the page before. */
 export function tasksView(marker = null) {
-  const rows = h("tbody");
-  const footer = h("div.actions");
-  const names = ["Task", "Status", "Subtasks", "Posted", "Took", "By", "Id"];
+  const [rows, empty] = [h("tbody"), h("div")];
+  const pager = new Pager(marker, (task) => path`#/tasks-before/${task.task_id}`);
   return {
     title: "Tasks",
     element: h(
       "div",
       {},
       h("div.title", {}, h("h1", {}, "Tasks"), marker && h("a", { href: "#/tasks" }, "Back to the newest")),
-      h("div.card.scrolls", {}, h("table", {}, headings(names), rows)),
-      footer,
+      h("div.card.scrolls", {}, h("table", {}, headings(COLUMNS), rows)),
+      empty,
+      pager.element,
     ),
     async refresh() {
-      const found = await get(path`/overview/tasks?limit=${PAGE + 1}&marker=${marker ?? ""}`);
-      const tasks = found.slice(0, PAGE);
+      const tasks = await pager.fetch("/overview/tasks");
       showEach(rows, tasks, { key: (task) => task.task_id, create: () => h("tr"), update: (row, task) => show(row, task, drawRow) });
-      show(footer, [tasks.length, found.length > PAGE && tasks.at(-1).task_id], ([total, last]) => [
-        total === 0 && note("There are no tasks."),
-        last && h("a", { href: path`#/tasks-before/${last}` }, "Older tasks"),
-      ]);
+      show(empty, tasks.length > 0, (some) => !some && note("There are no tasks."));
     },
   };
 }
 
 function drawRow(task) {
-  const present = PHASES.filter(({ key }) => task.counts[key]);
-  const tally = present.map(({ key }) => `${number(task.counts[key])} ${key}`).join(", ");
-  return cells([
-    [taskLink(task.task_id, task.action), task.cluster && ` ${task.cluster}`],
+  return cells(COLUMNS, [
+    [taskLink(task.task_id, titleOf(task)), task.cluster && ` ${task.cluster}`],
     taskBadge(task),
-    tally ? [progress(task.counts), tally] : h("span.clipped", { title: task.failure }, task.failure),
+    [drawProgress(task), task.failure && h("div.prose", {}, task.failure)],
     time(task.created),
     hasEnded(task) && duration(secondsBetween(task.created, task.updated)),
     task.created_by,
     h("code.quiet", {}, shortId(task.task_id)),
   ]);
+}
+
+/** How far its subtasks have come. */
+function drawProgress({ counts: byPhase, drifted }) {
+  const counts = { ...byPhase, drifted, succeeded: byPhase.succeeded - drifted };
+  const tally = PHASES.filter(({ key }) => counts[key]).map(({ key }) => `${number(counts[key])} ${key}`);
+  const order = ["succeeded", "drifted", "failed", "untouched", "running", "waiting"].filter((key) => counts[key]);
+  const pieces = order.map((key) => h("span", { "data-tone": phaseOf(key).tone, vars: { share: counts[key] } }));
+  return tally.length > 0 && [h("span.progress", { "aria-hidden": "true" }, pieces), tally.join(", ")];
 }

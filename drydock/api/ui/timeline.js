@@ -3,7 +3,7 @@
 import { path } from "./api.js";
 import { arrowKeys, h, show, showEach } from "./dom.js";
 import { duration } from "./format.js";
-import { Filter, PHASES, mark, note, phaseOf, table } from "./parts.js";
+import { Filter, PHASES, driftText, kindOfSubtask, mark, note, phaseOf, table } from "./parts.js";
 
 const TICKS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600];
 const MOST_TICKS = 8;
@@ -19,21 +19,24 @@ export class Timeline {
   #filter = new Filter(PHASES, "Find a node, step or cause", () => this.#draw());
   #keepTabStop = arrowKeys(this.#rows, "summary");
   #byId = new Map();
+  #isMixed = false;
   // Bars are drawn only for rows near the screen. A thousand nodes have some 15,000.
   #observer = new IntersectionObserver((entries) => this.#moved(entries), { rootMargin: "600px" });
   element = h("div", { hidden: true }, this.#filter.element, this.#chart);
 
   /** `now` is how far the task has come, in seconds. */
   update(subtasks, now) {
-    // Failures come first, since among a thousand rows nobody would find them.
-    this.#subtasks = subtasks.toSorted((a, b) => (b.phase === "failed") - (a.phase === "failed"));
+    // Failures and drift come first, since among a thousand rows nobody would find them.
+    this.#subtasks = subtasks.toSorted((a, b) => urgencyOf(b) - urgencyOf(a));
     this.#byId = new Map(subtasks.map((one) => [one.task_id, one]));
     // In a plan's task or a cluster's, the node alone does not say what a row is.
-    this.#chart.classList.toggle("mixed", new Set(subtasks.map((one) => one.action)).size > 1);
+    this.#isMixed = new Set(subtasks.map((one) => one.action)).size > 1;
+    // Each row is a grid of its own, so the width that the names need has to be given.
+    const letters = subtasks.reduce((most, one) => Math.max(most, [nameOf(one), ...tagsOf(one, this.#isMixed)].join(" ").length), 0);
     this.element.hidden = !subtasks.length;
     const tick = TICKS.find((one) => one * MOST_TICKS >= now) ?? Math.ceil(now / MOST_TICKS / 86400) * 86400;
     const ticks = Math.max(1, Math.ceil(now / tick));
-    for (const [name, value] of Object.entries({ now, ticks, span: tick * ticks })) {
+    for (const [name, value] of Object.entries({ now, ticks, letters, span: tick * ticks })) {
       this.#chart.style.setProperty(`--${name}`, value);
     }
     show(this.#axis, [tick, ticks], () => [
@@ -52,16 +55,14 @@ export class Timeline {
   }
 
   #draw() {
-    const textOf = (one) => [nameOf(one), one.step, one.failure];
-    const shown = this.#filter.apply(this.#subtasks, (one) => one.phase, textOf);
-    const focused = document.activeElement;
+    const textOf = (one) => [nameOf(one), one.step, causeOf(one)];
+    const shown = this.#filter.apply(this.#subtasks, kindOfSubtask, textOf);
     showEach(this.#rows, shown, {
       key: (one) => one.task_id,
       create: (one) => this.#newRow(one),
       update: (row, one) => this.#update(row, one),
       dispose: (row) => this.#observer.unobserve(row),
     });
-    if (focused !== document.activeElement && this.#rows.contains(focused)) focused.focus({ preventScroll: true });
     this.#keepTabStop();
     show(this.#empty, shown.length > 0, (some) => !some && note("No node matches."));
   }
@@ -79,12 +80,12 @@ export class Timeline {
 
   #update(row, subtask) {
     const [name, track, doing, cause] = row.firstChild.children;
-    const { tone } = phaseOf(subtask.phase);
-    if (row.dataset.phase !== subtask.phase) row.dataset.phase = subtask.phase;
-    const action = () => subtask.node && h("span.action.quiet", {}, ` ${subtask.action}`);
-    show(name, tone, () => [mark(tone), h("span", { title: nameOf(subtask) }, nameOf(subtask), action())]);
+    const { key, tone } = phaseOf(kindOfSubtask(subtask));
+    if (row.dataset.phase !== key) row.dataset.phase = key;
+    const tags = () => tagsOf(subtask, this.#isMixed).map((tag) => h("span.quiet", {}, ` ${tag}`));
+    show(name, tone, () => [mark(tone), h("span", { title: nameOf(subtask) }, nameOf(subtask), tags())]);
     show(doing, statusOf(subtask), (text) => h("span", { title: text }, text));
-    show(cause, subtask.phase === "untouched" ? null : subtask.failure, (text) => text);
+    show(cause, causeOf(subtask), String);
     show(track, [row.classList.contains("near") ? subtask.steps : [], subtask.phase === "running"], drawTrack);
     if (row.open) show(row.lastChild, subtask, drawSteps);
   }
@@ -92,10 +93,18 @@ export class Timeline {
 
 const nameOf = (subtask) => subtask.node ?? subtask.action;
 
-function statusOf({ phase, step, waiting_for: awaited, failure, steps }) {
+const tagsOf = ({ node, action, canary }, isMixed) => [isMixed && node && action, canary && "canary"].filter(Boolean);
+
+const urgencyOf = (subtask) => ["drifted", "failed"].indexOf(kindOfSubtask(subtask));
+
+const causeOf = ({ phase, failure, findings }) => [phase !== "untouched" && failure, ...findings.map(driftText)].filter(Boolean).join("\n");
+
+function statusOf(subtask) {
+  const { phase, step, waiting_for: awaited, failure, steps } = subtask;
   if (phase === "running") return [step ?? "Starting", awaited && `waits for ${awaited}`].filter(Boolean).join(" ");
   if (phase === "untouched") return `Untouched: ${failure.replace(/^left untouched: /, "")}`;
   if (phase === "waiting" || !steps.length) return phaseOf(phase).label;
+  if (kindOfSubtask(subtask) === "drifted") return "Found drift";
   return `${phaseOf(phase).label} after ${duration(steps.at(-1)[2] - steps[0][1])}`;
 }
 

@@ -1,7 +1,7 @@
 """The queries that the web page repeats every few seconds. They read no messages, and little history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import itemgetter
@@ -15,14 +15,14 @@ from drydock.objects.machines import NodeLock, NodeStanding
 from drydock.objects.tasks import ResultStatus, Task, TaskStatus
 from drydock.store import formats
 from drydock.store.database import Database
+from drydock.store.queue.open_faults import drift_checks, last_runs, open_failures
 from drydock.store.queue.rows import Row, task_from
 from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RECORDS, standing_from
 from drydock.store.tables import nodes, tasks
 
-_SUBTASKS = sa.select(
-    *tasks.c["id", "parent_id", "node_name", "action", "design_digest", "run", "status", "result", "untouched"]
-)
+_AS_STORED = tasks.c["id", "parent_id", "node_name", "action", "design_digest", "gate", "created"]
+_SUBTASKS = sa.select(*_AS_STORED, *tasks.c["run", "status", "result", "untouched"])
 _STEP_FIELDS = itemgetter("name", "started", "finished", "status")
 
 
@@ -45,10 +45,13 @@ class Subtask:
     node_name: str | None
     action: str
     design_digest: str | None
+    gate: int | None
+    created: float
     phase: Phase
     step: str | None
     waiting_for: str | None
     failure: str | None
+    progress: Mapping[str, Any]
     history: Sequence[tuple[str, float, float | None, str]]
     """Each step's name, start, end and status."""
 
@@ -77,6 +80,9 @@ class NodeOverview:
     records: Mapping[str, NodeStanding]
     latest: Mapping[str, Subtask]
     """For each node, the subtask at the head of its queue, or else the last one that ran on it."""
+    failures: Mapping[str, Sequence[Subtask]]
+    """Those that nothing has put right, newest first."""
+    drift_checks: Mapping[str, Subtask]
     design_digest: str | None
     """The design that the newest task pinned."""
     locks: Mapping[str, NodeLock]
@@ -89,30 +95,27 @@ class Overview:
         self._database = database
 
     def of_nodes(self, only: str | None = None) -> NodeOverview:
-        records, names = (
-            RECORDS,
-            sa.select(tasks.c.node_name).where(tasks.c.node_name.is_not(None)),
-        )
+        records = RECORDS
         heads = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.is_not(None)).group_by(tasks.c.node_queue)
         if only is not None:
-            records, names = records.where(nodes.c.name == only), names.where(tasks.c.node_name == only)
-            heads = heads.where(tasks.c.node_queue == only)
-        named = names.distinct().subquery()
-        ran = sa.select(tasks.c.seq).where(
-            tasks.c.node_name == named.c.node_name, tasks.c.node_queue.is_(None), ~tasks.c.untouched
-        )
-        last_ran = sa.select(ran.order_by(tasks.c.seq.desc()).limit(1).correlate(named).scalar_subquery())
+            records, heads = records.where(nodes.c.name == only), heads.where(tasks.c.node_queue == only)
         pinned = sa.select(tasks.c.design_digest).where(tasks.c.parent_id.is_(None), tasks.c.design_digest.is_not(None))
+        failures = defaultdict(list)
         with self._database.read() as connection:
-            stored = connection.execute(records).all()
-            latest = {
-                row.node_name: _subtask_from(row)
-                for which in (last_ran.select_from(named), heads)
-                for row in connection.execute(_SUBTASKS.where(tasks.c.seq.in_(which)))
-            }
+            stored = {row.name: standing_from(row) for row in connection.execute(records)}
+            latest = dict(_by_node(connection, last_runs(only))) | dict(_by_node(connection, heads))
+            for name, subtask in _by_node(connection, open_failures(only)):
+                failures[name].append(subtask)
+            checks = dict(_by_node(connection, drift_checks(only)))
             digest = connection.scalar(pinned.order_by(tasks.c.seq.desc()).limit(1))
             locks = locks_of(connection, None if only is None else [only])
-        return NodeOverview({row.name: standing_from(row) for row in stored}, latest, digest, locks)
+        return NodeOverview(stored, latest, dict(failures), checks, digest, locks)
+
+    def history_of(self, name: str, limit: int) -> list[Subtask]:
+        """Newest first. A node has one whether or not it has a record."""
+        newest = _SUBTASKS.where(tasks.c.node_name == name).order_by(tasks.c.seq.desc()).limit(limit)
+        with self._database.read() as connection:
+            return list(map(_subtask_from, connection.execute(newest)))
 
     def newest_roots(self, limit: int, marker: str | None) -> list[TaskCounts]:
         """`marker` is the id of the oldest task that the caller has seen."""
@@ -140,6 +143,12 @@ class Overview:
         return Timeline(TaskCounts(task_from(root), Counter(one.phase for one in subtasks)), subtasks, now)
 
 
+def _by_node(connection: sa.Connection, which: sa.Select[Any]) -> Iterator[tuple[str, Subtask]]:
+    """`which` selects sequence numbers. The newest comes first."""
+    for row in connection.execute(_SUBTASKS.where(tasks.c.seq.in_(which)).order_by(tasks.c.seq.desc())):
+        yield row.node_name, _subtask_from(row)
+
+
 def _existing(connection: sa.Connection, task_id: str) -> Row:
     row = connection.execute(sa.select(tasks).where(tasks.c.id == task_id)).first()
     if row is None:
@@ -148,16 +157,16 @@ def _existing(connection: sa.Connection, task_id: str) -> Row:
 
 
 def _subtask_from(row: Row) -> Subtask:
-    task_id, parent_id, node_name, action, digest, run, *_ = row
+    task_id, parent_id, node_name, action, digest, gate, created, run, *_ = row
     try:
         doing = formats.RUN.read_with(_doing, run)
     except UnreadableError as error:
-        doing = None, None, str(error), ()
-    return Subtask(task_id, parent_id, node_name, action, digest, _phase_of(row), *doing)
+        doing = None, None, str(error), {}, ()
+    return Subtask(task_id, parent_id, node_name, action, digest, gate, created, _phase_of(row), *doing)
 
 
 def _doing(run: Mapping[str, Any]) -> tuple[Any, ...]:
-    return run["step"], run["waiting_for"], run["failure"], list(map(_STEP_FIELDS, run["history"]))
+    return run["step"], run["waiting_for"], run["failure"], run["progress"], list(map(_STEP_FIELDS, run["history"]))
 
 
 def _phase_of(row: Row) -> Phase:

@@ -58,17 +58,25 @@ class Plans:
             raise NotFoundError(f"Plan {plan_id} does not exist")
         return self._plan_from(row)
 
-    def latest(self, limit: int) -> list[Plan]:
-        """Return the newest plans, to be listed. One that cannot be read has no changes here, and `get` refuses it."""
-        return [plan for plan, _ in self._latest(limit)]
+    def latest(self, limit: int, marker: str | None = None) -> list[Plan]:
+        """Return the newest plans, or those that are older than the plan `marker`, to be listed.
+
+        One that cannot be read has no changes here, and `get` refuses it.
+        """
+        return [plan for plan, _ in self._latest(limit, marker)]
 
     def unreadable(self, limit: int) -> dict[str, str]:
         """Return the reason for each of the newest plans that cannot be read, by id."""
         return {plan.id: fault for plan, fault in self._latest(limit) if fault}
 
-    def _latest(self, limit: int) -> Iterator[tuple[Plan, str | None]]:
+    def _latest(self, limit: int, marker: str | None = None) -> Iterator[tuple[Plan, str | None]]:
+        newest = sa.select(plans).order_by(plans.c.created.desc(), plans.c.id.desc()).limit(limit)
         with self._database.read() as connection:
-            rows = connection.execute(sa.select(plans).order_by(plans.c.created.desc()).limit(limit)).all()
+            if marker:
+                if (created := connection.scalar(sa.select(plans.c.created).where(plans.c.id == marker))) is None:
+                    raise NotFoundError(f"Plan {marker} does not exist")
+                newest = newest.where(sa.tuple_(plans.c.created, plans.c.id) < (created, marker))
+            rows = connection.execute(newest).all()
         for row in rows:
             try:
                 yield self._plan_from(row), None

@@ -150,6 +150,8 @@ def test_a_member_is_erased_or_reinstalled_only_by_force(open_cluster):
         assert "belongs to cluster c" in errors_of(site.run(action, "n1"))[0]
     cluster.edit("HostProfile", "base", lambda spec: spec["platform"]["kernel_params"].update(quiet=True))
     plan = site.request("POST", "/plans", json={"design_ref": site.design_ref, "node_filter": by_name("n1")}).json()
+    assert "it is a member of cluster c" in plan["changes"][0]["reasons"][0]
+    assert site.get(f"/plans/{plan['plan_id']}", outlook=True)["outlook"]["members"] == {"n1": "c"}
     assert "belongs to cluster c" in errors_of(site.run("apply_plan", plan_id=plan["plan_id"], approve_wipes=["n1"]))[0]
     assert (site.counters(), cluster.members()) == (before, active("n1", "n2"))
 
@@ -158,7 +160,9 @@ def test_a_member_is_erased_or_reinstalled_only_by_force(open_cluster):
     assert file_of(site.machines["n2"], "/etc/drydock/firewall.nft")
     assert "n1: the member is lost" in cluster.fail("verify_cluster")
     assert (cluster.status, cluster.get()["health"]) == ("CREATE_COMPLETE", "UNHEALTHY")
+    assert cluster.get()["verification"]["faults"] == dict.fromkeys(("n1", "n2"), "the member is lost")
     cluster.succeed()
+    assert cluster.get()["verification"] is None
     assert (cluster.members(), installs(site)) == (active("n1", "n2"), {"n1": 2, "n2": 2})
 
 

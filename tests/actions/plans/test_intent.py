@@ -45,6 +45,24 @@ def test_install_blank_approves_installs_and_lifts_no_guard(open_site):
     assert refusal.json()["message"].endswith("approve_wipes does not name: n1")
 
 
+def test_plans_are_listed_in_pages_and_say_what_is_in_their_way(open_site):
+    site = open_site(2)
+    protect(site, "n2")
+    made = [plan(site) for _ in range(3)]
+    first, second, third = (one["plan_id"] for one in made)
+    pages = (site.get("/plans", limit=2, marker=marker) for marker in (None, second, first))
+    assert [[one["plan_id"] for one in page] for page in pages] == [[third, second], [first], []]
+    assert [site.request("GET", f"/plans?{query}").status_code for query in ("marker=absent", "limit=0")] == [404, 400]
+
+    def outlook(plan_id):
+        return site.get(f"/plans/{plan_id}", outlook=True)["outlook"]
+
+    assert (outlook(first)["stale"], list(outlook(first)["refusals"])) == (None, ["n2"])
+    apply(site, made[0])
+    assert outlook(first) is None
+    assert outlook(second)["stale"] == post_apply(site, made[1]).json()["message"]
+
+
 def test_a_node_that_became_protected_after_the_plan_is_refused(open_site):
     site = open_site(3)
     site.deploy()

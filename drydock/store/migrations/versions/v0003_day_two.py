@@ -9,6 +9,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_bmc_accounts()
+    _index_failures()
     _add_hardware_readings()
     _add_webhooks()
     _add_certificates()
@@ -23,6 +24,13 @@ def _add_bmc_accounts() -> None:
             sa.Column(value, sa.LargeBinary, nullable=False),
             sa.PrimaryKeyConstraint(key, name=f"drydock_{table}_pk"),
         )
+
+
+def _index_failures() -> None:
+    failed = sa.text("result = 'failure'")
+    op.create_index(
+        "drydock_tasks_failed", "drydock_tasks", ["node_name", "seq"], sqlite_where=failed, postgresql_where=failed
+    )
 
 
 def _add_hardware_readings() -> None:

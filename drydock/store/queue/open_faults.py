@@ -1,0 +1,58 @@
+"""Finds the subtasks that still say what is wrong with a node, whatever has run on it since."""
+
+import sqlalchemy as sa
+
+from drydock.objects.life_cycle import NodeState
+from drydock.objects.tasks import Action, ResultStatus
+from drydock.store.tables import HAS_FAILED, nodes, tasks
+
+_FAILED_STATES = [state for state in NodeState if state.startswith("Failed")]
+_later = tasks.alias("later")
+
+
+def open_failures(only: str | None) -> sa.Select[int]:
+    """Select the failed subtasks that no later one has put right.
+
+    A new install or erasure ends any failure, and another attempt takes an earlier one's place unless that had begun to
+    write. A check's failure ends with any success. Any other ends with a success that is more than a check, but not
+    while the node is in a failed state: to power off a half-installed node repairs nothing.
+    """
+    is_in_failed_state = tasks.c.node_name.in_(sa.select(nodes.c.name).where(nodes.c.state.in_(_FAILED_STATES)))
+    is_another_attempt = (_later.c.action == tasks.c.action) & tasks.c.changed_node.is_not(True)
+    success_counts = _is_check(tasks) | (~_is_check(_later) & ~is_in_failed_state)
+    is_put_right = _has_later(
+        _later.c.changed_node
+        | (is_another_attempt & _has_run(_later))
+        | ((_later.c.result == ResultStatus.SUCCESS) & success_counts)
+    )
+    of_nodes = tasks.c.node_name.is_not(None) if only is None else tasks.c.node_name == only
+    return sa.select(tasks.c.seq).where(HAS_FAILED, of_nodes, _has_run(tasks), ~is_put_right)
+
+
+def last_runs(only: str | None, action: str | None = None) -> sa.Select[int]:
+    """Select, for each node, the last subtask that ran on it, or the last of one action."""
+    of_nodes = tasks.c.node_name.is_not(None) if only is None else tasks.c.node_name == only
+    named = sa.select(tasks.c.node_name).where(of_nodes).distinct().subquery()
+    of_action = sa.true() if action is None else tasks.c.action == action
+    ran = sa.select(tasks.c.seq).where(tasks.c.node_name == named.c.node_name, _has_run(tasks), of_action)
+    return sa.select(ran.order_by(tasks.c.seq.desc()).limit(1).correlate(named).scalar_subquery()).select_from(named)
+
+
+def drift_checks(only: str | None) -> sa.Select[int]:
+    """Select each node's last drift check, unless the node has been installed or erased since."""
+    is_last = tasks.c.seq.in_(last_runs(only, Action.CHECK_DRIFT))
+    return sa.select(tasks.c.seq).where(is_last, ~_has_later(_later.c.changed_node))
+
+
+def _has_later(condition: sa.ColumnElement[bool]) -> sa.Exists:
+    return sa.exists().where(_later.c.node_name == tasks.c.node_name, _later.c.seq > tasks.c.seq, condition)
+
+
+def _has_run(table: sa.FromClause) -> sa.ColumnElement[bool]:
+    return table.c.node_queue.is_(None) & ~table.c.untouched
+
+
+def _is_check(table: sa.FromClause) -> sa.ColumnElement[bool]:
+    """A cluster's jobs are named after its engine."""
+    action = table.c.action
+    return action.in_((Action.VERIFY_NODES.singular, Action.CHECK_DRIFT)) | action.endswith(".verify_member")
