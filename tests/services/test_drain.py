@@ -12,6 +12,7 @@ from tests.support.kubeadm_stand_in import StandIn
 from tests.support.kubernetes import DRAINING, Kubernetes, real_kubernetes
 from tests.support.maas import maas_site
 from tests.support.programs import free_port
+from tests.support.repairs import KEY
 from tests.support.site import errors_of, eventually, messages_of, named
 from tests.support.workloads import PODS, Workloads
 
@@ -98,6 +99,21 @@ def test_a_blocked_drain_names_the_pods_and_leaves_the_node_as_it_was(live_site,
     assert "default/db (The disruption budget keep-db needs 1 healthy pods" in error
     assert (site.counters(), site.service.store.nodes.get("n1")) == before
     assert (cluster.pods(), cluster.is_cordoned("n1")) == (["db"], False)
+
+
+def test_a_rescued_node_stays_cordoned_until_it_is_back_and_an_inspected_one_returns(live_site, cluster):
+    site = live_site()
+    site.edit_design(lambda documents: named(documents, "Region", "example").update(authorized_keys=[KEY]))
+    cluster.run_pod("web")
+    site.succeed("rescue_nodes", "n1")
+    assert cluster.pods() == []
+    for action in ("unrescue_nodes", "inspect_nodes"):
+        task_id = site.post(action, "n1")
+        await_waiting(site, task_id, "to report from a new boot")
+        assert cluster.is_cordoned("n1")
+        cluster.report("n1")
+        assert_succeeds(site, task_id)
+        assert not cluster.is_cordoned("n1")
 
 
 def test_a_drain_outlives_a_restart_and_goes_on_once_the_budget_allows(live_site, cluster):

@@ -6,7 +6,10 @@ from drydock.agent import link
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from drydock.sim.machine import _Boot
-from tests.support.plans import plan
+from drydock.sim.vendors.catalogue import VENDORS
+from tests.support.clusters import Cluster, active, design_with_cluster
+from tests.support.maas import maas_site
+from tests.support.plans import edit_node, plan
 from tests.support.repairs import KEY, said, with_keys
 from tests.support.site import errors_of, eventually, named
 
@@ -129,3 +132,51 @@ def test_an_install_says_where_to_log_in_if_that_is_switched_on(open_site):
     eventually(lambda: site.machines["n1"].installs, "the install")
     eventually(lambda: "The ramdisk is open: ssh root@203.0.113." in said(site, task, "n1"), "the address")
     assert site.machines["n1"].ramdisk_keys == [KEY]
+
+
+@pytest.mark.slow
+def test_only_an_inspection_tells_the_ramdisk_to_listen_for_the_switches(open_site):
+    site = open_site(with_keys(1))
+    site.deploy()
+    machine = site.machines["n1"]
+    machine.faults.add(Fault.NEVER_BOOTS)
+    for action, seconds in (("inspect_nodes", 35), ("rescue_nodes", 0)):
+        task_id = site.post(action, "n1")
+        eventually(lambda: site.service.store.mailboxes.is_expected("n1"), "the machine to be expected")
+        script = site.http.get(f"{site.url}/boot/ipxe", params={"mac": machine.hardware.boot_mac}).text
+        assert f"drydock.lldp={seconds} " in script
+        site.request("POST", f"/tasks/{task_id}/cancel")
+        site.wait(task_id)
+
+
+@pytest.mark.slow
+def test_a_cluster_passes_over_a_rescued_node(open_site):
+    documents = design_with_cluster(2, {"name": "all", "count": 1})
+    named(documents, "Region", "example")["authorized_keys"] = [KEY]
+    cluster = Cluster(open_site(documents))
+    cluster.site.succeed("rescue_nodes", "n1")
+    cluster.succeed()
+    assert cluster.members() == active("n2")
+
+
+@pytest.mark.slow
+def test_maas_refuses_before_there_is_a_task(open_site):
+    with maas_site(open_site, 1) as (site, _):
+        for action in ("inspect_nodes", "rescue_nodes", "unrescue_nodes"):
+            body = {"action": action, "design_ref": site.design_ref, "all_nodes": True}
+            reply = site.request("POST", "/tasks", json=body)
+            assert (reply.status_code, "With MAAS" in reply.text) == (400, True)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("virtual_media", [False, True])
+def test_each_makers_machine_comes_back(open_site, virtual_media):
+    documents = with_keys(len(VENDORS))
+    site = open_site(documents, vendor="mixed")
+    for number in range(1, len(VENDORS) + 1):
+        edit_node(site, f"n{number}", lambda node: node["oob"].update(virtual_media=str(virtual_media).lower()))
+    site.deploy()
+    for action, running in (("rescue_nodes", "ramdisk"), ("unrescue_nodes", "system"), ("inspect_nodes", "system")):
+        site.succeed(action, *site.machines)
+        eventually(lambda running=running: {one.running for one in site.machines.values()} == {running}, running)
+    assert plan(site)["changes"] == []
