@@ -30,6 +30,7 @@ nav:
       - Setting up:
           - how-to/probe.md
           - how-to/import.md
+          - how-to/pallet.md
           - how-to/bare-metal.md
           - how-to/adopt.md
           - how-to/maas.md

@@ -21,6 +21,7 @@ _COMMANDS = {
     "plan": ("plan", "Show what it would take to bring the site to a design."),
     "apply": ("plan", "Carry out a plan."),
     "drift": ("drift", "Show where the machines differ from a design."),
+    "punch-list": ("punch_list", "List what a technician must put right, by rack and position."),
     "task": ("task", "Post tasks, and follow them."),
     "node": ("node", "Look at nodes, and act on single ones."),
     "certificate": ("nodes.certificate", "Check certificates of erasure."),
@@ -41,7 +42,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"drydock.cli.{_COMMANDS[cmd_name][0]}")
-        command: click.Command = getattr(module, f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name)
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name.replace("-", "_")
+        command: click.Command = getattr(module, name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

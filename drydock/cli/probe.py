@@ -87,19 +87,7 @@ def probe(
     loaded = load_design(design, site)
     if loaded.errors:
         raise loaded.invalid()
-    nodes = _selected(loaded.site, names)
-    with (
-        stop_requests() as stop,
-        _no_log(),
-        closing(Drivers(load_config(config_files), {node.bmc.type for node in nodes})) as drivers,
-    ):
-        if not drivers.shares_logins:
-            click.echo("Warning: [DEFAULT] state_dir is closed to you, so failed logins are counted apart.", err=True)
-        if directory:
-            recording.make_room(directory)
-        with _Progress(nodes, stop) as progress:
-            surveys = Surveying(drivers, seconds, stop, bool(directory)).run(nodes, progress.finished)
-    reports = report.judge(loaded.site, surveys, drivers.node_driver)
+    reports = run_probe(loaded.site, names, config_files, seconds, directory)
     entries = {one.node.name: report.as_json(one, loaded.site) for one in reports}
     models = fleet.summary(_readings(reports, entries)) if summary else None
     if as_json:
@@ -114,6 +102,25 @@ def probe(
         recording.record(directory, loaded.site, reports)
         click.echo(f"Recorded in {directory}, in the design's order. Read the files before you publish them.", err=True)
     raise SystemExit(0 if all(one.is_ready for one in reports) else 1)
+
+
+def run_probe(
+    site: Site, names: Sequence[str], config_files: Sequence[str], seconds: int, directory: Path | None = None
+) -> list[report.Report]:
+    """Survey the named nodes, or all, and show the progress on standard error. `directory` is for a recording."""
+    nodes = _selected(site, names)
+    with (
+        stop_requests() as stop,
+        _no_log(),
+        closing(Drivers(load_config(config_files), {node.bmc.type for node in nodes})) as drivers,
+    ):
+        if not drivers.shares_logins:
+            click.echo("Warning: [DEFAULT] state_dir is closed to you, so failed logins are counted apart.", err=True)
+        if directory:
+            recording.make_room(directory)
+        with _Progress(nodes, stop) as progress:
+            surveys = Surveying(drivers, seconds, stop, bool(directory)).run(nodes, progress.finished)
+    return report.judge(site, surveys, drivers.node_driver)
 
 
 def _tell_of(pinned: pinning.Pinned) -> None:

@@ -53,6 +53,15 @@ class Drafter:
             raise BadValueError("it has no host name: give one, or a --name-pattern such as '{rack}-u{position:02}'")
         given = self._placed(row, profile)
         self._compare_with_profile(row, profile, given)
+        if row.boot_cable and profile.boot_nic:
+            row.cabling = {profile.boot_nic: row.boot_cable}
+        elif row.switch or row.switch_port:
+            lack = (
+                f"HostProfile {profile.name} has no single boot NIC"
+                if row.boot_cable
+                else "it needs a switch and a port"
+            )
+            self._remarks.note(row, f"the cable is left out, since {lack}")
         addressing = {}
         lacking = self._lacking.total()
         for network in profile.networks:

@@ -74,6 +74,8 @@ def differences(row: Row, node: Node, catalogue: Catalogue) -> Iterator[str]:
     yield from _of_addresses(row, node, catalogue)
     if row.cabling is not None:
         yield from _of_cables(row.cabling, node.cabling)
+    elif row.boot_cable and node.host_profile and (nic := catalogue.profile(node.host_profile).boot_nic):
+        yield from _of_cables({**node.cabling, nic: row.boot_cable}, node.cabling)
 
 
 def _of_addresses(row: Row, node: Node, catalogue: Catalogue) -> Iterator[str]:

@@ -34,11 +34,18 @@ class Row:
     addresses: tuple[IpAddress, ...] = ()
     """Each belongs to the node's Network that contains it."""
     cabling: Mapping[str, Cable] | None = None
+    switch: str | None = None
+    switch_port: str | None = None
+    """Where a sheet says that the boot NIC is plugged in."""
     # The design decides these four for a whole Network or profile, so they are only compared with it.
     netmask: int | None = None
     gateway: IpAddress | None = None
     nameservers: tuple[IpAddress, ...] | None = None
     disk: str | None = None
+
+    @property
+    def boot_cable(self) -> Cable | None:
+        return Cable(switch=self.switch, port=self.switch_port) if self.switch and self.switch_port else None
 
 
 class BadValueError(ValueError):

@@ -97,7 +97,7 @@ def _note_password(login: Login, survey: Survey) -> None:
         message = "the BMC accepts the password, but shows nothing until that has been changed"
         remedy = remedy if login.is_old else "Give it as the old password, and another as the credential."
         survey.note(Level.ERROR, "password", message, remedy)
-    elif login.is_old:
+    elif login.is_old and survey.is_logged_in:
         survey.note(Level.WARNING, "password", "the BMC still has its old password, which no install uses", remedy)
 
 

@@ -3,7 +3,7 @@
 import secrets
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from drydock.design.compile.compiler import Design
 from drydock.design.compile.snapshot import as_yaml
 from drydock.drivers.node.netboot.images import ImageStore
+from drydock.objects.documents import Document
 from drydock.objects.errors import DrydockError
 from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.certificate import self_signed
@@ -131,9 +132,12 @@ class Rack:
                 self._bmc_at[address] = bmc
 
     def _serve_bmc(self, exchange: Exchange) -> None:
+        if bmc := self._bmc_for(exchange.local_address):
+            bmc(exchange)
+
+    def _bmc_for(self, address: str) -> SimulatedBmc | None:
         with self._cabling:
-            bmc = self._bmc_at[exchange.local_address]
-        bmc(exchange)
+            return self._bmc_at[address]
 
     def _oob(self, name: str, port: int) -> dict[str, str]:
         """Return what an operator would write for this node's BMC."""
@@ -154,11 +158,16 @@ class Rack:
             documents = rewrite(
                 self._design.documents, self.addresses, lambda name: self._oob(name, port), self._directory / "assets"
             )
-            _write_whole(self.design_path, as_yaml(documents))
+            config += self._write_design(documents, port)
             self._supply_images()
-            _write_whole(self.config_path, config.encode())
+            write_whole(self.config_path, config.encode())
         except OSError as error:
             raise DrydockError(f"cannot write {error.filename or self._directory}: {error.strerror}") from error
+
+    def _write_design(self, documents: Sequence[Document], port: int) -> str:
+        """Return any more configuration that the files need."""
+        write_whole(self.design_path, as_yaml(documents))
+        return ""
 
     def _claim_directory(self) -> None:
         """Dummy images must never replace real ones, nor the rewritten design its original."""
@@ -199,7 +208,7 @@ def _usable_url(url: str) -> str:
     return url.rstrip("/").removesuffix("/api/v1.0")
 
 
-def _write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     """For the owner alone, since a design holds secrets."""
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
         file.write(content)

@@ -14,6 +14,7 @@ from drydock.objects.machines import Inventory, Neighbour, NodeRecord, NodeState
 from drydock.objects.site import Node, Site
 
 _ABSENT = "absent"
+_NO_LLDP = "no LLDP neighbour is on record for any of its NICs"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,16 @@ def of_record(site: Site, node: Node, record: NodeRecord | None, now: float) -> 
     if record and record.inventory and record.inspected_at is not None and _has_neighbours(record.inventory):
         yield from _of_cabling(node, record.inventory, record.inspected_at)
     else:
-        yield Unchecked("cabling", "no LLDP neighbour is on record for any of its NICs")
+        yield Unchecked("cabling", _NO_LLDP)
+
+
+def of_inventory(site: Site, node: Node, inventory: Inventory, at: float) -> Report:
+    """What `of_record` says of the parts and the cables, for a caller that has only the inventory."""
+    yield from _of_hardware(site, node, inventory, at)
+    if _has_neighbours(inventory):
+        yield from _of_cabling(node, inventory, at)
+    elif node.cabling:
+        yield Unchecked("cabling", _NO_LLDP)
 
 
 def of_power(record: NodeRecord | None, power: PowerState, now: float) -> Report:

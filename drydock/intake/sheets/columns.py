@@ -34,6 +34,8 @@ _HEADERS = {
     "tags": "tags?",
     "labels": "labels",
     "address": "(host|primary|node|os|mgmt|management)?ip(v[46])?(address|addr)?",
+    "switch": "(boot|pxe|tor)?switch(name)?",
+    "switch_port": "(boot|pxe|tor)?switchport",
     "netmask": "netmask|subnetmask",
     "gateway": "(default)?gateway",
     "nameservers": "nameservers?|dnsservers?",

@@ -26,6 +26,8 @@ _PARSERS: Mapping[str, Callable[[str], object]] = {
     "tags": values.tags,
     "labels": values.labels,
     "address": values.addresses,
+    "switch": values.text,
+    "switch_port": values.text,
     "netmask": values.prefix_length,
     "gateway": values.address,
     "nameservers": values.addresses,
