@@ -65,6 +65,10 @@
 # Run check_drift. Compare nodes with the design, and change nothing.
 #"physical_provisioner:check_drift": "role:admin"
 
+# Run configure_nodes. Bring nodes' hardware to their HardwareProfile,
+# with the reboots that it takes.
+#"physical_provisioner:configure_nodes": "role:admin"
+
 # Run deploy_cluster. Create a cluster, or bring it to its design.
 #"physical_provisioner:deploy_cluster": "role:admin"
 

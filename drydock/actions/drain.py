@@ -22,6 +22,13 @@ _OLD_BOOT = _KEYS.key("old_boot", "", lasting=True)
 _REMAINING = _KEYS.key("remaining", "")
 _SPARED = _KEYS.key("spared", False)
 """Format 1 ran the steps of a drain for every node, and had them do nothing for one with this mark."""
+SAME_BOOT = _OLD_BOOT.to("")
+"""The progress of a recipe that did not restart its node after all, so that no new boot is awaited."""
+
+
+def has_just_drained(context: StepContext) -> bool:
+    """For the first step of a guard: whether a drain came before it. A guard's trial has none."""
+    return [step.name for step in context.task.run.history[-2:-1]] == ["drain_node"]
 
 
 class Drain:

@@ -18,6 +18,7 @@ from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.errors import BadRequestError
 from drydock.objects.filters import NodeFilter
 from drydock.objects.outcomes import Done, Outcome
+from drydock.objects.site import Node
 from drydock.objects.tasks import Disruption, TaskRequest
 from drydock.orchestrator.gate import if_barred, refusal_of
 from drydock.orchestrator.procedure import Procedure, in_phases
@@ -52,11 +53,21 @@ class NodeAction(Declaration):
         return wanted
 
     def register(self, backend: Backend) -> None:
-        """Here is the whole of what runs on a node: the action's own recipe, and what other features add to it."""
-        services, registry = backend.services, backend.registry
-        of_driver: Mapping[Any, Recipe] = services.node_driver.node_recipes()
-        if (recipe := of_driver.get(self.name) or (self.recipe and self.recipe(services))) is None:
+        if (recipe := self.recipe_for(backend)) is None:
             return
+        registry = backend.registry
+        registry.add_subtask(self.subtask, self.procedure(backend, recipe))
+        registry.of_subtasks.setdefault(CHECK_RETRY, check_retry(backend))
+        registry.of_subtasks.setdefault(CHECK_LIMITS, check_limits(backend))
+        registry.of_roots[self.name] = _Selection(backend, self).procedure()
+
+    def recipe_for(self, backend: Backend) -> Recipe | None:
+        of_driver: Mapping[Any, Recipe] = backend.services.node_driver.node_recipes()
+        return of_driver.get(self.name) or (self.recipe(backend.services) if self.recipe else None)
+
+    def procedure(self, backend: Backend, recipe: Recipe) -> Procedure:
+        """Here is the whole of what runs on a node: the action's own recipe, and what other features add to it."""
+        services = backend.services
         if self.disruption is Disruption.UNLESS_IDLE and not any(step.is_guard for step in recipe.steps):
             guard = Step("check_protection", partial(_in_place_of_a_guard, services), Pool.OOB, is_guard=True)
             recipe = replace(recipe, steps=(guard, *recipe.steps))
@@ -65,21 +76,21 @@ class NodeAction(Declaration):
         if self.installs:
             added.append(log_check(services.oob, backend.store.hardware.get))
         if isinstance(services.kubernetes, Drainer):
-            added += Drain(services.kubernetes, services.oob, members.joins_later).steps(
-                self.disruption, self.boots_system
-            )
+            added += self.drain_steps(backend, Drain(services.kubernetes, services.oob, members.joins_later))
         procedure = Procedure(
             in_phases(recipe, added),
             self.disruption,
             self.writes_disks,
             on_save=with_placement(backend, members.on_save),
         )
-        registry.add_subtask(
-            self.subtask, replace(procedure, site_for=members.site_for) if self.installs else procedure
-        )
-        registry.of_subtasks.setdefault(CHECK_RETRY, check_retry(backend))
-        registry.of_subtasks.setdefault(CHECK_LIMITS, check_limits(backend))
-        registry.of_roots[self.name] = _Selection(backend, self).procedure()
+        return replace(procedure, site_for=members.site_for) if self.installs else procedure
+
+    def drain_steps(self, backend: Backend, drain: Drain) -> list[Step]:
+        return drain.steps(self.disruption, self.boots_system)
+
+    def stages_for(self, backend: Backend, node: Node) -> tuple[str, ...]:
+        """Return the names of the recipes that the node's subtask follows in a row."""
+        return (self.subtask,)
 
 
 def _in_place_of_a_guard(services: ActionServices, context: StepContext) -> Outcome:
@@ -99,9 +110,11 @@ class _Selection(FanOut):
         action, new_subtask = self._action, self._backend.registry.subtask
         given, site = context.task.node_filter, context.site
         node_filter = None if given is None else NodeFilter.model_validate(given)
-        stages = (CHECK_RETRY, action.subtask) if context.task.options.repeats else ()
+        first = (CHECK_RETRY,) if context.task.options.repeats else ()
         of_nodes, locks = [], self._backend.store.locks.all()
         for node in site.select(node_filter):
+            stages = (*first, *action.stages_for(self._backend, node))
+            stages = () if stages == (action.subtask,) else stages
             subtask = new_subtask(action.subtask, *stages, node_name=node.name, oob_type=node.bmc.type)
             # The gate would refuse these too, but only after they had counted as a canary or against the budget.
             refusal = refusal_of(node, locks.get(node.name)) if action.disruption is Disruption.ALWAYS else None

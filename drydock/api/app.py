@@ -54,7 +54,7 @@ def operator_routes(parts: ApiServices) -> dict[str, object]:
     backend = parts.backend
     store, cache, node_driver = backend.store, backend.designs, backend.services.node_driver
     health = status.HealthCheck(store, node_driver)
-    planner = Planner(cache, store, backend.images.current)
+    planner = Planner(backend)
     page = web_page.Files()
     return {
         "/versions": status.Versions(),

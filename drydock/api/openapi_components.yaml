@@ -159,6 +159,9 @@ schemas:
             reasons: *names
             fields: {type: array, items: {type: object}}
             disks: {type: array}
+            drives: {type: array, description: Those of `disks` that configuring the hardware would wipe.}
+            reboots: {type: integer, description: How many configuring the hardware takes beyond an install's own.}
+            read_at: *text
   Cluster:
     type: object
     required: [name, status, status_reason, health, task_id, engine, endpoint, members]

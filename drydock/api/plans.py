@@ -106,4 +106,7 @@ def _change_view(change: Change) -> dict[str, Any]:
         "reasons": [*change.notes, *map(str, change.fields)],
         "fields": [field.model_dump() for field in change.fields],
         "disks": change.disks,
+        "drives": change.drives,
+        "reboots": change.reboots,
+        "read_at": None if change.read_at is None else timestamp(change.read_at),
     }

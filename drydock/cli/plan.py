@@ -16,7 +16,13 @@ from drydock.client import DrydockClient, select_nodes
 from drydock.client.shapes import Json
 
 _HAS_CHANGES = 3
-_MARKS = {"install": ("+", "green"), "reinstall": ("!", "red"), "remove": ("-", "red"), "relabel": ("~", "yellow")}
+_MARKS = {
+    "install": ("+", "green"),
+    "reinstall": ("!", "red"),
+    "remove": ("-", "red"),
+    "configure": ("*", "yellow"),
+    "relabel": ("~", "yellow"),
+}
 
 _names = names_option("--node-names", "-n", "names", help="Only these nodes.")
 _racks = names_option("--rack-names", "-r", "racks", help="Only the nodes in these racks.")
@@ -66,6 +72,7 @@ def plan(
 @_reinstall_outdated
 @click.option("--install-blank", is_flag=True, help="Approve the installs. One that finds a system or data is refused.")
 @names_option("--approve-wipes", help="The nodes that may be wiped, whatever they hold.")
+@click.option("--approve-reboots", is_flag=True, help="Approve the reboots that configuring hardware takes.")
 @click.option("--force", is_flag=True, help="Wipe a node even if it is a member of a cluster.")
 @erase_option
 @click.option("--full-erase", is_flag=True, help="The same as --erase clear.")
@@ -81,13 +88,14 @@ def apply(
     reinstall_outdated: bool,
     install_blank: bool,
     approve_wipes: list[str],
+    approve_reboots: bool,
     following: Following,
     **rest: Any,
 ) -> None:
     """Carry out a plan as one task. Given DESIGN, it makes the plan first and shows it.
 
-    --install-blank approves the installs. Each node that is reinstalled or removed must be approved by name.
-    A terminal is asked for any approval that is missing.
+    --install-blank approves the installs, and --approve-reboots the reboots that configuring takes. Each node that
+    is reinstalled or removed must be approved by name. A terminal is asked for any approval that is missing.
     """
     selectors = {key: rest.pop(key) for key in ("names", "racks", "tags")}
     if bool(design) == bool(plan_id):
@@ -98,11 +106,12 @@ def apply(
         )
     made = _make(client, design, site, selectors, reinstall_outdated) if design else client.get_plan(plan_id or "")
     _show(made, terminal(stderr=True))
-    approval = Approval(install_blank, approve_wipes)
+    approval = Approval(install_blank, approve_wipes, approve_reboots)
     if sys.stdin.isatty():
         approval.ask_about(made)
     approval.check(made)
-    options = {name: value for name, value in (rest | {"install_blank": approval.install_blank}).items() if value}
+    approved = {"install_blank": approval.install_blank, "approve_reboots": approval.reboots}
+    options = {name: value for name, value in (rest | approved).items() if value}
     follow(client, client.apply_plan(made["plan_id"], approval.names, **options), following)
 
 

@@ -157,6 +157,10 @@ class DrydockClient:
         """Take the nodes' inventories anew. That reboots them. `options` are as for `create_task`."""
         return self.create_task(design_ref, "inspect_nodes", select_nodes(names), **options)
 
+    def configure_nodes(self, design_ref: str, names: Iterable[str], **options: Any) -> Task:
+        """Bring the nodes' hardware to their HardwareProfile. That reboots those that differ from it."""
+        return self.create_task(design_ref, "configure_nodes", select_nodes(names), **options)
+
     def rescue_nodes(self, design_ref: str, names: Iterable[str], **options: Any) -> Task:
         """Boot the nodes into the ramdisk. Once the task has ended, `get_node` has each one's login under `rescue`."""
         return self.create_task(design_ref, "rescue_nodes", select_nodes(names), **options)
@@ -221,6 +225,7 @@ class DrydockClient:
         """`approve_wipes` must name every node that the plan reinstalls or removes. `options` are as for `create_task`.
 
         The option `install_blank=True` approves the plan's installs, and lets no unknown system or data be overwritten.
+        `approve_reboots=True` approves the reboots of its `configure` changes.
         """
         return self.create_task(None, "apply_plan", plan_id=plan_id, approve_wipes=list(approve_wipes), **options)
 

@@ -16,6 +16,7 @@ _TIMEOUT_MINUTES = {
     "deploy_node": (45, "an install, and again for the first boot. With netboot, each report of progress renews it"),
     "bootaction_final_status": (15, "a node's boot actions to report"),
     "destroy_node": (30, "erasing a node's disks. With netboot, each report of progress renews it"),
+    "configure_node": (30, "each part of configuring hardware, such as a self-test that applies BIOS settings"),
     "relabel_node": (5, "setting a node's labels"),
     "drain_node": (15, "a node's pods to leave it, with the direct Kubernetes driver"),
     "await_ready": (30, "a drained node to pass its self-test and be Ready again"),

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
 
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
+from drydock.objects.hardware.bios_design import BiosSettings
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
 OLD_CREDENTIAL_KEYS = ("old_credential_env", "old_credential_file")
@@ -72,6 +73,10 @@ class HardwareProfile(Closed):
     cpu_sets: dict[str, str] = Field(default_factory=dict)
     """Such as `2-3`. For kernel parameters, as `hardwareprofile:cpuset.NAME`."""
     hugepages: dict[str, Hugepages] = Field(default_factory=dict)
+    bios: BiosSettings = Field(default_factory=dict)
+    """BIOS settings by the vendor's names, or `smt`, `sriov`, `virtualization` and `iommu`, which are `on` or `off`."""
+    secure_boot: bool | None = None
+    """Whether UEFI Secure Boot is to be on. Without this key it is left as it is."""
 
 
 class Sriov(Open):

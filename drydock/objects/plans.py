@@ -14,6 +14,7 @@ class ChangeKind(StrEnum):
     INSTALL = "install"
     REINSTALL = "reinstall"
     REMOVE = "remove"
+    CONFIGURE = "configure"
     RELABEL = "relabel"
 
 
@@ -44,9 +45,20 @@ class Change(BaseModel):
     had_labels: bool = False
     planned_for: str = ""
     """A digest of the node's record when the plan was made."""
+    reboots: int = 0
+    """How many it takes to configure the hardware, beyond those of an install."""
+    drives: tuple[str, ...] = ()
+    """Those of `disks` that configuring the hardware would wipe."""
+    read_at: float | None = None
+    """When the hardware was read, if the change rests on a reading."""
 
     @property
     def wipes(self) -> bool:
+        return self.kind not in (ChangeKind.RELABEL, ChangeKind.CONFIGURE)
+
+    @property
+    def disrupts(self) -> bool:
+        """Whether a lock or protection stops it."""
         return self.kind is not ChangeKind.RELABEL
 
 

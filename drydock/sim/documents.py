@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from drydock.sim.faults import Fault
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.media import drives_path
 from drydock.sim.messages import ROOT, Document, collection, link, present, resource
@@ -62,7 +61,7 @@ def _system(machine: SimulatedMachine, power_state: str) -> Document:
         Actions={"#ComputerSystem.Reset": reset},
     )
     if manager := vendor.manager_path:
-        document |= {"SecureBoot": link(f"{path}/SecureBoot"), "Links": {"ManagedBy": [link(manager)]}}
+        document["Links"] = {"ManagedBy": [link(manager)]}
     if vendor.drives_under_system:
         document["VirtualMedia"] = link(drives_path(vendor))
     if settings := settings_path(vendor):
@@ -95,8 +94,4 @@ def _managed_document(path: str, machine: SimulatedMachine) -> Document | None:
             Links={"ManagerForServers": [link(vendor.system_path)]},
             **vendor.manager_members(),
         )
-    if path == f"{vendor.system_path}/SecureBoot":
-        is_on = Fault.SECURE_BOOT in machine.faults
-        state = "Enabled" if is_on else "Disabled"
-        return resource(path, SecureBootEnable=is_on, SecureBootCurrentBoot=state, SecureBootMode="DeployedMode")
     return None

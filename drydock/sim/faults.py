@@ -11,6 +11,8 @@ class Fault(StrEnum):
     TRICKLING_BMC = "trickling-bmc"
     NEVER_BOOTS = "never-boots"
     SECURE_BOOT = "secure-boot"
+    FOREIGN_BIOS_CHANGE = "foreign-bios-change"
+    BIOS_DROPS_CHANGES = "bios-drops-changes"
     INSTALL_FAILS = "install-fails"
     DISK_FAILING = "disk-failing"
     MEMORY_FAILING = "memory-failing"

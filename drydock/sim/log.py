@@ -22,6 +22,7 @@ class Happening(StrEnum):
     """The first read of the System since the BMC moved. Until then nobody could know of the move."""
     POWERED_ON = "powered on"
     POWERED_OFF = "powered off"
+    SETTING_APPLIED = "setting applied"
     BOOTED = "booted"
     STALLED = "stalled"
     WRITE_ASKED = "write asked"

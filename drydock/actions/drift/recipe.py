@@ -16,6 +16,8 @@ from drydock.actions.drift.comparisons import (
     of_reading,
     of_record,
 )
+from drydock.actions.hardware.bios.drift import of_settings
+from drydock.actions.hardware.bios.spellings import with_spellings
 from drydock.actions.node_action import NodeAction
 from drydock.drivers.binding import WrongMachineError, confirm_machine
 from drydock.drivers.hardware.reading import try_to_read_hardware
@@ -91,8 +93,9 @@ def _read_hardware(oob: Oob, context: StepContext) -> Outcome:
     """Each of these reads is optional, so one that fails leaves its part unchecked, and does not fail the node."""
     if any(entry["kind"] == "power" for entry in _UNCHECKED.of(context)):
         return Done()  # The BMC is silent, refuses the login, or leads to another machine.
-    reading = try_to_read_hardware(context, oob)
-    return Done(progress=_with(context, list(of_reading(reading, context.now))), effects=[SaveHardware(reading)])
+    reading = with_spellings(context.node, try_to_read_hardware(context, oob), oob)
+    report = [*of_reading(reading, context.now), *of_settings(context.node, reading, context.now)]
+    return Done(progress=_with(context, report), effects=[SaveHardware(reading)])
 
 
 def _with(context: StepContext, report: Sequence[Drift | Unchecked]) -> dict[str, object]:

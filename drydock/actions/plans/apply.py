@@ -8,6 +8,8 @@ from pydantic import Field, StrictBool
 
 from drydock.actions.declaration import Backend, Declaration
 from drydock.actions.erasure import EraseOptions
+from drydock.actions.hardware.planning import HardwarePlanner, limits_of
+from drydock.actions.hardware.stages import CONFIGURE
 from drydock.actions.labels import MAY_STRIP_LABELS
 from drydock.actions.plans.baselines import designs_for_removals
 from drydock.actions.plans.planner import PROTECTED_BASELINE, Planner, digest_of
@@ -36,6 +38,7 @@ _STAGES: dict[ChangeKind, tuple[str, ...]] = {
     ChangeKind.INSTALL: ("prepare_node", "deploy_node"),
     ChangeKind.REINSTALL: ("redeploy_node",),
     ChangeKind.REMOVE: ("destroy_node",),
+    ChangeKind.CONFIGURE: (CONFIGURE,),
     ChangeKind.RELABEL: ("relabel_node",),
 }
 
@@ -50,9 +53,12 @@ def _check_plan(context: StepContext) -> Outcome:
 class PlanOptions(EraseOptions):
     plan_id: str = Field(description="With apply_plan, in place of design_ref.")
     install_blank: StrictBool = Field(False, description="With apply_plan: approve its installs, and lift no guard.")
+    approve_reboots: StrictBool = Field(False, description="With apply_plan: approve its `configure` changes' reboots.")
 
     def stored(self) -> TaskOptions:
-        return replace(super().stored(), plan_id=self.plan_id, install_blank=self.install_blank)
+        stored = super().stored()
+        extra = {**stored.extra, **({"approve_reboots": True} if self.approve_reboots else {})}
+        return replace(stored, plan_id=self.plan_id, install_blank=self.install_blank, extra=extra)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +80,7 @@ class ApplyPlan(Declaration):
         wanted = super().request({**body, "design_ref": plan.design_ref}, backend)
         # Otherwise this is a repeat, which gets the first task if it has that one's Idempotency-Key, and else a 409.
         if plan.task_id is None:
-            Planner(backend.designs, backend.store, backend.images.current).check(plan, wanted.options)
+            Planner(backend).check(plan, wanted.options)
         return replace(wanted, node_filter=plan.node_filter)
 
     def register(self, backend: Backend) -> None:
@@ -108,6 +114,7 @@ class _PlannedWork(FanOut):
         changes = sorted(plan.changes, key=lambda change: list(ChangeKind).index(change.kind))
         nodes = [_node_of(change, context.site, self._backend) for change in changes]
         installs = {change.node for change in changes if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL)}
+        telling = installs or {change.node for change in changes if change.kind is ChangeKind.CONFIGURE}
         locks, protected = self._backend.store.locks.all(), set(_PROTECTED_SINCE.of(context))
         designs = designs_for_removals(self._backend, changes)
         subtasks = [
@@ -117,19 +124,23 @@ class _PlannedWork(FanOut):
         return Work(
             [(node, replace(subtask, design_digest=designs.get(node.name))) for node, subtask in subtasks],
             preparation=self._backend.site_subtasks() if installs else (),
-            poor_canaries={change.node for change in changes} - installs if installs else (),
+            poor_canaries={change.node for change in changes} - telling if telling else (),
         )
 
     def _subtask(self, change: Change, node: Node, refusal: str | None) -> NewSubtask:
         stages = _STAGES[change.kind]
-        if change.kind is ChangeKind.REINSTALL and any(one.field.startswith("labels.") for one in change.fields):
+        action = stages[-1]
+        if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL):
+            # A reinstall whose drives change must find its disks anew, as a first install does.
+            stages = HardwarePlanner(self._backend).around(
+                _STAGES[ChangeKind.INSTALL] if change.drives else stages, change, node
+            )
+        if _also_relabels(change):
             # Beforehand, since a Kubernetes Node may outlive the install, and afterwards it may not have joined yet.
             stages = (*_STAGES[ChangeKind.RELABEL], *stages)
         return replace(
-            self._backend.registry.subtask(
-                stages[-1], CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type
-            ),
-            progress=_PLANNED_FOR.to(change.planned_for) | MAY_STRIP_LABELS.to(change.had_labels),
+            self._backend.registry.subtask(action, CHECK_PLAN, *stages, node_name=node.name, oob_type=node.bmc.type),
+            progress=_PLANNED_FOR.to(change.planned_for) | MAY_STRIP_LABELS.to(change.had_labels) | limits_of(change),
             refusal=refusal,
         )
 
@@ -150,8 +161,16 @@ def _node_of(change: Change, site: Site, backend: Backend) -> Node:
     return holder.nodes[change.node]
 
 
+def _also_relabels(change: Change) -> bool:
+    """A reinstall records the node's new rack by itself."""
+    fields = {one.field.partition(".")[0] for one in change.fields}
+    if change.kind is ChangeKind.CONFIGURE:
+        return bool(fields & {"labels", "rack"})
+    return change.kind is ChangeKind.REINSTALL and "labels" in fields
+
+
 def _refusal(change: Change, node: Node, lock: NodeLock | None, protected_now: Collection[str]) -> str | None:
-    if not change.wipes:
+    if not change.disrupts:
         return None
     if change.kind is ChangeKind.REMOVE and node.protected and not lock:
         return f"refused: {PROTECTED_BASELINE.format(name=node.name)}"

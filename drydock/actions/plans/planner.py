@@ -2,23 +2,24 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from drydock.actions.declaration import Backend
+from drydock.actions.hardware.planning import HardwarePlanner
 from drydock.actions.plans import install_only
-from drydock.design.cache import DesignCache
 from drydock.design.layout.disks import choose_disks, erasable_disks
 from drydock.design.report.differences import Comparison
 from drydock.objects.errors import BadRequestError, ConflictError, DrydockError
 from drydock.objects.filters import NodeFilter
-from drydock.objects.machines import Disk, ImageRef, NodeLock, NodeRecord, NodeState
+from drydock.objects.machines import Disk, NodeLock, NodeRecord, NodeState
 from drydock.objects.plans import Change, ChangeKind, Note, Plan
 from drydock.objects.site import Node, Site
 from drydock.objects.tasks import TaskOptions
 from drydock.objects.wording import listed
-from drydock.store.store import Store
 
 PROTECTED_BASELINE = (
     "it was protected (metadata.protected) in the design that it was deployed or adopted from. To erase it, put its "
@@ -30,10 +31,11 @@ _PROTECTED = "it is protected, so applying will refuse it"
 class Planner:
     """Compares a design with the nodes' records, and makes a plan of the differences."""
 
-    def __init__(self, designs: DesignCache, store: Store, images: Callable[[], Mapping[str, ImageRef]]) -> None:
-        self._designs = designs
-        self._store = store
-        self._images = images
+    def __init__(self, backend: Backend) -> None:
+        self._designs = backend.designs
+        self._store = backend.store
+        self._images = backend.images.current
+        self._hardware = HardwarePlanner(backend)
 
     def make(
         self, design_ref: str, node_filter: Mapping[str, Any] | None, reinstall_outdated: bool, user: str | None
@@ -46,9 +48,7 @@ class Planner:
         clusters = self._store.clusters.owners()
         changes = [
             _with_cluster(_with_lock(change, locks.get(change.node)), clusters.get(change.node))
-            for change in changes_for(
-                site, records, selection, self._designs.site, outdated if reinstall_outdated else {}
-            )
+            for change in self._changes(site, records, selection, outdated if reinstall_outdated else {})
         ]
         notes = list(_notes(site.select(selection), records, changes, outdated, locks))
         notes += self._deferred(site, site.select(selection), records, changes)
@@ -66,7 +66,7 @@ class Planner:
         """Say why the plan would not come out the same today, or return None if it would."""
         site, records = self._designs.site(plan.design_digest), self._store.nodes.all()
         outdated = self._outdated(site, records) if plan.reinstall_outdated else {}
-        today = changes_for(site, records, _parsed(plan.node_filter), self._designs.site, outdated)
+        today = self._changes(site, records, _parsed(plan.node_filter), outdated)
         then, now = ({(one.node, one.kind, one.planned_for) for one in changes} for changes in (plan.changes, today))
         moved = {node for node, _, _ in then ^ now}
         return f"These nodes have changed since the plan was made: {_listed(moved)}. Make a new plan" if moved else None
@@ -84,6 +84,28 @@ class Planner:
             if digest and (fields := comparison(digest).of_system(baseline(digest).nodes[node.name], node)):
                 yield Note(node=node.name, note=install_only.waiting_for_an_install(fields))
 
+    def _changes(
+        self, site: Site, records: Sequence[NodeRecord], selection: NodeFilter | None, to_reinstall: Mapping[str, str]
+    ) -> list[Change]:
+        changes = {one.node: one for one in changes_for(site, records, selection, self._designs.site, to_reinstall)}
+        by_name, now = {record.name: record for record in records}, time.time()
+        for name, reading in self._hardware.readings(site.select(selection)).items():
+            node, record = site.nodes[name], by_name.get(name)
+            if name in changes or (record and record.state.meaning.is_installed):
+                before = changes.get(name) or Change(node=name, kind=ChangeKind.RELABEL, planned_for=digest_of(record))
+                change = self._hardware.added_to(before, node, reading, now, site.secrets)
+                if change.drives and not change.wipes:
+                    # The drives may hold its system, and its disks must be found anew in any case.
+                    change = self._hardware.added_to(
+                        _as_reinstall(before, node, record), node, reading, now, site.secrets
+                    )
+                elif change.kind is ChangeKind.CONFIGURE and node.protected:
+                    change = change.model_copy(update={"notes": (*change.notes, _PROTECTED)})
+                if change is not before:
+                    changes[name] = change
+        places = {name: place for place, name in enumerate(site.nodes)}
+        return sorted(changes.values(), key=lambda change: places.get(change.node, len(places)))
+
     def _outdated(self, site: Site, records: Sequence[NodeRecord]) -> dict[str, str]:
         """Say, for each installed node whose image's name now stands for other bytes, how they differ."""
         images = self._images()
@@ -100,13 +122,17 @@ def _check_approvals(plan: Plan, options: TaskOptions) -> None:
     approved = set(options.approve_wipes)
     unnamed = [change for change in plan.changes if change.wipes and change.node not in approved]
     faults = []
-    if not options.install_blank and (new := [one.node for one in unnamed if one.kind is ChangeKind.INSTALL]):
+    new = [one.node for one in unnamed if one.kind is ChangeKind.INSTALL and not one.drives]
+    if new and not options.install_blank:
         faults.append(
             f'The plan installs {_listed(new)}. Send "install_blank": true to approve that: unlike approve_wipes, it '
             "still spares a machine that runs a system or holds data"
         )
-    if in_use := [one.node for one in unnamed if one.kind is not ChangeKind.INSTALL]:
+    if in_use := [one.node for one in unnamed if one.kind is not ChangeKind.INSTALL or one.drives]:
         faults.append(f"The plan wipes nodes that approve_wipes does not name: {_listed(in_use)}")
+    rebooted = [one.node for one in plan.changes if one.reboots and not one.wipes]
+    if rebooted and not options.extra.get("approve_reboots"):
+        faults.append(f'The plan reboots {_listed(rebooted)}. Send "approve_reboots": true to approve that')
     if faults:
         raise ConflictError(". ".join(faults))
 
@@ -142,7 +168,7 @@ def _is_beyond_planning(record: NodeRecord) -> bool:
 
 
 def _with_lock(change: Change, lock: NodeLock | None) -> Change:
-    if lock is None or not change.wipes:
+    if lock is None or not change.disrupts:
         return change
     return change.model_copy(update={"notes": (*change.notes, f"applying will refuse it, since it is {lock}")})
 
@@ -162,8 +188,9 @@ def _notes(
     locks: Mapping[str, NodeLock],
 ) -> Iterator[Note]:
     by_name, wiped = {record.name: record for record in records}, {one.node for one in changes if one.wipes}
+    told_of_lock = {one.node for one in changes if one.disrupts}
     for name in (node.name for node in nodes if node.name not in wiped):
-        if name in locks:
+        if name in locks and name not in told_of_lock:
             yield Note(node=name, note=f"it is {locks[name]}")
         if name in outdated:
             yield Note(node=name, note=f"{outdated[name]}. A plan with reinstall_outdated would reinstall it")
@@ -230,6 +257,12 @@ def _update(
         had_labels=bool(labelled.labels),
         planned_for=digest_of(record),
     )
+
+
+def _as_reinstall(change: Change, node: Node, record: NodeRecord | None) -> Change:
+    notes = (*change.notes, *([_PROTECTED] if node.protected else []))
+    disks = _disks_to_install_on(node, record)
+    return change.model_copy(update={"kind": ChangeKind.REINSTALL, "notes": notes, "disks": disks})
 
 
 def _removal(deployed: Node, record: NodeRecord) -> Change:

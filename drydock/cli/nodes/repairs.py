@@ -1,4 +1,4 @@
-"""`drydock node accept`, `inspect`, `rescue` and `unrescue`."""
+"""`drydock node accept`, `configure`, `inspect`, `rescue` and `unrescue`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from drydock.cli.connection import design_ref_of, with_client
-from drydock.cli.options import rollout_options, site_option
+from drydock.cli.options import names_option, rollout_options, site_option
 from drydock.cli.output import is_terminal, print_json, to_the_second
 from drydock.cli.progress import printable
 from drydock.cli.task_display import Following, follow, following_options, show, wait_for
@@ -68,7 +68,17 @@ def unrescue(
     _follow_aloud(client, client.unrescue_nodes(design_ref_of(client, design, site), names, **options), following)
 
 
-COMMANDS = (accept, inspect, rescue, unrescue)
+@_on_named_nodes
+@_skip_drain
+@names_option("--approve-wipes", help="The nodes whose drives may be wiped, or whose unknown system may be rebooted.")
+def configure(
+    client: DrydockClient, names: tuple[str, ...], design: str, site: str | None, following: Following, **options: Any
+) -> None:
+    """Bring nodes' hardware to their HardwareProfile. One that differs is drained and rebooted."""
+    _follow_aloud(client, client.configure_nodes(design_ref_of(client, design, site), names, **options), following)
+
+
+COMMANDS = (accept, configure, inspect, rescue, unrescue)
 
 
 def rescue_fields(stay: Json | None) -> list[tuple[str, str]]:

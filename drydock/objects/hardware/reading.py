@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import Field, field_validator
 
-from drydock.objects.hardware.attributes import Attributes, without_secrets
+from drydock.objects.hardware.attributes import Attributes, Value, without_secrets
 from drydock.objects.hardware.storage import Controller, Reported
 
 
@@ -134,6 +134,8 @@ class HardwareReading(Reported):
     """Why each part that failed could not be read."""
     read_at: dict[Part, float] = Field(default_factory=dict)
     """When each part was read, or found to be lacking."""
+    spellings: dict[str, Value] = Field(default_factory=dict)
+    """For a plan: the BIOS's own value for a design's `NAME=VALUE`, as its registry gave it when a task last asked."""
 
     def taken_at(self, now: float, parts: frozenset[Part] = ALL_PARTS) -> Self:
         """Return the reading with its time, given the parts that were asked for."""
@@ -146,7 +148,7 @@ class HardwareReading(Reported):
         changes |= {"bmc_time": later.bmc_time} if Part.LOG in later.read_at else {}
         names = {"vendor": later.vendor or self.vendor, "model": later.model or self.model}
         times = {"faults": faults | later.faults, "read_at": self.read_at | later.read_at}
-        return self.model_copy(update=changes | names | times)
+        return self.model_copy(update=changes | names | times | {"spellings": self.spellings | later.spellings})
 
 
 def one_line(text: str) -> str:

@@ -1,13 +1,17 @@
 """The parts that every simulated machine has. Each looks at the machine's vendor to see how to behave."""
 
 from drydock.sim.components.accounts import Accounts
+from drydock.sim.components.bios import Bios
 from drydock.sim.components.component import Component
 from drydock.sim.components.firmware import Firmware
 from drydock.sim.components.health import Health
+from drydock.sim.components.jobs import Jobs
 from drydock.sim.components.storage import Storage
 
 COMPONENTS: list[type[Component]] = [
     Accounts,  # First, since a BMC that demands a new password answers nothing else.
+    Jobs,
+    Bios,
     Health,
     Firmware,
     Storage,

@@ -41,7 +41,7 @@ class Dell(RealVendor):
     drives = (Drive("RemovableDisk", ("USBStick",)), Drive("CD", CD))
 
     def __init__(self) -> None:
-        self._has_bios_job = False
+        self.has_bios_job = False
         self._server_boot = {"FirstBootDevice": "Normal", "BootOnce": "Enabled"}
 
     def build(self, hardware: Inventory) -> Inventory:
@@ -69,7 +69,7 @@ class Dell(RealVendor):
         buffer = request.member("ImportBuffer")
         if not isinstance(buffer, str) or not request.member("ShareParameters"):
             raise RefusalError(400, "ActionParameterMissing", "ImportBuffer and ShareParameters are required.")
-        if self._has_bios_job:
+        if self.has_bios_job:
             raise RefusalError(400, "IDRAC.2.8.LC068", "Another configuration is waiting for a restart.")
         if board.tasks.is_busy_with(_IMPORT):
             raise RefusalError(503, "IDRAC.2.8.RAC0679", "Another import is running.")
@@ -93,13 +93,13 @@ class Dell(RealVendor):
 
         Until that has run, another is refused (github.com/dell/iDRAC-Redfish-Scripting/issues/249).
         """
-        if MODE in boot and self._has_bios_job:
+        if MODE in boot and self.has_bios_job:
             raise RefusalError(400, "IDRAC.2.8.SYS011", "Pending configuration values are already committed.")
-        self._has_bios_job |= MODE in boot
+        self.has_bios_job |= MODE in boot
         super().take_boot(board, boot)
 
     def self_tests(self) -> int:
-        had_job, self._has_bios_job = self._has_bios_job, False
+        had_job, self.has_bios_job = self.has_bios_job, False
         return 2 if had_job else 1
 
     def choose_source(self, board: Board) -> Source:

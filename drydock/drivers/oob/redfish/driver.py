@@ -17,6 +17,8 @@ from drydock.drivers.oob.redfish.boot import BootOverride, idrac_import
 from drydock.drivers.oob.redfish.changes import Change
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
+from drydock.drivers.oob.redfish.hardware.registry import read_registry
+from drydock.drivers.oob.redfish.hardware.settings import SystemSettings
 from drydock.drivers.oob.redfish.replies import link
 from drydock.drivers.oob.redfish.service import Service
 from drydock.drivers.oob.redfish.survey import survey_over_redfish
@@ -27,7 +29,9 @@ from drydock.drivers.plugin import Environment
 from drydock.net.limits import time_limit, uninterrupted
 from drydock.net.tls import is_cipher_list, trusting
 from drydock.objects.errors import ConfigurationError, DrydockError, reworded
+from drydock.objects.hardware.attributes import Attributes
 from drydock.objects.hardware.reading import HardwareReading, Part
+from drydock.objects.hardware.settings import Registry, Settings
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -102,6 +106,24 @@ class RedfishDriver:
     def read_hardware(self, bmc: Bmc, parts: frozenset[Part]) -> HardwareReading:
         with self._host(bmc) as host:
             return read_over_redfish(host, parts, [bmc.settings.get("credential", "")])
+
+    def read_settings(self, bmc: Bmc) -> Settings:
+        with self._host(bmc) as host:
+            return SystemSettings(host).read()
+
+    def read_registry(self, bmc: Bmc) -> Registry | None:
+        with self._host(bmc) as host:
+            return read_registry(host)
+
+    def write_settings(self, bmc: Bmc, attributes: Attributes, secure_boot: bool | None) -> None:
+        goal = ("write", *attributes.items(), secure_boot)
+        with self._host(bmc) as host, host.service.changes.making((host.path, "settings"), goal) as change:
+            SystemSettings(host).write(change, attributes, secure_boot)
+
+    def withdraw_settings(self, bmc: Bmc, attributes: Attributes, secure_boot: bool | None) -> None:
+        goal = ("withdraw", *attributes.items(), secure_boot)
+        with self._host(bmc) as host, host.service.changes.making((host.path, "settings"), goal) as change:
+            SystemSettings(host).withdraw(change, attributes, secure_boot)
 
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_redfish(bmc, self._defaults, self._call_seconds, survey)

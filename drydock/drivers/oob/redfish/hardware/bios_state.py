@@ -17,9 +17,9 @@ _IN_FORCE: dict[str | None, bool] = {"Enabled": True, "Disabled": False}
 def read_bios(resources: Resources) -> Bios | None:
     if (bios := resources.get(link(resources.system, "Bios"))) is None:
         return None
-    current = _attributes(bios)
+    current = attributes_in(bios)
     # When nothing is pending, some Settings resources are empty, and others are a copy of all the values.
-    staged = _attributes(resources.get(link(bios, "@Redfish.Settings", "SettingsObject")))
+    staged = attributes_in(resources.get(link(bios, "@Redfish.Settings", "SettingsObject")))
     pending = {name: value for name, value in staged.items() if current.get(name) != value}
     return Bios(attributes=current, pending=pending)
 
@@ -49,7 +49,7 @@ def _authorities(resources: Resources, secure_boot: Document) -> tuple[str, ...]
     )
 
 
-def _attributes(document: Document | None) -> Attributes:
+def attributes_in(document: Document | None) -> Attributes:
     given = member(document, "Attributes")
     if not isinstance(given, dict):
         return {}
