@@ -63,7 +63,7 @@ def draw_up(site: Site, probed: Mapping[str, Json], records: Mapping[str, Json])
             ):
                 found.unchecked[_NOT_YET[code]].append(name)
             else:
-                items.append(Item(node, code, fault["message"], _IN_THE_HALL.get(code, fault["remedy"])))
+                items.append(Item(node, code, fault["message"], _IN_THE_HALL.get(code) or fault["remedy"] or ""))
         if inventory := inventories.get(name):
             for result in of_inventory(site, node, inventory, 0):
                 if isinstance(result, Drift):
