@@ -24,16 +24,18 @@ class Pools:
     def __init__(self, site: Site, documents: Sequence[Document]) -> None:
         self._networks = site.networks
         self.subnets = {name: net for name, spec in site.networks.items() if (net := parsed_subnet(spec.cidr))}
-        self._used = {address for document in documents for address in _used_by(document)}
+        # As numbers, which hash much faster. IPv6 would have to use ::/96 for the two versions to meet.
+        self._used = {int(address) for document in documents for address in _used_by(document)}
         # Networks may overlap, so another network's DHCP range counts too.
         self._closed = [span for network in site.networks.values() for span in _spans(network, "dhcp", "reserved")]
+        self._kinds = {name: {span.type for span in network.ranges} for name, network in site.networks.items()}
         self._free: dict[str, Iterator[IpAddress]] = {}
 
     def has(self, network: str, kind: str) -> bool:
-        return any(span.type == kind for span in self._networks[network].ranges)
+        return kind in self._kinds[network]
 
     def reserve(self, addresses: Iterable[IpAddress]) -> None:
-        self._used.update(addresses)
+        self._used.update(map(int, addresses))
 
     def take(self, network: str) -> IpAddress | None:
         """Return None once the network's static ranges have run out."""
@@ -50,9 +52,9 @@ class Pools:
         closed = [(int(start), int(end)) for start, end in self._closed if start.version == subnet.version]
         for start, end in (span for span in _spans(network, "static") if span[0].version == subnet.version):
             for number in _outside(max(int(start), lowest), min(int(end), highest), closed):
-                if (address := type(start)(number)) not in self._used:
-                    self._used.add(address)
-                    yield address
+                if number not in self._used:
+                    self._used.add(number)
+                    yield type(start)(number)
 
 
 def _outside(first: int, last: int, closed: Iterable[tuple[int, int]]) -> Iterator[int]:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from drydock.design.limits import Budget
 from drydock.design.read.references import DesignFile
@@ -18,12 +19,14 @@ from drydock.intake.drafts import Draft
 _PLAIN = re.compile(
     r"(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][\w./-]*|(?:\d{1,3}\.){3}\d{1,3}", re.ASCII | re.IGNORECASE
 )
+_QUOTE = json.JSONEncoder(ensure_ascii=False).encode
 _POLICY = "deckhand/LayeringPolicy/v1"
 
 
+@lru_cache(maxsize=256)  # The names of networks, racks and profiles recur in every node.
 def scalar(text: str) -> str:
     """Printable text in JSON's quotes is a YAML string."""
-    return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=False)
+    return text if _PLAIN.fullmatch(text) else _QUOTE(text)
 
 
 class Writer:

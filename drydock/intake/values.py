@@ -18,6 +18,7 @@ _SCIENTIFIC = re.compile(r"\d+([.,]\d+)?E\+\d+|\d[.,]\d+E-?\d+", re.IGNORECASE)
 _GROUPED_OR_DECIMAL = re.compile(r"\d{1,3}(,\d{3})+|\d+[.,]0+")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(rf"\d\d?[-. ]{_MONTH}(-\d+)?|{_MONTH}-\d\d|\d\d?/\d\d?/\d{{4}}", re.IGNORECASE)
+_DIGIT = re.compile("[1-9]")
 _MAC_SEPARATORS = re.compile(r"[-:. \u2010-\u2015]+")
 _MAC_DIGITS = re.compile(r"[0-9a-f]{12}")
 _POSITION = re.compile(r"(?:r?u|unit|slot)?[ -]*([0-9]{1,3}(?:[.,][05]0*)?) *(?:r?u)?", re.IGNORECASE)
@@ -56,8 +57,8 @@ def serial(given: str) -> str:
     _refuse_a_number(given)
     if _GROUPED_OR_DECIMAL.fullmatch(given) or _DATE.fullmatch(given):
         raise BadValueError(f"has been turned into a number or a date by a spreadsheet: {RETYPE}")
-    # Only text with no digit, or with nothing else, can be one of the placeholders that firmware reports.
-    if (given.isdigit() or not any(map(str.isdigit, given))) and Identity.of(serial=text(given)).serial is None:
+    # Only text with no digit from 1 to 9, or with digits alone, can be one of the placeholders that firmware reports.
+    if (given.isdigit() or not _DIGIT.search(given)) and Identity.of(serial=text(given)).serial is None:
         raise BadValueError(f"identifies no machine: leave it out or, if a spreadsheet has spoilt it, {RETYPE}")
     return text(given)
 

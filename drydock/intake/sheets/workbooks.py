@@ -67,17 +67,17 @@ def _open(content: bytes, *, results: bool) -> Any:
     return openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=results, keep_links=False)
 
 
-def _cells(sheet: Any) -> Iterator[Any]:
+def _cells(sheet: Any, *, values_only: bool = False) -> Iterator[Any]:
     sheet.reset_dimensions()  # Many programs declare a wrong size, at which openpyxl would stop.
     left = MAX_CELLS
-    for cells in sheet.iter_rows():
+    for cells in sheet.iter_rows(values_only=values_only):
         if (left := left - len(cells) - 1) < 0:
             raise too_many_cells()
         yield cells
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
-    return ([_text(cell.value) for cell in cells] for cells in _cells(sheet))
+    return (list(map(_text, values)) for values in _cells(sheet, values_only=True))
 
 
 def _text(value: object) -> str:
