@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from drydock.actions.declaration import ActionServices
 from drydock.actions.node_action import NodeAction
+from drydock.actions.shutdown import ShutdownOptions, await_shutdown, shut_down
 from drydock.drivers.binding import confirm_boot_mac, confirm_machine
 from drydock.drivers.power import power_step, reach_power, settle_power, still_switching
 from drydock.drivers.steps import PAST_RETURN, Pool, Recipe, Step, StepContext
@@ -38,11 +39,13 @@ def _switching(*states: PowerState) -> Callable[[ActionServices], Recipe]:
             return still_switching(context, power) or Done(progress=progress, effects=[said])
 
         def cut_power(context: StepContext) -> Outcome:
-            outcome = reach_power(context, oob, PowerState.OFF)
+            outcome = shut_down(context, oob) or reach_power(context, oob, PowerState.OFF)
             return replace(outcome, progress=PAST_RETURN.to(True)) if isinstance(outcome, Done) else outcome
 
         def restore_power(context: StepContext) -> Outcome:
             """A task that is stopped half way must not leave a machine off that it found running."""
+            if waiting := await_shutdown(context, oob, "but may yet"):
+                return waiting
             return reach_power(context, oob, PowerState.ON) if _WAS_ON.of(context) else settle_power(context, oob)
 
         switches = {
@@ -71,6 +74,7 @@ POWER_OFF_NODES = NodeAction(
     name="power_off_nodes",
     summary="Cut nodes' power.",
     subtask="power_off_node",
+    options=ShutdownOptions,
     recipe=_switching(PowerState.OFF),
     disruption=Disruption.ALWAYS,
     sets_power=True,
@@ -79,6 +83,7 @@ REBOOT_NODES = NodeAction(
     name="reboot_nodes",
     summary="Cut nodes' power and restore it.",
     subtask="reboot_node",
+    options=ShutdownOptions,
     recipe=_switching(PowerState.OFF, PowerState.ON),
     disruption=Disruption.ALWAYS,
     boots_system=True,

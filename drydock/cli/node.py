@@ -105,13 +105,31 @@ def builddata(client: DrydockClient, name: str, latest: bool, output: str) -> No
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @_design_option
 @site_option
+@click.option("--graceful", is_flag=True, help="Ask the system to shut down before the power is cut.")
+@click.option(
+    "--force-after",
+    type=click.FloatRange(1, 86_400),
+    metavar="SECONDS",
+    help="How long the system has for that. It implies --graceful.  [default: 300]",
+)
 @following_options(block=True)
 @with_client
 def power(
-    client: DrydockClient, change: str, names: tuple[str, ...], design: str, site: str | None, following: Following
+    client: DrydockClient,
+    change: str,
+    names: tuple[str, ...],
+    design: str,
+    site: str | None,
+    graceful: bool,
+    force_after: float | None,
+    following: Following,
 ) -> None:
     """Power nodes on or off, or reboot them."""
-    posted = client.create_task(design_ref_of(client, design, site), _POWER_ACTIONS[change], select_nodes(names))
+    options: Json = {"graceful": True, "force_after_seconds": force_after} if graceful or force_after else {}
+    if options and change == "on":
+        raise click.UsageError("--graceful and --force-after go with off and reboot.")
+    design_ref = design_ref_of(client, design, site)
+    posted = client.create_task(design_ref, _POWER_ACTIONS[change], select_nodes(names), **options)
     follow(client, posted, following)
 
 

@@ -198,7 +198,9 @@ class SimulatedBmc:
     def _switch(self, reset_type: str) -> None:
         if reset_type == "PushPowerButton":
             reset_type = "ForceOff" if self._machine.power is PowerState.ON else "On"
-        if reset_type in _SWITCH_OFF + _RESTART:
+        if reset_type == "GracefulShutdown":
+            self._machine.press_power_button()
+        elif reset_type in _SWITCH_OFF + _RESTART:
             self._machine.power_off()
         if reset_type in _SWITCH_ON + _RESTART:
             self._machine.power_on()

@@ -10,6 +10,7 @@ class Fault(StrEnum):
     HUNG_BMC = "hung-bmc"
     TRICKLING_BMC = "trickling-bmc"
     NEVER_BOOTS = "never-boots"
+    IGNORES_SHUTDOWN = "ignores-shutdown"
     SECURE_BOOT = "secure-boot"
     FOREIGN_BIOS_CHANGE = "foreign-bios-change"
     BIOS_DROPS_CHANGES = "bios-drops-changes"

@@ -65,6 +65,7 @@ class SimulatedMachine:
         self.install_seconds = install_seconds
         self.erase_seconds = 0.0
         """How long each drive takes to be overwritten or purged."""
+        self.shutdown_seconds = 0.0
         self.faults: set[Fault] = set()
         self.host_key = ""
         """What its system reports. With none, the service never tries SSH on the design's real address."""
@@ -111,6 +112,7 @@ class SimulatedMachine:
         """Fill every disk with a system that someone else installed. No counter moves."""
         with self._lock:
             self._power_cut.set()
+            self._power_cut = threading.Event()
             self._mark(frozenset(self.disks), blank=False)
             self._foreign_disks = set(self.disks)
             self._system = _System(hostname, frozenset(self.disks), self.vendor.boot_mode(self.board))
@@ -173,6 +175,23 @@ class SimulatedMachine:
                 self.power_changes += 1
                 self.note(Happening.POWERED_OFF)
                 self.components.each(lambda part: part.powered_off())
+
+    def press_power_button(self) -> None:
+        """A system shuts down within `shutdown_seconds`, and firmware at once. Nothing in the ramdisk listens."""
+
+        def shut_down(power_cut: threading.Event) -> None:
+            power_cut.wait(self.shutdown_seconds)
+            with self._lock:
+                if not power_cut.is_set():
+                    self.power_off()
+
+        with self._lock:
+            if self.running == "ramdisk" or Fault.IGNORES_SHUTDOWN in self.faults:
+                return
+            if self.running == "system" and self.shutdown_seconds:
+                threading.Thread(target=shut_down, args=(self._power_cut,), name="sim-shutdown", daemon=True).start()
+            else:
+                self.power_off()
 
     def halt(self) -> None:
         """Stop calling the service, and leave the state as it is for whoever wants to look."""

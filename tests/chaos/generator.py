@@ -59,6 +59,8 @@ class Lane:
     def task(self, action, nodes, cue=None, pause=None, **options):
         if action in ("prepare", "deploy", "redeploy", "destroy") and self.chance(0.25):
             options.setdefault("approve_wipes", [self.random.choice(nodes or self.nodes)])
+        if action in ("power_off", "reboot") and len(self.events) % 3 == 0:
+            options |= {"graceful": True, "force_after_seconds": self.size.longest_lag + 1}
         if (nodes is None or len(nodes) > 1) and self.chance(0.25):
             options.setdefault("rollout", self.rollout())
         self.tasks.append(self.add("task", cue, pause, action=action, nodes=nodes, **options))

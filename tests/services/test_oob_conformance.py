@@ -39,6 +39,16 @@ def test_power_follows_and_asking_twice_is_harmless(driver, emulator):
         assert emulator.is_on() == (state is PowerState.ON)
 
 
+def test_a_request_to_shut_down_is_taken_and_the_power_can_be_cut_after_it(driver, emulator):
+    driver.request_shutdown(emulator.bmc)
+    assert not emulator.is_on()
+    driver.set_power(emulator.bmc, PowerState.ON)
+    eventually(emulator.is_on, 60)
+    driver.request_shutdown(emulator.bmc)
+    driver.set_power(emulator.bmc, PowerState.OFF)
+    eventually(lambda: not emulator.is_on(), 60)
+
+
 @pytest.mark.parametrize("mode", [None, "bios"])
 def test_the_boot_device_follows_and_the_power_does_not(driver, emulator, mode):
     for device in (BootDevice.NETWORK, BootDevice.NETWORK, BootDevice.DISK):

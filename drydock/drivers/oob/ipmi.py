@@ -111,6 +111,10 @@ class IpmiDriver:
         if self.power_state(bmc) is not state:
             self._run(bmc, "chassis", "power", state.value)
 
+    def request_shutdown(self, bmc: Bmc) -> None:
+        if self.power_state(bmc) is PowerState.ON:
+            self._run(bmc, "chassis", "power", "soft")
+
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
         """Raw bytes, since ipmitool before 1.8.19 cannot set the UEFI and the persistent flag together."""
         is_uefi = mode == "uefi" if mode else bool(self._boot_flags(bmc) & _UEFI)

@@ -59,6 +59,10 @@ class LibvirtDriver:
         command = ("start", "--force-boot") if state is PowerState.ON else ("destroy",)
         self._virsh(bmc, *command, "--domain", _domain_of(bmc))
 
+    def request_shutdown(self, bmc: Bmc) -> None:
+        if self.power_state(bmc) is PowerState.ON:
+            self._virsh(bmc, "shutdown", "--domain", _domain_of(bmc))
+
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
         """libvirt has no override for one boot, so the order stays until it is set again."""
         domain = self._definition(bmc)

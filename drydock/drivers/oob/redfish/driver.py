@@ -81,6 +81,10 @@ class RedfishDriver:
         with self._host(bmc) as host:
             host.set_power(state)
 
+    def request_shutdown(self, bmc: Bmc) -> None:
+        with self._host(bmc) as host:
+            host.request_shutdown()
+
     def set_boot_device(self, bmc: Bmc, device: BootDevice, mode: BootMode | None) -> None:
         with self._changing_boot(bmc, (device, mode)) as (host, change):
             override = BootOverride(host, change, mode)

@@ -1,6 +1,7 @@
 """Identity and power of one System."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 from drydock.drivers.oob.redfish import quirks
@@ -19,6 +20,7 @@ _POWER_STATES = {
     "PoweringOn": PowerState.CHANGING,
     "PoweringOff": PowerState.CHANGING,
 }
+_SHUTDOWN = "GracefulShutdown"
 _THERE_OR_ON_THE_WAY = {PowerState.ON: ("On", "PoweringOn"), PowerState.OFF: ("Off", "PoweringOff")}
 
 
@@ -75,7 +77,8 @@ class Host:
         return _POWER_STATES[reported]
 
     def set_power(self, state: PowerState) -> None:
-        if text(self.document, "PowerState") in _THERE_OR_ON_THE_WAY[state]:
+        # A system that hangs as it shuts down stays in PoweringOff, so that is no reason to leave its power on.
+        if text(self.document, "PowerState") in set(_THERE_OR_ON_THE_WAY[state]) - {"PoweringOff"}:
             return
         target, names = self.reset_action(state)
         changes, subject = self.service.changes, (self.path, "power")
@@ -90,6 +93,21 @@ class Host:
             # The caller waits by reading the power, which is when our own task is looked at again.
             if not (running := changes.unfinished(subject)) or running.goal is not state:
                 raise
+
+    def request_shutdown(self) -> None:
+        if text(self.document, "PowerState") in _THERE_OR_ON_THE_WAY[PowerState.OFF]:
+            return
+        target, _ = self.reset_action(PowerState.OFF)
+        allowed = self._reset_types(member(self.document, "Actions", "#ComputerSystem.Reset"))
+        if allowed and _SHUTDOWN not in allowed:
+            raise DrydockError(f"{self.path} offers no {_SHUTDOWN}, only {', '.join(allowed)}")
+        # Its task may run for as long as the system takes, and must not hold up the reset that then cuts the power.
+        changes, subject = self.service.changes, (self.path, "shutdown")
+        try:
+            with suppress(UnderWayError), changes.making(subject, _SHUTDOWN) as change:
+                self._reset(change, target, PowerState.OFF, _SHUTDOWN)
+        finally:
+            changes.forget(subject)
 
     def reset_action(self, state: PowerState) -> tuple[str, list[str]]:
         """Return where to post a reset to `state`, and the types to try. Raise if the System offers none."""

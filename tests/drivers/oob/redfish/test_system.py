@@ -120,11 +120,25 @@ def test_a_toggle_is_never_sent(server, driver):
     assert server.accepted == []
 
 
-@pytest.mark.parametrize(("reported", "wanted"), [("PoweringOn", PowerState.ON), ("PoweringOff", PowerState.OFF)])
-def test_a_change_under_way_is_not_asked_for_again(server, driver, reported, wanted):
-    server.system["PowerState"] = reported
-    driver.set_power(server.bmc(), wanted)
+def test_a_change_under_way_is_not_asked_for_again(server, driver):
+    server.system["PowerState"] = "PoweringOn"
+    driver.set_power(server.bmc(), PowerState.ON)
     assert (driver.power_state(server.bmc()), server.accepted) == (PowerState.CHANGING, [])
+
+
+def test_a_system_that_hangs_as_it_shuts_down_can_have_its_power_cut(server, driver):
+    server.system["PowerState"] = "PoweringOff"
+    driver.request_shutdown(server.bmc())
+    driver.set_power(server.bmc(), PowerState.OFF)
+    assert [body["ResetType"] for _, body in server.accepted] == ["ForceOff"]
+
+
+def test_a_shutdown_is_never_replaced_by_a_power_cut(server, driver):
+    server.system["PowerState"] = "On"
+    server.system["Actions"]["#ComputerSystem.Reset"]["ResetType@Redfish.AllowableValues"] = ["On", "ForceOff"]
+    with pytest.raises(DrydockError, match="offers no GracefulShutdown"):
+        driver.request_shutdown(server.bmc())
+    assert server.accepted == []
 
 
 def add_baseboard(server, first):
