@@ -39,6 +39,7 @@ nav:
       - Running a site:
           - how-to/plans-and-rollouts.md
           - how-to/change-without-a-wipe.md
+          - how-to/console-and-logs.md
           - how-to/rescue.md
           - how-to/protect-a-node.md
           - how-to/cancel-and-retry.md

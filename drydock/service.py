@@ -20,6 +20,8 @@ from drydock.config.files import unread_options
 from drydock.config.listeners import Listeners
 from drydock.config.loading import admin_token_file, register, reread, state_dir_of, step_timeouts
 from drydock.config.plugins import DriverClasses
+from drydock.console.keeper import KeeperSettings, keeping_consoles
+from drydock.console.opening import Opener
 from drydock.design.cache import DesignCache
 from drydock.design.credentials import SecretSource
 from drydock.design.read.references import FileAccess, Resolver
@@ -124,7 +126,10 @@ class Service:
         pace = DispatcherSettings(threads, conf.lease_seconds, conf.poll_interval)
         dispatcher = Dispatcher(self.store, self._registry, self.parts.backend.designs.site, pace, self.parts.metrics)
         webhooks = delivering(self.store.outbox, self._receivers, conf.lease_seconds, conf.webhooks.timeout)
-        with self.store.as_orchestrator(), webhooks:
+        opener = Opener(self.store, self.parts.backend.designs.site, self.parts.backend.services.oob)
+        keeping = KeeperSettings(conf.console.record_installs, conf.console.max_recordings, conf.lease_seconds)
+        consoles = keeping_consoles(self.store.console_holders, opener.open, keeping)
+        with self.store.as_orchestrator(), webhooks, consoles:
             dispatcher.start()
             try:
                 yield

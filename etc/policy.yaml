@@ -16,6 +16,12 @@
 # Read inventories and install logs.
 #"physical_provisioner:read_build_data": "role:admin"
 
+# Watch a node's serial console, and read its recording.
+#"physical_provisioner:read_console": "role:admin"
+
+# Type on a node's serial console, as somebody at its keyboard could.
+#"physical_provisioner:write_console": "role:admin"
+
 # List nodes, and apply a node filter to a design.
 #"physical_provisioner:read_data": "role:admin"
 

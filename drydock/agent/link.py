@@ -7,8 +7,8 @@ import ssl
 import threading
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, cast
 
@@ -17,6 +17,7 @@ from drydock.agent.orders import ABILITIES, VERSION, Hello, Order
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
 _ALIVE_SECONDS = 2.0
+_LOG_SECONDS = 1.0
 _POLL_SECONDS = (0.2, 1.0, 3.0)
 
 
@@ -88,6 +89,30 @@ class Link:
     def begin_writing(self, message: str) -> None:
         """Call this just before the first write. Up to then, a task that is stopped brings the old system back."""
         self._call("/agent/report", {"kind": "progress", "message": message[:2000], "writes": True})
+
+    @contextmanager
+    def sending_log(self, log: Callable[[], str]) -> Iterator[None]:
+        """Send the lines that are added to `log()` from another thread, so that the work never waits for that."""
+        ended = threading.Event()
+        link = Link(self.url, self.token, ended)
+
+        def send() -> None:
+            sent = 0
+            # An earlier release of the service refuses this. The last report has the whole log in any case.
+            with suppress(DismissedError):
+                while True:
+                    link.pause(_LOG_SECONDS)
+                    if (text := log()) and (new := f"{text}\n"[sent:]):
+                        link._call("/agent/log", {"start": sent, "text": new[-100_000:]})
+                        sent += len(new)
+
+        sender = threading.Thread(target=send, daemon=True)
+        sender.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            sender.join(_RETRY_SECONDS)
 
     def linger(self) -> None:
         """Keep telling the service that this machine is in the ramdisk, so that a later task may reboot it."""

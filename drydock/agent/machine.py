@@ -110,7 +110,8 @@ class RealMachine:
             link.report("progress", message)
 
         try:
-            yield progress
+            with link.sending_log(lambda: self._shell.log):
+                yield progress
         except (OrderError, OSError) as error:
             print(f"drydock: {error}")
             if keys := order.get("rescue_keys"):

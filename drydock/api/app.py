@@ -17,6 +17,7 @@ from drydock.api.limits import Limits
 from drydock.api.openapi import Description
 from drydock.api.policy import Policy
 from drydock.api.views import PREFIX
+from drydock.api.watching import console, logs
 from drydock.metrics import Metrics
 
 App = falcon.App[falcon.Request, falcon.Response]
@@ -76,6 +77,10 @@ def operator_routes(parts: ApiServices) -> dict[str, object]:
         f"{PREFIX}/nodes/{{name}}/lock": nodes.NodeLock(store),
         f"{PREFIX}/nodes/{{name}}/hardware": nodes.NodeHardware(store),
         f"{PREFIX}/nodes/{{name}}/builddata": nodes.NodeBuildData(store),
+        f"{PREFIX}/nodes/{{name}}/logs": logs.NodeLog(backend),
+        f"{PREFIX}/nodes/{{name}}/console": console.Console(store),
+        f"{PREFIX}/nodes/{{name}}/console/attachments/{{attachment_id}}": console.Attachment(store),
+        f"{PREFIX}/nodes/{{name}}/console/input": console.Input(store),
         f"{PREFIX}/nodes/{{name}}/design": overview.NodeDesign(store, cache),
         f"{PREFIX}/nodes/{{name}}/certificate": certificates.Latest(store.certificates),
         f"{PREFIX}/nodes/{{name}}/certificates": certificates.OfNode(store.certificates),

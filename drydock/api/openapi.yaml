@@ -246,6 +246,83 @@ paths:
       summary: A node's inventories and logs
       parameters: [{name: latest, in: query, schema: {type: boolean}, description: The newest of each generator.}]
       responses: {'200': *build_data}
+  /api/v1.0/nodes/{name}/logs:
+    get:
+      summary: The log of the tasks that are working on a node, or else of its latest install, erasure or failure
+      parameters:
+        - {name: cursor, in: query, schema: {type: string}, description: From the last reply. Only later lines come.}
+        - {name: task, in: query, schema: {type: string}, description: This task's part. Repeat it with the cursor.}
+        - {name: follow, in: query, schema: {type: boolean}, description: Prefer a task that has only just been posted.}
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [lines, cursor, is_active]
+                properties:
+                  cursor: {type: string}
+                  is_active: {type: boolean, description: Whether more may come.}
+                  lines:
+                    type: array
+                    items:
+                      type: object
+                      required: [time, task_id, source, text, error]
+                      properties:
+                        time: {type: string}
+                        task_id: {type: string}
+                        source: {type: string, enum: [task, agent]}
+                        text: {type: string, description: It has no control character.}
+                        error: {type: boolean}
+  /api/v1.0/nodes/{name}/console:
+    get:
+      summary: The state of a node's serial console, and what has been recorded of it
+      parameters:
+        - {name: after, in: query, schema: {type: integer, minimum: 0}, description: An earlier reply's position.}
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [state, reason, text, position]
+                properties:
+                  state: {type: string, enum: [closed, connecting, open, unavailable]}
+                  reason: {type: [string, 'null'], description: Why it is unavailable.}
+                  text: {type: string, description: 'Its only control characters are LF, CR, tab and backspace.'}
+                  position: {type: integer}
+  /api/v1.0/nodes/{name}/console/attachments/{attachment_id}:
+    put:
+      summary: Have the console opened, and kept open for `lapses_in` seconds. The caller makes up the id
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [position, lapses_in]
+                properties:
+                  position: {type: integer, description: Where its recent output begins.}
+                  lapses_in: {type: number}
+    delete:
+      summary: Detach from the console. It is closed once nobody wants it
+      responses: {'204': {description: Done}}
+  /api/v1.0/nodes/{name}/console/input:
+    post:
+      summary: Type on a console that is open, and that the caller is attached to
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              additionalProperties: false
+              properties: {text: {type: string, minLength: 1, maxLength: 4096}}
+      responses: {'204': {description: Queued}}
   /api/v1.0/nodes/{name}/design:
     get:
       summary: A node's effective design, with BMC credentials masked

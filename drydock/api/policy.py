@@ -19,6 +19,8 @@ _DESCRIPTIONS = {
     "cancel_task": "Cancel a task.",
     "delete_tasks": "Purge old tasks.",
     "read_build_data": "Read inventories and install logs.",
+    "read_console": "Watch a node's serial console, and read its recording.",
+    "write_console": "Type on a node's serial console, as somebody at its keyboard could.",
     "read_data": "List nodes, and apply a node filter to a design.",
     "read_design": "Read a node's effective design.",
     "read_certificate": "Read certificates of erasure, and the key that checks them.",

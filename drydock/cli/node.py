@@ -5,9 +5,11 @@ import click
 from drydock.cli.connection import design_ref_of, with_client
 from drydock.cli.nodes import repairs
 from drydock.cli.nodes.certificate import node_certificate
+from drydock.cli.nodes.console import console
 from drydock.cli.nodes.discovered import document_for
 from drydock.cli.nodes.hardware import hardware, reading_fields
 from drydock.cli.nodes.inventory import inventory_fields
+from drydock.cli.nodes.logs import logs
 from drydock.cli.nodes.passwords import set_password
 from drydock.cli.options import json_option, site_option
 from drydock.cli.output import is_terminal, print_data, print_fields, print_json, print_table, to_the_second
@@ -39,6 +41,8 @@ def node() -> None:
     """Look at nodes, and act on single ones."""
 
 
+node.add_command(console)
+node.add_command(logs)
 node.add_command(node_certificate)
 node.add_command(hardware)
 node.add_command(set_password)

@@ -188,6 +188,28 @@ class DrydockClient:
         """The reply's `public_key`, in PEM form, checks this site's certificates."""
         return cast(Json, _json(self.session.get("v1.0/certificate-key")))
 
+    def get_node_logs(
+        self, nodename: str, cursor: str | None = None, *, task_id: str | None = None, follow: bool = False
+    ) -> Json:
+        """While the reply's `is_active` is true, ask again with its `cursor` for the next `lines`."""
+        query = {"cursor": cursor, "task": task_id, "follow": _flag(follow)}
+        return cast(Json, _json(self.session.get(_path("nodes", nodename, "logs"), query)))
+
+    def get_console(self, nodename: str, after: int = 0) -> Json:
+        """Return the console's `state`, and its `text` since an earlier reply's `position`. This opens nothing."""
+        return cast(Json, _json(self.session.get(_path("nodes", nodename, "console"), {"after": after})))
+
+    def attach_console(self, nodename: str, attachment_id: str) -> Json:
+        """Have the console opened. Call this again, with the same id of your own, within the reply's `lapses_in`."""
+        return cast(Json, _json(self.session.put(_attachment(nodename, attachment_id), {})))
+
+    def detach_console(self, nodename: str, attachment_id: str) -> None:
+        _checked(self.session.delete(_attachment(nodename, attachment_id)))
+
+    def write_console(self, nodename: str, text: str) -> None:
+        """Type on a console that is open, and that you are attached to. Enter is a carriage return."""
+        _checked(self.session.post(_path("nodes", nodename, "console", "input"), data={"text": text}))
+
     def get_discovered(self) -> list[Json]:
         """Machines that booted from the network and belong to no node."""
         return self._list("v1.0/discovered")
@@ -272,6 +294,10 @@ def _path(collection: str, name: str, *rest: str) -> str:
     if str(name) in ("", ".", "..") or "/" in str(name):
         raise ClientError(f"{name!r} names nothing under /{collection}", 404)
     return "/".join(("v1.0", collection, quote(str(name), safe="", errors="replace"), *rest))
+
+
+def _attachment(nodename: str, attachment_id: str) -> str:
+    return _path("nodes", nodename, "console", "attachments", quote(attachment_id, safe=""))
 
 
 def _flag(value: bool | None) -> str | None:

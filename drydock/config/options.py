@@ -141,6 +141,10 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             "By default it is under [netboot] url.",
         ),
     ),
+    "console": (
+        cfg.BoolOpt("record_installs", default=True, help="Record a node's serial console while a task boots it."),
+        cfg.IntOpt("max_recordings", default=100, min=1, help="How many consoles one orchestrator records at once."),
+    ),
     "webhooks": (
         cfg.ListOpt("urls", default=[], secret=True, help="The http:// or https:// URLs that get every event."),
         cfg.StrOpt(

@@ -5,6 +5,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import IO
 
 from drydock.net.limits import STOP_CHECK_SECONDS, seconds_left, time_limit
 from drydock.objects.errors import DrydockError, TransientError
@@ -19,27 +20,10 @@ def run_program(
 
     It reads `text` from its standard input.
     """
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     with time_limit(seconds):
         seconds_left()
-        try:
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL if text is None else subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
-                env={**environment, "LC_ALL": "C", **(variables or {})},
-                start_new_session=True,
-            )
-        except FileNotFoundError as error:
-            raise DrydockError(f"{command[0]} is not installed on the service's host") from error
-        except ValueError as error:
-            raise DrydockError(f"a setting for {command[0]} holds a NUL character") from error
-        except OSError as error:
-            fault = DrydockError if isinstance(error, PermissionError) else TransientError
-            raise fault(f"cannot start {command[0]}: {error.strerror}") from error
+        source = subprocess.DEVNULL if text is None else subprocess.PIPE
+        process = start_program(command, variables or {}, source, subprocess.PIPE, subprocess.PIPE)
         with process:
             try:
                 while True:
@@ -50,3 +34,28 @@ def run_program(
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)  # The whole group, for the ssh that it may have started.
+
+
+def start_program(
+    command: Sequence[str], variables: Mapping[str, str], stdin: int, stdout: int, stderr: int | IO[bytes]
+) -> subprocess.Popen[str]:
+    """Start the program in the surroundings that `run_program` describes. The caller must end it."""
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    try:
+        return subprocess.Popen(
+            command,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            encoding="utf-8",
+            errors="replace",
+            env={**environment, "LC_ALL": "C", **variables},
+            start_new_session=True,
+        )
+    except FileNotFoundError as error:
+        raise DrydockError(f"{command[0]} is not installed on the service's host") from error
+    except ValueError as error:
+        raise DrydockError(f"a setting for {command[0]} holds a NUL character") from error
+    except OSError as error:
+        fault = DrydockError if isinstance(error, PermissionError) else TransientError
+        raise fault(f"cannot start {command[0]}: {error.strerror}") from error

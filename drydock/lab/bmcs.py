@@ -13,6 +13,7 @@ from uuid import UUID
 
 from drydock.lab.guests import IN_BAND_PORT, FirstDevice, Guest
 from drydock.lab.processes import Program
+from drydock.lab.serial_line import SERIAL_PORT
 
 ACCOUNT = "admin"
 PASSWORD = "lab-password"
@@ -132,6 +133,7 @@ def _ipmi_sim(guest: Guest) -> list[str | Path]:
         f'  lan_config_program "{shlex.quote(str(lan))}"\n'
         "endlan\n"
         f"serial 15 {hardware.bmc_address} {IN_BAND_PORT} codec VM\n"
+        f'sol "tcp:{hardware.bmc_address}:{SERIAL_PORT}" 115200\n'
         f'chassis_control "{shlex.quote(str(control))}"\n'
         f'user 2 true "{ACCOUNT}" "{PASSWORD}" admin 10 md5\n'
     )

@@ -1,6 +1,7 @@
 """One QEMU guest, and its power switch."""
 
 import json
+import os
 import shutil
 import socket
 import time
@@ -34,6 +35,8 @@ class Guest:
         self.directory = directory
         self.console = directory / "console.log"
         self.second_console = directory / "console2.log"
+        self.keyboard = directory / "serial.in"
+        """A pipe into the first serial port."""
         self.first_device: FirstDevice = "disk"
         self.cdrom: Path | None = None
         self.disk_order = [disk.serial for disk in hardware.disks]
@@ -44,6 +47,8 @@ class Guest:
         self._accelerator = accelerator
         self._qemu: Program | None = None
         directory.mkdir(parents=True)
+        os.mkfifo(self.keyboard)
+        self.keyboard.with_suffix(".out").symlink_to(os.devnull)
         for disk in hardware.disks:
             with self.disk(disk.serial).open("wb") as file:
                 file.truncate(disk.size)
@@ -84,9 +89,11 @@ class Guest:
         yield "-display", "none"
         yield "-uuid", hardware.uuid
         yield "-device", "virtio-rng-pci,addr=0x2"
-        for log in (self.console, self.second_console):
-            yield "-chardev", f"file,id={log.stem},append=on,path={_escaped(log)}"
-            yield "-serial", f"chardev:{log.stem}"
+        pipes = _escaped(self.keyboard.with_suffix(""))
+        yield "-chardev", f"pipe,id=first,path={pipes},logappend=on,logfile={_escaped(self.console)}"
+        yield "-serial", "chardev:first"
+        yield "-chardev", f"file,id=second,append=on,path={_escaped(self.second_console)}"
+        yield "-serial", "chardev:second"
         if hardware.clock_error:
             yield "-rtc", f"base={datetime.fromtimestamp(time.time() + self.clock_error, UTC):%Y-%m-%dT%H:%M:%S}"
             yield "-qmp", f"tcp:{hardware.bmc_address}:{_MONITOR_PORT},server=on,wait=off"

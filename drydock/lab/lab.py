@@ -14,6 +14,7 @@ from drydock.lab.guests import Guest
 from drydock.lab.hardware import Hardware
 from drydock.lab.network import PXE_PREFIX, lab_network
 from drydock.lab.processes import Program
+from drydock.lab.serial_line import serial_line
 from drydock.objects.errors import DrydockError
 
 API = ("127.0.0.1", 9000)
@@ -72,6 +73,8 @@ def open_lab(
         stack.enter_context(bmcs.switchboard(guests))
         for guest in guests.values():
             stack.callback(guest.power_off)
+            if guest.hardware.bmc == "ipmi":
+                stack.enter_context(serial_line(guest))
             stack.callback(bmcs.start_bmc(guest).stop)
         dnsmasq = Program([*drydock, "dnsmasq", "--config-file", conf], directory / "dnsmasq.log")
         for program in (dnsmasq, lab.service):

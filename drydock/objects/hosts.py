@@ -12,6 +12,7 @@ OLD_CREDENTIAL_KEYS = ("old_credential_env", "old_credential_file")
 INSTALL_ONLY_FIELDS = ("authorized_keys", "dns", "repositories", "user_data")
 PRIVILEGE_LEVELS = ("ADMINISTRATOR", "OPERATOR", "USER")
 """Those of an IPMI session. The first is ipmitool's default."""
+CONSOLE_WAYS = ("ssh", "ipmi", "none")
 OOB_KEYS = {
     "type": "The driver: `ipmi`, `redfish`, `libvirt`, `manual` or a plugin's name.",
     "network": "The Network on which the node's address is its BMC's.",
@@ -34,6 +35,9 @@ OOB_KEYS = {
     "tls_min_version": "Redfish: the oldest TLS version to accept, from `1.0` to `1.3`.",
     "tls_legacy_renegotiation": "Redfish: `true` accepts a BMC whose TLS lacks secure renegotiation.",
     "virtual_media": "Redfish: `true` boots the installer from a virtual CD, with no DHCP or PXE.",
+    "console": "`none` keeps Drydock off the console. Redfish: `ipmi` in place of `ssh` takes serial-over-LAN.",
+    "console_port": "Redfish: the port of the console's SSH or IPMI, if it is not the usual one.",
+    "ssh_fingerprint": "Redfish: the fingerprint of the BMC's SSH host key, as in `SHA256:...`, for the console.",
     "libvirt_uri": "libvirt: a `qemu+ssh://` URI.",
 }
 """What the built-in drivers read from `oob`. The map is open, since a plugin may read more."""

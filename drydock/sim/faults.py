@@ -9,6 +9,7 @@ class Fault(StrEnum):
     DEAD_BMC = "dead-bmc"
     HUNG_BMC = "hung-bmc"
     TRICKLING_BMC = "trickling-bmc"
+    NO_CONSOLE = "no-console"
     NEVER_BOOTS = "never-boots"
     IGNORES_SHUTDOWN = "ignores-shutdown"
     SECURE_BOOT = "secure-boot"

@@ -308,7 +308,12 @@ class _Boot:
             machine.installs += 1
             machine._mark(disks, blank=False)
             machine.note(Happening.INSTALL_BEGUN)
-        link.pause(machine.install_seconds)
+        written: list[str] = []
+        seconds = machine.install_seconds
+        with link.sending_log(lambda: "\n".join(written)):
+            for tenth in range(10) if seconds else ():
+                written.append(f"Writing the image: {tenth * 10}%")
+                link.pause(seconds / 10)
         if Fault.INSTALL_FAILS in machine.faults:
             raise OrderError("simulated fault: input/output error while writing the image", "The disk is simulated.")
         with self._powered():

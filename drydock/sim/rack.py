@@ -1,6 +1,7 @@
 """The simulated rack as a whole, and the files that point a service at it."""
 
 import secrets
+import socket
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,15 +17,17 @@ from drydock.objects.errors import DrydockError
 from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.certificate import self_signed
 from drydock.sim.components.accounts import ACCOUNT
+from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.faults import Fault
 from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
 from drydock.sim.server import Exchange, Server, allow_open_files
+from drydock.sim.ssh.host_key import new_host_key
 from drydock.sim.vendors.catalogue import VendorChoice, vendors_for
 
-_FILES_PER_NODE = 4
+_FILES_PER_NODE = 5
 _OTHER_FILES = 1024
 _CONFIG = """\
 # Written by the simulated rack, and good only while that runs.
@@ -77,6 +80,7 @@ class Rack:
         self.bmc_password = bmc_password or secrets.token_urlsafe(12)
         # All BMCs have one certificate. With one each, a pin would notice every swap before any identifier could.
         self.certificate = self_signed() if vendor else None
+        self.host_key = new_host_key()
         site = design.site
         vendors = vendors_for(list(site.nodes), vendor)
         self.machines = {
@@ -105,7 +109,12 @@ class Rack:
         self._server = Server()
         try:
             port = self._server.listen("127.0.0.1", 0, self.promenade)
+            # A port that is taken on this address is not chosen by another rack, whose BMCs have our addresses.
+            ssh_port = self._server.listen_raw("127.0.0.1", 0, lambda connection, closing: None)
+            for machine in self.machines.values():
+                machine.components[SerialPort].ssh_port = ssh_port
             for address in self._bmc_at:
+                self._server.listen_raw(address, ssh_port, self._serve_ssh)
                 self._server.listen(
                     address, port, self._serve_bmc, self.certificate.context if self.certificate else None
                 )
@@ -139,11 +148,22 @@ class Rack:
         with self._cabling:
             return self._bmc_at[address]
 
+    def _serve_ssh(self, connection: socket.socket, closing: threading.Event) -> None:
+        from drydock.sim.ssh.server import serve  # Slow to import.
+
+        with self._cabling:
+            bmc = self._bmc_at[connection.getsockname()[0]]
+        name = next(name for name, one in self.bmcs.items() if one is bmc)
+        serve(connection, self.machines[name], self.host_key, closing)
+
     def _oob(self, name: str, port: int) -> dict[str, str]:
         """Return what an operator would write for this node's BMC."""
         oob = {"type": "redfish", "port": str(port), "account": ACCOUNT, "credential": self.bmc_password}
         if self.certificate:
             oob["fingerprint"] = self.certificate.fingerprint
+            # Without the port, a BMC that does not name one would lead to this host's own SSH.
+            ssh_port = self.machines[name].components[SerialPort].ssh_port
+            oob |= {"ssh_fingerprint": self.host_key.fingerprint, "console_port": str(ssh_port)}
         if (vendor := self.machines[name].vendor).baseboard_id:
             oob["system_id"] = vendor.system_id
         return oob

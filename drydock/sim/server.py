@@ -8,6 +8,7 @@ import ssl
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -81,6 +82,8 @@ class Exchange(BaseHTTPRequestHandler):
 
 
 Service = Callable[[Exchange], None]
+Handler = Callable[[socket.socket, threading.Event], None]
+"""Serves one connection, until the event says that the server is closing."""
 
 
 class Server:
@@ -91,12 +94,16 @@ class Server:
 
     def listen(self, address: str, port: int, service: Service, tls: ssl.SSLContext | None = None) -> int:
         """Return the port, which is chosen here if `port` is 0. Call this before `start`."""
+        return self.listen_raw(address, port, partial(_serve_http, service, tls))
+
+    def listen_raw(self, address: str, port: int, handler: Handler) -> int:
+        """Like `listen`, for another protocol than HTTP."""
         try:
             listener = socket.create_server((address, port), backlog=1024)
         except OSError as error:
             raise DrydockError(f"the simulated rack cannot listen on {address}: {error.strerror}") from error
         listener.setblocking(False)
-        self._selector.register(listener, selectors.EVENT_READ, (service, tls))
+        self._selector.register(listener, selectors.EVENT_READ, handler)
         return int(listener.getsockname()[1])
 
     def start(self) -> None:
@@ -117,15 +124,21 @@ class Server:
             for key, _ in self._selector.select(_POLL_SECONDS):
                 with suppress(OSError):
                     connection, _ = key.fileobj.accept()  # type: ignore[union-attr]
-                    threading.Thread(target=self._handle, args=(connection, *key.data), daemon=True).start()
+                    threading.Thread(target=self._handle, args=(connection, key.data), daemon=True).start()
 
-    def _handle(self, connection: socket.socket, service: Service, tls: ssl.SSLContext | None) -> None:
+    def _handle(self, connection: socket.socket, handler: Handler) -> None:
         with connection, suppress(OSError):
             connection.settimeout(Exchange.timeout)
             # Without this, a reply's small TLS records each wait for the caller's delayed acknowledgement.
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            with tls.wrap_socket(connection, server_side=True) if tls else connection as stream:
-                Exchange(stream, service, self._closing)
+            handler(connection, self._closing)
+
+
+def _serve_http(
+    service: Service, tls: ssl.SSLContext | None, connection: socket.socket, closing: threading.Event
+) -> None:
+    with tls.wrap_socket(connection, server_side=True) if tls else connection as stream:
+        Exchange(stream, service, closing)
 
 
 def allow_open_files(count: int) -> None:

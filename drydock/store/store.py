@@ -9,6 +9,9 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConfigurationError
+from drydock.store.console.holders import Holders
+from drydock.store.console.logs import NodeLogs
+from drydock.store.console.viewers import Viewers
 from drydock.store.database import Database, DatabaseSettings
 from drydock.store.queue.claims import Claims
 from drydock.store.queue.listener import relay_announcements
@@ -55,6 +58,9 @@ class Store:
         self.overview = Overview(self.database)
         self.claims = Claims(self.database, cipher, cap)
         self.settlements = Settlements(self.database, cipher, cap)
+        self.console_holders = Holders(self.database, cipher)
+        self.console_viewers = Viewers(self.database, cipher)
+        self.node_logs = NodeLogs(self.database, cipher)
         self.outbox = Outbox(self.database)
         self.designs = Designs(self.database, cipher)
         self.plans = Plans(self.database, cipher)

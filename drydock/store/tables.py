@@ -257,6 +257,39 @@ orchestrators = sa.Table(
     _required("alive_until", sa.Double),
 )
 
+transcripts = sa.Table(
+    "drydock_transcripts",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    sa.Column("source", Text, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    _required("total", sa.BigInteger),  # The characters in this piece and all earlier ones.
+    sa.Column("task_id", Text),
+    _required("time", sa.Double),
+    sa.Column("mark", Text),  # Tells a piece that is sent twice.
+    _required("sealed", sa.LargeBinary),
+)
+
+consoles = sa.Table(
+    "drydock_consoles",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    _required("state", Text),
+    sa.Column("reason", Text),
+    sa.Column("holder", Text),
+    _required("lease_until", sa.Double),
+    sa.Column("sealed_input", sa.LargeBinary),
+)
+
+attachments = sa.Table(
+    "drydock_console_attachments",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    sa.Column("user_name", Text, primary_key=True),
+    sa.Column("id", Text, primary_key=True),
+    _required("until", sa.Double),
+)
+
 outbox = sa.Table(
     "drydock_outbox",
     metadata,

@@ -77,6 +77,14 @@ class Evidence:
     """When each node's BMC was broken, or was at another address."""
     records: dict[str, dict | None] = field(default_factory=dict)
     """Each node as the API showed it at the very end."""
+    events: list[dict] = field(default_factory=list)
+    """What a webhook's receiver got, in the order in which it came."""
+
+    def unannounced(self):
+        """Return the tasks that have ended, and of whose end the receiver has not heard."""
+        heard = {event["data"]["task_id"] for event in filter(None, self.events[:]) if event["type"] == "task.ended"}
+        ended = (task for task in self.eras[-1].tasks.values() if task["status"] in ("complete", "terminated"))
+        return [task for task in ended if not task["parent_task_id"] and task["task_id"] not in heard]
 
     def designs_during(self, span):
         return [version for version in self.designs if version.span.overlaps(span)]

@@ -23,6 +23,13 @@ bind = 127.0.0.1:{port}
 [database]
 database_connect_string = {database_url}
 pool_size = 8
+[console]
+# A recording reads the BMC too, and the oracle would take that for a task's look at a BMC that has moved.
+record_installs = false
+[webhooks]
+urls = http://127.0.0.1:{receiver_port}
+secret_file = {directory}/webhook.secret
+timeout = 1
 [redfish_driver]
 timeout = {wait}
 [timeouts]
@@ -51,10 +58,12 @@ class Service:
         self._http = requests.Session()
         self._http.trust_env = False
 
-    def configure(self, rack_config, database_url, longest_lag):
+    def configure(self, rack_config, database_url, longest_lag, receiver_port):
         power_lag, wait = longest_lag + 1, 2 * longest_lag + 2
         minutes = {"step_minutes": (2 * power_lag + 3 * longest_lag + 2) / 60, "wait_minutes": wait / 60}
         places = {"directory": self._directory, "port": self._port, "database_url": database_url}
+        places["receiver_port"] = receiver_port
+        (self._directory / "webhook.secret").write_text("chaos")
         config = self._directory / "chaos.conf"
         config.write_text(_CONFIG.format(power_lag=power_lag, wait=wait, **places, **minutes))
         self._arguments = [f"--config-file={rack_config}", f"--config-file={config}"]

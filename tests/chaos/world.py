@@ -11,15 +11,17 @@ from tests.chaos.operators import Operator
 from tests.chaos.outages import Outages
 from tests.chaos.people import People
 from tests.chaos.service import Service
+from tests.support.loopback import serving
 
 _INSTALL_SECONDS = 0.3
+_DELIVERY_SECONDS = 60
 
 
 class World:
-    def __init__(self, rack, service, database, directory):
+    def __init__(self, rack, service, database, directory, events):
         self.rack, self._service = rack, service
         logs = {name: machine.log for name, machine in rack.machines.items()}
-        self.evidence = Evidence(rack.addresses, logs, rack.promenade.labels, [Era(Span(time.time()))])
+        self.evidence = Evidence(rack.addresses, logs, rack.promenade.labels, [Era(Span(time.time()))], events=events)
         design = DesignOnDisk(rack.design_path, list(rack.machines), self.evidence.designs)
         self.operator = Operator(service, rack.design_path.as_uri(), self.evidence)
         self._people = People(rack, design, service, self.evidence)
@@ -35,6 +37,9 @@ class World:
         self._people.await_bmcs()
         self._outages.close_era()
         self.evidence.records = {node: self._service.get(f"/nodes/{node}") for node in self.rack.machines}
+        ends = time.monotonic() + _DELIVERY_SECONDS
+        while self.evidence.unannounced() and time.monotonic() < ends:
+            time.sleep(0.05)
         return self.evidence
 
 
@@ -46,7 +51,9 @@ def open_world(history, directory, postgres_port):
         service = Service(directory, history.without)
         design, vendors = first_design(history), vendors_of(history)
         rack = stack.enter_context(Rack(design, directory / "rack", service.url, _INSTALL_SECONDS, vendor=vendors))
-        service.configure(rack.config_path, database.url, history.longest_lag)
+        events = []
+        port = stack.enter_context(serving(lambda call: events.append(call.json()) or call.reply(204)))
+        service.configure(rack.config_path, database.url, history.longest_lag, port)
         stack.callback(service.kill)
         service.start()
-        yield World(rack, service, database, directory)
+        yield World(rack, service, database, directory, events)

@@ -128,10 +128,11 @@ def _fru():
 
 
 @contextmanager
-def ipmi_sim(directory, maker=0x1291, commands=""):
+def ipmi_sim(directory, maker=0x1291, commands="", serial_port=None):
     port, fru = free_port(socket.SOCK_DGRAM), _fru()
     guid = uuid.UUID(UUID).bytes_le.hex()
-    (directory / "lan.conf").write_text(_LAN.format(port=port, guid=guid, password=PASSWORD))
+    serial = f'sol "tcp:127.0.0.1:{serial_port}" 115200\n' if serial_port else ""
+    (directory / "lan.conf").write_text(_LAN.format(port=port, guid=guid, password=PASSWORD) + serial)
     (directory / "sim.emu").write_text(
         _CONTROLLER.format(size=len(fru), fru=" ".join(map(hex, fru)), maker=maker) + commands
     )

@@ -116,6 +116,7 @@ class Site:
         self.config_files[1].write_text(
             f"[DEFAULT]\nstate_dir = {self.state_dir}\npower_lag_seconds = 5\n"
             f"[api]\nbind = 127.0.0.1:{self.port}\n"
+            "[console]\nrecord_installs = false\n"
             f"[database]\ndatabase_connect_string = {url or ''}\n"
         )
 

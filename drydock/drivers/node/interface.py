@@ -51,6 +51,12 @@ class Mailroom(Protocol):
     def post(self, token: str, kind: str, message: Mapping[str, Any]) -> bool:
         """Return False if `token` opens no mailbox."""
 
+    def add_to_log(self, token: str, start: int, text: str) -> bool:
+        """Store the lines of the machine's log that begin at the character `start`. It wakes no task."""
+
+    def last_screen(self, node_name: str, task_id: str) -> tuple[list[str], str | None]:
+        """Return the last lines that the console showed during the subtask, and why it cannot be had just now."""
+
     def order_for(self, token: str) -> Mapping[str, Any] | None:
         """Return the order, an empty map while there is none, or None if `token` opens no mailbox."""
 

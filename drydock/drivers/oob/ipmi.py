@@ -9,8 +9,10 @@ from uuid import RFC_4122, UUID
 from oslo_config import cfg
 
 from drydock.drivers.accounts.interface import WrongPasswordError
+from drydock.drivers.hardware.console import ConsoleSession
 from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.ipmi_accounts import set_password
+from drydock.drivers.oob.ipmi_console import InUseError, SolSession
 from drydock.drivers.oob.ipmi_hardware import read_over_ipmi
 from drydock.drivers.oob.ipmi_survey import survey_over_ipmi
 from drydock.drivers.oob.settings import host_of, number, port_of, required
@@ -137,6 +139,17 @@ class IpmiDriver:
         self.power_state(bmc)
         return read_over_ipmi(partial(self._table, bmc), parts, required(bmc, "credential"))
 
+    def open_console(self, bmc: Bmc, take_over: bool) -> ConsoleSession:
+        command, variables, where = self._login(bmc)
+        activate = partial(SolSession, command, variables, partial(_fault, bmc, where))
+        try:
+            return activate()
+        except InUseError:
+            if not take_over:
+                raise
+        self._run(bmc, "sol", "deactivate")
+        return activate()
+
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_ipmi(self, partial(self._run, bmc), bmc, survey)
 
@@ -185,7 +198,8 @@ class IpmiDriver:
         said = self._run(bmc, "raw", *(f"{byte:#04x}" for byte in request))
         return bytes.fromhex("".join(_BYTES.findall(said)))
 
-    def _run(self, bmc: Bmc, *arguments: str, is_verbose: bool = True, script: str | None = None) -> str:
+    def _login(self, bmc: Bmc) -> tuple[list[str], dict[str, str], str]:
+        """Return ipmitool's command up to its subcommand, its variables, and what to call the BMC in an error."""
         host, port, account = host_of(bmc), port_of(bmc, 623), required(bmc, "account")
         password = required(bmc, "credential")
         if len(password.encode()) > _MAX_PASSWORD_BYTES:
@@ -196,12 +210,15 @@ class IpmiDriver:
             command += ["-C", str(suite)]
         if "privilege_level" in bmc.settings:
             command += ["-L", _level_of(bmc)]
+        return command, {"IPMI_PASSWORD": password}, f"the BMC at {host} port {port}"
+
+    def _run(self, bmc: Bmc, *arguments: str, is_verbose: bool = True, script: str | None = None) -> str:
+        command, variables, where = self._login(bmc)
         if not is_verbose:
             command.remove("-v")
-        where = f"the BMC at {host} port {port}"
         with self._guard_login(bmc):
             try:
-                ran = run_program([*command, *arguments], self._call_seconds, {"IPMI_PASSWORD": password}, script)
+                ran = run_program([*command, *arguments], self._call_seconds, variables, script)
             except OutOfTimeError as error:
                 raise _CommandFailedError(f"{where}: {error}") from error
             if ran.returncode == 0:

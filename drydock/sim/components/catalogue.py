@@ -6,6 +6,7 @@ from drydock.sim.components.component import Component
 from drydock.sim.components.firmware import Firmware
 from drydock.sim.components.health import Health
 from drydock.sim.components.jobs import Jobs
+from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.components.storage import Storage
 
 COMPONENTS: list[type[Component]] = [
@@ -15,4 +16,5 @@ COMPONENTS: list[type[Component]] = [
     Health,
     Firmware,
     Storage,
+    SerialPort,
 ]

@@ -18,7 +18,7 @@ from drydock.store.queue.journal import Journal
 from drydock.store.queue.rows import Row, task_from, whole_task_from
 from drydock.store.records.clusters import refuse_second_task
 from drydock.store.records.plans import spend_plan
-from drydock.store.tables import designs, messages, nodes, plans, signals, tasks
+from drydock.store.tables import designs, messages, nodes, plans, signals, tasks, transcripts
 
 FIRST_POOL = "design"
 """Every root task begins by loading its design."""
@@ -122,7 +122,7 @@ class Tasks:
             journal.flush()
 
     def purge(self, older_than_seconds: float) -> None:
-        """Remove old finished tasks and plans, and the designs that no task or deployed node needs."""
+        """Remove old finished tasks, plans and transcripts, and the designs that no task or deployed node needs."""
         while self._purge_some(older_than_seconds):
             pass
         with self._database.write() as transaction:
@@ -130,6 +130,7 @@ class Tasks:
             transaction.execute(
                 plans.delete().where(plans.c.created < transaction.now - older_than_seconds, ~is_in_use)
             )
+            transaction.execute(transcripts.delete().where(transcripts.c.time < transaction.now - older_than_seconds))
             needed = sa.union(
                 *(sa.select(t.c.design_digest).where(t.c.design_digest.is_not(None)) for t in (tasks, nodes, plans))
             )

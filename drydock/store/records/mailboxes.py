@@ -6,20 +6,33 @@ from typing import Any
 import sqlalchemy as sa
 
 from drydock.objects.codec import UnreadableError
+from drydock.objects.console.text import last_screenful
 from drydock.objects.identity import Kind
 from drydock.objects.machines import NodeRecord
 from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting
 from drydock.store import formats
 from drydock.store.cipher import Cipher, fingerprint
+from drydock.store.console.transcripts import Source, Transcript
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import wake_task
 from drydock.store.queue.rows import Row
 from drydock.store.records.nodes import RECORDS, Nodes, record_from
-from drydock.store.tables import identifiers, mailboxes, nodes, ramdisks, sightings, tasks, turned_away
+from drydock.store.tables import (
+    consoles,
+    identifiers,
+    mailboxes,
+    nodes,
+    ramdisks,
+    sightings,
+    tasks,
+    transcripts,
+    turned_away,
+)
 
 # Anybody on the provisioning network can add a sighting, so the oldest make way.
 MAX_SIGHTINGS = 2000
 _MACS_OF_A_MACHINE = 16
+_PIECES_OF_A_SCREEN = 100
 # Twice the longest self-test, so that the machine is still remembered when it has restarted.
 _TURNED_AWAY_SECONDS = 1800
 
@@ -121,6 +134,22 @@ class Mailboxes:
             if box is not None:
                 _deliver(transaction, box, box.token_hash, kind, message)
             return box is not None
+
+    def add_to_log(self, token: str, start: int, text: str) -> bool:
+        with self._database.write() as transaction:
+            box = transaction.execute(_BY_TOKEN, {"hash": fingerprint(token)}).first()
+            if box is not None:
+                transcript = Transcript(self._cipher, box.node_name, Source.AGENT)
+                transcript.append(transaction, text, box.task_id, f"{box.token_hash[:16]} {start}")
+            return box is not None
+
+    def last_screen(self, node_name: str, task_id: str) -> tuple[list[str], str | None]:
+        transcript = Transcript(self._cipher, node_name, Source.CONSOLE)
+        with self._database.read() as connection:
+            pieces = transcript.pieces(connection, transcripts.c.task_id == task_id, last=_PIECES_OF_A_SCREEN)
+            is_held = consoles.c.lease_until > self._database.now(connection)
+            fault = connection.scalar(sa.select(consoles.c.reason).where(consoles.c.node_name == node_name, is_held))
+        return last_screenful("".join(piece.text for piece in pieces)), fault
 
     def order_for(self, token: str) -> Mapping[str, Any] | None:
         with self._database.glance() as connection:

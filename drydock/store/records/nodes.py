@@ -20,6 +20,7 @@ from drydock.store.queue.rows import Row
 from drydock.store.records.clusters import lose_member
 from drydock.store.records.locks import locks_of
 from drydock.store.tables import (
+    attachments,
     bmc_settings,
     build_data,
     hardware_readings,
@@ -29,6 +30,7 @@ from drydock.store.tables import (
     sightings,
     signals,
     tasks,
+    transcripts,
 )
 
 RECORDS = sa.select(nodes.c.name, nodes.c.record, nodes.c.shared_identifiers)
@@ -104,7 +106,7 @@ class Nodes:
                 raise NotFoundError(f"Node {name} is not known")
             transaction.execute(nodes.delete().where(nodes.c.name == name))
             publish(transaction, [node_state_changed(name, record_from(row).state, None, None)])
-            for table in (identifiers, signals, bmc_settings, ramdisks, hardware_readings):
+            for table in (attachments, transcripts, identifiers, signals, bmc_settings, ramdisks, hardware_readings):
                 transaction.execute(table.delete().where(table.c.node_name == name))
             lose_member(transaction, name)
             announce(transaction, name, "forgotten", user)

@@ -13,6 +13,9 @@ def check(evidence, era, turns):
             yield Violation("task-lost", None, order.posted, f"the task of event {order.event} drew a 201, and is gone")
         elif era is evidence.eras[-1] and not has_ended(task):
             yield Violation("task-stuck", None, order.posted, f"the task of event {order.event} never ended")
+    for task in evidence.unannounced() if era is evidence.eras[-1] else ():
+        text = f"no webhook told of the end of {task['action']}"
+        yield Violation("event-lost", None, seconds_of(task["updated"]), text)
     for task in era.tasks.values():
         yield from _crashes(era, task)
     for node in evidence.logs:

@@ -23,6 +23,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     send_order,
 )
 from drydock.drivers.node.records import before_order, record_of, update
+from drydock.drivers.node.screen import with_last_screen
 from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.power import power_step
 from drydock.drivers.steps import Step, StepContext
@@ -49,15 +50,22 @@ class NetbootInstall:
         self._settings = settings
 
     def steps(self, media: Media) -> tuple[Step, ...]:
-        oob = self._services.oob
+        oob, mailroom = self._services.oob, self._services.mailroom
+
+        def await_install(context: StepContext) -> Outcome:
+            return with_last_screen(await_agent(context, "deploy:install", "the install to finish"), context, mailroom)
+
+        def await_first_boot(context: StepContext) -> Outcome:
+            return with_last_screen(_await_first_boot(context), context, mailroom)
+
         return (
             Step("apply_node_networking", _check_network),
             Step("apply_node_storage", _check_storage),
             Step("apply_node_platform", self._send_order),
-            Step("deploy_node", lambda context: await_agent(context, "deploy:install", "the install to finish")),
+            Step("deploy_node", await_install),
             *handover_steps(oob, media),
             power_step("boot_system", oob, PowerState.ON),
-            Step("first_boot", _await_first_boot, timeout="deploy_node"),
+            Step("first_boot", await_first_boot, timeout="deploy_node"),
             AWAIT_SIGNALS,
         )
 

@@ -61,6 +61,7 @@ class NetbootDriver:
             "/agent/hello": routes.Hello(mailroom),
             "/agent/order": routes.Order(mailroom),
             "/agent/report": routes.Report(mailroom),
+            "/agent/log": routes.Log(mailroom),
             "/agent/alive": routes.Alive(mailroom),
             "/images/{relative:path}": routes.Images(self._images),
         }

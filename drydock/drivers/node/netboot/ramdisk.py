@@ -10,6 +10,7 @@ from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected, as_reinspected, nics_as_inspected, refuse_reshuffled
 from drydock.drivers.node.netboot.visits.logins import TOLD_OF_SSH, about_ssh
 from drydock.drivers.node.records import record_of, update
+from drydock.drivers.node.screen import with_last_screen
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import power_step, reach_power
 from drydock.drivers.steps import Pool, Step, StepContext
@@ -176,7 +177,8 @@ def _identify(context: StepContext, mailroom: Mailroom, on_hello: Callable[[Step
     identity = record_of(context).identity
     awaited = f"the machine ({identity}) to boot from the network and report"
     advice = _IF_NO_HELLO.format(path=_OVER_MEDIA if uses_virtual_media(context.node) else _OVER_PXE)
-    return Wait(LOOK_AGAIN_SECONDS, awaited + _strangers(context, mailroom), advice=advice)
+    waiting = Wait(LOOK_AGAIN_SECONDS, awaited + _strangers(context, mailroom), advice=advice)
+    return with_last_screen(waiting, context, mailroom)
 
 
 def _strangers(context: StepContext, mailroom: Mailroom) -> str:

@@ -47,6 +47,13 @@ class _Report(BaseModel):
     """What the order has to show for itself. The step that reads it checks it."""
 
 
+class _LogLines(BaseModel):
+    """The body of the next lines of an agent's log."""
+
+    start: int = Field(ge=0, le=2**62)
+    text: str = Field(min_length=1, max_length=100_000)
+
+
 class BootScript:
     """Serves the iPXE script, which boots either the ramdisk or the local disk."""
 
@@ -147,6 +154,19 @@ class Report:
         # The time tells a new report from an earlier one with the same text.
         message = {"message": report.message, "log": report.log, "result": report.result, "at": time.time()}
         if not self._mailroom.post(token, report.kind, message):
+            raise _not_expected()
+        response.media = {}
+
+
+class Log:
+    """Takes an agent's log as it is written."""
+
+    def __init__(self, mailroom: Mailroom) -> None:
+        self._mailroom = mailroom
+
+    def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
+        token, lines = _token_of(request), read_model(request, _LogLines, _MAX_BODY_BYTES)
+        if not self._mailroom.add_to_log(token, lines.start, lines.text):
             raise _not_expected()
         response.media = {}
 

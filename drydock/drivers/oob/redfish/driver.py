@@ -11,10 +11,12 @@ from typing import ClassVar
 from oslo_config import cfg
 
 from drydock.drivers.binding import WrongMachineError, confirm_expected
+from drydock.drivers.hardware.console import ConsoleSession
 from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish import accounts, media
 from drydock.drivers.oob.redfish.boot import BootOverride, idrac_import
 from drydock.drivers.oob.redfish.changes import Change
+from drydock.drivers.oob.redfish.console.dialects import way_in
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
 from drydock.drivers.oob.redfish.hardware.registry import read_registry
@@ -58,6 +60,7 @@ class RedfishDriver:
             environment.guard_login,
         )
         self._call_seconds = section.timeout
+        self._known_hosts_file = section.ssh_known_hosts_file
         self._threads = environment.threads
         self._lock = threading.Lock()
         self._services: dict[Endpoint, Service] = {}
@@ -128,6 +131,14 @@ class RedfishDriver:
         goal = ("withdraw", *attributes.items(), secure_boot)
         with self._host(bmc) as host, host.service.changes.making((host.path, "settings"), goal) as change:
             SystemSettings(host).withdraw(change, attributes, secure_boot)
+
+    def open_console(self, bmc: Bmc, take_over: bool) -> ConsoleSession:
+        from drydock.drivers.oob.redfish.console.session import Login, SshSession  # Slow to import.
+
+        with self._host(bmc) as host:
+            port, shell = way_in(host)
+        login = Login.of(bmc, Endpoint.of(bmc, self._defaults), port, self._known_hosts_file)
+        return SshSession(login, shell, take_over)
 
     def survey(self, bmc: Bmc, survey: Survey) -> None:
         survey_over_redfish(bmc, self._defaults, self._call_seconds, survey)

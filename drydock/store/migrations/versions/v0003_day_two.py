@@ -12,6 +12,7 @@ def upgrade() -> None:
     _index_failures()
     _add_hardware_readings()
     _add_webhooks()
+    _add_consoles()
     _add_certificates()
     _add_token_limits()
 
@@ -39,6 +40,39 @@ def _add_hardware_readings() -> None:
         sa.Column("node_name", sa.Text, nullable=False),
         sa.Column("reading", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("node_name", name="drydock_hardware_readings_pk"),
+    )
+
+
+def _add_consoles() -> None:
+    op.create_table(
+        "drydock_transcripts",
+        sa.Column("node_name", sa.Text, nullable=False),
+        sa.Column("source", sa.Text, nullable=False),
+        sa.Column("number", sa.BigInteger, nullable=False, autoincrement=False),
+        sa.Column("total", sa.BigInteger, nullable=False),
+        sa.Column("task_id", sa.Text),
+        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("mark", sa.Text),
+        sa.Column("sealed", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("node_name", "source", "number", name="drydock_transcripts_pk"),
+    )
+    op.create_table(
+        "drydock_consoles",
+        sa.Column("node_name", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text),
+        sa.Column("holder", sa.Text),
+        sa.Column("lease_until", sa.Double, nullable=False),
+        sa.Column("sealed_input", sa.LargeBinary),
+        sa.PrimaryKeyConstraint("node_name", name="drydock_consoles_pk"),
+    )
+    op.create_table(
+        "drydock_console_attachments",
+        sa.Column("node_name", sa.Text, nullable=False),
+        sa.Column("user_name", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("until", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("node_name", "user_name", "id", name="drydock_console_attachments_pk"),
     )
 
 

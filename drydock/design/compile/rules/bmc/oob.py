@@ -12,7 +12,7 @@ from drydock.design.suggestions import did_you_mean
 from drydock.net.tls import VERSIONS, is_cipher_list
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Level
-from drydock.objects.hosts import CREDENTIAL_KEYS, OLD_CREDENTIAL_KEYS, OOB_KEYS, PRIVILEGE_LEVELS
+from drydock.objects.hosts import CONSOLE_WAYS, CREDENTIAL_KEYS, OLD_CREDENTIAL_KEYS, OOB_KEYS, PRIVILEGE_LEVELS
 from drydock.objects.site import Node
 
 _BUILT_IN = ("ipmi", "redfish", "libvirt", "manual")
@@ -26,6 +26,7 @@ def check(scope: Scope) -> Iterator[Fault]:
     yield from scope.each_node(partial(_settings, scope), "oob")
     yield from scope.each_node(_credential, "oob")
     yield from scope.each_node(_privilege_level, "oob")
+    yield from scope.each_node(_console, "oob")
     yield from mac_faults(scope)
 
 
@@ -56,6 +57,17 @@ def _settings(scope: Scope, node: Node) -> Iterator[Fault]:
         if not value.isprintable():
             detail = "the value holds a line break or another control character"
             yield Fault(identity, ("oob", key), detail, error_if(key in OOB_KEYS and key not in ("credential", "mac")))
+
+
+def _console(node: Node) -> Iterator[Fault]:
+    forms = {
+        "console": ("|".join(CONSOLE_WAYS), f"one of {', '.join(CONSOLE_WAYS)}"),
+        "console_port": ("[1-9][0-9]{0,4}", "a port's number"),
+        "ssh_fingerprint": ("SHA256:[A-Za-z0-9+/]{43}=?", "SHA256: and 43 characters, as `ssh-keygen -l` prints it"),
+    }
+    for key, (pattern, form) in forms.items() if node.bmc.type in _BUILT_IN else ():
+        if key in node.bmc.settings and not re.fullmatch(pattern, node.bmc.settings[key]):
+            yield Fault(node_id(node.name), ("oob", key), f"it must be {form}", Level.WARNING)
 
 
 def _privilege_level(node: Node) -> Iterator[Fault]:

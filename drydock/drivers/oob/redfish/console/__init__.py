@@ -1,0 +1,1 @@
+"""The serial console of a Redfish BMC, over its SSH."""

@@ -1,0 +1,1 @@
+"""Serial consoles, and the text that comes from machines."""

@@ -1,0 +1,1 @@
+"""The simulated BMCs' SSH, which leads to their machines' serial consoles."""
