@@ -66,7 +66,7 @@ def test_a_rude_machine_behind_a_slow_switch_is_installed_across_a_crash_of_the_
     operator.lab.start_service()
     operator.finish(task)
     assert guest.boots == boots + 2  # To be installed, and from the disk.
-    assert len(held) == guest.boots
+    wait_until(lambda: len(held) == guest.boots, "the port to have been held at each boot", 120)
     assert "Unpacking the image" in guest.second_console.read_text(errors="replace")
 
     ssh = functools.partial(operator.ssh, host=ON_THE_VLAN)
