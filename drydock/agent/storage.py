@@ -11,6 +11,7 @@ from drydock.agent.orders import Filesystem, InstallOrder, Partition, Partitione
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
+_DEVICE_TIMEOUT = "x-systemd.device-timeout="
 _PARTITION_TYPES = {
     "bios_boot": "21686148-6449-6E6F-744E-656564454649",
     "esp": "C12A7328-F81F-11D2-BA4B-00A0C93EC93B",
@@ -138,8 +139,14 @@ def fstab(filesystems: Sequence[Filesystem]) -> str:
         if entry["mountpoint"] or entry["type"] == "swap":
             check = 0 if entry["type"] in ("swap", "xfs") else 1 if entry["mountpoint"] == "/" else 2
             place = entry["mountpoint"] or "none"
-            lines.append(f"UUID={entry['uuid']} {place} {entry['type']} {entry['options']} 0 {check}\n")
+            lines.append(f"UUID={entry['uuid']} {place} {entry['type']} {_patient(entry)} 0 {check}\n")
     return "".join(lines)
+
+
+def _patient(entry: Filesystem) -> str:
+    """systemd gives up on a device after 90 s, and then drops to its emergency shell or leaves a `nofail` mount out."""
+    options = entry["options"]
+    return options if entry["mountpoint"] == "/" or _DEVICE_TIMEOUT in options else f"{options},{_DEVICE_TIMEOUT}10min"
 
 
 def _in_mount_order(filesystems: Sequence[Filesystem]) -> list[Filesystem]:

@@ -116,10 +116,15 @@ def test_fstab_mounts_parents_first():
     text = fstab([{"uuid": "U", "mountpoint": place, "type": kind, "options": "defaults"} for place, kind in wanted])
     assert text.splitlines() == [
         "UUID=U / ext4 defaults 0 1",
-        "UUID=U /var ext4 defaults 0 2",
-        "UUID=U /var/log xfs defaults 0 0",
-        "UUID=U none swap defaults 0 0",
+        "UUID=U /var ext4 defaults,x-systemd.device-timeout=10min 0 2",
+        "UUID=U /var/log xfs defaults,x-systemd.device-timeout=10min 0 0",
+        "UUID=U none swap defaults,x-systemd.device-timeout=10min 0 0",
     ]
+
+
+def test_a_designs_own_wait_for_a_device_stands():
+    entry = {"uuid": "U", "mountpoint": "/srv", "type": "xfs", "options": "x-systemd.device-timeout=5"}
+    assert fstab([entry]) == "UUID=U /srv xfs x-systemd.device-timeout=5 0 0\n"
 
 
 class TwoPaths(Lsblk):
