@@ -48,6 +48,7 @@ nav:
           - how-to/erase.md
           - how-to/share-a-site.md
           - how-to/read-hardware.md
+          - how-to/hardware.md
           - how-to/bmc-passwords.md
           - how-to/kubernetes.md
           - how-to/clusters.md

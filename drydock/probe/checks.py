@@ -83,7 +83,7 @@ def _secure_boot(survey: Survey, node_driver: str) -> Iterator[Finding]:
     was_asked = survey.is_logged_in and not errors_in(survey.findings)
     if survey.secure_boot:
         message = "Secure Boot is on, and the firmware will refuse the netboot driver's unsigned boot loaders"
-        remedy = "Turn Secure Boot off in the firmware's setup, or on the BMC's web page."
+        remedy = "Turn Secure Boot off: in the firmware's setup, or with the HardwareProfile's secure_boot."
         yield Finding("secure_boot", Level.ERROR, message, remedy=remedy)
     elif (
         survey.secure_boot is None and survey.boot_mode != "bios" and was_asked and not _is_noted(survey, "secure_boot")

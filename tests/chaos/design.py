@@ -42,6 +42,10 @@ def first_design(history):
         aliases = named(documents, "HardwareProfile", "1u-server")["device_aliases"]
         for target, disk in enumerate(["system-disk", "data-disk"]):
             aliases[disk] = {"bus_type": "path", "address": f"pci-0000:18:00.0-scsi-0:2:{target}:0"}
+    profile = next(one for one in documents if one["kind"] == "HardwareProfile")
+    for state in ("on", "off"):
+        spec = profile["spec"] | {"bios": {"smt": state}}
+        documents.append(profile | {"metadata": {"name": f"smt_{state}"}, "spec": spec})
     # A template would make each life of the service start its sandbox, which costs more than the restart itself.
     named(documents, "BootAction", "first-boot")["assets"] = [{"type": "file", "path": "/etc/motd", "data": "Hello"}]
     for number, node in enumerate(nodes):
@@ -75,6 +79,8 @@ class DesignOnDisk:
                     spec["platform"] = {"kernel_params": {"revision": revision}}
                 case "relabel":
                     spec["metadata"]["owner_data"] = {LABEL: revision}
+                case "smt_on" | "smt_off":
+                    spec["hardware_profile"] = edit
                 case "remove":
                     self._removed.add(node)
                 case "put_back":

@@ -93,6 +93,7 @@ class NodeLane(Lane):
             self.break_a_bmc,
             self.lag,
             self.look_back,
+            *[self.configure] * 2,
             *[self.rescue] * 2,
             lambda: self.install(self.some(3)),
         ]
@@ -211,6 +212,19 @@ class NodeLane(Lane):
             self.add("cancel", self.random.choice(MID_TASK), task=task)
         if edit == "remove":
             self.add("edit_design", "idle", node=node, edit="put_back")
+
+    def configure(self):
+        node, is_contested = self.node(), self.chance(0.3)
+        self.add("edit_design", node=node, edit=self.random.choice(["smt_on", "smt_off", "smt_off"]))
+        if is_contested:
+            self.add("stage_bios_change", "idle", node=node)
+        task = (
+            self.task("configure", [node]) if self.chance(0.6) else self.apply(self.add("plan", "idle", nodes=[node]))
+        )
+        if self.chance(0.3):
+            self.add("cancel", self.random.choice(["reset", None]), task=task)
+        if is_contested:
+            self.add("withdraw_bios_change", "idle", node=node)
 
     def protect_after_planning(self):
         node = self.node()

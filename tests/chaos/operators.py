@@ -7,7 +7,7 @@ from uuid import uuid4
 from tests.chaos.evidence import Order, Span
 from tests.support.site import by_name
 
-_PLANNED_ACTIONS = {"install": "install", "reinstall": "redeploy", "remove": "destroy", "relabel": "relabel"}
+_PLANNED_ACTIONS = {"reinstall": "redeploy", "remove": "destroy"}
 
 
 class Operator:
@@ -41,9 +41,11 @@ class Operator:
         wipes = [change for change in view["changes"] if change["wipes"]]
         approved = [change["node"] for change in wipes if not (install_blank and change["change"] == "install")]
         body = {"action": "apply_plan", "plan_id": view["plan_id"], "approve_wipes": approved, **options}
-        actions = {change["node"]: _PLANNED_ACTIONS[change["change"]] for change in view["changes"]}
+        actions = {
+            change["node"]: _PLANNED_ACTIONS.get(change["change"], change["change"]) for change in view["changes"]
+        }
         order = Order(event.number, time.time(), actions, True, frozenset(approved), planned)
-        return self._post("/tasks", body | {"install_blank": install_blank}, order)
+        return self._post("/tasks", body | {"install_blank": install_blank, "approve_reboots": True}, order)
 
     def retry(self, event, task):
         with self._service.lock:

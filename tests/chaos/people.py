@@ -5,6 +5,8 @@ import time
 from contextlib import contextmanager, nullcontext
 
 from drydock.objects.machines import PowerState
+from drydock.sim.components.bios import Bios
+from drydock.sim.components.jobs import Jobs
 from drydock.sim.faults import Fault
 from drydock.sim.vendors.openbmc import OpenBmc
 from tests.chaos.design import has_boot_mac
@@ -42,6 +44,17 @@ class People:
     def replace_disk(self, event, node, disk, blank):
         with self._meddling(node) as machine:
             machine.replace_disk(disk, blank)
+        return True
+
+    def stage_bios_change(self, event, node):
+        self._rack.machines[node].faults.add(Fault.FOREIGN_BIOS_CHANGE)
+        return True
+
+    def withdraw_bios_change(self, event, node):
+        with self._meddling(node) as machine:
+            machine.faults.discard(Fault.FOREIGN_BIOS_CHANGE)
+            machine.components[Jobs].jobs.clear()
+            machine.components[Bios].drop_pending()
         return True
 
     def edit_design(self, event, node, edit):

@@ -8,6 +8,7 @@ import pytest
 from drydock.drivers.kubernetes.direct import DirectDriver
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
+from tests.support.bios import applied, bios_of, design_hardware
 from tests.support.kubeadm_stand_in import StandIn
 from tests.support.kubernetes import DRAINING, Kubernetes, real_kubernetes
 from tests.support.maas import maas_site
@@ -86,6 +87,25 @@ def test_pods_leave_first_and_the_cordon_lasts_until_a_new_boot_is_ready(live_si
     assert cluster.pods() == ["daemon", "elsewhere", "finished", "mirror"]
     assert not cluster.is_cordoned("n1")
     assert "annotations" not in cluster.node("n1")["metadata"]
+
+
+def test_configuring_drains_a_node_only_if_its_hardware_differs(live_site, cluster):
+    site = live_site()
+    design_hardware(site, bios={"smt": "off"})
+    cluster.run_pod("slow", grace=600)
+
+    task_id = site.post("configure_nodes")
+    await_waiting(site, task_id, "pods to leave")
+    assert bios_of(site, "n1").writes == 0
+    cluster.call("DELETE", f"{PODS}/slow?gracePeriodSeconds=0")
+    await_waiting(site, task_id, "to report from a new boot")
+    assert cluster.is_cordoned("n1") and applied(site, "n1") == ["LogicalProc=Disabled"]
+    cluster.report("n1")
+    assert_succeeds(site, task_id)
+
+    cluster.run_pod("stays")
+    site.succeed("configure_nodes")
+    assert (cluster.pods(), cluster.is_cordoned("n1")) == (["stays"], False)
 
 
 @pytest.mark.parametrize("action", DISRUPTIVE)

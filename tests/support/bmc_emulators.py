@@ -45,7 +45,7 @@ def changed(bmc, **settings):
 
 
 @contextmanager
-def sushy_tools(directory, **more):
+def sushy_tools(directory, environment=None, **more):
     command = program("sushy-emulator")
     import bcrypt  # Comes with sushy-tools.
 
@@ -72,7 +72,7 @@ def sushy_tools(directory, **more):
 
     login = {"account": "admin", "credential": PASSWORD, "port": str(port), "ca_file": str(certificate.path)}
     bmc = Bmc("redfish", "127.0.0.1", login)
-    environment = {"PATH": os.environ["PATH"], "TMPDIR": str(directory)}
+    environment = {"PATH": os.environ["PATH"], "TMPDIR": str(directory), **(environment or {})}
     with (
         running([command, "--config", directory / "conf"], directory, lambda: accepts(port), env=environment),
         socket.create_server(("127.0.0.1", 0)) as mute,

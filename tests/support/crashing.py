@@ -1,16 +1,12 @@
-"""`drydock`, killed once on each side of every step boundary and started again at once.
-
-It forks for each life, so that the eighty or so restarts do not each pay for Python's imports.
-"""
+"""`drydock`, killed once on each side of every step boundary and started again at once."""
 
 import os
 import signal
 from pathlib import Path
 
-import drydock.cli.serve  # noqa: F401
-from drydock.cli.main import main
 from drydock.objects.work import End
 from drydock.store.queue.settlements import Settlements
+from tests.support.lives import serve_again_and_again
 
 SEEN = Path(os.environ["CRASH_DIRECTORY"])
 commit = Settlements.commit
@@ -34,14 +30,4 @@ def commit_and_die(self, settlements):
 
 
 Settlements.commit = commit_and_die
-# SIGTERM is taken only here, so that it always goes to a child that exists.
-signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGCHLD})
-while child := os.fork():
-    if signal.sigwait({signal.SIGTERM, signal.SIGCHLD}) == signal.SIGTERM:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
-        raise SystemExit
-    if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != -signal.SIGKILL:
-        raise SystemExit("the service ended by itself")
-signal.pthread_sigmask(signal.SIG_SETMASK, ())
-main()
+serve_again_and_again()

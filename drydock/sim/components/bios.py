@@ -73,8 +73,8 @@ class Bios(Component):
             self.stage({"BootMode": "Uefi" if self.machine.board.override[MODE] == "UEFI" else "Bios"})
         if Fault.FOREIGN_BIOS_CHANGE in self.machine.faults:
             self.machine.faults.discard(Fault.FOREIGN_BIOS_CHANGE)
-            name, attribute = list(self.maker.attributes.items())[2]
-            self.stage({name: next(one for one in attribute.choices if one != self.attributes[name])})
+            name = self.maker.foreign_attribute
+            self.stage({name: next(one for one in self.maker.attributes[name].choices if one != self.attributes[name])})
         return None
 
     def document(self, path: str) -> Document | None:
@@ -110,7 +110,7 @@ class Bios(Component):
             return self._patch_secure_boot(request)
         if self._dell and route == ("POST", f"{self._settings_path}/{_CLEAR}"):
             self._refuse_if_committed()
-            self._drop_pending()
+            self.drop_pending()
             return Reply(200, {})
         if route == ("POST", jobs.path) and request.member("TargetSettingsURI") == self._settings_path:
             self._refuse_if_committed()
@@ -124,7 +124,7 @@ class Bios(Component):
                 self._apply()
             except RefusalError as refusal:
                 messages = [refusal.message]
-                self._drop_pending()
+                self.drop_pending()
             self._attempt = {"Time": datetime.now(UTC).isoformat(), "Messages": messages}
         self._note_boot_mode()
 
@@ -206,7 +206,7 @@ class Bios(Component):
     def _queue_job(self) -> Job:
         if self._dell:
             self._dell.has_bios_job = True
-        return self._job or self.machine.components[Jobs].add(_JOB_TYPE, self._apply, self._drop_pending)
+        return self._job or self.machine.components[Jobs].add(_JOB_TYPE, self._apply, self.drop_pending)
 
     def _apply(self) -> None:
         changes = self.changes_pending
@@ -218,11 +218,11 @@ class Bios(Component):
         if (mode := self.maker.boot_mode) and mode[0] in changes:
             board = self.machine.board
             board.setup_mode = board.override[MODE] = "UEFI" if changes[mode[0]] == mode[1] else "Legacy"
-        self._drop_pending()
+        self.drop_pending()
         for name, value in changes.items():
             self.machine.note(Happening.SETTING_APPLIED, f"{name}={value}")
 
-    def _drop_pending(self) -> None:
+    def drop_pending(self) -> None:
         self.pending, self.pending_secure_boot = {}, None
         if self._dell:
             self._dell.has_bios_job = False

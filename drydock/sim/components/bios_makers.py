@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from drydock.objects.hardware.attributes import Value
+from drydock.objects.hardware.bios_design import NEUTRAL_NAMES, attributes_meant
 
 _ENABLED, _ENABLE = ("Enabled", "Disabled"), ("Enable", "Disable")
 
@@ -52,6 +53,12 @@ class BiosMaker:
     """The attribute that holds the boot mode, and its values for UEFI and for legacy."""
     secure_boot: str | None = None
     """The attribute that mirrors Secure Boot."""
+
+    @property
+    def foreign_attribute(self) -> str:
+        """The one that the fault `foreign-bios-change` stages. No neutral name stands for it."""
+        neutral = {name for key in NEUTRAL_NAMES for name in attributes_meant(key, self.attributes)}
+        return next(name for name, one in self.attributes.items() if one.choices and name not in neutral)
 
 
 MAKERS: Mapping[str, BiosMaker] = {

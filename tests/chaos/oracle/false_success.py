@@ -1,11 +1,14 @@
 """The third promise: it does not report a success that did not happen, and it accounts for every node."""
 
 from drydock.objects.machines import PowerState
+from drydock.sim.components.bios_makers import MAKERS
 from drydock.sim.log import Happening
 from tests.chaos.design import LABEL
 from tests.chaos.evidence import Span
 from tests.chaos.oracle.turns import INSTALLING, REQUESTS, has_ended, messages_of, seconds_of, state_at, states_during
 from tests.chaos.oracle.violations import Violation
+
+_STAGED_BY_OTHERS = {maker.foreign_attribute for maker in MAKERS.values()}
 
 
 def check(evidence, era, turns):
@@ -19,6 +22,8 @@ def check(evidence, era, turns):
         if turn.has_ended and turn.span.end in era.span:
             if turn.succeeded and (text := _what_is_untrue(evidence, era, turn)):
                 yield turn.violation("false-success", f"succeeded, but {text}")
+            if turn.action == "configure" and not _is_disturbed(evidence, era, turn):
+                yield from _untrue_settings(turn)
             if _must_be_left_running(evidence, era, turn) and not _is_left_running(turn):
                 yield turn.violation("left-down", "stopped before any write, and left a serving node down")
     if era is evidence.eras[-1]:
@@ -81,6 +86,15 @@ def _what_is_untrue(evidence, era, turn):
         case "verify" if not any(map(_is_at_home(evidence, turn), _moments(turn))):
             return "the address led to another machine"
     return None
+
+
+def _untrue_settings(turn):
+    applied = [one.detail for one in states_during(turn.log, turn.span)[1:] if one.what is Happening.SETTING_APPLIED]
+    theirs = [one for one in applied if one.partition("=")[0] in _STAGED_BY_OTHERS]
+    if theirs and turn.deeds:
+        yield turn.violation("foreign-change", f"let somebody else's {theirs[0]} ride on its reboot")
+    if turn.succeeded and turn.deeds and not applied:
+        yield turn.violation("false-success", "rebooted the machine and succeeded, but no setting was applied")
 
 
 def _what_is_untrue_of_a_visit(turn, states, holds):

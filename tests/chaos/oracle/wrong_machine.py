@@ -8,7 +8,7 @@ from tests.chaos.oracle.turns import INSTALLING, REQUESTS, WRITES, seconds_of, s
 from tests.chaos.oracle.violations import Violation
 
 _TAKING_OVER = (*INSTALLING, "prepare", "destroy", "inspect", "rescue", "unrescue")
-_MAY_SWITCH = (*_TAKING_OVER, "power_on", "power_off", "reboot")
+_MAY_SWITCH = (*_TAKING_OVER, "power_on", "power_off", "reboot", "configure")
 _ALLOWED = {
     Happening.RESET_ASKED: _MAY_SWITCH,
     Happening.BOOT_DEVICE_SET: _TAKING_OVER,
@@ -56,7 +56,7 @@ def _faults_of(evidence, era, turn, before, deed):
         yield "locked", f"disrupted a locked node: {_named(deed)}"
     if turn.node in turn.order.approved:
         return
-    if cuts_power and turn.action in _TAKING_OVER and _runs_a_stranger(turn, deed):
+    if cuts_power and turn.action in (*_TAKING_OVER, "configure") and _runs_a_stranger(turn, deed):
         yield "stranger-rebooted", f"cut the power of {deed.hostname}, a running system that it had no record of"
     if deed.what in WRITES:
         lost = {serial for serial, content in before.disks.items() if content == "foreign" != deed.disks[serial]}

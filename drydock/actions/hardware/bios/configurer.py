@@ -117,6 +117,7 @@ class BiosConfigurer(Configurer):
         notes = [f"setting {listed(result.later)} has to wait for another reboot"] if result.later else []
         if _is_blocked(work, settings):
             notes.append("a job that is queued already must run first, so this takes another reboot")
+        notes += [f"Warning: {planning.UNSIGNED}"] if secure_boot else []
         if new and registry() is None:
             notes.append("Warning: the BMC has no attribute registry, so the values could not be checked beforehand")
         return Difference(

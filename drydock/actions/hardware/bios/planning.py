@@ -10,7 +10,10 @@ from drydock.objects.site import Node
 from drydock.objects.wording import listed
 
 UNKNOWN = "unknown"
-_UNSIGNED = "with Secure Boot on, the machine starts only a system whose boot loader is signed"
+UNSIGNED = (
+    "with Secure Boot on, the machine starts only a system whose boot loader is signed, "
+    "and that of an image from `drydock image build` is not"
+)
 
 
 def planned(node: Node, reading: HardwareReading, installs: bool) -> Difference | None:
@@ -19,7 +22,7 @@ def planned(node: Node, reading: HardwareReading, installs: bool) -> Difference 
     is_before_install = bool(fields)
     if wanted is not None and not is_in_force(state, wanted):
         fields.append(secure_boot_change(state, wanted))
-        notes += [_UNSIGNED] if wanted else []
+        notes += [UNSIGNED] if wanted else []
         if state is None and Part.SECURE_BOOT in reading.read_at:
             notes.append("applying will fail: its BMC does not offer Secure Boot")
     if installs and wanted:

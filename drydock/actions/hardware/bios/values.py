@@ -7,7 +7,14 @@ from drydock.objects.hardware.bios_design import number_in, switch_of
 from drydock.objects.hardware.settings import Definition
 from drydock.objects.wording import listed
 
-_PAIRS = (("Enabled", "Disabled"), ("Enable", "Disable"), ("On", "Off"), ("Yes", "No"))
+_PAIRS = (
+    ("true", "false"),
+    ("True", "False"),
+    ("Enabled", "Disabled"),
+    ("Enable", "Disable"),
+    ("On", "Off"),
+    ("Yes", "No"),
+)
 
 
 class BadValueError(DrydockError):
@@ -16,6 +23,8 @@ class BadValueError(DrydockError):
 
 def typed(text: str, definition: Definition, current: Value) -> Value:
     """Return the value with its registry's type, and spelt as the machine spells its `current` one."""
+    if text == str(current) and current is not None:
+        return current  # Real machines have values that their own registry would not allow.
     match definition.type:
         case "Enumeration":
             return _choice(text, definition, current)
@@ -45,11 +54,13 @@ def guessed(text: str, current: Value) -> Value:
 
 
 def is_same(one: Value, other: Value, definition: Definition | None = None) -> bool:
-    """An enumeration's value has two names, and an empty text may read as null."""
+    """An enumeration's value has two names, an empty text may read as null, and sushy-tools reads all as text."""
     if type(one) is type(other) and one == other:
         return True
     if definition and definition.choices:
         return any(str(one) in names and str(other) in names for names in definition.choices)
+    if isinstance(one, int) or isinstance(other, int):
+        return str(one).lower() == str(other).lower()
     return {one, other} == {"", None}
 
 
@@ -57,7 +68,7 @@ def _choice(text: str, definition: Definition, current: Value) -> Value:
     choices, switch = definition.choices, switch_of(text)
     # Supermicro reads and takes the names of the setup screen, and has numbers for the values' own.
     column = int(any(current == shown for _, shown in choices) and all(current != name for name, _ in choices))
-    if text == current or not choices:
+    if not choices:
         return text
     for found in (
         [one for one in choices if one[column] == text],

@@ -25,6 +25,7 @@ _ANNOTATION = "@Redfish.Settings"
 _SECURE_BOOT = re.compile(r"SecureBoot(Status|Configuration_SecureBootSetting|Enable_\w{4}|Support)?")
 _BOOT_MODE = re.compile(r"(BootModes_System)?BootMode")
 _BOOT_ONCE = re.compile(r"OneTime(\w*Boot\w*|HddSeqDev)")
+_KEEPS_OLD_ORDER = re.compile(r"nvidia|openbmc", re.I)
 _SELF_TEST = {
     **dict.fromkeys(("InPost", "Reset", "PrimaryProcessorInitializationStarted", "BusInitializationStarted"), True),
     **dict.fromkeys(("MemoryInitializationStarted", "SecondaryProcessorInitializationStarted"), True),
@@ -160,7 +161,8 @@ class SystemSettings:
         if member(self._bios, "ResetBiosToDefaultsPending") is True:
             yield "a reset of the BIOS to its defaults"
         now, then = (strings(one, "Boot", "BootOrder") for one in (self._host.document, self._system_staged))
-        if now and then and now != then:
+        # The idle GB200 of the recordings has another order in each, so there a difference shows nothing.
+        if now and then and now != then and not any(map(_KEEPS_OLD_ORDER.search, self._host.makers)):
             yield "a new boot order"
 
     def _patch_attributes(self, change: Change, attributes: Attributes, schedules: bool = True) -> None:
