@@ -9,6 +9,7 @@ from tests.support.lab_operator import wait_until
 def test_a_boot_is_recorded_and_a_person_types_on_the_same_session(start_lab):
     operator = start_lab(Hardware(1, bmc="ipmi", disks=(Disk("system", GIB),)))
     lab = operator.lab
+    operator.run("prepare_site")
     with DrydockClient(DrydockSession.from_url(lab.url, lab.token)) as client:
         task_id = operator.post("destroy_nodes", erase="clear", approve_wipes=["node1"])
         wait_until(lambda: operator.guest.is_on, "the power", 600)
