@@ -47,6 +47,7 @@ endpoint_override = {promenade_url}
 
 [redfish_driver]
 use_ssl = {use_ssl}
+ssh_port = {ssh_port}
 """
 
 
@@ -110,11 +111,11 @@ class Rack:
         try:
             port = self._server.listen("127.0.0.1", 0, self.promenade)
             # A port that is taken on this address is not chosen by another rack, whose BMCs have our addresses.
-            ssh_port = self._server.listen_raw("127.0.0.1", 0, lambda connection, closing: None)
+            self.ssh_port = self._server.listen_raw("127.0.0.1", 0, lambda connection, closing: None)
             for machine in self.machines.values():
-                machine.components[SerialPort].ssh_port = ssh_port
+                machine.components[SerialPort].ssh_port = self.ssh_port
             for address in self._bmc_at:
-                self._server.listen_raw(address, ssh_port, self._serve_ssh)
+                self._server.listen_raw(address, self.ssh_port, self._serve_ssh)
                 self._server.listen(
                     address, port, self._serve_bmc, self.certificate.context if self.certificate else None
                 )
@@ -161,9 +162,7 @@ class Rack:
         oob = {"type": "redfish", "port": str(port), "account": ACCOUNT, "credential": self.bmc_password}
         if self.certificate:
             oob["fingerprint"] = self.certificate.fingerprint
-            # Without the port, a BMC that does not name one would lead to this host's own SSH.
-            ssh_port = self.machines[name].components[SerialPort].ssh_port
-            oob |= {"ssh_fingerprint": self.host_key.fingerprint, "console_port": str(ssh_port)}
+            oob["ssh_fingerprint"] = self.host_key.fingerprint
         if (vendor := self.machines[name].vendor).baseboard_id:
             oob["system_id"] = vendor.system_id
         return oob
@@ -171,6 +170,7 @@ class Rack:
     def _write_files(self, port: int) -> None:
         """The configuration comes last, so whoever waits for it finds the rack ready."""
         values = {"directory": self._directory, "api_url": self._api_url, "promenade_url": f"http://127.0.0.1:{port}"}
+        values["ssh_port"] = self.ssh_port
         values["use_ssl"] = "true" if self.certificate else "false"
         config = _CONFIG.format_map({key: str(value).replace("$", "$$") for key, value in values.items()})
         try:

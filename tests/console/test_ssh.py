@@ -33,9 +33,9 @@ def rack(tmp_path_factory):
 
 
 @pytest.fixture
-def driver(monkeypatch):
+def driver(rack, monkeypatch):
     monkeypatch.setattr(ssh, "_SETTLE_SECONDS", 0.3)
-    with closing(build_driver(RedfishDriver)) as built, time_limit(80):
+    with closing(build_driver(RedfishDriver, f"[redfish_driver]\nssh_port = {rack.ssh_port}")) as built, time_limit(80):
         yield built
 
 

@@ -60,6 +60,7 @@ class RedfishDriver:
             environment.guard_login,
         )
         self._call_seconds = section.timeout
+        self._ssh_port = section.ssh_port
         self._known_hosts_file = section.ssh_known_hosts_file
         self._threads = environment.threads
         self._lock = threading.Lock()
@@ -137,7 +138,7 @@ class RedfishDriver:
 
         with self._host(bmc) as host:
             port, shell = way_in(host)
-        login = Login.of(bmc, Endpoint.of(bmc, self._defaults), port, self._known_hosts_file)
+        login = Login.of(bmc, Endpoint.of(bmc, self._defaults), port or self._ssh_port, self._known_hosts_file)
         return SshSession(login, shell, take_over)
 
     def survey(self, bmc: Bmc, survey: Survey) -> None:

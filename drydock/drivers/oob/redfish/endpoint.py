@@ -31,6 +31,7 @@ OPTIONS = (
         default=False,
         help="Accept BMCs that lack secure renegotiation. A node's oob.tls_legacy_renegotiation overrides it.",
     ),
+    cfg.PortOpt("ssh_port", default=22, help="The SSH port of a BMC that names none. oob.console_port overrides it."),
     cfg.StrOpt("ssh_known_hosts_file", help="BMCs' SSH host keys, for consoles. oob.ssh_fingerprint overrides it."),
     cfg.FloatOpt("timeout", default=60, min=0.1, help="Seconds that one request to a BMC may take in all."),
 )

@@ -42,13 +42,13 @@ _SHELLS = {
 }
 
 
-def way_in(host: Host) -> tuple[int, Shell | None]:
-    """Return the SSH port, and the shell behind it. There is none if the port leads straight to the console."""
+def way_in(host: Host) -> tuple[int | None, Shell | None]:
+    """Return the SSH port if the BMC names it, and the shell behind that unless it leads straight to the console."""
     ssh = member(host.document, "SerialConsole", "SSH")
     if member(ssh, "ServiceEnabled") is False:
         raise DrydockError(f"its console over SSH is switched off. {_TRY_IPMI}")
     port = member(ssh, "Port")
-    port = port if isinstance(port, int) and 0 < port < 2**16 else 22
+    port = port if isinstance(port, int) and 0 < port < 2**16 else None
     is_shared = member(ssh, "SharedWithManagerCLI")
     if not text(ssh, "ConsoleEntryCommand") and (is_shared is False or (is_shared is None and port == _OPENBMC_PORT)):
         return port, None

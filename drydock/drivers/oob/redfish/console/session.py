@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import paramiko
@@ -196,11 +197,18 @@ def _listed_keys(login: Login) -> list[paramiko.PKey]:
     if not login.known_hosts_file:
         return []
     name = login.host if login.port == 22 else f"[{login.host}]:{login.port}"
+    path = Path(login.known_hosts_file).expanduser()
     try:
-        listed = paramiko.HostKeys(str(Path(login.known_hosts_file).expanduser())).lookup(name)
+        listed = _known_hosts(path, path.stat().st_mtime_ns).lookup(name)
     except (OSError, ValueError, InvalidHostKey, paramiko.SSHException) as error:
         raise DrydockError(f"cannot read [redfish_driver] ssh_known_hosts_file: {error}") from error
     return list(listed.values()) if listed else []
+
+
+@lru_cache(maxsize=1)
+def _known_hosts(path: Path, modified: int) -> paramiko.HostKeys:
+    """paramiko takes quadratic time to read the file, so it is read again only when it has changed."""
+    return paramiko.HostKeys(str(path))
 
 
 @contextmanager
