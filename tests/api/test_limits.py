@@ -84,6 +84,7 @@ def test_every_route_says_what_a_limited_token_gets_and_shows_no_other_node(open
         assert "about the whole site" in team.post(action, cluster="c", status=403)
 
 
+@pytest.mark.slow
 def test_a_known_node_is_judged_by_what_is_stored(open_site):
     site = open_site(4)
     site.deploy("n2")
@@ -118,6 +119,7 @@ def test_a_known_node_is_judged_by_what_is_stored(open_site):
     assert "leaves out n1" in refusal["message"]
 
 
+@pytest.mark.slow
 def test_a_task_is_checked_again_when_it_fans_out_and_when_its_turn_comes(open_site):
     site = open_site(2, start=False)
     site.start(roles=["api"])
@@ -157,6 +159,28 @@ def test_a_new_name_cannot_take_another_nodes_bmc(open_site):
     assert "gives mine the BMC of a node outside" in team.post("destroy_nodes", "mine", status=403)
     team("PUT", "/nodes/n2/lock", 403, reason="it has no record yet")
     team("PUT", "/nodes/n1/lock", reason="nor has this")
+
+
+@pytest.mark.slow
+def test_a_boot_action_cannot_have_the_service_read_a_file_of_the_callers_choice(open_site):
+    site = open_site(1)
+    site.succeed("prepare_nodes")
+    asset = {"type": "file", "path": "/root/site.yaml", "location": site.design_ref}
+    action = {
+        "apiVersion": "drydock/v1",
+        "kind": "BootAction",
+        "metadata": {"name": "copy"},
+        "spec": {"assets": [asset]},
+    }
+    site.edit_design(lambda design: design.append(action))
+    team = Tenant(site, racks=["rack1"])
+    plan = team("POST", "/plans", 201, design_ref=site.design_ref)["plan_id"]
+    for task_id in (team.post("deploy_nodes"), team.post("apply_plan", plan_id=plan, install_blank=True)):
+        assert "boot action copy would have the service read a file" in errors_of(site.wait(task_id))[0]
+    assert site.machines["n1"].installs == 0
+
+    site.succeed("verify_site")
+    assert site.wait(team.post("deploy_nodes"))["result"]["successes"] == ["n1"]
 
 
 def node_at(name, address, rack="mine", tags=(), **oob):

@@ -88,6 +88,7 @@ class NodeLane(Lane):
             *[self.cancel_at_once] * 5,
             self.fail_and_retry,
             self.erase_with_proof,
+            lambda: self.add("trespass", action=self.random.choice(DISRUPTIVE), nodes=self.some()),
             *[self.reuse_a_released_machine, self.protect_after_planning] * 2,
             self.protect,
             self.break_a_bmc,

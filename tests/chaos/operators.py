@@ -5,6 +5,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from tests.chaos.evidence import Order, Span
+from tests.chaos.service import ServiceError
 from tests.support.site import by_name
 
 _PLANNED_ACTIONS = {"reinstall": "redeploy", "remove": "destroy"}
@@ -79,6 +80,18 @@ class Operator:
                 return False
             self._era.locks[node][-1].end = time.time()
             return self._service.request("DELETE", f"/nodes/{node}/lock").ok
+
+    def trespass(self, event, action, nodes):
+        """Ask with a token for another rack. Anything but a refusal breaks the service's promise."""
+        limits = {"name": str(uuid4()), "roles": ["admin"], "racks": ["elsewhere"]}
+        body = {"action": f"{action}_nodes", "design_ref": self._design_ref, "node_filter": by_name(*nodes)}
+        with self._service.lock:
+            if made := self._service.request("POST", "/tokens", json=limits):
+                headers = {"X-Auth-Token": made.json()["token"]}
+                reply = self._service.request("POST", "/tasks", json=body, headers=headers)
+                if reply.status_code != 403:
+                    raise ServiceError(f"a token for another rack drew a {reply.status_code} for {action} of {nodes}")
+        return made.ok
 
     def is_running(self, event_number):
         """Whether that event has posted a task which has not ended."""

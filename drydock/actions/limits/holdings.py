@@ -10,8 +10,9 @@ from cachetools import LRUCache, cached
 
 from drydock.design.cache import DesignCache
 from drydock.drivers.binding import place_of
+from drydock.objects.boot_actions import BootAction
 from drydock.objects.limits.scope import Placement, Scope
-from drydock.objects.site import Node
+from drydock.objects.site import Node, Site
 from drydock.objects.wording import listed
 from drydock.store.records.placements import Placements
 
@@ -104,8 +105,29 @@ class Register:
                 known[name] = replace(deployed, rack=record.labelling.rack) if record.labelling else deployed
         return Holdings(known, designed)
 
+    def refusal_of_assets(self, scope: Scope, site: Site, nodes: Sequence[Node]) -> str | None:
+        """The service fetches an asset with its own rights, and hands it to the node. It could be the site's design."""
+        actions = {name: action for node in nodes for name, action in site.boot_actions_of(node).items()}
+        wanted = {name: _privileged_locations([action]) for name, action in actions.items()}
+        if not any(wanted.values()):
+            return None
+        digest = self._placements.site_digest()
+        known = _privileged_locations(self._designs.site(digest).boot_actions.values() if digest else ())
+        if names := [name for name, locations in wanted.items() if not locations <= known]:
+            return (
+                f"the token is limited to {scope}, and the boot action {listed(names)} would have the service read "
+                f"a file, or use its own token, where the site's design does not. {_REMEDY}"
+            )
+        return None
+
     def _read(self, digest: str) -> Mapping[str, Placement]:
         return {name: placement_of(node) for name, node in self._designs.site(digest).nodes.items()}
+
+
+def _privileged_locations(actions: Iterable[BootAction]) -> set[str]:
+    """Return all but the plain URLs, which anybody could fetch. A template that begins as one stays one."""
+    locations = {asset.location for action in actions for asset in action.assets if asset.location}
+    return {location for location in locations if not location.startswith(("http://", "https://"))}
 
 
 def _where(placements: Mapping[str, Placement], holds: Callable[[Placement], bool]) -> list[str]:

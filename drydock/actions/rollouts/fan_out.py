@@ -16,7 +16,7 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.limits.scope import Scope
 from drydock.objects.outcomes import Done, Finished, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
-from drydock.objects.site import Node
+from drydock.objects.site import Node, Site
 from drydock.objects.tasks import ResultStatus, Rollout, Task, TaskStatus, results_by_node
 
 _GATES: Key[Sequence[tuple[str | None, str | None]]] = Namespace("rollouts").key("gates", ())
@@ -62,7 +62,7 @@ class FanOut(Supervisor):
     def queue(self, context: StepContext) -> Outcome:
         work = self.work(context)
         if scope := context.task.caller.scope:
-            work = self._within(scope, work)
+            work = self._within(scope, context.site, work)
         said = [Say(note) for note in work.notes]
         rollout = context.task.options.rollout or Rollout()
         groups = groups_of(context.site, rollout)
@@ -88,11 +88,14 @@ class FanOut(Supervisor):
         opening = [] if rollout.strategy else [OpenGate(0)]
         return Done(progress=_GATES.to(gates), effects=[*said, queue, *opening])
 
-    def _within(self, scope: Scope, work: Work) -> Work:
+    def _within(self, scope: Scope, site: Site, work: Work) -> Work:
         """Refuse the whole task if any node is beyond a limited token. The site's own settings always are."""
-        holdings = Register(self._backend.store.placements, self._backend.designs).holdings()
+        register = Register(self._backend.store.placements, self._backend.designs)
         nodes, names = [node for node, _ in work.of_nodes], [one.node_name or "" for one in work.refused]
-        if refusal := holdings.refusal(scope, nodes, names):
+        refusal = register.holdings().refusal(scope, nodes, names)
+        if not refusal and (self._installs or work.preparation):
+            refusal = register.refusal_of_assets(scope, site, nodes)
+        if refusal:
             raise DrydockError(f"refused: {refusal}")
         notes = ["The site is not prepared anew, since the token is limited."] if work.preparation else []
         of_nodes = [(node, checked_first(subtask)) for node, subtask in work.of_nodes]

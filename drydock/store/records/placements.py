@@ -65,6 +65,11 @@ class Placements:
                 connection.scalar(_SITE_DESIGN),
             )
 
+    def site_digest(self) -> str | None:
+        with self._database.glance() as connection:
+            digest: str | None = connection.scalar(_SITE_DESIGN)
+            return digest
+
     def extents(self, task_ids: Sequence[str]) -> dict[str, TaskExtent]:
         """By id, for the tasks that exist."""
         found, names = {}, defaultdict(set)
