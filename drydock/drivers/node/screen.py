@@ -15,8 +15,13 @@ def with_last_screen(outcome: Outcome, context: StepContext, mailroom: Mailroom)
     deadline = context.task.run.deadline
     if not isinstance(outcome, Wait) or deadline is None or context.now < deadline - _NEAR_SECONDS:
         return outcome
+    return replace(outcome, advice=and_last_screen(outcome.advice, context, mailroom))
+
+
+def and_last_screen(text: str, context: StepContext, mailroom: Mailroom) -> str:
+    """Return `text`, followed by the screen or by the reason why there is none."""
     lines, fault = mailroom.last_screen(context.node.name, context.task.id)
-    sentences = [outcome.advice, fault and f"The serial console cannot be had: {fault}"]
+    sentences = [text, fault and f"The serial console cannot be had: {fault}"]
     if lines:
         sentences.append("\n| ".join(["The serial console last showed:", *lines]))
-    return replace(outcome, advice=". ".join(filter(None, sentences)))
+    return ". ".join(filter(None, sentences))

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from drydock.drivers.node.maas.hardware import details_of, inventory_of, logs_of
 from drydock.drivers.node.maas.images import Images
@@ -17,6 +18,7 @@ from drydock.drivers.node.maas.prepare import naming_step
 from drydock.drivers.node.maas.tags import apply_tags, set_key_tag
 from drydock.drivers.node.maas.user_data import user_data
 from drydock.drivers.node.records import before_order, update
+from drydock.drivers.node.screen import and_last_screen, with_last_screen
 from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.boot_actions import Signal
@@ -41,7 +43,8 @@ class MaasInstall:
         self._client = maas.client
 
     def steps(self) -> tuple[Step, ...]:
-        step = self._maas.step
+        step, mailroom = self._maas.step, self._maas.services.mailroom
+        deploy = step("deploy_node", self._deploy)
         return (
             step("check_design", self._check_design),
             # MAAS takes a disk layout only for a machine that is Ready.
@@ -50,7 +53,7 @@ class MaasInstall:
             step("apply_node_networking", self._apply_network),
             step("apply_node_storage", self._apply_storage),
             step("apply_node_platform", self._apply_platform),
-            step("deploy_node", self._deploy),
+            replace(deploy, run=lambda context: with_last_screen(deploy.run(context), context, mailroom)),
             AWAIT_SIGNALS,
         )
 
@@ -115,7 +118,8 @@ class MaasInstall:
             # Releasing discards the log, so that is stored first.
             failures, logs = _FAILURES.of(context) + 1, logs_of(self._client, machine, "deploy")
             if failures >= ATTEMPTS:
-                return Failed(f"after {failures} attempts, the machine is {machine.state}", effects=logs)
+                cause = f"after {failures} attempts, the machine is {machine.state}"
+                return Failed(and_last_screen(cause, context, self._maas.services.mailroom), effects=logs)
             said = Say(f"Warning: the machine is {machine.state}. Trying again.")
             progress = _PHASE.to(_FAILED) | _FAILURES.to(failures) | INTACT_IN.to([])
             return Wait(0, "another attempt", progress=progress, effects=[*logs, said])

@@ -3,6 +3,8 @@
 import pytest
 import yaml
 
+from drydock.console import keeper
+from drydock.sim.components.serial_port import SerialPort
 from tests.support.data import DATA, needs_data
 from tests.support.maas.protocol import RefusalError
 from tests.support.site import design_of, errors_of, eventually, messages_of, named
@@ -122,6 +124,23 @@ def test_a_failed_install_is_released_and_tried_again_with_its_log_kept(open_maa
     assert site.machines["n1"].installs == 2
     logs = [data["data_element"] for data in site.get("/nodes/n1/builddata") if data["generator"].startswith("deploy:")]
     assert sorted(logs) == ["curtin: Installation finished.", "it went wrong"]
+
+
+def test_an_install_that_keeps_failing_is_recorded_and_ends_with_the_last_screen(open_maas_site, monkeypatch):
+    monkeypatch.setattr(keeper, "_HEAD_START_SECONDS", 0)
+    site, maas = open_maas_site(1, config="[console]\nrecord_installs = true\n")
+    site.succeed("prepare_site")
+    site.succeed("prepare_nodes")
+    maas.failures["n1", "Deploying"] = ["Failed deployment"] * 3
+    maas.held.add("Deploying")
+    task = site.post("deploy_nodes")
+    eventually(lambda: site.get("/nodes/n1/console")["state"] == "open")
+    site.machines["n1"].components[SerialPort].write_out(b"Kernel panic\r\n")
+    eventually(lambda: "panic" in site.get("/nodes/n1/console")["text"])
+    maas.held.clear()
+
+    (failure,) = errors_of(site.wait(task))
+    assert "Kernel panic" in failure.partition("The serial console last showed:")[2]
 
 
 def test_busy_machines_share_one_poll_and_outlast_an_outage(open_maas_site):
