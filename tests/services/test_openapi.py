@@ -12,6 +12,7 @@ from drydock.design.read.references import Resolver
 from drydock.objects.errors import DrydockError
 from drydock.sim.faults import Fault
 from tests.support.clusters import design_with_cluster
+from tests.support.site import eventually
 
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
 # These take a deploying node's key, or a kubeadm cluster.
@@ -84,6 +85,7 @@ def test_each_operation_succeeds_with_the_reply_that_is_described(open_site):
         "POST /designs": site.rack.design_path.read_bytes(),
         "POST /tokens": {"name": "ci", "roles": ["admin"]},
         "PUT /nodes/{name}/lock": {"reason": "a repair"},
+        "POST /nodes/{name}/console/input": {"text": "root"},
     }
     ids = {"tasks": inspected, "nodes": "n2", "clusters": "c", "tokens": "ci", "plans": plan_id, "overview": failed}
     schema = schema_of(site)
@@ -97,6 +99,8 @@ def test_each_operation_succeeds_with_the_reply_that_is_described(open_site):
         label = operation.label.replace("/api/v1.0", "")
         parts = label.split("/")
         known = {"retry": failed, "cancel": hanging}.get(parts[-1]) or ids.get(parts[1], "absent")
+        if label.endswith("/console/input"):
+            eventually(lambda: site.get("/nodes/n2/console")["state"] == "open", "the console to open")
         case = operation.Case(
             path_parameters=dict.fromkeys(re.findall(r"{(\w+)}", label), known),
             **({"body": bodies[label]} if label in bodies else {}),
