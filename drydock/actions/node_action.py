@@ -1,6 +1,6 @@
 """An action that runs one recipe on each selected node. Most built-in actions are of this kind, and all plugins'."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -88,6 +88,10 @@ class NodeAction(Declaration):
     def drain_steps(self, backend: Backend, drain: Drain) -> list[Step]:
         return drain.steps(self.disruption, self.boots_system)
 
+    def poor_canaries(self, backend: Backend, nodes: Sequence[Node]) -> Collection[str]:
+        """Return the nodes whose success would say nothing of how the others will fare."""
+        return ()
+
     def stages_for(self, backend: Backend, node: Node) -> tuple[str, ...]:
         """Return the names of the recipes that the node's subtask follows in a row."""
         return (self.subtask,)
@@ -127,4 +131,6 @@ class _Selection(FanOut):
         if node_filter and node_filter.may_select_more_than_meant:
             notes.append("Warning: node_labels selects nodes that have any of its pairs, even in an intersection.")
         spares_deployed = action.installs and action.disruption is Disruption.UNLESS_IDLE
-        return Work(of_nodes, refused, spares_deployed=spares_deployed, notes=notes)
+        has_canary = context.task.options.rollout and context.task.options.rollout.canary
+        idle = action.poor_canaries(self._backend, [node for node, _ in of_nodes]) if has_canary else ()
+        return Work(of_nodes, refused, spares_deployed=spares_deployed, poor_canaries=idle, notes=notes)

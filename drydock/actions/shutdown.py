@@ -21,6 +21,8 @@ _UNTIL: Key[float | None] = _KEYS.key("until", None)
 _IS_ASKED = _KEYS.key("is_asked", False)
 _IS_OVER = _KEYS.key("is_over", False)
 _OVER = _UNTIL.to(None) | _IS_OVER.to(True)
+ASK_AGAIN = _IS_ASKED.to(False) | _IS_OVER.to(False)
+"""The progress of a step that has started the machine, and may have to shut it down once more."""
 
 
 class ShutdownOptions(Options):

@@ -73,6 +73,7 @@ def plan(
 @click.option("--install-blank", is_flag=True, help="Approve the installs. One that finds a system or data is refused.")
 @names_option("--approve-wipes", help="The nodes that may be wiped, whatever they hold.")
 @click.option("--approve-reboots", is_flag=True, help="Approve the reboots that configuring hardware takes.")
+@click.option("--graceful", is_flag=True, help="Ask a system to shut down before the reboot of a `configure`.")
 @click.option("--force", is_flag=True, help="Wipe a node even if it is a member of a cluster.")
 @erase_option
 @click.option("--full-erase", is_flag=True, help="The same as --erase clear.")

@@ -36,6 +36,7 @@ timeout = {wait}
 drydock_timeout = {step_minutes}
 identify_node = {wait_minutes}
 deploy_node = {wait_minutes}
+configure_node = {step_minutes}
 destroy_node = {wait_minutes}
 bootaction_final_status = {wait_minutes}
 """

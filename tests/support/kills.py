@@ -42,14 +42,21 @@ class Kills:
 
 
 @contextmanager
-def killed_at_every_step(site, moments=MOMENTS):
-    """Inside, the site's API runs in this process, and its orchestrator in one that dies once at each moment."""
+def killed_at_every_step(site, moments=MOMENTS, steps=()):
+    """Inside, the site's API runs in this process, and its orchestrator in one that dies once at each moment.
+
+    Each kill costs a second or two. `steps` limits them to the steps of those names.
+    """
     kills, pace, ended = Kills(Path(mkdtemp(dir=site.directory))), site.directory / "kills.conf", threading.Event()
     pace.write_text(_CONFIG)
     site.stop()
     site.start(roles=("api",))
     site.config_files.append(pace)
-    settings = {"KILLS_DIRECTORY": str(kills.directory), "KILLS_MOMENTS": " ".join(moments)}
+    settings = {
+        "KILLS_DIRECTORY": str(kills.directory),
+        "KILLS_MOMENTS": " ".join(moments),
+        "KILLS_STEPS": " ".join(steps),
+    }
     process = site.spawn("orchestrator", __name__, os.environ | settings, wait=False)
     site.config_files.remove(pace)
     threading.Thread(target=_age_sessions, args=(site, ended), daemon=True).start()
@@ -74,8 +81,8 @@ def _age_sessions(site, ended):
 def _die_once(moment, tasks, *detail):
     if moment not in os.environ["KILLS_MOMENTS"].split():
         return
-    is_new = False
-    for task in (one for one in tasks if one.node_name):
+    is_new, steps = False, os.environ["KILLS_STEPS"].split()
+    for task in (one for one in tasks if one.node_name and (not steps or one.run.step in steps)):
         run = task.run
         # A step enters the history with its first commit, so only those that have ended say where the task is.
         place = [task.id, sum(one.finished is not None for one in run.history), run.progress, *detail]

@@ -28,6 +28,14 @@ class HardwarePlanner:
         names = [node.name for node in nodes if self._designed(node)]
         return dict.fromkeys(names, HardwareReading()) | self._backend.store.hardware.of(names)
 
+    def differing(self, nodes: Collection[Node]) -> set[str]:
+        readings = self.readings(nodes)
+        return {
+            node.name
+            for node in nodes
+            if any(one.planned(node, readings[node.name], False) for one in self._designed(node))
+        }
+
     def added_to(
         self, change: Change, node: Node, reading: HardwareReading, now: float, secrets: frozenset[str]
     ) -> Change:

@@ -30,7 +30,7 @@ class Recipes:
         self._installs = installs
         self._rounds = Rounds(survey, services.oob, installs)
         self._cleanup = (
-            Step("withdraw_changes", self._rounds.withdraw, Pool.OOB, _TIMEOUT, tries=None),
+            Step("withdraw_changes", self._rounds.withdraw, Pool.OOB, tries=None),
             Step("restore_found_power", self._rounds.restore_power, Pool.OOB, tries=None),
         )
 

@@ -13,6 +13,7 @@ from typing import Any
 from drydock.actions.hardware.configurer import Configurer, Intent
 from drydock.actions.hardware.progress import FOUND_ON, HAS_REBOOTED, HAS_WIPED, TRIED, Next, Round
 from drydock.actions.hardware.survey import Differences, Survey
+from drydock.actions.shutdown import ASK_AGAIN, await_shutdown, shut_down
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import reach_power, settle_power, still_switching
 from drydock.drivers.steps import PAST_RETURN, StepContext
@@ -95,6 +96,8 @@ class Rounds:
         found_on = FOUND_ON.of(context)
         if found_on is None:
             return Done()
+        if waiting := await_shutdown(context, self._oob, "but may yet"):
+            return waiting
         wanted, power = PowerState.ON if found_on else PowerState.OFF, self._oob.power_state(context.node.bmc)
         if power is wanted:
             return settle_power(context, self._oob)
@@ -146,7 +149,7 @@ class Rounds:
         outcome = self._switch(context, PowerState.ON)
         if not isinstance(outcome, Done):
             return outcome
-        progress = current.stored(next=Next.CONFIRM) | HAS_REBOOTED.to(True)
+        progress = current.stored(next=Next.CONFIRM) | HAS_REBOOTED.to(True) | ASK_AGAIN
         return _go_on("the self-test", progress, [Say("Started the machine, to apply the changes.")])
 
     def _confirm(self, context: StepContext, current: Round) -> Outcome:
@@ -158,7 +161,8 @@ class Rounds:
         """Once a request is under way it cannot be called back, and the firmware may already be at work."""
         if context.power_request is None and self._oob.power_state(context.node.bmc) is not wanted:
             self._survey.check_reboot(context, self._installs)
-        return reach_power(context, self._oob, wanted)
+        asking = shut_down(context, self._oob) if wanted is PowerState.OFF else None
+        return asking or reach_power(context, self._oob, wanted)
 
     def _in_turn(self, current: Round, call: Callable[[Configurer, Intent], Outcome]) -> Outcome | None:
         """Call the first configurer that has yet to finish. Return None if all have."""

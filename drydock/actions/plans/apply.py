@@ -11,9 +11,11 @@ from drydock.actions.erasure import EraseOptions
 from drydock.actions.hardware.planning import HardwarePlanner, limits_of
 from drydock.actions.hardware.stages import CONFIGURE
 from drydock.actions.labels import MAY_STRIP_LABELS
+from drydock.actions.options import Options
 from drydock.actions.plans.baselines import designs_for_removals
 from drydock.actions.plans.planner import PROTECTED_BASELINE, Planner, digest_of
 from drydock.actions.rollouts.fan_out import FanOut, Work
+from drydock.actions.shutdown import ShutdownOptions
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.net.http import without_password
 from drydock.net.limits import seconds_left, time_limit
@@ -50,14 +52,15 @@ def _check_plan(context: StepContext) -> Outcome:
     return Done()
 
 
-class PlanOptions(EraseOptions):
+class PlanOptions(EraseOptions, ShutdownOptions):
     plan_id: str = Field(description="With apply_plan, in place of design_ref.")
     install_blank: StrictBool = Field(False, description="With apply_plan: approve its installs, and lift no guard.")
     approve_reboots: StrictBool = Field(False, description="With apply_plan: approve its `configure` changes' reboots.")
 
     def stored(self) -> TaskOptions:
         stored = super().stored()
-        extra = {**stored.extra, **({"approve_reboots": True} if self.approve_reboots else {})}
+        own = {"approve_reboots", *ShutdownOptions.model_fields} - Options.model_fields.keys()
+        extra = {**stored.extra, **self.model_dump(include=own, exclude_defaults=True)}
         return replace(stored, plan_id=self.plan_id, install_blank=self.install_blank, extra=extra)
 
 

@@ -70,6 +70,7 @@ def unrescue(
 
 @_on_named_nodes
 @_skip_drain
+@click.option("--graceful", is_flag=True, help="Ask the system to shut down before the power is cut.")
 @names_option("--approve-wipes", help="The nodes whose drives may be wiped, or whose unknown system may be rebooted.")
 def configure(
     client: DrydockClient, names: tuple[str, ...], design: str, site: str | None, following: Following, **options: Any

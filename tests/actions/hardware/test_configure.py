@@ -12,6 +12,7 @@ from tests.support.bios import EVERY_VENDOR, adopt_running, applied, bios_of, de
 from tests.support.site import PATIENCE_SECONDS, eventually
 
 
+@pytest.mark.slow
 def test_every_vendor_converges_with_one_reboot_and_a_second_run_does_nothing(open_site):
     site = open_site(6, vendor=EVERY_VENDOR, post_seconds=0.2)
     adopt_running(site)
@@ -128,7 +129,7 @@ def test_a_change_that_somebody_stages_meanwhile_rides_on_no_reboot(open_site):
         assert bios_of(site, name).changes_pending == theirs, "ours was taken back, and theirs was not"
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_cancel_takes_back_what_is_pending_on_every_vendor(open_site):
     site = open_site(6, vendor=EVERY_VENDOR)
     adopt_running(site)
@@ -145,3 +146,48 @@ def test_a_cancel_takes_back_what_is_pending_on_every_vendor(open_site):
 
     for name, machine in site.machines.items():
         assert (bios_of(site, name).changes_pending, applied(site, name), machine.power) == ({}, [], PowerState.ON)
+
+
+def test_the_canary_is_a_node_that_differs_and_a_value_that_the_firmware_drops_stops_the_rollout(open_site):
+    site = open_site(3, vendor="lenovo")
+    adopt_running(site)
+    bios_of(site, "n1").attributes["Processors_HyperThreading"] = "Disabled"
+    site.machines["n2"].faults.add(Fault.BIOS_DROPS_CHANGES)
+    design_hardware(site, bios={"smt": "off"})
+    site.succeed("configure_nodes", "n1")
+
+    task = site.run("configure_nodes", rollout={"canary": 1}, graceful=True)
+
+    assert "is Enabled. The firmware says: Base.1.8.PropertyValueConflict" in failure_of(task, "n2")
+    assert site.rack.bmcs["n2"].resets == ["GracefulShutdown", "On"]
+    assert "a canary failed" in failure_of(task, "n3")
+    assert efforts(site) == {"n1": (0, 0), "n2": (1, 1), "n3": (0, 0)}
+
+
+@pytest.mark.exhaustive
+def test_a_cancel_in_the_self_test_lets_the_firmware_finish_before_the_power_is_cut(open_site):
+    site = open_site(6, vendor=EVERY_VENDOR, post_seconds=4)
+    design_hardware(site, bios={"smt": "off"})
+    tasks = {name: site.post("configure_nodes", name) for name in site.machines}
+
+    def cancel_those_that_have_started():
+        for name in [name for name in waiting if site.machines[name].boots]:
+            waiting.remove(name)
+            site.request("POST", f"/tasks/{tasks[name]}/cancel")
+        return not waiting
+
+    waiting = set(tasks)
+    eventually(cancel_those_that_have_started)
+
+    for name, machine in site.machines.items():
+        site.wait(tasks[name])
+        assert (len(applied(site, name)), bios_of(site, name).changes_pending) == (1, {}), name
+        assert (machine.boots, machine.power) == (1, PowerState.OFF), name
+
+
+@pytest.mark.exhaustive
+def test_a_setting_that_appears_only_after_another_takes_a_second_pass(open_site):
+    site = open_site(1, vendor="supermicro")
+    design_hardware(site, bios={"WatchDogAction_0034": "NMI", "WatchDogFunction_0033": "on"})
+    site.succeed("configure_nodes")
+    assert applied(site, "n1") == ["WatchDogFunction_0033=Enabled", "WatchDogAction_0034=NMI"]

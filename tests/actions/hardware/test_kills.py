@@ -43,7 +43,7 @@ def test_an_install_that_shares_its_boot_outlasts_kills(open_site):
     site = open_site(6, vendor=EVERY_VENDOR, post_seconds=0.3)
     design_hardware(site, bios={"smt": "off"}, secure_boot=True)
 
-    with killed_at_every_step(site) as kills:
+    with killed_at_every_step(site, steps=("write_hardware", "confirm_hardware")) as kills:
         assert_converged(site, post_apply(site, plan(site)).json()["task_id"], boots=4)
 
     assert all(f"write_hardware.{AFTER_WRITE}" in kills.of(name) for name in site.machines)

@@ -57,7 +57,7 @@ def test_an_install_shares_its_boot_and_stops_for_somebody_elses_change(open_sit
     assert kinds(plan(site)) == {"n3": "install", "n4": "install"}
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_every_vendor_is_installed_and_reinstalled_with_secure_boot(open_site):
     site = open_site(6, vendor=EVERY_VENDOR)
     design_hardware(site, bios={"sriov": "on"}, secure_boot=True)
@@ -74,3 +74,20 @@ def test_every_vendor_is_installed_and_reinstalled_with_secure_boot(open_site):
     assert {(one.boots, one.installs) for one in site.machines.values()} == {(7, 2)}
     assert all(bios_of(site, name).secure_boot for name in site.machines)
     assert plan(site)["changes"] == []
+
+
+@pytest.mark.exhaustive
+def test_a_dells_job_for_our_own_boot_mode_is_no_foreign_change(open_site):
+    site = open_site(1, vendor="dell")
+    design_hardware(site, bios={"smt": "off"}, boot_mode="bios")
+    assert apply(site, plan(site))["result"]["failures"] == []
+    assert (applied(site, "n1"), site.machines["n1"].boots) == (["BootMode=Bios", "LogicalProc=Disabled"], 3)
+
+
+@pytest.mark.exhaustive
+def test_with_maas_the_settings_come_first(open_maas_site):
+    site, _ = open_maas_site(1)
+    design_hardware(site, bios={"smt": "off"})
+    task = apply(site, plan(site))
+    assert task["result"]["failures"] == [], failure_of(task, "n1")
+    assert (applied(site, "n1"), plan(site)["changes"]) == (["LogicalProc=Disabled"], [])

@@ -1,6 +1,7 @@
 """BIOS settings and Secure Boot, as one kind of change: on a Dell they must go into the same job."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from pydantic import BaseModel
@@ -39,6 +40,7 @@ _SETTLES_SECONDS = 180
 """Firmware takes the pending values early in its self-test, and may publish the new ones only at its end."""
 _SETTLES_AFTER_SELF_TEST_SECONDS = 15
 _STUCK_SECONDS = 300
+_LONGEST_SELF_TEST_SECONDS = 1200
 _IF_NOT_APPLIED = "Look at the machine's console: a setup password or a lockdown mode can keep settings from applying"
 
 
@@ -155,7 +157,8 @@ class BiosConfigurer(Configurer):
 
     def withdraw(self, context: StepContext, intent: Intent, has_rebooted: bool) -> Outcome:
         if has_rebooted and context.task.cancelled and isinstance(wait := self.confirm(context, intent), Wait):
-            return wait  # The firmware is at work: taking a value back, or cutting the power, would race with it.
+            # The firmware is at work: taking a value back, or cutting the power, would race with it.
+            return replace(wait, renews=context.now < context.task.cancelled + _LONGEST_SELF_TEST_SECONDS)
         work, bmc = _Work.model_validate(intent), context.node.bmc
         settings = self._bmc.read_settings(bmc)
         jobs = [job for job in settings.jobs if job.is_for_bios and job.state is not JobState.FAILED]
