@@ -8,6 +8,7 @@ missed.
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -48,11 +49,17 @@ def measured(output: Path, *arguments: object) -> tuple[float, float, float]:
     started = time.monotonic()
     with output.open("w") as file:
         process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=file, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+    peak = 0.0
+    # The peak in `usage` would include this process's own memory, which the child has until its exec.
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        peak = int(found[1]) / 1000 if found else peak
+        time.sleep(0.02)
+    _, status, usage = ended
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{arguments[0]} exited with {process.returncode}: {output.read_text()[:2000]}")
-    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, peak
 
 
 def main() -> None:
@@ -67,7 +74,10 @@ def main() -> None:
         SlowRack(design, Path(name, "rack"), "http://127.0.0.1:9000", vendor="mixed") as rack,
     ):
         output, requests = Path(name, "output"), Path(name, "requests.json")
-        options = ("--json", "--summary", "--timeout", 900, "--config-file", rack.config_path)
+        (config := Path(name, "probe.conf")).write_text(
+            f"[DEFAULT]\nstate_dir = {name}\n{rack.config_path.read_text()}"
+        )
+        options = ("--json", "--summary", "--timeout", 900, "--config-file", config)
         probe = measured(output, "drydock", "probe", rack.design_path, *options)
         nodes = json.loads(output.read_text())["nodes"]
         if unread := [name for name, node in nodes.items() if node["unread"] or not node["firmware"]]:

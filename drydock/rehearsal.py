@@ -16,6 +16,7 @@ from drydock.design.compile.compiler import Design
 from drydock.objects.errors import DrydockError
 from drydock.objects.tasks import Action, TaskStatus
 from drydock.server import running
+from drydock.sim.components.raid import Raid
 from drydock.sim.rack import Rack
 
 _POLL_SECONDS = 0.1
@@ -98,6 +99,8 @@ def rehearsing(
         with Rack(
             design, directory / "rack", url, install_seconds, faults, vendor=vendor, post_seconds=post_seconds
         ) as rack:
+            for machine in rack.machines.values():
+                machine.components[Raid].make_designed()
             # A variable meant for the real service could point this one at the real database.
             conf = load_config([rack.config_path, own_config], use_env=False)
             with running(conf):

@@ -10,7 +10,7 @@ from pathlib import Path
 from oslo_config import cfg
 
 from drydock.actions.catalog import installed_actions
-from drydock.actions.declaration import ActionServices, Backend
+from drydock.actions.declaration import ActionServices, Backend, HardwareOptions
 from drydock.actions.images import ImageVersions
 from drydock.api.app import ApiServices, App, machine_app, monitoring_app, operator_app
 from drydock.api.authentication import Authenticator, LocalTokens, NoAuthentication
@@ -101,6 +101,7 @@ class Service:
                 installed_actions(),
                 conf.network.http_client_retries,
                 Passwords(secrets, logins),
+                HardwareOptions(**conf.hardware),
             )
             for action in backend.actions.values():
                 action.register(backend)

@@ -36,6 +36,13 @@ class ActionServices:
 
 
 @dataclass(frozen=True, slots=True)
+class HardwareOptions:
+    """The `[hardware]` section of the configuration."""
+
+    allow_raid: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Backend:
     """The parts of the service that actions are built from. Only `services` is public."""
 
@@ -48,6 +55,7 @@ class Backend:
     actions: Mapping[str, "Declaration"]
     design_tries: int
     passwords: Passwords
+    hardware: HardwareOptions
 
     def site_subtasks(self, action: str = Action.PREPARE_SITE) -> list[NewSubtask]:
         steps = self.services.node_driver.site_steps().get(Action(action), ())

@@ -155,6 +155,13 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
         cfg.StrOpt("ca_file", help="PEM certificates to trust for receivers, instead of the system's."),
         cfg.FloatOpt("timeout", default=10, min=0.1, help="Seconds that a receiver has to answer."),
     ),
+    "hardware": (
+        cfg.BoolOpt(
+            "allow_raid",
+            default=False,
+            help="Let tasks make and delete hardware RAID volumes. These writes have never met a real BMC.",
+        ),
+    ),
     "plugins": (
         cfg.StrOpt("node_driver", help="By default maas if [maasdriver] maas_api_url is set, and otherwise netboot."),
         cfg.MultiStrOpt("oob_driver", help="The OOB drivers to load. By default, every one that is installed."),

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
 
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
 from drydock.objects.hardware.bios_design import BiosSettings
+from drydock.objects.hardware.raid_design import RaidVolumes
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
 OLD_CREDENTIAL_KEYS = ("old_credential_env", "old_credential_file")
@@ -81,6 +82,8 @@ class HardwareProfile(Closed):
     """BIOS settings by the vendor's names, or `smt`, `sriov`, `virtualization` and `iommu`, which are `on` or `off`."""
     secure_boot: bool | None = None
     """Whether UEFI Secure Boot is to be on. Without this key it is left as it is."""
+    raid: RaidVolumes = Field(default_factory=dict)
+    """The volumes of its hardware RAID controllers, by name."""
 
 
 class Sriov(Open):
@@ -133,6 +136,8 @@ class DiskMatch(Closed):
     min_size: str | None = None
     max_size: str | None = None
     kind: Literal["hdd", "ssd", "nvme"] | None = None
+    volume: str | None = None
+    """The name of a volume in the HardwareProfile's `raid`."""
 
 
 class PhysicalDevice(Open):

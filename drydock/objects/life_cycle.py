@@ -98,6 +98,7 @@ TRANSITIONS = (
     StateChange("destroy", _OUT_OF_RESCUE, _S.ERASING),
     StateChange("erased", frozenset({_S.ERASING}), _S.ERASED),
     StateChange("released in MAAS", _INSTALLED, _S.NEW),
+    StateChange("RAID changed", _OUT_OF_RESCUE - {_S.NEW}, _S.NEW),
     StateChange("rescue", _OUT_OF_RESCUE, _S.RESCUE),
     *(
         StateChange("unrescue", frozenset({_S.RESCUE}), state)

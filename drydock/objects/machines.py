@@ -72,6 +72,8 @@ class Disk(_Observed):
     """The UUIDs of its partition table or of whatever else fills it, which every path to it shows alike."""
     health: DiskHealth | None = None
     """None if it has no SMART, as with a RAID controller's volume or a virtual disk."""
+    volume: ShortText | None = None
+    """The volume of the design's `raid` that it is. The service adds this, from what the BMC says."""
 
 
 class Neighbour(_Observed):

@@ -113,9 +113,11 @@ class SimulatedBmc:
     def _read(self, request: Request) -> Reply | None:
         machine, path = self._machine, request.path.removesuffix(_EXPAND)
         document = self._document(path, self._power_state)
-        if document and path != request.path and "Members" in document:
-            members = [self._document(one["@odata.id"], self._power_state) or one for one in document["Members"]]
-            document = document | {"Members": members}
+        if document and path != request.path:
+            document = document | {
+                key: [self._document(one["@odata.id"], self._power_state) or one for one in document[key]]
+                for key in document.keys() & {"Members", "Drives"}
+            }
         if document is None:
             return machine.board.tasks.read(path)
         if path == machine.vendor.system_path:

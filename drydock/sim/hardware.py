@@ -102,7 +102,7 @@ def _disks(node: Node, size: int) -> tuple[Disk, ...]:
     named = [name for name in node.physical_devices or ["sda"] if name not in matches]
     devices = _devices(node, named, names)
     disks = [_fitted(node, _disk(node, name, size, addresses), None, matches) for name, addresses in devices.items()]
-    for name, match in matches.items():
+    for name, match in ((name, match) for name, match in matches.items() if not match.volume):
         disk = _disk(node, next(unused for unused in names if unused not in devices), size, ())
         disk = disk.model_copy(update={"serial": match.serial or disk.serial, "wwn": match.wwn or disk.wwn})
         if match.kind == "nvme":

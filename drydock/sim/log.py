@@ -32,6 +32,8 @@ class Happening(StrEnum):
     DRIVE_ERASED = "drive erased"
     """All of one disk's data is really gone, and not only its signatures."""
     INSTALLED_BY_HAND = "installed by hand"
+    VOLUME_MADE = "volume made"
+    VOLUME_DELETED = "volume deleted"
     DISK_REPLACED = "disk replaced"
 
 

@@ -28,6 +28,7 @@ from drydock.sim.components.catalogue import COMPONENTS
 from drydock.sim.components.component import Components
 from drydock.sim.drives import Bay, SimulatedDrive
 from drydock.sim.faults import Fault
+from drydock.sim.hardware import disk_names
 from drydock.sim.kernel_disks import Numbering, list_paths
 from drydock.sim.log import Content, Entry, Happening, Running
 from drydock.sim.vendors.vendor import Source, StallError, Vendor
@@ -132,10 +133,27 @@ class SimulatedMachine:
             self.disks = self.disks | {name: self.disks[name].model_copy(update=marks)}
             self._mark(frozenset([name]), blank)
             self._foreign_disks.add(name)
-            if self.running == "system" and self._system is None:
-                self._power_cut.set()
-                self.running = "firmware"
+            self._crash_if_lost()
             self.note(Happening.DISK_REPLACED, name)
+
+    def add_disk(self, disk: Disk) -> str:
+        """Show the kernel another disk, as a RAID controller does for a new volume. Return its bay."""
+        with self._lock:
+            name = next(name for name in disk_names() if name not in self.disks)
+            self.disks, self._numbering = self.disks | {name: disk.model_copy(update={"name": name})}, None
+            return name
+
+    def remove_disk(self, name: str) -> None:
+        """Take a disk away. A system that was on it is lost, and crashes."""
+        with self._lock:
+            self._mark(frozenset([name]), blank=True)
+            self.disks = {bay: disk for bay, disk in self.disks.items() if bay != name}
+            self._crash_if_lost()
+
+    def _crash_if_lost(self) -> None:
+        if self.running == "system" and self._system is None:
+            self._power_cut.set()
+            self.running = "firmware"
 
     def remove_dimm(self, slot: str | None = None) -> None:
         """Take a memory module out, by default the last. The next boot of the ramdisk reports that."""

@@ -17,6 +17,7 @@ from drydock.objects.errors import DrydockError
 from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.certificate import self_signed
 from drydock.sim.components.accounts import ACCOUNT
+from drydock.sim.components.raid import Raid
 from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.faults import Fault
 from drydock.sim.hardware import make_up
@@ -40,6 +41,9 @@ url = {api_url}
 
 [bootactions]
 report_url = {api_url}/api/v1.0/bootactions/
+
+[hardware]
+allow_raid = true
 
 [promenade_driver]
 auth_type = none
@@ -89,6 +93,7 @@ class Rack:
             for name, node in site.nodes.items()
         }
         for name, machine in self.machines.items():
+            machine.components[Raid].fit(site.nodes[name].hardware.raid)
             if serial := site.nodes[name].serial:
                 machine.hardware = machine.hardware.model_copy(update={"serial": serial})
         self.addresses = bmc_addresses(list(site.nodes))

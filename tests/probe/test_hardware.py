@@ -1,9 +1,14 @@
 """The hardware that a probe reads: of the six recorded BMCs, and of ones that fail or tell secrets."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from drydock.design.layout.raid import operations
+from drydock.objects.errors import DrydockError
+from drydock.objects.hardware.storage import Controller
+from drydock.objects.hosts import HardwareProfile
 from tests.support.data import DATA, needs_data
 from tests.support.probing import ROOT, SYSTEM, link
 from tests.support.site_documents import DROP, PASSWORD
@@ -61,6 +66,12 @@ def recorded(probe, vendor, system_id=None):
     return node
 
 
+def raid_for(node, **volume):
+    """Return the kinds of operation that would give the machine this volume."""
+    design = SimpleNamespace(hardware=HardwareProfile.model_validate({"raid": {"os": volume}}), physical_devices={})
+    return [one.kind for one in operations(design, list(map(Controller.model_validate, node["storage"])))]
+
+
 @needs_data
 def test_a_dell_shows_no_old_image_no_hash_and_no_array(probe):
     node = recorded(probe, "dell-idrac")
@@ -72,6 +83,8 @@ def test_a_dell_shows_no_old_image_no_hash_and_no_array(probe):
     assert [image["version"] for image in node["firmware"] if image["name"] == "BIOS"] == ["1.8.2"]
     assert [name for name in node["bios"] if "SHA256" in name and "Password" in name] == []
     assert [(one["is_raw"], one["level"]) for one in node["volumes"]] == [(True, None)] * 3
+    with pytest.raises(DrydockError, match="no RAID controller"):
+        raid_for(node, level=1)
     assert {(drive["protocol"], drive["media"]) for drive in node["drives"]} == {("nvme", "ssd")}
     assert (node["secure_boot_authorities"][0], node["secure_boot_authorities"][2]) == (UEFI_CA, "VMware, Inc.")
     assert [entry["id"] for entry in node["log"]] == ["1024", "1023", "1022", "1021", "1020"]
@@ -86,6 +99,8 @@ def test_the_sick_hpe_shows_as_sick_with_the_drive_at_fault(probe):
     assert (len(node["bios"]), len(node["drives"]), len(node["firmware"])) == (277, 18, 47)
     assert [(one["level"], one["drives"]) for one in node["volumes"]] == [("RAID1", ["0", "1"])]
     assert "RAID6" in node["storage"][-1]["levels"]
+    assert raid_for(node, level=1, drives={"kind": "ssd"}) == []
+    assert raid_for(node, level=0) == ["delete", "create"]
     assert (node["secure_boot_authorities"], node["log"][0]["id"]) == (None, "5")
 
 
@@ -106,6 +121,8 @@ def test_the_other_recordings_read_rightly(probe, vendor, system_id, running, id
     assert setting in node["bios"]
     assert (node["health"], len(node["drives"]), node["secure_boot_mode"]) == ("OK", drives, mode)
     assert node["log"][0]["message"].startswith(newest)
+    if vendor == "lenovo-xcc":
+        assert raid_for(node, level=1, drives={"kind": "nvme"}) == ["create"]
 
 
 def test_secrets_among_the_attributes_are_neither_shown_nor_recorded(probe, tmp_path):

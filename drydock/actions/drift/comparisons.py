@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from drydock.design.layout.devices import find_disk, find_nic
+from drydock.design.layout.raid import kept_volumes
 from drydock.drivers.kubernetes.interface import ClusterNode
 from drydock.objects.errors import DrydockError
-from drydock.objects.hardware.reading import HardwareReading, Severity
+from drydock.objects.hardware.reading import HardwareReading, Part, Severity
 from drydock.objects.hosts import Cable
 from drydock.objects.machines import Inventory, Neighbour, NodeRecord, NodeState, PowerState
 from drydock.objects.site import Node, Site
@@ -77,6 +78,18 @@ def of_reading(reading: HardwareReading, now: float) -> Report:
         yield drift("health", "machine", Severity.OK, str(reading.health), now)
     for part, why in reading.faults.items():
         yield Unchecked(part.value, why)
+
+
+def of_volumes(node: Node, reading: HardwareReading, now: float) -> Report:
+    if not node.hardware.raid or Part.STORAGE in reading.faults:
+        return
+    if not any(controller.levels for controller in reading.storage or ()):
+        yield Unchecked("raid", "the BMC lists no RAID controller")
+        return
+    kept = kept_volumes(node.hardware.raid, reading.storage or ())
+    for name, volume in node.hardware.raid.items():
+        if name not in kept:
+            yield drift("raid", f"raid.{name}", str(volume), "no such volume", now)
 
 
 def of_labels(node: Node, record: NodeRecord | None, live: ClusterNode | None, now: float) -> Report:

@@ -15,6 +15,7 @@ from drydock.actions.drift.comparisons import (
     of_power,
     of_reading,
     of_record,
+    of_volumes,
 )
 from drydock.actions.hardware.bios.drift import of_settings
 from drydock.actions.hardware.bios.spellings import with_spellings
@@ -95,6 +96,7 @@ def _read_hardware(oob: Oob, context: StepContext) -> Outcome:
         return Done()  # The BMC is silent, refuses the login, or leads to another machine.
     reading = with_spellings(context.node, try_to_read_hardware(context, oob), oob)
     report = [*of_reading(reading, context.now), *of_settings(context.node, reading, context.now)]
+    report += of_volumes(context.node, reading, context.now)
     return Done(progress=_with(context, report), effects=[SaveHardware(reading)])
 
 

@@ -24,6 +24,8 @@ class _ConfigureNodes(NodeAction):
 
     def register(self, backend: Backend) -> None:
         super().register(backend)
+        for configurer in configurers(backend):
+            configurer.register()
         ahead, registry = _recipes(backend, installs=True), backend.registry
         registry.add_subtask(BEFORE_INSTALL, self.procedure(backend, ahead.alone()))
         for action in (PREPARE_NODES, DEPLOY_NODES, REDEPLOY_NODES):

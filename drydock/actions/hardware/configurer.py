@@ -101,6 +101,9 @@ class Configurer(ABC):
         """Return a reading that is about to be stored, with whatever else `planned` needs to know."""
         return reading
 
+    def register(self) -> None:  # noqa: B027 - optional.
+        """Add the recipes that `stages_after` names to the registry. It is called once, at start-up."""
+
     def stages_after(self, node: Node) -> tuple[str, ...]:
         """Return the subtasks' recipes that `configure_nodes` follows its own with, such as an inspection."""
         return ()

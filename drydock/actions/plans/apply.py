@@ -134,10 +134,10 @@ class _PlannedWork(FanOut):
         stages = _STAGES[change.kind]
         action = stages[-1]
         if change.kind in (ChangeKind.INSTALL, ChangeKind.REINSTALL):
-            # A reinstall whose drives change must find its disks anew, as a first install does.
-            stages = HardwarePlanner(self._backend).around(
-                _STAGES[ChangeKind.INSTALL] if change.drives else stages, change, node
-            )
+            if change.drives and change.kind is ChangeKind.REINSTALL:
+                # Its disks must be found anew. If its volumes turn out to be right already, it is still reinstalled.
+                stages = ("prepare_node", *stages)
+            stages = HardwarePlanner(self._backend).around(stages, change, node)
         if _also_relabels(change):
             # Beforehand, since a Kubernetes Node may outlive the install, and afterwards it may not have joined yet.
             stages = (*_STAGES[ChangeKind.RELABEL], *stages)

@@ -21,6 +21,11 @@ def find_disk(node: Node, name: str, disks: Sequence[Disk]) -> Disk:
     if match is None:
         return _find("disk", node, name, disks)
     wanted = ", ".join(f"{key} {value}" for key, value in match if value)
+    if match.volume and all(disk.volume != match.volume for disk in disks):
+        raise DrydockError(
+            f"no disk is known to be the RAID volume {match.volume}, which {name} means. Make it with configure_nodes. "
+            "If it is there, inspect the node again; the BMC must give its WWN, or a size that no other disk has"
+        )
     return _only("disk", f"{name} ({wanted})", [disk for disk in disks if _fits(match, disk)], disks)
 
 
@@ -99,6 +104,7 @@ def _fits(match: DiskMatch, disk: Disk) -> bool:
         and (not match.wwn or bare_wwn(match.wwn) == bare_wwn(disk.wwn or ""))
         and (not match.min_size or disk.size >= Size.parse(match.min_size).amount)
         and (not match.max_size or disk.size <= Size.parse(match.max_size).amount)
+        and (not match.volume or match.volume == disk.volume)
         and (not match.kind or match.kind in kinds)
     )
 

@@ -27,6 +27,8 @@ class Drive(Reported):
     is_foreign: bool = False
     """Whether it holds part of an array that another controller made."""
     is_spare: bool = False
+    is_pass_through: bool = False
+    """Whether its controller must convert it before it can join a volume."""
 
     def __str__(self) -> str:
         return f"{self.id} (serial {self.serial})" if self.serial else self.id
@@ -61,3 +63,5 @@ class Controller(Reported):
     drives: tuple[Drive, ...] = ()
     volumes: tuple[Volume, ...] = ()
     health: str | None = None
+    needs_reboot: bool = False
+    """Whether a change to its volumes takes effect only at the next self-test."""

@@ -6,6 +6,8 @@ from drydock.sim.components.component import Component
 from drydock.sim.components.firmware import Firmware
 from drydock.sim.components.health import Health
 from drydock.sim.components.jobs import Jobs
+from drydock.sim.components.raid import Raid
+from drydock.sim.components.raid_work import RaidWork
 from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.components.storage import Storage
 
@@ -17,4 +19,6 @@ COMPONENTS: list[type[Component]] = [
     Firmware,
     Storage,
     SerialPort,
+    RaidWork,
+    Raid,
 ]

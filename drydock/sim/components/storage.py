@@ -4,6 +4,8 @@ from drydock.objects.machines import Disk
 from drydock.sim.components.component import Component
 from drydock.sim.messages import Document, collection, link, resource
 
+VOLUME_MODEL = "Simulated volume"
+
 
 class Storage(Component):
     """The System's Storage collection."""
@@ -20,7 +22,8 @@ class Storage(Component):
         if vendor.name == "ami":  # That of a DGX H100 has no Members at all (the mockup).
             return link(path) if path == listing else None
         own = f"{listing}/Direct"
-        drives = {f"{own}/Drives/Disk.Bay.{bay}": disk for bay, disk in enumerate(self.machine.disks.values())}
+        disks = (disk for disk in self.machine.disks.values() if disk.model != VOLUME_MODEL)
+        drives = {f"{own}/Drives/Disk.Bay.{bay}": disk for bay, disk in enumerate(disks)}
         # A Dell lists each plain disk as a volume too (the mockup).
         volumes = {drive.replace("/Drives/", "/Volumes/"): drive for drive in drives if vendor.name == "dell"}
         if path in drives:

@@ -9,6 +9,7 @@ from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected, as_reinspected, nics_as_inspected, refuse_reshuffled
 from drydock.drivers.node.netboot.visits.logins import TOLD_OF_SSH, about_ssh
+from drydock.drivers.node.netboot.visits.volumes import find_volumes, reported_inventory
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.node.screen import with_last_screen
 from drydock.drivers.oob.interface import Oob
@@ -70,7 +71,7 @@ def boot_steps(
         power_step("power_off_node", oob, PowerState.OFF),
         Step("set_node_boot", set_node_boot, Pool.OOB, tries=None),
         power_step("power_on_node", oob, PowerState.ON),
-        Step("identify_node", lambda context: _identify(context, mailroom, on_hello)),
+        Step("identify_node", lambda context: _identify(context, oob, mailroom, on_hello)),
     )
 
 
@@ -147,7 +148,7 @@ def send_order(context: StepContext, order: InstallOrder | EraseOrder) -> SendOr
 
 def inventory_of(context: StepContext) -> Inventory:
     """What the machine reported in this very boot, with each disk and NIC named as it was at the inspection."""
-    inventory, record = Inventory.model_validate(context.inbox["hello"]), record_of(context)
+    inventory, record = reported_inventory(context), record_of(context)
     if record.inventory is None:
         return inventory
     if record.state is NodeState.COMMISSIONING:
@@ -169,9 +170,11 @@ def save_inventory(context: StepContext) -> Outcome:
     return Done(effects=[saved, data, *about_inspection(context.node, inventory.disks, earlier)])
 
 
-def _identify(context: StepContext, mailroom: Mailroom, on_hello: Callable[[StepContext], Outcome]) -> Outcome:
+def _identify(
+    context: StepContext, oob: Oob, mailroom: Mailroom, on_hello: Callable[[StepContext], Outcome]
+) -> Outcome:
     if "hello" in context.inbox:
-        return on_hello(context)
+        return find_volumes(context, oob) or on_hello(context)
     if refused := context.inbox.get("refused"):
         return Failed(refused["message"])
     identity = record_of(context).identity

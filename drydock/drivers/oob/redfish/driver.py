@@ -21,6 +21,7 @@ from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, End
 from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
 from drydock.drivers.oob.redfish.hardware.registry import read_registry
 from drydock.drivers.oob.redfish.hardware.settings import SystemSettings
+from drydock.drivers.oob.redfish.hardware.volumes import Volumes
 from drydock.drivers.oob.redfish.replies import link
 from drydock.drivers.oob.redfish.service import Service
 from drydock.drivers.oob.redfish.survey import survey_over_redfish
@@ -32,8 +33,9 @@ from drydock.net.limits import time_limit, uninterrupted
 from drydock.net.tls import is_cipher_list, trusting
 from drydock.objects.errors import ConfigurationError, DrydockError, reworded
 from drydock.objects.hardware.attributes import Attributes
+from drydock.objects.hardware.raid import Operation
 from drydock.objects.hardware.reading import HardwareReading, Part
-from drydock.objects.hardware.settings import Registry, Settings
+from drydock.objects.hardware.settings import Job, Registry, Settings
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -114,6 +116,18 @@ class RedfishDriver:
     def read_hardware(self, bmc: Bmc, parts: frozenset[Part]) -> HardwareReading:
         with self._host(bmc) as host:
             return read_over_redfish(host, parts, [bmc.settings.get("credential", "")])
+
+    def read_raid_jobs(self, bmc: Bmc) -> list[Job]:
+        with self._host(bmc) as host:
+            return Volumes(host).jobs()
+
+    def change_volumes(self, bmc: Bmc, operation: Operation) -> None:
+        with self._host(bmc) as host:
+            Volumes(host).change(operation)
+
+    def cancel_raid_job(self, bmc: Bmc, job: Job) -> None:
+        with self._host(bmc) as host:
+            Volumes(host).cancel(job)
 
     def read_settings(self, bmc: Bmc) -> Settings:
         with self._host(bmc) as host:

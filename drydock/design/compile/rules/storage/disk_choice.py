@@ -9,6 +9,7 @@ from drydock.design.compile.rules.rule import Fault, Rule, node_id
 from drydock.design.compile.rules.storage.volumes import size_of
 from drydock.design.layout.devices import named_by_order
 from drydock.design.paths import quoted
+from drydock.design.suggestions import did_you_mean
 from drydock.objects.findings import Level
 from drydock.objects.hosts import DiskMatch, PhysicalDevice
 from drydock.objects.site import Node
@@ -33,6 +34,11 @@ def _faults(node: Node) -> Iterator[Fault]:
             yield Fault(identity, (*_DEVICES, name), f"it is the same disk as {quoted(first)}", Level.WARNING)
     for name, device in devices.items():
         yield from (Fault(identity, (*_DEVICES, name, "match"), detail) for detail in _size_faults(device))
+        if device.match and (volume := device.match.volume) and volume not in node.hardware.raid:
+            detail = (
+                f"the hardware profile's raid has no volume {quoted(volume)}{did_you_mean(volume, node.hardware.raid)}"
+            )
+            yield Fault(identity, (*_DEVICES, name, "match", "volume"), detail)
     by_order = list(named_by_order(node))
     for name, prefix in by_order:
         if len(devices) > 1 and (prefix == "sd" or sum(prefix == other for _, other in by_order) > 1):
@@ -52,6 +58,7 @@ def _covers(wide: DiskMatch, narrow: DiskMatch) -> bool:
         (not wide.serial or wide.serial == narrow.serial)
         and (not wide.wwn or bare_wwn(wide.wwn) == bare_wwn(narrow.wwn or ""))
         and (wide.kind in (None, narrow.kind) or (wide.kind, narrow.kind) == ("ssd", "nvme"))
+        and wide.volume in (None, narrow.volume)
         and least <= inner_least
         and inner_most <= most
     )

@@ -17,6 +17,7 @@ from drydock.drivers.node.netboot.ownership import (
 )
 from drydock.drivers.node.netboot.ramdisk import abilities_of
 from drydock.drivers.node.netboot.visits.guards import HAS_SYSTEM
+from drydock.drivers.node.netboot.visits.volumes import reported_inventory
 from drydock.drivers.node.records import record_of, save, update
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import SaveBuildData, Say
@@ -34,7 +35,7 @@ _TOO_OLD = Say(
 
 def take_inventory(context: StepContext) -> Outcome:
     node, record = context.node, record_of(context)
-    inventory = _named(node, Inventory.model_validate(context.inbox["hello"]), record)
+    inventory = _named(node, reported_inventory(context), record)
     disks = each_once(inventory.disks)
     said = [
         Say(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
+from drydock.drivers.hardware.reading import try_to_read_hardware
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot.cleanup import Cleanup
 from drydock.drivers.node.netboot.handover import if_possible
@@ -19,7 +20,7 @@ from drydock.drivers.oob.firmware import minds_disk_override
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import reach_power
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
-from drydock.objects.effects import Say
+from drydock.objects.effects import SaveHardware, Say
 from drydock.objects.machines import BootDevice, PowerState
 from drydock.objects.outcomes import Done, Outcome
 from drydock.objects.tasks import Action
@@ -42,6 +43,9 @@ def visit_recipes(
         outcome = stop_ramdisk(context, oob, media)
         return Done(effects=[save(without_login(record_of(context)))]) if isinstance(outcome, Done) else outcome
 
+    def read_hardware(context: StepContext) -> Outcome:
+        return Done(effects=[SaveHardware(try_to_read_hardware(context, oob))])
+
     def boot_system(context: StepContext) -> Outcome:
         outcome = reach_power(context, oob, PowerState.ON)
         if not isinstance(outcome, Done):
@@ -54,6 +58,7 @@ def visit_recipes(
             (
                 guard(guards.before_inspection),
                 *boot(inspection.take_inventory),
+                Step("read_hardware", read_hardware, Pool.OOB),
                 stop_step("stop_ramdisk", oob, media),
                 Step("end_inspection", inspection.end),
                 *to_system,

@@ -26,6 +26,7 @@ class Resources:
         self.root = host.service.root
         self._service = host.service
         self._read: dict[str | None, Document | None] = {}
+        self._listed: dict[str | None, list[Document]] = {}
         self._expands = member(self.root, "ProtocolFeaturesSupported", "ExpandQuery", "NoLinks") is True
 
     @property
@@ -43,9 +44,12 @@ class Resources:
 
     def members(self, collection: str | None, is_wanted: Callable[[str], object] = bool) -> list[Document]:
         """Return each member whose path is wanted. A firmware inventory can have a hundred, so $expand is tried."""
-        if (expanded := self._expanded(collection)) is None:
-            expanded = [{"@odata.id": path} for path in self.paths_in(collection)]
-        wanted = (one for one in expanded if is_wanted(link(one) or ""))
+        if collection not in self._listed:
+            expanded = self._expanded(collection)
+            self._listed[collection] = (
+                [{"@odata.id": path} for path in self.paths_in(collection)] if expanded is None else expanded
+            )
+        wanted = (one for one in self._listed[collection] if is_wanted(link(one) or ""))
         return [document for one in wanted if (document := self.whole(one)) is not None]
 
     def whole(self, entry: Document) -> Document | None:
@@ -55,18 +59,27 @@ class Resources:
         document = self.get(link(entry))
         return None if document is None else {**entry, **document}
 
+    def with_parts(self, document: Document) -> Document:
+        """Return a resource with those below it in place of its links to them, if the BMC will do that."""
+        return self._expand(link(document)) or document
+
     def _expanded(self, collection: str | None) -> list[Document] | None:
-        if not (collection and self._expands):
+        if (page := self._expand(collection)) is None or text(page, "Members@odata.nextLink"):
+            return None
+        return at_most(objects(page, "Members"), collection)
+
+    def _expand(self, path: str | None) -> Document | None:
+        if not (path and self._expands):
             return None
         try:
             with time_limit(seconds_left() / 2):
-                page = self._service.get(collection + _EXPAND)
+                document = self.get(path + _EXPAND)
         except (WrongMachineError, LoginError):
             raise
         except DrydockError:
-            self._expands = False
-            return None
-        return None if text(page, "Members@odata.nextLink") else at_most(objects(page, "Members"), collection)
+            document = None
+        self._expands = document is not None
+        return document
 
 
 def at_most(members: list[Item], collection: str | None) -> list[Item]:

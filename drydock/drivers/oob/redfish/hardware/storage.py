@@ -10,6 +10,8 @@ from drydock.objects.hardware.storage import Controller, Drive, Volume
 
 # VolumeType is what Redfish had before RAIDType. It does not tell RAID5 from RAID6, so those stay unknown.
 _OLDER_LEVELS: dict[str | None, str] = {"NonRedundant": "RAID0", "Mirrored": "RAID1", "SpannedMirrors": "RAID10"}
+# An iLO names a volume in the form of a UUID.
+_WWN_FORMATS = ("NAA", "EUI", "UUID")
 
 
 def read_storage(resources: Resources) -> tuple[Controller, ...] | None:
@@ -22,21 +24,31 @@ def read_controller(resources: Resources, storage: Document) -> Controller:
     drives = drives_of(resources, storage)
     ids = {_key(link(drive)): id_of(drive) for drive in drives}
     volumes = resources.members(link(storage, "Volumes"))
+    levels = _levels(resources, storage)
+    times = apply_times(resources, storage) if levels else []
     return Controller(
         id=id_of(storage),
         name=words(storage, "Name"),
-        levels=_levels(resources, storage),
+        levels=levels,
         drives=tuple(map(_drive, drives)),
         volumes=tuple(_volume(volume, ids) for volume in volumes),
         health=health_of(storage),
+        needs_reboot="OnReset" in times and "Immediate" not in times,
     )
 
 
 def drives_of(resources: Resources, storage: Document) -> list[Document]:
     """Empty bays are listed too. Each drive keeps the path that its controller gives, which a request must repeat."""
     entries = at_most(objects(storage, "Drives"), link(storage))
+    if len(entries) > 1:
+        expanded = {link(one): one for one in objects(resources.with_parts(storage), "Drives")}
+        entries = [expanded.get(link(entry), entry) for entry in entries]
     drives = ({**drive, "@odata.id": link(entry)} for entry in entries if (drive := resources.whole(entry)))
     return [drive for drive in drives if text(drive, "Status", "State") != "Absent"]
+
+
+def apply_times(resources: Resources, storage: Document) -> list[str]:
+    return strings(resources.get(link(storage, "Volumes")), "@Redfish.OperationApplyTimeSupport", "SupportedValues")
 
 
 def raid_status(drive: Document) -> str | None:
@@ -65,6 +77,7 @@ def _drive(drive: Document) -> Drive:
         protocol={"pcie": "nvme"}.get(protocol, protocol) or None,  # Dell calls NVMe by its bus.
         health=Severity.worst([health_of(drive), is_failing]),
         is_foreign=raid_status(drive) == "Foreign",
+        is_pass_through=raid_status(drive) == "NonRAID",
         is_spare=text(drive, "HotspareType") not in (None, "None"),
     )
 
@@ -73,7 +86,7 @@ def _volume(volume: Document, drive_ids: Mapping[str, str]) -> Volume:
     kind, level = text(volume, "VolumeType"), words(volume, "RAIDType")
     # A Dell lists each plain disk as a volume too (tests/mockups/dell of github.com/NVIDIA/libredfish).
     is_raw = kind == "RawDevice" or level == "None"
-    names = (one for one in objects(volume, "Identifiers") if text(one, "DurableNameFormat") in ("NAA", "EUI"))
+    names = (one for one in objects(volume, "Identifiers") if text(one, "DurableNameFormat") in _WWN_FORMATS)
     paths = links(volume, "Links", "Drives")
     return Volume(
         id=id_of(volume),

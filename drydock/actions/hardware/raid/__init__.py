@@ -1,0 +1,1 @@
+"""Hardware RAID, as a kind of change."""

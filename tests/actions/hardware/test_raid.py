@@ -1,0 +1,122 @@
+"""Hardware RAID through the service, on the simulated makers' controllers."""
+
+import pytest
+
+from drydock.sim.components.raid_work import RaidWork
+from tests.support.bios import EVERY_VENDOR, adopt_running, design_hardware, failure_of
+from tests.support.drift import check_drift, departures
+from tests.support.kills import MOMENTS, killed_at_every_step
+from tests.support.plans import apply, kinds, plan, post_apply, protect
+from tests.support.raid import AS_DESIGNED, VOLUMES, design_with_raid, raid_of, volumes_of
+from tests.support.site import eventually
+
+MAKERS = {"n1": "dell", "n2": "hpe", "n3": "lenovo", "n4": "supermicro"}
+STRIPE = {"level": 0, "drives": {"kind": "ssd"}}
+
+
+def efforts(site):
+    return {name: (machine.boots, list(raid_of(site, name).requests)) for name, machine in site.machines.items()}
+
+
+@pytest.mark.exhaustive
+def test_a_plan_names_the_drives_makes_the_volumes_and_installs_on_them(open_site):
+    site = open_site(design_with_raid(4), vendor=MAKERS)
+    raid_of(site, "n2").make_volume("theirs", "RAID0", ("Disk.Bay.1", "Disk.Bay.2"))
+    raid_of(site, "n3").make_volume("other name", "RAID1", ("Disk.Bay.0", "Disk.Bay.1"))
+    assert "raid.tank" in [found[1] for found in departures(check_drift(site)[1]["n3"])]
+    made = plan(site)
+
+    changes = {change["node"]: change for change in made["changes"]}
+    serials = [bay.disk.serial for bay in raid_of(site, "n3").bays.values()]
+    assert [serial in " ".join(changes["n3"]["disks"]) for serial in serials] == [False, False, True, True, True]
+    assert any("deleting the RAID0 volume theirs" in reason for reason in changes["n2"]["reasons"])
+    assert post_apply(site, made, approve=[], install_blank=True).status_code == 409
+    task = site.wait(post_apply(site, made).json()["task_id"], seconds=600)
+
+    assert task["result"]["status"] == "success", [failure_of(task, name) for name in MAKERS]
+    assert all(volumes_of(site, name) == AS_DESIGNED for name in ("n1", "n2", "n4"))
+    assert raid_of(site, "n3").requests == ["create tank"]
+    assert [request.split()[0] for request in raid_of(site, "n1").requests] == ["convert", "create"] * 2
+    for name, machine in site.machines.items():
+        written = [array.level for array in raid_of(site, name).volumes.values() if not machine.disks[array.disk].blank]
+        assert (written, site.state_of(name)) == (["RAID1"], "Deployed")
+    before = efforts(site)
+    protect(site, "n1")
+    site.succeed("configure_nodes")
+    assert (plan(site)["changes"], efforts(site)) == ([], before)
+
+
+@pytest.mark.slow
+def test_a_deployed_node_loses_its_state_only_with_its_volume_and_is_inspected_again(open_site):
+    site = open_site(design_with_raid(3))
+    for name in site.machines:
+        raid_of(site, name).make_volume("system", "RAID1", ("Disk.Bay.0", "Disk.Bay.1"))
+    site.deploy()
+    site.succeed("configure_nodes", "n1", approve_wipes=["n1"])
+    record = site.get("/nodes/n1")
+    assert record["state"] == "Deployed"
+    assert {disk["volume"] for disk in record["inventory"]["disks"]} == {"system", "tank"}
+
+    design_hardware(site, raid={"system": STRIPE})
+    site.machines["n2"].components[RaidWork].failure = "The controller is locked."
+    task = site.run("configure_nodes", "n1", "n2", approve_wipes=["n1", "n2"])
+    assert "drew HTTP 400" in failure_of(task, "n2")
+    assert (site.state_of("n1"), site.state_of("n2")) == ("Ready", "Deployed")
+    assert {volume[:2] for volume in volumes_of(site, "n1")} == {("system", "RAID0"), ("tank", "RAID5")}
+
+    made = plan(site)
+    assert kinds(made)["n3"] == "reinstall"
+    raid_of(site, "n2").bays["Disk.Bay.0"].disk = raid_of(site, "n3").bays["Disk.Bay.0"].disk
+    task = apply(site, made)
+    assert task["result"]["failures"] == ["n2"]
+    assert "which the plan did not name" in failure_of(task, "n2")
+    assert (site.machines["n3"].installs, site.state_of("n3")) == (2, "Deployed")
+
+
+@pytest.mark.parametrize(
+    ("config", "approved", "message"),
+    [("[hardware]\nallow_raid = false", ["n1"], "allow_raid = true"), ("", [], "approve_wipes")],
+)
+def test_no_volume_changes_without_the_option_and_an_approval(open_site, config, approved, message):
+    site = open_site(design_with_raid(1), config=config)
+    assert message in failure_of(site.run("configure_nodes", approve_wipes=approved), "n1")
+    assert efforts(site) == {"n1": (0, [])}
+
+
+@pytest.mark.slow
+def test_a_cancel_waits_for_a_running_job_and_a_pending_change_stops_the_next_task(open_site):
+    site = open_site(design_with_raid(2), vendor={"n1": "lenovo", "n2": "supermicro"})
+    work, machine = site.machines["n1"].components[RaidWork], site.machines["n1"]
+    work.seconds = 3
+    task_id = site.post("configure_nodes", "n1", approve_wipes=["n1"])
+    eventually(lambda: raid_of(site, "n1").requests)
+    site.request("POST", f"/tasks/{task_id}/cancel")
+    site.wait(task_id)
+    assert (len(volumes_of(site, "n1")), machine.power) == (1, "off")
+
+    adopt_running(site, "n2")
+    design_hardware(site, bios={"smt": "off"})
+    site.machines["n2"].components[RaidWork].queue_foreign_change()
+    assert "would ride on a reboot" in failure_of(site.run("configure_nodes", "n2"), "n2")
+    assert site.machines["n2"].boots == 0
+
+
+@pytest.mark.exhaustive
+def test_each_operation_is_made_once_however_the_service_is_killed(open_site):
+    site = open_site(design_with_raid(6, {"system": VOLUMES["system"]}), vendor=EVERY_VENDOR, post_seconds=0.3)
+    for name in site.machines:
+        raid_of(site, name).make_volume("old", "RAID0", ("Disk.Bay.0",))
+
+    with killed_at_every_step(site) as kills:
+        task = site.wait(site.post("configure_nodes", approve_wipes=list(site.machines)), seconds=3000)
+
+    for name, maker in EVERY_VENDOR.items():
+        assert failure_of(task, name) == ""
+        assert raid_of(site, name).requests == [
+            "delete 0",
+            *["convert Disk.Bay.1"] * (maker == "dell"),
+            "create system",
+        ]
+        assert volumes_of(site, name) == {("system", "RAID1", ("Disk.Bay.0", "Disk.Bay.1"))}
+        assert [disk["volume"] for disk in site.get(f"/nodes/{name}")["inventory"]["disks"]] == ["system"]
+        assert all(f"configure_node.{moment}" in kills.of(name) for moment in MOMENTS)
