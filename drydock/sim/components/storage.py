@@ -4,7 +4,7 @@ from drydock.objects.machines import Disk
 from drydock.sim.components.component import Component
 from drydock.sim.messages import Document, collection, link, resource
 
-VOLUME_MODEL = "Simulated volume"
+VOLUME_MODEL = "Simulated RAID volume"
 
 
 class Storage(Component):

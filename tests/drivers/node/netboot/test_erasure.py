@@ -10,6 +10,7 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.hardware.storage import Controller, Drive, Volume
 from drydock.sim.log import Happening
 from tests.support.hardware import disk, inventory
+from tests.support.raid import design_with_raid, raid_of
 from tests.support.site import design_of, errors_of, eventually, messages_of, named
 
 
@@ -75,6 +76,17 @@ def test_progress_renews_the_deadline_and_a_stalled_drive_does_not(open_site):
     assert task["result"]["successes"] == ["n1"]
     assert "timed out" in causes(task)["n2"]
     assert "overwrite-zeros, 50.00%" in causes(task)["n2"]
+
+
+@pytest.mark.slow
+def test_a_raid_volume_is_only_overwritten_and_its_drives_are_listed_as_hidden(open_site):
+    site = open_site(design_with_raid(1))
+    raid_of(site, "n1").make_volume("system", "RAID1", ("Disk.Bay.0", "Disk.Bay.1"))
+    assert "RAID controller's volume" in causes(site.run("destroy_nodes", "n1", erase="purge"))["n1"]
+    site.succeed("destroy_nodes", "n1", erase="clear")
+    (certificate,) = certificates(site, "n1")
+    hidden = {one["drive"]["serial"] for one in certificate["hidden"] if "drive" in one}
+    assert hidden == {bay.disk.serial for bay in raid_of(site, "n1").bays.values()}
 
 
 def account(name, method="nvme-format-crypto-erase", **more):

@@ -59,9 +59,9 @@ def statement_of(
     _check(evidence, level, ordered, by_boot_name)
     erased = [(by_boot_name[one.name], one) for one in evidence.disks]
     kept = each_once(disk for disk in inventory.disks if not any(is_one_disk(disk, one) for one in ordered))
-    hidden = [(disk, _BEHIND_A_VOLUME) for disk, one in erased if one.is_raid_volume]
+    hidden = [(disk, _BEHIND_A_VOLUME) for disk, one in erased if one.is_raid_volume or disk.volume]
     hidden += [(disk, _BEHIND_AN_ARRAY) for disk, _ in erased if disk.transport in ("fc", "iscsi")]
-    hidden += [(disk, _BEHIND_A_KEPT_VOLUME) for disk in kept if has_raid_model(disk.model)]
+    hidden += [(disk, _BEHIND_A_KEPT_VOLUME) for disk in kept if has_raid_model(disk.model) or disk.volume]
     return {
         "erase": level.value,
         "machine": inventory.model_dump(include={"vendor", "product", "serial", "uuid"}),
