@@ -155,7 +155,7 @@ class Bios(Component):
         if not self._dell:
             return resource(path, **({} if self.maker.when_idle == "absent" and not values else {"Attributes": values}))
         if self.machine.board.override[ENABLED] == "Once":
-            # An override is a BIOS setting underneath (github.com/ironcore-dev/metal-operator/issues/81).
+            # The mockup's BIOS has this attribute for a single boot. That an override shows in it is an assumption.
             values |= {"OneTimeBootMode": "OneTimeUefiBootSeq"}
         clear = {"DellManager.v1_0_0#DellManager.ClearPending": {"target": f"{path}/{_CLEAR}"}}
         queue = {"Dell": {"Jobs": link(self.machine.components[Jobs].path or "")}}

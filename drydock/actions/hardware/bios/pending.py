@@ -49,6 +49,8 @@ def foreign_changes(
             changes.append(f"Secure Boot {'on' if state.enabled else 'off'}")
     if settings.boot_once and not _is_own_device(node, settings.boot_once):
         changes.append(f"a single boot from {settings.boot_once}")
+    # A Dell can queue a job that changes no value for an override: github.com/ironcore-dev/metal-operator/issues/81.
+    is_staged = is_staged or (installs and _is_own_device(node, settings.boot_once))
     for job in settings.jobs:
         # A BIOS job applies the pending values, which are judged above. With none, nothing shows what it would do.
         is_explained = job.is_for_bios and (settings.pending or is_staged or job.state is JobState.RUNNING)
