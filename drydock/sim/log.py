@@ -20,6 +20,7 @@ class Happening(StrEnum):
     BMC_MOVED = "BMC moved"
     BMC_FIRST_READ = "BMC first read"
     """The first read of the System since the BMC moved. Until then nobody could know of the move."""
+    PASSWORD_SET = "password set"
     POWERED_ON = "powered on"
     POWERED_OFF = "powered off"
     SETTING_APPLIED = "setting applied"

@@ -15,6 +15,7 @@ from tests.support.repairs import with_keys
 from tests.support.site import named
 
 LABEL = "example.com/revision"
+OLD_PASSWORD = "Old-passw0rd-0"
 
 
 def has_boot_mac(node):
@@ -63,6 +64,8 @@ class DesignOnDisk:
         self._path, self._versions = path, versions
         self._documents = list(yaml.load_all(path.read_text(), yaml.CSafeLoader))
         self._nodes = {node: named(self._documents, "BaremetalNode", node) for node in nodes}
+        for spec in self._nodes.values():
+            spec["oob"]["old_credential_file"] = "old"
         self._removed = set()
         self._lock = threading.Lock()
         self._save()

@@ -77,6 +77,8 @@ class Evidence:
     """When each node's BMC was broken, or was at another address."""
     records: dict[str, dict | None] = field(default_factory=dict)
     """Each node as the API showed it at the very end."""
+    locked_out: list[str] = field(default_factory=list)
+    """The machines whose BMC ever locked its account."""
     events: list[dict] = field(default_factory=list)
     """What a webhook's receiver got, in the order in which it came."""
 

@@ -92,6 +92,7 @@ class NodeLane(Lane):
             *[self.reuse_a_released_machine, self.protect_after_planning] * 2,
             self.protect,
             self.break_a_bmc,
+            self.change_a_password,
             self.lag,
             self.look_back,
             *[self.configure] * 2,
@@ -284,6 +285,14 @@ class NodeLane(Lane):
             self.meddle(node, "idle")
         self.task(self.random.choice([*ACTIONS, "rescue"]), [node])
         self.task("unrescue", [node])
+
+    def change_a_password(self):
+        node = self.node()
+        self.add("reset_password", "idle", node=node)
+        for _ in range(self.random.randint(0, 3)):
+            self.task("verify", [node])
+        self.task("set_password", [node])
+        self.add("restore_password", "idle", node=node)
 
     def look_back(self):
         self.add(self.random.choice(["cancel", "retry", "retry"]), task=self.random.choice(self.tasks))

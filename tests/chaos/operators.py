@@ -21,6 +21,7 @@ class Operator:
     def task(self, event, action, nodes, **options):
         body = {"action": f"{action}_nodes", "design_ref": self._design_ref, **options}
         body |= {"action": "prepare_nodes", "adopt": True} if action == "adopt" else {}
+        body |= {"action": "set_bmc_passwords"} if action == "set_password" else {}
         body |= {"node_filter": by_name(*nodes)} if nodes else {"all_nodes": True}
         actions = dict.fromkeys(nodes or self._evidence.logs, action)
         order = Order(event.number, time.time(), actions, bool(nodes), frozenset(options.get("approve_wipes", ())))

@@ -8,8 +8,9 @@ from drydock.objects.machines import PowerState
 from drydock.sim.components.bios import Bios
 from drydock.sim.components.jobs import Jobs
 from drydock.sim.faults import Fault
+from drydock.sim.log import Happening
 from drydock.sim.vendors.openbmc import OpenBmc
-from tests.chaos.design import has_boot_mac
+from tests.chaos.design import OLD_PASSWORD, has_boot_mac
 from tests.chaos.evidence import Span
 
 _MACHINE_FAULTS = {Fault.INSTALL_FAILS, Fault.BOOT_ACTION_FAILS, Fault.FEIGNS_ERASURE}
@@ -21,6 +22,7 @@ class People:
         self._swaps = {}
         self._swapping = threading.Lock()
         self._repairs = []
+        self._resets = {}
 
     def power_on_by_hand(self, event, node):
         if self._rack.machines[node].power is PowerState.ON:
@@ -111,6 +113,24 @@ class People:
         timer = threading.Timer(seconds, repair)
         timer.start()
         self._repairs.append(timer)
+        return True
+
+    def reset_password(self, event, node):
+        self._resets[node] = Span(time.time())
+        self._evidence.out_of_reach[node].append(self._resets[node])
+        self._rack.bmcs[node].accounts.password = OLD_PASSWORD
+        self._rack.machines[node].note(Happening.PASSWORD_SET, "to the old one")
+        return True
+
+    def restore_password(self, event, node):
+        """If no task has done it, the node stays out of reach: the service may go on holding the password back."""
+        accounts, span = self._rack.bmcs[node].accounts, self._resets.pop(node, None)
+        if accounts.password != OLD_PASSWORD:
+            if span:
+                span.end = time.time()
+            return False
+        accounts.password = self._rack.bmc_password
+        self._rack.machines[node].note(Happening.PASSWORD_SET, "by hand")
         return True
 
     def break_machine(self, event, node, fault):

@@ -7,6 +7,7 @@ import time
 import requests
 
 from tests.chaos import service_main
+from tests.chaos.design import OLD_PASSWORD
 from tests.support.programs import accepts, free_port
 
 PATIENCE_SECONDS = 120
@@ -30,6 +31,8 @@ record_installs = false
 urls = http://127.0.0.1:{receiver_port}
 secret_file = {directory}/webhook.secret
 timeout = 1
+[design]
+secrets_dir = {directory}/secrets
 [redfish_driver]
 timeout = {wait}
 [timeouts]
@@ -65,6 +68,8 @@ class Service:
         places = {"directory": self._directory, "port": self._port, "database_url": database_url}
         places["receiver_port"] = receiver_port
         (self._directory / "webhook.secret").write_text("chaos")
+        (self._directory / "secrets").mkdir()
+        (self._directory / "secrets" / "old").write_text(OLD_PASSWORD)
         config = self._directory / "chaos.conf"
         config.write_text(_CONFIG.format(power_lag=power_lag, wait=wait, **places, **minutes))
         self._arguments = [f"--config-file={rack_config}", f"--config-file={config}"]

@@ -15,6 +15,7 @@ from tests.support.loopback import serving
 
 _INSTALL_SECONDS = 0.3
 _DELIVERY_SECONDS = 60
+_PASSWORD = "Wanted-passw0rd"
 
 
 class World:
@@ -40,6 +41,7 @@ class World:
         ends = time.monotonic() + _DELIVERY_SECONDS
         while self.evidence.unannounced() and time.monotonic() < ends:
             time.sleep(0.05)
+        self.evidence.locked_out = [node for node, bmc in self.rack.bmcs.items() if bmc.accounts.lockouts]
         return self.evidence
 
 
@@ -50,7 +52,9 @@ def open_world(history, directory, postgres_port):
         stack.enter_context(closing(database))
         service = Service(directory, history.without)
         design, vendors = first_design(history), vendors_of(history)
-        rack = stack.enter_context(Rack(design, directory / "rack", service.url, _INSTALL_SECONDS, vendor=vendors))
+        rack = stack.enter_context(
+            Rack(design, directory / "rack", service.url, _INSTALL_SECONDS, vendor=vendors, bmc_password=_PASSWORD)
+        )
         events = []
         port = stack.enter_context(serving(lambda call: events.append(call.json()) or call.reply(204)))
         service.configure(rack.config_path, database.url, history.longest_lag, port)

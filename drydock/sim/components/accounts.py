@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from drydock.sim.components.component import Component
+from drydock.sim.log import Happening
 from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, collection, link, present, resource
 
 if TYPE_CHECKING:
@@ -112,6 +113,7 @@ class Accounts(Component):
         self.changes.append(user)
         if request.path == self._own_path and not self.drops_changes:
             self.password, self.must_change = new, False
+            self.machine.note(Happening.PASSWORD_SET, user, request.address)
         return Reply(204)
 
     @property

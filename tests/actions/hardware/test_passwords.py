@@ -1,12 +1,24 @@
 """`set_bmc_passwords` on the simulated vendors: n1 to n6 are Dell, HPE, Lenovo, Supermicro, AMI and OpenBMC."""
 
 import json
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from drydock.cli.design import load_design
 from drydock.cli.main import main
 from drydock.client import DrydockClient, DrydockSession
+from drydock.config import load_config
+from drydock.drivers.oob.survey import Survey
+from drydock.objects.errors import DrydockError
+from drydock.probe.drivers import Drivers
+from drydock.sim.vendors.catalogue import VENDORS
 from tests.support.passwords import WANTED, accounts_of, open_fresh_site
 from tests.support.site import errors_of, messages_of, named
 
@@ -104,3 +116,58 @@ def test_a_node_that_leaves_the_design_is_removed_with_its_later_password(open_s
     assert removal["result"]["status"] == "success", errors_of(removal)
     assert (site.machines["n1"].erases, accounts_of(site)["n1"].password) == (1, WANTED)
     assert accounts_of(site)["n1"].failed_logins == 0
+
+
+@pytest.mark.slow
+def test_probes_that_run_all_through_the_change_lock_nothing(open_site, tmp_path):
+    site = open_fresh_site(open_site, tmp_path, 1, vendor="supermicro")
+    (account,) = accounts_of(site).values()
+    bmc, is_over = load_design(str(site.rack.design_path)).site.nodes["n1"].bmc, threading.Event()
+
+    def keep_probing():
+        with closing(Drivers(load_config(site.config_files, use_env=False), {"redfish"})) as drivers:
+            while not is_over.wait(0.05):
+                with suppress(DrydockError):
+                    drivers.survey(bmc, Survey())
+
+    with ThreadPoolExecutor() as pool:
+        probes = [pool.submit(keep_probing) for _ in range(3)]
+        try:
+            site.succeed("set_bmc_passwords")
+        finally:
+            is_over.set()
+        assert [one.result() for one in probes] == [None] * 3
+    assert (account.password, len(account.changes), account.lockouts) == (WANTED, 1, 0)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_a_kill_at_every_step_and_inside_the_login_and_the_change(open_site, tmp_path, monkeypatch, vendor):
+    config = "[DEFAULT]\nlease_seconds = 1\nbmc_lockout_seconds = 31"
+    site = open_fresh_site(open_site, tmp_path, 1, start=False, config=config, vendor=vendor)
+    site.start(["api"])
+    (seen := tmp_path / "seen").mkdir()
+    environment = os.environ | {"CRASH_DIRECTORY": str(seen)}
+    crashing = site.spawn("orchestrator", "tests.support.crashing", environment, wait=False)
+    bmc, unanswered = site.rack.bmcs["n1"], ["POST", "PATCH"]
+    reply_to = bmc._reply_to
+
+    def carry_out_and_kill(request):
+        reply = reply_to(request)
+        if request.method in unanswered:
+            unanswered.remove(request.method)
+            life = Path(f"/proc/{crashing.pid}/task/{crashing.pid}/children").read_text()
+            os.kill(int(life), signal.SIGKILL)
+        return reply
+
+    monkeypatch.setattr(bmc, "_reply_to", carry_out_and_kill)
+    try:
+        task = site.wait(site.post("set_bmc_passwords"), 600)
+    finally:
+        crashing.terminate()
+        crashing.wait()
+    assert task["result"]["status"] == "success", errors_of(task)
+    steps = [step["name"] for step in site.subtasks(task["task_id"])["n1"]["steps"]]
+    kills = {f"set_bmc_password.{step}.{side}" for step in steps for side in ("before", "after")}
+    assert (len(kills), unanswered) == (8, []) and kills <= {mark.name for mark in seen.iterdir()}
+    assert (bmc.accounts.password, len(bmc.accounts.changes), bmc.accounts.lockouts) == (WANTED, 1, 0)

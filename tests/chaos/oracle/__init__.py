@@ -4,11 +4,16 @@ from collections import Counter
 
 from tests.chaos.oracle import false_success, lost_task, wrong_machine
 from tests.chaos.oracle.turns import WRITES, turns_of
+from tests.chaos.oracle.violations import Violation
 
 
 def judge(evidence):
     """Return the violations in the order in which they happened, and a count of the work that was judged."""
     violations, work = [], Counter()
+    for node in evidence.locked_out:
+        violations.append(
+            Violation("locked-out", node, evidence.logs[node][-1].time, f"{node}'s BMC locked its account")
+        )
     for era in evidence.eras:
         turns = turns_of(evidence, era)
         for promise in (wrong_machine, lost_task, false_success):

@@ -83,6 +83,11 @@ def _what_is_untrue(evidence, era, turn):
             return "the machine never went down"
         case "inspect" | "rescue" | "unrescue":
             return _what_is_untrue_of_a_visit(turn, states, holds)
+        case "set_password":
+            sets = [entry for entry in turn.log if entry.what is Happening.PASSWORD_SET and entry.time <= turn.span.end]
+            was_old = sets and sets[-1].detail == "to the old one" and sets[-1].time < turn.span.start
+            is_own = all(map(_is_at_home(evidence, turn), _moments(turn)))
+            return "the BMC has the old password" if was_old and is_own else None
         case "verify" if not any(map(_is_at_home(evidence, turn), _moments(turn))):
             return "the address led to another machine"
     return None
