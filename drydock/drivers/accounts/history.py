@@ -35,6 +35,8 @@ class History:
     changing_until: float = 0.0
     change: Attempt | None = None
     """The password that Drydock last asked for, and when it had done so."""
+    retired: Attempt | None = None
+    """The password before that one. Calls that began with it would spend both tries on logging in again."""
 
     def digest(self, password: str) -> str:
         return hmac.new(self.salt.encode(), password.encode(errors="replace"), "sha256").hexdigest()
@@ -45,6 +47,8 @@ class History:
         self.attempts = [one for one in self.attempts if now - one.began < window]
         if now - max([*self.failures, *(one.began for one in self._in_doubt(now))], default=now) >= window:
             self.failures = []
+        if self.retired and now - self.retired.began >= window:
+            self.retired = None
         self.refusals = [one for one in self.refusals if now - one.began < window * HOLD_FACTOR]
 
     def seconds_until_free(self, now: float, window: float) -> float:
@@ -70,6 +74,8 @@ class History:
         self.failures.append(now)
         if not self._is_overtaken(attempt):
             self.refusals.append(Attempt(attempt.password, now))
+            if attempt.password == self.accepted:
+                self.retired = None  # The change may not have been made after all.
 
     def _is_overtaken(self, attempt: Attempt) -> bool:
         return self.change is not None and attempt.began < self.change.began

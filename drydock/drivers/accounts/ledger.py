@@ -84,6 +84,7 @@ class LoginLedger:
             if may_be_changed:
                 history.accepted, history.refusals = history.digest(new), []
                 history.change = Attempt(history.accepted, now)
+                history.retired = Attempt(history.digest(bmc.settings["credential"]), now)
 
         self._edit(bmc, begin)
         token, may_be_changed = _is_changing.set(True), True
@@ -105,6 +106,8 @@ class LoginLedger:
     def _check(self, bmc: Bmc, history: History, attempt: Attempt) -> None:
         account, now = bmc.settings["account"], attempt.began
         self._wait_for_change(history, now)
+        if history.retired and history.retired.password == attempt.password:
+            raise WrongPasswordError(f"set_bmc_passwords has just replaced this password of {account!r}")
         # Where there is another password, the last try is kept for that one.
         has_old = any(key in bmc.settings for key in OLD_CREDENTIAL_KEYS)
         if len(refused := history.refusals_of(attempt.password)) >= (1 if has_old else MAX_FAILURES):

@@ -110,6 +110,14 @@ def test_others_wait_during_a_change_and_then_start_with_the_new_password(accoun
     assert ledger.likeliest_first(bmc(""), ["weak", "new"]) == ["new", "weak"]
 
 
+def test_a_replaced_password_is_sent_again_only_once_the_new_one_has_been_refused(account):
+    with account.ledger().changing(bmc("right"), "new"):
+        pass
+    account.fail("right", "right", "new")
+    account.log_in("right")
+    assert account.sent == ["new", "right"]
+
+
 def test_the_files_are_private_and_hold_no_password_and_a_damaged_one_stops_nothing(account):
     account.fail("hunter2")
     (file,) = (account.directory / "here" / "bmc-logins").iterdir()
