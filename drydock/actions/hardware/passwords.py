@@ -18,7 +18,7 @@ from drydock.drivers.binding import WrongMachineError, confirm_boot_mac, confirm
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Effect, SaveBmc, Say
-from drydock.objects.errors import TransientError
+from drydock.objects.errors import DrydockError, TransientError, reworded
 from drydock.objects.identity import Identity
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
@@ -107,13 +107,10 @@ class _Steps:
             said = "The password was changed, and a fresh login proved it."
             try:
                 self._identify(context, bmc)
-            except WrongMachineError as error:
-                if not _WAS_FORCED.of(context):
-                    raise
-                return Failed(
-                    f"{error}. This BMC showed nothing until its password was changed, "
-                    f"so it was changed: it now has the credential of {context.node.name}"
-                )
+            except DrydockError as error:
+                why = ", since it showed nothing until then" if _WAS_FORCED.of(context) else ""
+                change = f"The BMC's password was changed first{why}: it now has the credential of {context.node.name}"
+                raise reworded(error, f"{error}. {change}") from error
         effects: list[Effect] = [Say(said)]
         if record and record.design_digest:
             effects.append(SaveBmc(record.design_digest, bmc.address, dict(bmc.settings)))

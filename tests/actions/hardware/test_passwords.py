@@ -70,7 +70,7 @@ def test_wrong_machines_and_bad_passwords_are_named_and_nothing_is_locked(open_s
     said = said_of(site, task)
     assert task["result"]["successes"] == []
     assert "metadata.serial of node n2. No password was sent" in said["n1"]
-    assert "metadata.serial is TYPOn3" in said["n3"] and "it now has the credential of n3" in said["n3"]
+    assert any("serial is TYPOn3" in one and "it now has the credential of n3" in one for one in errors_of(task))
     assert "neither the credential nor the old one works" in said["n4"]
     assert all("PropertyValueFormatError" in said[name] for name in ("n5", "n6", "n9"))
     assert "metadata.serial is TYPOn7" in said["n7"]
