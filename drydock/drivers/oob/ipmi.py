@@ -141,7 +141,11 @@ class IpmiDriver:
 
     def open_console(self, bmc: Bmc, take_over: bool) -> ConsoleSession:
         command, variables, where = self._login(bmc)
-        activate = partial(SolSession, command, variables, partial(_fault, bmc, where))
+
+        def activate() -> ConsoleSession:
+            with self._guard_login(bmc):
+                return SolSession(command, variables, partial(_fault, bmc, where))
+
         try:
             return activate()
         except InUseError:
