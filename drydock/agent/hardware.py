@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from drydock.agent.orders import UnwritableDisk
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
@@ -52,9 +53,7 @@ def bmc_port(shell: Shell, sys: Path = SYS) -> dict[str, str | None]:
 
 def list_disks(shell: Shell, sys: Path = SYS, by_path: Path = BY_PATH) -> list[dict[str, Any]]:
     """List the fixed disks as the kernel does, so one that is reached over two paths is listed twice."""
-    columns = "NAME,TYPE,SIZE,RO,RM,ROTA,SERIAL,WWN,MODEL,HCTL,TRAN,LOG-SEC"
-    devices = json.loads(shell.run("lsblk", "--json", "--bytes", "--nodeps", "--output", columns) or "{}")
-    paths = _persistent_paths(by_path)
+    devices, paths = _fixed_disks(shell), _persistent_paths(by_path)
     return [
         {
             "name": device["name"],
@@ -67,8 +66,20 @@ def list_disks(shell: Shell, sys: Path = SYS, by_path: Path = BY_PATH) -> list[d
             "sector_size": device.get("log-sec"),
             "bus_addresses": [*_disk_addresses(device, sys), *paths.get(device["name"], ())],
         }
-        for device in devices.get("blockdevices", ())
-        if _is_fixed_disk(device)
+        for device in devices
+        if device["size"] and not device["ro"]
+    ]
+
+
+def list_unwritable_disks(shell: Shell) -> list[UnwritableDisk]:
+    """List the drives that `list_disks` leaves out, although they may hold data.
+
+    A worn-out SSD turns read-only, and a drive with 520-byte sectors shows no capacity.
+    """
+    return [
+        {"name": device["name"], "model": tidy(device["model"]), "serial": tidy(device["serial"])}
+        for device in _fixed_disks(shell)
+        if device["ro"] or (not device["size"] and (device["model"] or device["serial"]))
     ]
 
 
@@ -107,11 +118,17 @@ def tidy(text: str | None) -> str | None:
     return "".join(filter(str.isprintable, text or "")).strip()[:256] or None
 
 
+def _fixed_disks(shell: Shell) -> list[dict[str, Any]]:
+    columns = "NAME,TYPE,SIZE,RO,RM,ROTA,SERIAL,WWN,MODEL,HCTL,TRAN,LOG-SEC"
+    devices = json.loads(shell.run("lsblk", "--json", "--bytes", "--nodeps", "--output", columns) or "{}")
+    return list(filter(_is_fixed_disk, devices.get("blockdevices", ())))
+
+
 def _is_fixed_disk(device: dict[str, Any]) -> bool:
     # A hot-swap SATA bay also calls its disk removable, so that flag counts only on USB, where BMCs put their media.
     is_medium = device["tran"] == "usb" and (device["rm"] or "virtual" in (device["model"] or "").lower())
     is_disk = device["type"] == "disk" and not device["name"].startswith(("zram", "fd"))
-    return bool(is_disk and device["size"] and not device["ro"] and not is_medium)
+    return is_disk and not is_medium
 
 
 def _persistent_paths(by_path: Path) -> dict[str, list[str]]:

@@ -89,7 +89,8 @@ class RealMachine:
         with self._working(order, link) as progress:
             erasure = Erasure(drives_of(shell, order["disks"]), progress)
             if erased := erasure.run(level_of(order), lambda: link.begin_writing("Erasing the disks")):
-                link.result = Evidence(disks=erased, raid_controllers=raid_controllers())
+                unwritable = hardware.list_unwritable_disks(shell)
+                link.result = Evidence(disks=erased, raid_controllers=raid_controllers(), unwritable=unwritable)
             disks.check_every_path_is_blank(shell, order["disks"])
         return shell.log
 

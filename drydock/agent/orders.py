@@ -234,11 +234,20 @@ class ErasedDisk(TypedDict):
     notes: list[str]
 
 
+class UnwritableDisk(TypedDict):
+    """A drive that is in no inventory and no order, since it is read-only or shows no capacity."""
+
+    name: str
+    model: str | None
+    serial: str | None
+
+
 class Evidence(TypedDict):
     """The `result` of an erase order that went beyond signatures."""
 
     disks: list[ErasedDisk]
     raid_controllers: list[str]
+    unwritable: list[UnwritableDisk]
 
 
 class RescueOrder(Terms):

@@ -358,7 +358,7 @@ class _Boot:
         ]
         erasure = Erasure(drives, partial(link.report, "progress"), _REPORT_SECONDS)
         if erased := erasure.run(level_of(order), begin_writing):
-            link.result = Evidence(disks=erased, raid_controllers=[])
+            link.result = Evidence(disks=erased, raid_controllers=[], unwritable=[])
         return f"Simulated erasing {', '.join(sorted(disks))}."
 
     def open_ssh(self, keys: list[str]) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from drydock.agent import disks
 from drydock.agent.disks import locate
-from drydock.agent.hardware import content_id, list_disks
+from drydock.agent.hardware import content_id, list_disks, list_unwritable_disks
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 from drydock.agent.storage import fstab, partition_table
@@ -73,6 +73,18 @@ def test_the_inventory_has_fixed_disks_with_addresses_as_aliases_give_them(tmp_p
     assert scsi["sector_size"] == 4096
     assert scsi["bus_addresses"] == ["scsi@7:2.1.0", "path@pci-0000:18:00.0-scsi-0:2:1:0"]
     assert nvme["bus_addresses"] == ["pci@0000:3b:00.0"]
+
+
+def test_a_drive_that_cannot_be_written_is_listed_apart(tmp_path):
+    lsblk = Lsblk(
+        {"name": "sda"},
+        {"name": "sdb", "ro": True},
+        {"name": "sdc", "size": 0, "serial": "S520"},
+        {"name": "sdd", "size": 0, "tran": "usb", "rm": True, "model": "Virtual Floppy"},
+        {"name": "nbd0", "size": 0, "serial": None, "model": None},
+    )
+    assert [one["name"] for one in list_unwritable_disks(lsblk)] == ["sdb", "sdc"]
+    assert [one["name"] for one in list_disks(lsblk, tmp_path, tmp_path)] == ["sda"]
 
 
 def test_a_dual_ported_nvme_disk_is_at_the_address_of_each_port(tmp_path):

@@ -50,6 +50,11 @@ class Marks:
         return drive.read(list(self.blocks), BLOCK)
 
 
+def first_block(drive: Drive) -> bytes:
+    """Read the place of the first mark, which is the same on every drive."""
+    return drive.read([0], BLOCK)[0]
+
+
 def _places(size: int) -> list[int]:
     if size < BLOCK:
         raise OrderError(f"it has only {size} bytes, which is too few for a mark")

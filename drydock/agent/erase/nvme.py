@@ -23,11 +23,8 @@ _FORMAT_SECONDS = 4 * 3600
 
 def methods(tools: Tools, device: str, ordered: Collection[int], spares_a_sibling: bool) -> list[Method]:
     """`ordered` has the IDs of the drive's namespaces that are to be erased. No other may be reached."""
-    controller = json.loads(tools.run("nvme", "id-ctrl", device, "--output-format=json"))
-    # With --all it also lists those that are detached, or attached to another host.
-    everywhere = ["--all"] if controller["oacs"] & _MANAGES_NAMESPACES else []
-    listed = re.findall(r"^\[ *\d+\]:(0x[0-9a-f]+)", tools.run("nvme", "list-ns", device, *everywhere), re.MULTILINE)
-    is_all_ours = {int(one, 16) for one in listed} == set(ordered) and not spares_a_sibling
+    controller = _controller(tools, device)
+    is_all_ours = _namespaces(tools, device, controller) == set(ordered) and not spares_a_sibling
     offered = list(_offered(tools, device, controller))
     if allowed := [method for method in offered if is_all_ours or not method.takes_whole_unit]:
         return allowed
@@ -37,6 +34,23 @@ def methods(tools: Tools, device: str, ordered: Collection[int], spares_a_siblin
             "is not attached here"
         )
     raise OrderError("it has neither a sanitize nor a format command")
+
+
+def other_namespaces(tools: Tools, device: str, ordered: Collection[int]) -> list[int]:
+    """Return the IDs of the drive's namespaces that are not to be erased."""
+    return sorted(_namespaces(tools, device, _controller(tools, device)) - set(ordered))
+
+
+def _controller(tools: Tools, device: str) -> dict[str, int]:
+    controller: dict[str, int] = json.loads(tools.run("nvme", "id-ctrl", device, "--output-format=json"))
+    return controller
+
+
+def _namespaces(tools: Tools, device: str, controller: dict[str, int]) -> set[int]:
+    # With --all it also lists those that are detached, or attached to another host.
+    everywhere = ["--all"] if controller["oacs"] & _MANAGES_NAMESPACES else []
+    listed = re.findall(r"^\[ *\d+\]:(0x[0-9a-f]+)", tools.run("nvme", "list-ns", device, *everywhere), re.MULTILINE)
+    return {int(one, 16) for one in listed}
 
 
 def _offered(tools: Tools, device: str, controller: dict[str, int]) -> Iterator[Method]:

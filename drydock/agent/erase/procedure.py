@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from drydock.agent.erase.drive import Drive, Method
-from drydock.agent.erase.marks import Marks
+from drydock.agent.erase.marks import Marks, first_block
 from drydock.agent.link import DismissedError
 from drydock.agent.orders import ErasedDisk, Level
 from drydock.agent.session import OrderError
@@ -41,7 +41,8 @@ class Erasure:
         # Whatever happens in the hours that follow, no old system or pool can then come back to life.
         for drive in self._drives:
             self._progress(f"Removing the signatures of {drive.label}")
-            drive.remove_signatures()
+            with _blaming(drive):
+                drive.remove_signatures()
         if level is None:
             return []
         units = defaultdict(list)
@@ -50,13 +51,15 @@ class Erasure:
         return self._in_parallel([_Job(targets, level, self._stop) for targets in units.values()])
 
     def _choose(self, level: Level) -> list[Sequence[Method]]:
-        methods, refusals = [], []
+        methods, lacking = [], defaultdict(list)
         for drive in self._drives:
             try:
                 methods.append(drive.methods(level))
             except OrderError as error:
-                refusals.append(f"{drive.label} cannot be purged: {error}")
-        if refusals:
+                lacking[str(error)].append(drive.label)
+        if lacking:
+            # A report is cut short, and a shelf of like drives has one reason.
+            refusals = [f"{', '.join(labels)} cannot be purged: {reason}" for reason, labels in lacking.items()]
             advice = "No disk was written. To overwrite instead, which may miss spare blocks, ask for erase: clear"
             raise OrderError(". ".join([*refusals, advice]))
         return methods
@@ -67,7 +70,8 @@ class Erasure:
         for drive, own in zip(self._drives, methods, strict=True):
             self._progress(f"Planting marks on {drive.label}")
             with _blaming(drive):
-                alike = (one for one in targets if one.drive.size == drive.size)
+                first = first_block(drive)
+                alike = (one for one in targets if one.drive.size == drive.size and one.marks.blocks[0] == first)
                 if same := next((one for one in alike if one.marks.are_on(drive)), None):
                     same.other_paths.append(drive.name)
                 else:

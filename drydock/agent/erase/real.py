@@ -40,7 +40,8 @@ class RealDrive:
         self.firmware = topology.firmware_of(found["name"])
         self.is_raid_volume = topology.is_raid_volume(found)
         self.notes: list[str] = []
-        self._siblings = [one["name"] for one in wanted if topology.unit_of(one["name"]) == self.unit]
+        siblings = (one["name"] for one in wanted if topology.unit_of(one["name"]) == self.unit)
+        self._namespaces = list(map(topology.namespace_of, siblings))
         # A kept namespace may be reached through another controller of the drive, but it has the drive's serial.
         self._spares_a_sibling = any(
             topology.unit_of(one["name"]) == self.unit
@@ -50,6 +51,8 @@ class RealDrive:
 
     def methods(self, level: Level) -> Sequence[Method]:
         found = self._to_purge() if level == "purge" else [self._to_clear()]
+        if self._found["name"].startswith("nvme"):
+            self._note_other_namespaces()
         return [replace(method, run=partial(self._run, method)) for method in found]
 
     def remove_signatures(self) -> None:
@@ -61,6 +64,14 @@ class RealDrive:
     def read(self, offsets: Sequence[int], length: int) -> list[bytes]:
         return direct.read(self._confirmed(), offsets, length)
 
+    def _note_other_namespaces(self) -> None:
+        """The certificate gives the drive's serial, and no other part of it shows a namespace that is detached."""
+        try:
+            if others := nvme.other_namespaces(self._tools, self._device, self._namespaces):
+                self.notes.append(f"the drive has other namespaces, which were not erased: {str(others)[1:-1]}")
+        except OrderError as error:
+            self.notes.append(f"the drive may have other namespaces: {error}")
+
     def _to_clear(self) -> Method:
         if topology.is_ata(self._found["name"]) and ata.hides_sectors(self._tools, self._device):
             self.notes.append("it has a host protected area, which was not overwritten")
@@ -71,8 +82,7 @@ class RealDrive:
         if self.is_raid_volume:
             raise OrderError("it is a RAID controller's volume, which hides its drives from their own commands")
         if name.startswith("nvme"):
-            namespaces = list(map(topology.namespace_of, self._siblings))
-            return nvme.methods(self._tools, self._device, namespaces, self._spares_a_sibling)
+            return nvme.methods(self._tools, self._device, self._namespaces, self._spares_a_sibling)
         if topology.is_ata(name):
             return ata.methods(self._tools, self._device, self.size, self._found["rotational"])
         if name.startswith("sd"):

@@ -193,3 +193,15 @@ def test_a_kept_namespace_is_spared_even_if_the_drive_does_not_list_it(monkeypat
     monkeypatch.setattr(real, "Tools", lambda shell: nvme_drive(2))
     monkeypatch.setattr(topology, "namespace_of", lambda name: 1)
     assert names(real.drives_of(None, seen[:ordered])[0].methods("purge")) == expected
+
+
+@pytest.mark.parametrize("level", ["clear", "purge"])
+def test_a_detached_namespace_is_noted(monkeypatch, level):
+    seen = [{"name": "nvme90n1", "size": 1, "serial": "S1X", "wwn": None, "model": "M", "bus_addresses": []}]
+    for module in (real, real.disks):
+        monkeypatch.setattr(module, "list_disks", lambda shell: seen)
+    monkeypatch.setattr(real, "Tools", lambda shell: nvme_drive(oacs=10, namespaces=(1, 2, 7)))
+    monkeypatch.setattr(topology, "namespace_of", lambda name: 1)
+    (drive,) = real.drives_of(None, seen)
+    drive.methods(level)
+    assert drive.notes == ["the drive has other namespaces, which were not erased: 2, 7"]

@@ -193,3 +193,23 @@ def test_marks_fit_a_small_drive(tmp_path, size):
     drive = FileDrive(tmp_path / "small", [], size)
     assert Marks.plant(drive).are_on(drive)
     assert drive.path.stat().st_size == size
+
+
+def test_the_reads_that_look_for_second_paths_grow_only_with_the_drives(tmp_path, monkeypatch):
+    read, places = direct.read, []
+    monkeypatch.setattr(direct, "read", lambda path, at, length: places.extend(at) or read(path, at, length))
+    erase([FileDrive(tmp_path / str(bay), [], 70 * BLOCK) for bay in range(8)], "clear")
+    assert len(places) == 8 * (1 + 64 + 64)
+
+
+def test_drives_that_lack_a_purge_for_one_reason_share_a_sentence(drives):
+    for drive in drives:
+        drive.offered = []
+    with pytest.raises(OrderError, match=r"^a, b cannot be purged: it has no command\. No disk"):
+        erase(drives, "purge")
+
+
+def test_a_drive_whose_signatures_cannot_be_removed_is_named(drives):
+    drives[1].remove_signatures = lambda: os.fsync(10**6)
+    with pytest.raises(OrderError, match=r"^b was not erased"):
+        erase(drives, None)

@@ -3,6 +3,7 @@
 import pytest
 
 from drydock.agent import link
+from drydock.drivers.hardware import reading
 from drydock.drivers.node.netboot.erasure.evidence import statement_of
 from drydock.drivers.node.netboot.erasure.hidden import hidden_drives
 from drydock.objects.erasure.levels import Erase
@@ -48,6 +49,7 @@ def test_only_a_verified_erasure_earns_a_certificate(open_site):
     assert erased == machines["n1"].disks.keys() - {"sdk"}
     assert {one["serial"] for one in certificate["drives"]} == {machines["n1"].disks[bay].serial for bay in erased}
     assert [one["serial"] for one in certificate["kept"]] == [machines["n1"].disks["sdk"].serial]
+    assert certificate["hidden"] == []
     assert (certificate["requested_by"], certificate["task_id"]) == ("admin", task["task_id"])
 
     assert site.run("destroy_nodes", "n2", "n3", "n4", full_erase=True)["result"]["failures"] == ["n2"]
@@ -116,6 +118,59 @@ def test_the_bmc_names_the_drives_that_a_controller_hides():
     volumes = [Volume(id="vd0", drives=("member",)), Volume(id="raw", drives=("raw",), is_raw=True)]
     raid = Controller(id="perc", levels=("RAID1",), drives=drives, volumes=volumes)
     plain = Controller(id="ahci", drives=[Drive(id="nameless")])
-    found = {one["drive"]["serial"]: one["note"] for one in hidden_drives([raid, plain], [disk("sda", serial="SEEN")])}
+    seen = [disk("sda", serial="SEEN"), disk("sdb", serial="RAW")]
+    found = {one["drive"]["serial"]: one["note"] for one in hidden_drives([raid, plain], seen)}
     assert found.keys() == {"MEMBER", "UNUSED"}
     assert "vd0" in found["MEMBER"]
+
+
+@pytest.mark.parametrize(
+    ("serials", "volume", "seen", "named"),
+    [
+        (("A1", "B2"), Volume(id="members unknown"), "V", ["0", "1"]),
+        ((None, None), Volume(id="members unknown"), "V", ["0", "1"]),
+        (("A1", "B2"), Volume(id="goes by a member's serial", drives=("0", "1")), "A1", ["0", "1"]),
+        (("A1", "dead"), Volume(id="plain", drives=("0",)), "A1", ["1"]),
+        (("wfj0abcd",), Volume(id="plain", drives=("0",)), "WFJ0ABCD0000E8241234", []),
+    ],
+)
+def test_a_drive_is_named_though_its_controller_gives_no_raid_levels(serials, volume, seen, named):
+    drives = [Drive(id=str(bay), serial=serial) for bay, serial in enumerate(serials)]
+    found = hidden_drives([Controller(id="c", drives=drives, volumes=[volume])], [disk("sda", serial=seen)])
+    assert [one["drive"]["id"] for one in found] == named
+
+
+def test_a_drive_that_cannot_be_written_is_in_the_certificate():
+    sda, worn = disk("sda", serial="A"), {"name": "sdb", "model": "M", "serial": "WORN"}
+    result = {"disks": [account("sda")], "raid_controllers": [], "unwritable": [worn]}
+    (hidden,) = statement_of(result, Erase.PURGE, [sda], inventory([sda]), {"sda": sda})["hidden"]
+    assert hidden["drive"]["serial"] == "WORN"
+
+
+def test_a_bmc_that_cannot_list_its_drives_is_asked_again_and_then_named(open_site, monkeypatch):
+    read, failures = reading.read_hardware, {"n1": 1, "n2": 99}
+
+    def flaky(context, oob, parts):
+        failures[context.node.name] -= 1
+        if failures[context.node.name] >= 0:
+            raise DrydockError("HTTP 500")
+        return read(context, oob, parts)
+
+    monkeypatch.setattr(reading, "read_hardware", flaky)
+    site = open_site(2)
+    assert site.run("destroy_nodes", all_nodes=True, erase="clear")["result"]["status"] == "success"
+    assert certificates(site, "n1")[0]["hidden"] == []
+    assert "HTTP 500" in certificates(site, "n2")[0]["hidden"][0]["note"]
+
+
+@pytest.mark.exhaustive
+def test_every_drive_behind_a_simulated_controller_is_named(open_site):
+    site = open_site(design_with_raid(2), vendor={"n1": "dell", "n2": "supermicro"})
+    for name in site.machines:
+        raid_of(site, name).make_volume("system", "RAID1", ("Disk.Bay.0", "Disk.Bay.1"))
+    assert all("RAID controller's volume" in one for one in errors_of(site.run("destroy_nodes", "n1", erase="purge")))
+    assert site.run("destroy_nodes", all_nodes=True, erase="clear")["result"]["status"] == "success"
+    for name in site.machines:
+        (certificate,) = certificates(site, name)
+        named_drives = {one["drive"]["serial"] for one in certificate["hidden"] if "drive" in one}
+        assert named_drives == {bay.disk.serial for bay in raid_of(site, name).bays.values()}

@@ -22,6 +22,7 @@ _BEHIND_A_VOLUME = (
 _BEHIND_A_KEPT_VOLUME = "The drives behind this RAID volume cannot be seen, and the volume was kept."
 _BEHIND_AN_ARRAY = "It is a volume of a storage array, whose drives and snapshots cannot be seen."
 _BEHIND_A_CONTROLLER = "A drive that this RAID controller does not present, such as a spare, was not seen or erased."
+_UNWRITABLE = "It is read-only or shows no capacity, so it was not erased."
 
 
 class _Erased(BaseModel):
@@ -38,11 +39,20 @@ class _Erased(BaseModel):
     notes: tuple[str, ...]
 
 
+class _Unwritable(BaseModel):
+    """The body of `agent.orders.UnwritableDisk`."""
+
+    name: ShortText
+    model: ShortText | None
+    serial: ShortText | None
+
+
 class _Evidence(BaseModel):
     """The body of `agent.orders.Evidence`."""
 
     disks: tuple[_Erased, ...]
     raid_controllers: tuple[ShortText, ...]
+    unwritable: tuple[_Unwritable, ...] = ()
 
 
 def statement_of(
@@ -70,6 +80,10 @@ def statement_of(
         "hidden": [
             *({"behind": describe([disk]), "note": note} for disk, note in hidden),
             *({"behind": f"controller {one}", "note": _BEHIND_A_CONTROLLER} for one in evidence.raid_controllers),
+            *(
+                {"behind": f"the device {one.name}", "drive": one.model_dump(exclude={"name"}), "note": _UNWRITABLE}
+                for one in evidence.unwritable
+            ),
         ],
     }
 

@@ -78,9 +78,9 @@ def _certificate(context: StepContext, level: Erase) -> list[Effect]:
     result, ordered = context.inbox["done"].get("result"), record_of(context).owned_disks
     statement = statement_of(result, level, ordered, inventory, by_boot_name)
     warnings = [Say(f"Warning: {hidden['behind']}: {hidden['note']}") for hidden in statement["hidden"]]
-    if named := HIDDEN_DRIVES.of(context):
-        statement["hidden"] += named
-        warnings.append(Say(f"Warning: the BMC lists {len(named)} drive(s) that a RAID controller hides."))
+    statement["hidden"] += HIDDEN_DRIVES.of(context)
+    if named := sum("drive" in one for one in HIDDEN_DRIVES.of(context)):
+        warnings.append(Say(f"Warning: the BMC lists {named} drive(s) that are hidden from the ramdisk."))
     methods = ", ".join(f"{drive['name']} by {drive['method']}" for drive in statement["drives"])
     return [
         Certify(statement),
