@@ -127,7 +127,8 @@ class Service:
         pace = DispatcherSettings(threads, conf.lease_seconds, conf.poll_interval)
         dispatcher = Dispatcher(self.store, self._registry, self.parts.backend.designs.site, pace, self.parts.metrics)
         webhooks = delivering(self.store.outbox, self._receivers, conf.lease_seconds, conf.webhooks.timeout)
-        opener = Opener(self.store, self.parts.backend.designs.site, self.parts.backend.services.oob)
+        backend = self.parts.backend
+        opener = Opener(self.store, backend.designs.site, backend.services.oob, conf.bmc_lockout_seconds)
         keeping = KeeperSettings(conf.console.record_installs, conf.console.max_recordings, conf.lease_seconds)
         consoles = keeping_consoles(self.store.console_holders, opener.open, keeping)
         with self.store.as_orchestrator(), webhooks, consoles:

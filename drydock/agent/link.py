@@ -103,8 +103,9 @@ class Link:
                 while True:
                     link.pause(_LOG_SECONDS)
                     if (text := log()) and (new := f"{text}\n"[sent:]):
-                        link._call("/agent/log", {"start": sent, "text": new[-100_000:]})
+                        reply = link._call("/agent/log", {"start": sent, "text": new[-100_000:]})
                         sent += len(new)
+                        link.pause(max(reply.get("pause", 0) - _LOG_SECONDS, 0))
 
         sender = threading.Thread(target=send, daemon=True)
         sender.start()

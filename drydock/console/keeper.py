@@ -6,15 +6,13 @@ It runs beside the dispatcher and no task waits for it, so a console that cannot
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from uuid import uuid4
 
-from drydock.console.reader import Reader
-from drydock.drivers.hardware.console import ConsoleSession
-from drydock.objects.console.state import ConsoleState, Demand, Update
+from drydock.console.line import Line, Open
+from drydock.objects.console.state import Demand, Update
 from drydock.store.console.holders import Holders
 from drydock.store.database import DatabaseUnavailableError
 
@@ -24,10 +22,11 @@ _IDLE_SECONDS = 0.5
 _AFTER_A_FAULT_SECONDS = 1.0
 # A recording starts this long after the boot device was set, so that its login does not compete with the power-on.
 _HEAD_START_SECONDS = 1.0
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
+_AFTER_A_CRASH_SECONDS = 60.0
 _HAND_BACK_SECONDS = 2.0
-
-Open = Callable[[str, bool], ConsoleSession]
+# Recordings share the processor and the database's write lock with the installs. So a round, which comes once in
+# _IDLE_SECONDS, does a fixed amount for them however many there are.
+_OPENINGS_A_ROUND, _PIECES_A_ROUND = 5, 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,59 +49,6 @@ def keeping_consoles(holders: Holders, open_console: Open, settings: KeeperSetti
         thread.join(2 * _HAND_BACK_SECONDS)
 
 
-class _Line:
-    """A console that this process holds, through any number of tries."""
-
-    def __init__(self, name: str, open_console: Open, demand: Demand, is_abandoned: bool) -> None:
-        self._name = name
-        self._open_console = open_console
-        # A recording never throws a person off the console. It ends only a session that the service itself left.
-        self._may_be_ours = is_abandoned
-        self._told: tuple[ConsoleState, str | None] = ConsoleState.CONNECTING, None
-        self._failures = 0
-        self._next_try: float | None = None
-        self.demand = demand
-        self.is_closing = False
-        self.reader = self._try(demand.is_watched)
-
-    def follow(self, demand: Demand | None) -> None:
-        """Close the console if nobody wants it, and try again if it has failed and the time has come."""
-        if demand is None or self.is_closing:
-            self.is_closing = True
-            self.reader.stop()
-            return
-        before, self.demand = self.demand, demand
-        if self._told[0] is not ConsoleState.UNAVAILABLE or self.reader.thread.is_alive():
-            return
-        if self._next_try is None:
-            self._failures = 0 if self.reader.was_open else self._failures + 1
-            self._may_be_ours |= self.reader.was_open
-            pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(self._failures, 16), _LONGEST_PAUSE_SECONDS)
-            # A refused password is not tried again, since that would lock the account that the install needs.
-            self._next_try = time.monotonic() + pause if self.reader.may_recover else float("inf")
-        is_asked = demand.state is ConsoleState.CONNECTING
-        if is_asked or demand.task_id not in (None, before.task_id) or time.monotonic() >= self._next_try:
-            self.reader, self._next_try = self._try(is_asked), None
-            self._told = (ConsoleState.CONNECTING, None) if is_asked else self._told
-
-    def update(self, with_text: bool) -> Update | None:
-        status = self.reader.status
-        # During a further try, the reason why the last one failed says more than "connecting".
-        is_news = status != self._told and status[0] is not ConsoleState.CONNECTING and not self.is_closing
-        text = self.reader.take_output() if with_text or is_news else ""
-        if is_news:
-            return Update(text, self.demand.task_id, *status)
-        return Update(text, self.demand.task_id) if text else None
-
-    def stored(self, update: Update) -> None:
-        if update.state:
-            self._told = update.state, update.reason
-
-    def _try(self, take_over: bool) -> Reader:
-        take_over, self._may_be_ours = take_over or self._may_be_ours, False
-        return Reader(self._name, partial(self._open_console, self._name, take_over))
-
-
 class _Keeper:
     """The loop that makes all of this process's console writes, in batches."""
 
@@ -111,9 +57,11 @@ class _Keeper:
         self._open_console = open_console
         self._settings = settings
         self._id = uuid4().hex
-        self._lines: dict[str, _Line] = {}
+        self._lines: dict[str, Line] = {}
         self._wanted_since: dict[str, float] = {}
-        self._renewed = self._flushed = 0.0
+        self._booting: Mapping[str, str] = {}
+        self._retrying: Collection[str] = ()
+        self._renewed = self._next_round = 0.0
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -123,27 +71,36 @@ class _Keeper:
                 stop.wait(_AFTER_A_FAULT_SECONDS)
             except Exception:
                 LOG.exception("The consoles will be tried again")
-                stop.wait(_LONGEST_PAUSE_SECONDS)
+                stop.wait(_AFTER_A_CRASH_SECONDS)
         self._hand_back()
 
     def _turn(self) -> float:
         """Return how long to wait before the next."""
-        demands = self._holders.demands(self._settings.records_installs)
+        if is_round := time.monotonic() >= self._next_round:
+            self._next_round = time.monotonic() + _IDLE_SECONDS
+            self._booting = self._holders.booting() if self._settings.records_installs else {}
+            self._retrying = self._holders.retrying([line.demand.task_id or "" for line in self._live()])
+        demands = self._holders.demands(self._booting)
         for name, line in self._lines.items():
-            line.follow(demands.get(name))
-        self._exchange(any(demand.has_input for name, demand in demands.items() if name in self._lines))
-        self._claim(demands)
+            # A BMC has few sessions, and the recording may hold the one that its task needs.
+            line.follow(demands.get(name), gives_way=line.demand.task_id in self._retrying)
+        has_input = any(demand.has_input for name, demand in demands.items() if name in self._lines)
+        self._exchange(has_input, _PIECES_A_ROUND if is_round else 0)
+        self._claim(demands, _OPENINGS_A_ROUND if is_round else 0)
         return _WATCHED_SECONDS if any(line.demand.is_watched for line in self._lines.values()) else _IDLE_SECONDS
 
-    def _exchange(self, has_input: bool) -> None:
+    def _live(self) -> list[Line]:
+        return [line for line in self._lines.values() if not line.is_given_up]
+
+    def _exchange(self, has_input: bool, pieces: int) -> None:
         now, lease_seconds = time.monotonic(), self._settings.lease_seconds
         closed = [name for name, line in self._lines.items() if line.is_closing and not line.reader.thread.is_alive()]
-        flushes = now >= self._flushed + _IDLE_SECONDS
-        self._flushed = now if flushes else self._flushed
+        waiting = (line for line in self._lines.values() if line.reader.has_output)
+        due = sorted(waiting, key=lambda line: line.flushed)[:pieces]
         updates = {
             name: update
             for name, line in self._lines.items()
-            if (update := line.update(flushes or line.demand.is_watched or line.is_closing))
+            if (update := line.update(line in due or line.demand.is_watched or line.is_closing))
         }
         if updates or has_input or (self._lines and now >= self._renewed + lease_seconds / 3):
             held, self._renewed = self._holders.exchange(self._id, lease_seconds, updates), now
@@ -158,15 +115,16 @@ class _Keeper:
             for name in closed:
                 del self._lines[name]
 
-    def _claim(self, demands: Mapping[str, Demand]) -> None:
+    def _claim(self, demands: Mapping[str, Demand], openings: int) -> None:
         now = time.monotonic()
         self._wanted_since = {name: self._wanted_since.get(name, now) for name in demands}
         free = [name for name, demand in demands.items() if demand.is_free and name not in self._lines]
         watched = [name for name in free if demands[name].is_watched]
         due = [name for name in free if name not in watched and now >= self._wanted_since[name] + _HEAD_START_SECONDS]
-        if names := watched + due[: max(self._settings.max_recordings - len(self._lines), 0)]:
+        room = max(self._settings.max_recordings - len(self._live()), 0)
+        if names := watched + due[: min(room, openings)]:
             for name, is_abandoned in self._holders.claim(names, self._id, self._settings.lease_seconds).items():
-                self._lines[name] = _Line(name, self._open_console, demands[name], is_abandoned)
+                self._lines[name] = Line(name, self._open_console, demands[name], is_abandoned)
 
     def _hand_back(self) -> None:
         for line in self._lines.values():
@@ -175,4 +133,4 @@ class _Keeper:
         for line in self._lines.values():
             line.reader.thread.join(max(ends - time.monotonic(), 0))
         with suppress(DatabaseUnavailableError):
-            self._exchange(has_input=False)
+            self._exchange(has_input=False, pieces=0)

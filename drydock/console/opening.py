@@ -1,28 +1,51 @@
 """Opens a node's console, once its BMC has shown that it leads to the node's machine."""
 
+import math
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
 from drydock.drivers.abilities import ability, has_ability
 from drydock.drivers.binding import WrongMachineError, expectation, location_of
 from drydock.drivers.hardware.console import ConsoleSession, SerialConsole
-from drydock.drivers.oob.interface import Oob
+from drydock.drivers.oob.interface import LoginError, Oob
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import CONSOLE_WAYS
 from drydock.objects.site import Bmc, Site
 from drydock.store.store import Store
 
+_RECORDINGS_WAIT_SECONDS = 3600
+
 
 class Opener:
     """Finds a node's BMC in the design of its latest task. A caller never brings one."""
 
-    def __init__(self, store: Store, site_of: Callable[[str], Site], oob: Oob) -> None:
+    def __init__(self, store: Store, site_of: Callable[[str], Site], oob: Oob, lockout_seconds: float) -> None:
         self._store = store
         self._site_of = site_of
         self._oob = oob
+        self._lockout_seconds = lockout_seconds
+        self._refusals: dict[str, tuple[Bmc, float, str]] = {}
 
     def open(self, name: str, take_over: bool) -> ConsoleSession:
+        """A console's login may be refused while the driver's works, so it has a memory of its own.
+
+        The BMC counts that refusal towards a lockout. The ledger of logins must not, or it would stop the tasks too.
+        """
         bmc = self._bmc_of(name)
+        refused, when, why = self._refusals.get(name, (None, 0.0, ""))
+        left = when + (self._lockout_seconds if take_over else _RECORDINGS_WAIT_SECONDS) - time.monotonic()
+        if refused and left > 0 and (refused.address, refused.settings) == (bmc.address, bmc.settings):
+            raise DrydockError(f"{why}. Lest the account be locked, that is not tried again for {math.ceil(left)} s")
+        try:
+            session = self._open(bmc, take_over)
+        except LoginError as error:
+            self._refusals[name] = bmc, time.monotonic(), str(error)
+            raise
+        self._refusals.pop(name, None)
+        return session
+
+    def _open(self, bmc: Bmc, take_over: bool) -> ConsoleSession:
         way = bmc.settings.get("console")
         if way not in (None, *CONSOLE_WAYS):
             raise DrydockError(f"oob.console must be one of {', '.join(CONSOLE_WAYS)}")

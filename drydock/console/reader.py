@@ -26,11 +26,13 @@ _MAX_UNSTORED_CHARACTERS = 2**16
 class Reader:
     """The only user of a console's session. Its methods never wait."""
 
-    def __init__(self, name: str, open_console: Callable[[], ConsoleSession]) -> None:
+    def __init__(self, name: str, open_console: Callable[[], ConsoleSession], is_patient: bool) -> None:
         self.status: tuple[ConsoleState, str | None] = ConsoleState.CONNECTING, None
         self.may_recover = False
         """Once it is unavailable: whether another try could help."""
-        self.was_open = False
+        self.seconds_open = 0.0
+        self._busy_seconds = _BUSY_SECONDS if is_patient else 0
+        self._why_stopped = "it was closed"
         self._name = name
         self._open_console = open_console
         self._lock = threading.Lock()
@@ -40,6 +42,10 @@ class Reader:
         self.thread = threading.Thread(target=self._run, name="console", daemon=True)
         self.thread.start()
 
+    @property
+    def has_output(self) -> bool:
+        return bool(self._output)
+
     def take_output(self) -> str:
         with self._lock:
             output, self._output = self._output, ""
@@ -48,7 +54,8 @@ class Reader:
     def send(self, keys: str) -> None:
         self._input.put(keys)
 
-    def stop(self) -> None:
+    def stop(self, why: str | None = None) -> None:
+        self._why_stopped = why or self._why_stopped
         self._stop.set()
 
     def _run(self) -> None:
@@ -57,8 +64,9 @@ class Reader:
                 with time_limit(_OPEN_SECONDS, self._stop):
                     session = self._open_when_free()
                 with closing(session):
-                    self.status, self.was_open = (ConsoleState.OPEN, None), True
+                    self.status = ConsoleState.OPEN, None
                     self._pass_text(session)
+                self.may_recover, self.status = True, (ConsoleState.UNAVAILABLE, self._why_stopped)
             except DrydockError as error:
                 LOG.debug("The console is unavailable: %s", error)
                 self.may_recover = isinstance(error, TransientError)
@@ -69,7 +77,7 @@ class Reader:
 
     def _open_when_free(self) -> ConsoleSession:
         """A BMC that says "not now" gets a little time, so that a person is not sent away for that."""
-        ends = time.monotonic() + _BUSY_SECONDS
+        ends = time.monotonic() + self._busy_seconds
         while True:
             try:
                 return self._open_console()
@@ -79,8 +87,9 @@ class Reader:
                     raise
 
     def _pass_text(self, session: ConsoleSession) -> None:
-        decoder = ConsoleDecoder()
+        decoder, began = ConsoleDecoder(), time.monotonic()
         while not self._stop.is_set():
+            self.seconds_open = time.monotonic() - began
             if data := session.read(_READ_SECONDS):
                 text = decoder.decode(data)
                 with self._lock:

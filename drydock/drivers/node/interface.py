@@ -51,8 +51,11 @@ class Mailroom(Protocol):
     def post(self, token: str, kind: str, message: Mapping[str, Any]) -> bool:
         """Return False if `token` opens no mailbox."""
 
-    def add_to_log(self, token: str, start: int, text: str) -> bool:
-        """Store the lines of the machine's log that begin at the character `start`. It wakes no task."""
+    def add_to_log(self, token: str, start: int, text: str) -> float | None:
+        """Store the lines of the machine's log that begin at the character `start`. It wakes no task.
+
+        Return how many seconds the machine is to wait before it sends more, or None if `token` opens no mailbox.
+        """
 
     def last_screen(self, node_name: str, task_id: str) -> tuple[list[str], str | None]:
         """Return the last lines that the console showed during the subtask, and why it cannot be had just now."""

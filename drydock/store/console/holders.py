@@ -1,6 +1,6 @@
 """The orchestrators' side of the consoles. A BMC has one serial session, so a lease gives each console one holder."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ from drydock.objects.console.state import ConsoleState, Demand, Update
 from drydock.objects.machines import NodeState
 from drydock.store.cipher import Cipher
 from drydock.store.console.transcripts import Source, Transcript
-from drydock.store.database import Database
+from drydock.store.database import Database, batches
 from drydock.store.tables import attachments, consoles, mailboxes, nodes, tasks
 
 # A mailbox is open from just before a machine is booted into the ramdisk. Other node drivers have only the state.
@@ -31,12 +31,25 @@ class Holders:
         self._database = database
         self._cipher = cipher
 
-    def demands(self, with_installs: bool) -> dict[str, Demand]:
+    def booting(self) -> dict[str, str]:
+        """Return the subtask of each node that is being booted or installed."""
+        with self._database.glance() as connection:
+            return {row.node_name: row.task_id for row in connection.execute(_BOOTING)}
+
+    def retrying(self, task_ids: Sequence[str]) -> set[str]:
+        """Return those of the tasks whose step has failed, and is to be tried again."""
+        has_failed = sa.select(tasks.c.id).where(tasks.c.run["failed_tries"].as_integer() > 0)
+        found: set[str] = set()
+        for batch in batches(task_ids):
+            with self._database.glance() as connection:
+                found.update(connection.scalars(has_failed.where(tasks.c.id.in_(batch))))
+        return found
+
+    def demands(self, booting: Mapping[str, str]) -> dict[str, Demand]:
         """By the name of each node whose console is wanted."""
         with self._database.glance() as connection:
             now = self._database.now(connection)
             watched = set(connection.scalars(_WATCHED, {"now": now}))
-            booting = {row.node_name: row.task_id for row in connection.execute(_BOOTING)} if with_installs else {}
             found = connection.execute(_HELD).all() if watched or booting else ()
             held = {row.node_name: (ConsoleState(row.state), row.lease_until < now, row.has_input) for row in found}
         return {

@@ -33,6 +33,8 @@ from drydock.store.tables import (
 MAX_SIGHTINGS = 2000
 _MACS_OF_A_MACHINE = 16
 _PIECES_OF_A_SCREEN = 100
+# For all agents together. Each write takes the lock that the installs' own steps need.
+_LOG_WRITES_A_SECOND = 20
 # Twice the longest self-test, so that the machine is still remembered when it has restarted.
 _TURNED_AWAY_SECONDS = 1800
 
@@ -135,13 +137,15 @@ class Mailboxes:
                 _deliver(transaction, box, box.token_hash, kind, message)
             return box is not None
 
-    def add_to_log(self, token: str, start: int, text: str) -> bool:
+    def add_to_log(self, token: str, start: int, text: str) -> float | None:
         with self._database.write() as transaction:
             box = transaction.execute(_BY_TOKEN, {"hash": fingerprint(token)}).first()
-            if box is not None:
-                transcript = Transcript(self._cipher, box.node_name, Source.AGENT)
-                transcript.append(transaction, text, box.task_id, f"{box.token_hash[:16]} {start}")
-            return box is not None
+            if box is None:
+                return None
+            transcript = Transcript(self._cipher, box.node_name, Source.AGENT)
+            transcript.append(transaction, text, box.task_id, f"{box.token_hash[:16]} {start}")
+            senders = transaction.execute(sa.select(sa.func.count()).select_from(mailboxes)).scalar_one()
+            return senders / _LOG_WRITES_A_SECOND
 
     def last_screen(self, node_name: str, task_id: str) -> tuple[list[str], str | None]:
         transcript = Transcript(self._cipher, node_name, Source.CONSOLE)

@@ -166,9 +166,9 @@ class Log:
 
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
         token, lines = _token_of(request), read_model(request, _LogLines, _MAX_BODY_BYTES)
-        if not self._mailroom.add_to_log(token, lines.start, lines.text):
+        if (pause := self._mailroom.add_to_log(token, lines.start, lines.text)) is None:
             raise _not_expected()
-        response.media = {}
+        response.media = {"pause": pause}
 
 
 class Alive:
