@@ -28,10 +28,7 @@ class Opener:
         self._refusals: dict[str, tuple[Bmc, float, str]] = {}
 
     def open(self, name: str, take_over: bool) -> ConsoleSession:
-        """A console's login may be refused while the driver's works, so it has a memory of its own.
-
-        The BMC counts that refusal towards a lockout. The ledger of logins must not, or it would stop the tasks too.
-        """
+        """Refusals are remembered here. If the ledger of logins held the password back, it would stop tasks too."""
         bmc = self._bmc_of(name)
         refused, when, why = self._refusals.get(name, (None, 0.0, ""))
         left = when + (self._lockout_seconds if take_over else _RECORDINGS_WAIT_SECONDS) - time.monotonic()

@@ -199,6 +199,7 @@ def node_at(name, address, rack="mine", tags=(), **oob):
         (node_at("own", "192.0.2.2"), "the BMC of"),
         (node_at("new", "192.0.2.2", port="443", system_id="1"), "the BMC of"),
         (node_at("own", "192.0.2.9", credential_file="shared"), "a BMC password"),
+        (node_at("own", "192.0.2.1", credential_file="shared", console_port="6231"), "a BMC password"),
         (node_at("new", "192.0.2.9", old_credential_file="./shared"), "a BMC password"),
     ],
 )

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.accounts.interface import ConsoleLoginError
 from drydock.drivers.oob.ipmi import IpmiDriver
 from drydock.net.limits import time_limit
 from drydock.objects.errors import TransientError
@@ -28,7 +28,7 @@ def test_text_passes_both_ways_and_a_dead_clients_session_is_taken_over_only_whe
         time_limit(80),
     ):
         cable.settimeout(60)
-        with pytest.raises(LoginError):
+        with pytest.raises(ConsoleLoginError):
             driver.open_console(changed(emulator.bmc, credential="wrong"), take_over=True)
 
         with closing(driver.open_console(emulator.bmc, take_over=False)) as session, cable.accept()[0] as machine:

@@ -27,7 +27,7 @@ def placement_of(node: Node) -> Placement:
         for kind in ("env", "file")
         if key.endswith(f"credential_{kind}")
     ]
-    return Placement(node.rack, node.tags, *place_of(node.bmc), tuple(secrets))
+    return Placement(node.rack, node.tags, *place_of(node.bmc), tuple(secrets), node.bmc.settings.get("console_port"))
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,10 @@ class WrongPasswordError(LoginError):
     """The BMC refuses the name or the password. It does not say which, nor whether the account is locked."""
 
 
+class ConsoleLoginError(LoginError):
+    """The console refuses the login. That counts towards a lockout, but the password may be right for all else."""
+
+
 class PasswordChangeRequiredError(LoginError):
     """The password is right, but the BMC allows nothing until it has been changed."""
 

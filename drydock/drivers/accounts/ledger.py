@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from drydock.drivers.accounts.history import HOLD_FACTOR, MAX_FAILURES, Attempt, History
-from drydock.drivers.accounts.interface import PasswordChangeRequiredError, WrongPasswordError
+from drydock.drivers.accounts.interface import ConsoleLoginError, PasswordChangeRequiredError, WrongPasswordError
 from drydock.net.limits import OutOfTimeError
 from drydock.objects.codec import Format, UnreadableError
 from drydock.objects.errors import BusyError, DrydockError, TransientError
@@ -54,7 +54,8 @@ class LoginLedger:
         """Surround one login with `bmc`'s credential. Raise, before the block, if it must not be sent now.
 
         The block reports by how it ends. No error means that the password works, and WrongPasswordError that it does
-        not. After OutOfTimeError the BMC may have counted a failure. Any other error is no verdict.
+        not. After ConsoleLoginError the BMC has counted a failure, and after OutOfTimeError it may have. Any other
+        error is no verdict.
         """
         attempts: list[Attempt] = []
 
@@ -136,6 +137,8 @@ class LoginLedger:
                 history.note_acceptance(attempt)
             elif isinstance(error, WrongPasswordError):
                 history.note_refusal(attempt, now)
+            elif isinstance(error, ConsoleLoginError):
+                history.failures.append(now)
             elif isinstance(error, OutOfTimeError):
                 history.attempts.append(Attempt(attempt.password, now))
 

@@ -8,7 +8,7 @@ from uuid import RFC_4122, UUID
 
 from oslo_config import cfg
 
-from drydock.drivers.accounts.interface import WrongPasswordError
+from drydock.drivers.accounts.interface import ConsoleLoginError, WrongPasswordError
 from drydock.drivers.hardware.console import ConsoleSession
 from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.ipmi_accounts import set_password
@@ -144,7 +144,11 @@ class IpmiDriver:
 
         def activate() -> ConsoleSession:
             with self._guard_login(bmc):
-                return SolSession(command, variables, partial(_fault, bmc, where))
+                try:
+                    return SolSession(command, variables, partial(_fault, bmc, where))
+                except WrongPasswordError as error:
+                    # The node's tasks may use Redfish, where an account that has no IPMI rights still works.
+                    raise ConsoleLoginError(str(error)) from error
 
         try:
             return activate()

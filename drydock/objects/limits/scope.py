@@ -16,6 +16,8 @@ class Placement:
     bmc_system: str | None
     secrets: tuple[str, ...]
     """The names of the variables and files that hold its BMC's passwords, such as `file:n1`."""
+    console_port: str | None = None
+    """The password goes there too, and where BMCs share a host it may lead to another machine's console."""
 
     def may_share_a_bmc_with(self, other: "Placement") -> bool:
         """A port or a system that is left out may mean the very one that the other names."""

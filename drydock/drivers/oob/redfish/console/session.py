@@ -6,8 +6,8 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 import paramiko
 from paramiko.hostkeys import InvalidHostKey
 
-from drydock.drivers.oob.interface import LoginError
+from drydock.drivers.accounts.interface import ConsoleLoginError
 from drydock.drivers.oob.redfish.console.dialects import KeyFilter, Shell
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.settings import host_of, number
@@ -47,6 +47,7 @@ class Login:
     known_hosts_file: str | None
     trusts_anyone: bool
     """Whether Redfish sends the same password unchecked, so that an unknown key loses nothing."""
+    guard: Callable[[], AbstractContextManager[object]]
 
     @classmethod
     def of(cls, bmc: Bmc, endpoint: Endpoint, usual_port: int, known_hosts_file: str | None) -> "Login":
@@ -59,6 +60,7 @@ class Login:
             fingerprint=bmc.settings.get("ssh_fingerprint"),
             known_hosts_file=known_hosts_file,
             trusts_anyone=not is_checked,
+            guard=endpoint.guard_login,
         )
 
 
@@ -83,7 +85,8 @@ class SshSession:
                 _prefer(transport, _listed_keys(login))
                 transport.start_client()
                 self._check_host_key(login, transport.get_remote_server_key())
-                self._log_in(transport, login)
+                with login.guard():
+                    self._log_in(transport, login)
                 self._channel = transport.open_session()
                 self._channel.get_pty("vt100", 80, 24)
                 self._channel.invoke_shell()
@@ -128,7 +131,8 @@ class SshSession:
         except paramiko.AuthenticationException as error:
             if not transport.is_active():
                 raise EOFError from error
-            raise LoginError(f"{self._where} does not let {login.account!r} in: check the account's rights") from None
+            refusal = f"{self._where} does not let {login.account!r} in: check the account's rights"
+            raise ConsoleLoginError(refusal) from None
 
     def _enter(self, shell: Shell, take_over: bool) -> None:
         for command in (*(shell.take_over if take_over else ()), *shell.commands):
