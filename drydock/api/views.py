@@ -66,8 +66,7 @@ def lock_view(lock: NodeLock | None) -> dict[str, Any] | None:
 
 
 def rescue_view(rescue: Rescue, boot: Ramdisk | None) -> dict[str, Any]:
-    """There is a `boot` until a task sees that the machine is off."""
-    login = rescue.login if boot else None
+    login = rescue.login_to(boot)
     return {
         "former_state": rescue.former_state,
         "since": timestamp(rescue.since),

@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import ipaddress
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -13,11 +15,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from drydock.objects.fields import Mac
 from drydock.objects.identity import Identity, Kind, are_distinct
 from drydock.objects.life_cycle import NodeState as NodeState
+from drydock.objects.mail import Ramdisk
 
 ShortText = Annotated[str, Field(max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
 BootMode = Literal["bios", "uefi"]
 # The names that the kernel and udev give to a NIC on USB.
 _USB_NAME = re.compile(r"usb\d+|idrac|enx[0-9a-f]{12}|en\w+\du\d\w*")
+
+# A machine wrote this, and people paste it into a shell. An Ed25519 key is 51 bytes, so its base64 has no padding.
+_KNOWN_HOST = re.compile(r"([0-9a-f.:]+) (ssh-ed25519 [A-Za-z0-9+/]{68})")
 
 
 class PowerState(StrEnum):
@@ -199,6 +205,14 @@ class Login(BaseModel):
     address: str
     host_key: str
 
+    @classmethod
+    def of(cls, known_host: str) -> "Login | None":
+        """Read a line of known_hosts, or return None if it is not one."""
+        if found := _KNOWN_HOST.fullmatch(known_host):
+            with suppress(ValueError):
+                return cls(address=str(ipaddress.ip_address(found[1])), host_key=found[2])
+        return None
+
     @property
     def fingerprint(self) -> str:
         """As ssh shows it at the first connection."""
@@ -222,6 +236,14 @@ class Rescue(BaseModel):
     since: float
     login: Login | None
     """None from the moment that a task sets about stopping that ramdisk."""
+    keys: tuple[str, ...] = ()
+    """The public keys that may log in."""
+
+    def login_to(self, boot: Ramdisk | None) -> Login | None:
+        """There is a `boot` until a task sees that the machine is off. Each one has a host key of its own."""
+        if boot is None or self.login is None:
+            return None
+        return self.login if boot.known_host is None else Login.of(boot.known_host)
 
 
 class NodeStanding(BaseModel):

@@ -29,6 +29,8 @@ class Ramdisk:
     last_seen: float
     """When its agent last called."""
     may_have_written: bool
+    known_host: str | None = None
+    """Only for a rescued machine that came back by itself: its address and host key, or "" until it gives them."""
 
 
 class Admission(Enum):

@@ -186,6 +186,7 @@ ramdisks = sa.Table(
     _required("token_hash", Text),
     _required("last_seen", sa.Double),
     _required("may_have_written", sa.Boolean),
+    sa.Column("known_host", Text),
     sa.Index("drydock_ramdisks_by_token", "token_hash"),
 )
 

@@ -45,6 +45,15 @@ class Mailroom(Protocol):
     def admit(self, node_name: str, token: str, kind: str, message: Mapping[str, Any]) -> Admission:
         """Give the node's open mailbox to the first `token` that asks, with its first message."""
 
+    def readmit(self, node_name: str, token: str) -> Admission:
+        """Record a boot that no task waits for, unless the node has a mailbox or a ramdisk that still calls."""
+
+    def readmitted(self, token: str) -> NodeRecord | None:
+        """Return the node whose latest boot `readmit` let in with this token."""
+
+    def keep_known_host(self, token: str, line: str) -> None:
+        """Store the address and the host key that such a boot reports."""
+
     def note(self, node_name: str, kind: str, message: Mapping[str, Any]) -> None:
         """Leave the service's own message, if the node's mailbox is open and no machine has it."""
 

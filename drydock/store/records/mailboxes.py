@@ -37,6 +37,8 @@ _PIECES_OF_A_SCREEN = 100
 _LOG_WRITES_A_SECOND = 20
 # Twice the longest self-test, so that the machine is still remembered when it has restarted.
 _TURNED_AWAY_SECONDS = 1800
+# An agent in the ramdisk calls every two seconds.
+_SILENT_SECONDS = 6
 
 _BOX = sa.select(*mailboxes.c["node_name", "task_id", "token_hash", "inbox"])
 _BY_NODE = _BOX.where(mailboxes.c.node_name == sa.bindparam("node"))
@@ -119,10 +121,32 @@ class Mailboxes:
             if box.token_hash is not None or transaction.execute(_BY_TOKEN, {"hash": token_hash}).first():
                 return Admission.ALREADY_TAKEN
             _deliver(transaction, box, token_hash, kind, message)
-            boot = {"token_hash": token_hash, "last_seen": transaction.now, "may_have_written": False}
-            transaction.execute(ramdisks.delete().where(ramdisks.c.node_name == node_name))
-            transaction.execute(ramdisks.insert(), boot | {"node_name": node_name})
+            _record_boot(transaction, node_name, token_hash, None)
             return Admission.ADMITTED
+
+    def readmit(self, node_name: str, token: str) -> Admission:
+        token_hash = fingerprint(token)
+        with self._database.write() as transaction:
+            if transaction.execute(_BY_NODE, {"node": node_name}).first():
+                return Admission.NOT_EXPECTED
+            is_met = (ramdisks.c.node_name == node_name) | (ramdisks.c.token_hash == token_hash)
+            for boot in transaction.execute(sa.select(ramdisks).where(is_met)).all():
+                if boot.token_hash == token_hash:
+                    return Admission.ADMITTED if boot.node_name == node_name else Admission.NOT_EXPECTED
+                if transaction.now < boot.last_seen + _SILENT_SECONDS:
+                    return Admission.ALREADY_TAKEN
+            _record_boot(transaction, node_name, token_hash, "")
+            return Admission.ADMITTED
+
+    def readmitted(self, token: str) -> NodeRecord | None:
+        is_its = (ramdisks.c.token_hash == fingerprint(token)) & ramdisks.c.known_host.is_not(None)
+        query = RECORDS.where(nodes.c.name.in_(sa.select(ramdisks.c.node_name).where(is_its)))
+        with self._database.glance() as connection:
+            return next(map(record_from, connection.execute(query).all()), None)
+
+    def keep_known_host(self, token: str, line: str) -> None:
+        with self._database.write() as transaction:
+            transaction.execute(_OF_TOKEN, {"hash": fingerprint(token), "known_host": line})
 
     def note(self, node_name: str, kind: str, message: Mapping[str, Any]) -> None:
         with self._database.write() as transaction:
@@ -178,7 +202,7 @@ class Mailboxes:
     def ramdisk_of(self, node_name: str) -> Ramdisk | None:
         with self._database.glance() as connection:
             row = connection.execute(sa.select(ramdisks).where(ramdisks.c.node_name == node_name)).first()
-        return Ramdisk(row.last_seen, row.may_have_written) if row else None
+        return Ramdisk(row.last_seen, row.may_have_written, row.known_host) if row else None
 
     def sighted(self, key: str, details: Mapping[str, Any]) -> None:
         with self._database.write() as transaction:
@@ -194,6 +218,12 @@ class Mailboxes:
         with self._database.read() as connection:
             found = connection.execute(sa.select(sightings).order_by(sightings.c.key))
             return [Sighting(row.key, formats.SIGHTING.salvage(row.details, {}), row.last_seen) for row in found]
+
+
+def _record_boot(transaction: Transaction, node_name: str, token_hash: str, known_host: str | None) -> None:
+    boot = {"token_hash": token_hash, "last_seen": transaction.now, "may_have_written": False, "known_host": known_host}
+    transaction.execute(ramdisks.delete().where(ramdisks.c.node_name == node_name))
+    transaction.execute(ramdisks.insert(), boot | {"node_name": node_name})
 
 
 def _deliver(transaction: Transaction, box: Row, token_hash: str | None, kind: str, message: Mapping[str, Any]) -> None:

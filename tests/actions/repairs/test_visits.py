@@ -7,6 +7,8 @@ from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from drydock.sim.machine import _Boot
 from drydock.sim.vendors.catalogue import VENDORS
+from drydock.sim.vendors.vendor import Source
+from drydock.store.records import mailboxes
 from tests.support.clusters import Cluster, active, design_with_cluster
 from tests.support.maas import maas_site
 from tests.support.plans import edit_node, plan
@@ -74,6 +76,32 @@ def test_a_second_rescue_starts_the_ramdisk_only_if_it_is_down(open_site):
     # Having seen an adopted node's disks does not make them Drydock's.
     site.succeed("inspect_nodes")
     assert "holds data that Drydock did not write" in errors_of(site.run("destroy_nodes", "n1"))[0]
+
+
+@pytest.mark.slow
+def test_a_rescued_machine_that_restarts_from_the_network_is_back_in_the_ramdisk(open_site, monkeypatch):
+    site = open_site(with_keys(1))
+    site.deploy()
+    site.succeed("rescue_nodes", "n1")
+    machine, first = site.machines["n1"], site.get("/nodes/n1")["rescue"]
+    hello = {"inventory": machine.hardware.model_dump(mode="json")}
+    twin = site.http.post(f"{site.url}/agent/hello", json=hello, headers={"X-Agent-Token": "0" * 64})
+    assert (twin.status_code, site.get("/nodes/n1")["rescue"]) == (503, first)
+
+    monkeypatch.setattr(mailboxes, "_SILENT_SECONDS", 0)
+    monkeypatch.setattr(machine, "_choose_source", lambda: Source.NETWORK)
+    machine.power_off()
+    machine.ramdisk_keys = []
+    machine.power_on()
+    eventually(lambda: site.get("/nodes/n1")["rescue"]["host_key"] not in (None, first["host_key"]), "a new host key")
+    again = site.get("/nodes/n1")["rescue"]
+    assert (again["is_up"], again["since"], machine.ramdisk_keys) == (True, first["since"], [KEY])
+    boots = machine.boots
+    assert again["host_key"] in said(site, site.succeed("rescue_nodes", "n1"), "n1")
+    assert machine.boots == boots
+
+    site.succeed("unrescue_nodes")
+    eventually(lambda: machine.running == "system", "its system, although it asks the network first")
 
 
 @pytest.mark.slow

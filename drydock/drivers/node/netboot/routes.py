@@ -1,4 +1,4 @@
-"""The routes that booting machines call. Callers are untrusted, and get something only while a task expects them."""
+"""The routes that booting machines call. Callers are untrusted, and get something only for a task or a rescue."""
 
 import re
 import threading
@@ -17,8 +17,9 @@ from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.ramdisk import inspects
 from drydock.drivers.node.netboot.recognition import Lead, doubt_about, leads_for
+from drydock.drivers.node.netboot.visits.returns import may_return, order_on_return
 from drydock.objects.identity import Identity
-from drydock.objects.machines import Inventory, ShortText
+from drydock.objects.machines import Inventory, NodeRecord, ShortText
 from drydock.objects.mail import Admission, BootedMachine, sighting_key
 
 _MAX_BODY_BYTES = 2**20
@@ -78,6 +79,8 @@ class BootScript:
         if any(lead.has_known_mac and not lead.is_contested for lead in expected):
             # A machine that matches several nodes boots the ramdisk too, so that its refused hello can name them.
             response.text = ramdisk_script(self._service_url, mac, lldp_seconds, self._extra)
+        elif any(lead.has_known_mac and may_return(lead.record) for lead in leads) and not doubt_about(leads):
+            response.text = ramdisk_script(self._service_url, mac, 0, self._extra)
         elif self._deserves_a_trial(identity, leads, expected):
             response.text = ramdisk_script(self._service_url, mac, lldp_seconds, self._extra, on_trial=True)
 
@@ -118,11 +121,20 @@ class Hello:
             message = f"a machine booted with {machine.identity}, but {doubt}. Nothing was written"
             for lead in leads:
                 self._mailroom.note(lead.record.name, "refused", {"message": message})
-        elif self._mailroom.admit(leads[0].record.name, token, "hello", stored) is Admission.ADMITTED:
+        elif self._admits(leads[0].record, token, stored):
             response.media = {}
             return
         self._mailroom.turn_away(machine)
         raise _not_expected()
+
+    def _admits(self, record: NodeRecord, token: str, hello: dict[str, Any]) -> bool:
+        admission = self._mailroom.admit(record.name, token, "hello", hello)
+        if admission is Admission.NOT_EXPECTED and may_return(record):
+            admission = self._mailroom.readmit(record.name, token)
+            if admission is Admission.ALREADY_TAKEN:
+                # The agent tries again, and gets in once the earlier boot has fallen silent.
+                raise falcon.HTTPServiceUnavailable(description="The node's ramdisk is still running")
+        return admission is Admission.ADMITTED
 
 
 class Order:
@@ -134,6 +146,8 @@ class Order:
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         token = _token_of(request)
         order = self._mailroom.order_for(token)
+        if order is None:
+            order = order_on_return(self._mailroom.readmitted(token))
         # An agent that does not ask before its first write may start as soon as it has the order.
         starts = order and not order.get("asks_first")
         if order is None or (starts and not self._mailroom.begin_writing(token)):
@@ -154,7 +168,10 @@ class Report:
         # The time tells a new report from an earlier one with the same text.
         message = {"message": report.message, "log": report.log, "result": report.result, "at": time.time()}
         if not self._mailroom.post(token, report.kind, message):
-            raise _not_expected()
+            if self._mailroom.readmitted(token) is None:
+                raise _not_expected()
+            if report.kind == "ssh":
+                self._mailroom.keep_known_host(token, report.message)
         response.media = {}
 
 

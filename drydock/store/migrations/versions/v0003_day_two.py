@@ -14,6 +14,7 @@ def upgrade() -> None:
     _add_webhooks()
     _add_consoles()
     _add_certificates()
+    _add_ramdisk_logins()
     _add_token_limits()
 
 
@@ -129,3 +130,7 @@ def _add_certificates() -> None:
         sa.Column("sealed", sa.LargeBinary, nullable=False),
         sa.PrimaryKeyConstraint("id", name="drydock_signing_key_pk"),
     )
+
+
+def _add_ramdisk_logins() -> None:
+    op.add_column("drydock_ramdisks", sa.Column("known_host", sa.Text))

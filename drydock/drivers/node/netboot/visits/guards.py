@@ -33,8 +33,8 @@ class VisitGuards(Guards):
         in_ramdisk = self._is_in_our_ramdisk(context, record)
         if isinstance(in_ramdisk, Wait):
             return in_ramdisk
-        if in_ramdisk and record.rescue and record.rescue.login:
-            return Finished(effects=[Say(f"Already in rescue mode: {record.rescue.login}.")])
+        if in_ramdisk and record.rescue and (login := record.rescue.login_to(self._mailroom.ramdisk_of(record.name))):
+            return Finished(effects=[Say(f"Already in rescue mode: {login}.")])
         if not context.site.region.authorized_keys:
             return Failed("the Region has no authorized_keys, so nobody could log in. The node was left as it is")
         return self._begin(context, without_login(record), in_ramdisk, record.state)
@@ -69,9 +69,10 @@ class VisitGuards(Guards):
         runs_a_system = record.power is not PowerState.OFF and not in_ramdisk
         has_own_system = record.rescue.had_system if record.rescue else record.state.meaning.is_installed
         if runs_a_system and not has_own_system and not context.wipe_is_approved:
+            remedy = "Power" if record.rescue else f"Adopt it with `drydock node adopt {record.name}`, or power"
             return Failed(
                 "the machine is running a system that Drydock has no record of installing, so it was not rebooted. "
-                f"Adopt it with `drydock node adopt {record.name}`, or power it off first"
+                f"{remedy} it off first"
             )
         self._media.check(context.site, context.node)
         has_system = has_own_system or runs_a_system

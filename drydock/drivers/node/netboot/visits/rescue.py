@@ -40,7 +40,8 @@ def await_login(context: StepContext) -> Outcome:
         since=context.now,
         login=None,
     )
-    saved = save(record, state=NodeState.RESCUE, rescue=rescue.model_copy(update={"login": login}))
+    rescue = rescue.model_copy(update={"login": login, "keys": tuple(context.site.region.authorized_keys)})
+    saved = save(record, state=NodeState.RESCUE, rescue=rescue)
     return Done(effects=[saved, Announce("rescued"), Say(f"In rescue mode: {login}.")])
 
 
