@@ -47,6 +47,8 @@ metadata: {name: bmc}
 spec:
   cidr: 192.0.2.0/25
   labels: {noconfig: enabled}  # Drydock reaches this network but does not set it up.
+  ranges:
+    - {type: static, start: 192.0.2.10, end: 192.0.2.120}  # `drydock import` gives new nodes addresses from these.
 ---
 apiVersion: drydock/v1
 kind: Network
@@ -63,6 +65,8 @@ spec:
   cidr: 198.51.100.0/24
   vlan: '100'
   mtu: 1500
+  ranges:
+    - {type: static, start: 198.51.100.10, end: 198.51.100.250}
   routes:
     - {subnet: 0.0.0.0/0, gateway: 198.51.100.1, metric: 100}
   dns: {domain: example.com, servers: 198.51.100.2}
@@ -74,6 +78,8 @@ spec:
   cidr: 203.0.113.0/24
   vlan: '200'
   mtu: 9000
+  ranges:
+    - {type: static, start: 203.0.113.10, end: 203.0.113.250}
 
 # A HardwareProfile is a model of server. It names devices by bus address, since the kernel's names can change.
 ---

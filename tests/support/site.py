@@ -39,9 +39,7 @@ def design_of(count, racks=2):
     for index, name in enumerate(networks):
         spec = named(documents, "Network", name)
         spec["cidr"] = f"10.{index}.0.0/16"
-        spec.update(
-            {"ranges": [{"type": "dhcp", "start": "10.1.200.1", "end": "10.1.250.1"}]} if name == "boot" else {}
-        )
+        spec["ranges"] = [{"type": "dhcp", "start": "10.1.200.1", "end": "10.1.250.1"}] if name == "boot" else []
         for route in spec.get("routes", []):
             route["gateway"] = f"10.{index}.0.1"
     documents += [_document("Rack", f"rack{rack + 1}", {}) for rack in range(racks)]
