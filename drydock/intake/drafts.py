@@ -95,6 +95,10 @@ class Drafter:
                 raise BadValueError(f"{address} is in none of the networks of HostProfile {profile.name}: {known}")
             if placed.setdefault(network, address) != address:
                 raise BadValueError(f"{placed[network]} and {address} are both in {network}, where a node has just one")
+        for network, address in placed.items():
+            # Validation only warns of this, so that designs which were once valid stay so.
+            if any(route.gateway == str(address) for route in self._catalogue.site.networks[network].routes):
+                raise BadValueError(f"{address} is a gateway of Network {network}")
         return placed
 
     def _allocate(self, row: Row, network: str, profile: Profile) -> IpAddress | str | None:

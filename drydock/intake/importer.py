@@ -59,6 +59,7 @@ class Import:
         for row in rows:
             self._complete(row)
         matching.refuse_repeats(rows, remarks)
+        matching.note_shared_places(rows, remarks)
         matched = matching.match(rows, self.catalogue.site.nodes, remarks)
         for row, node in matched.items():
             outcome.matched.add(node.name)

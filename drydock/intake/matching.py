@@ -32,6 +32,14 @@ def refuse_repeats(rows: Sequence[Row], remarks: Remarks) -> None:
                     remarks.fault(row, f"its {label}{shown} is also the {first_label} of {first.place}")
 
 
+def note_shared_places(rows: Sequence[Row], remarks: Remarks) -> None:
+    """It is no fault, since the nodes of one chassis share its position."""
+    first_at: dict[tuple[str, float], Row] = {}
+    for row in rows:
+        if row.rack and row.position is not None and first_at.setdefault((row.rack, row.position), row) is not row:
+            remarks.note(row, "an earlier machine has the same rack and position")
+
+
 def match(rows: Sequence[Row], nodes: Mapping[str, Node], remarks: Remarks) -> dict[Row, Node]:
     """Pair rows with nodes, one to one. A row that is left over is a new machine."""
     matched: dict[Row, Node] = {}

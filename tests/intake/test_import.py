@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -237,3 +238,15 @@ def test_the_how_to_shows_what_the_command_writes(desk):
     page = (Path(__file__).parents[2] / "docs" / "how-to" / "import.md").read_text()
     sheet, shown = re.search(r"```text\n(.*?)```.*?```yaml\n(.*?)```", page, re.S).groups()
     assert shown in desk.run(sheet.encode(), "--name-pattern", "{rack}-u{position:02}", output=False)
+
+
+def test_a_gateways_address_is_refused_and_a_shared_position_is_pointed_out(desk):
+    said = desk.run([["Name", "Rack", "U", "IP"], ["n1", "r1", "1", ""], ["n2", "R1", "U1", "198.51.100.1"]], status=1)
+    assert "error: row 3: 198.51.100.1 is a gateway of Network oam" in said
+    assert "note: row 3: an earlier machine has the same rack and position" in said
+
+
+def test_the_example_design_takes_a_sheet(desk):
+    desk.base.write_bytes((resources.files("drydock") / "examples" / "two-racks.yaml").read_bytes())
+    desk.run([HEADER, *ROWS])
+    assert [desk.addresses("management")[name] for name in ("n1", "n2")] == ["198.51.100.10", "198.51.100.17"]

@@ -44,6 +44,25 @@ def rack_merged(book):
     book.create_sheet("Cover", 0).append(["Name", "Order 17"])
 
 
+def as_excel_saves(rows, prologue=""):
+    """With shared strings, each in two fonts and with a phonetic guide. A serial ends in a carriage return."""
+    space = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    texts = [cell + "_x000D_" * (at == 1) for row in rows for at, cell in enumerate(row)]
+    strings = "".join(f"<si><r><t>{t[:1]}</t></r><r><t>{t[1:]}</t></r><rPh><t>x</t></rPh></si>" for t in texts)
+    places = iter(range(len(texts)))
+    cells = "".join("<row>" + "".join(f'<c t="s"><v>{next(places)}</v></c>' for _ in row) + "</row>" for row in rows)
+    with zipfile.ZipFile(io.BytesIO(workbook([]))) as empty:
+        parts = {name: empty.read(name) for name in empty.namelist()}
+    listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{workbooks.SHARED_STRINGS}"/></Types>'
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(b"</Types>", listed.encode())
+    parts["xl/sharedStrings.xml"] = f"{prologue}<sst {space}>{strings}</sst>"
+    parts["xl/worksheets/sheet1.xml"] = f"<worksheet {space}><sheetData>{cells}</sheetData></worksheet>"
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return content.getvalue()
+
+
 SAVED = {
     "semicolons": as_csv(SHEET, delimiter=";").encode(),
     "tabs in UTF-16": as_csv(SHEET, delimiter="\t").encode("utf-16"),
@@ -60,6 +79,12 @@ SAVED = {
     "a second header and a total": as_csv([*SHEET[:2], HEADER, ["# spare"], *SHEET[2:], ["Total", "3"]]).encode(),
     "protected zeros": as_csv([HEADER, *([row[0], f'="{row[1]}"', *row[2:]] for row in ROWS)]).encode(),
     "a workbook": workbook([["Packing list"], [], HEADER, *([*row[:6], int(row[6]), row[7]] for row in ROWS)]),
+    "shared strings": as_excel_saves(SHEET),
+    "an empty unit and a switch": as_csv(
+        [*SHEET, [*[""] * 5, "r1", "41", ""], ["", "n/a", "-", "", "", "r1"]]
+    ).encode(),
+    "the customer's account": as_csv([[*HEADER, "Account"], *([*row, "998877"] for row in ROWS)]).encode(),
+    "BMCs on DHCP": as_csv([[*HEADER, "BMC IP"], *([*row, "DHCP"] for row in ROWS)]).encode(),
     "a cover and a merged rack": workbook(SHEET, rack_merged),
 }
 
@@ -95,6 +120,7 @@ def test_what_is_no_mac_is_refused(given):
         ("Password", "#NAME?", False, "error of a formula"),
         ("Rack", "01-Feb", False, "into a date"),
         ("Serial", 12345, True, "stored as a number"),
+        ("BMC MAC", float("0025900000E4"), True, "stored as a number"),
         ("Password", 7, True, "stored as a number"),
         ("U", datetime.date(2026, 1, 2), True, "into a date"),
         ("Serial", "=A2", True, "result was not saved"),
@@ -114,6 +140,14 @@ def test_a_password_in_an_unknown_encoding_is_not_guessed(read):
 
 def test_a_space_at_the_end_of_a_password_alone_is_kept_and_pointed_out(read):
     assert "hunter2 " in read(b"Name,Password\nn1,hunter2 \n")[0] and "space" in read.remarks.notes[0]
+
+
+def test_a_title_of_two_lines_does_not_cost_a_password_its_space(read):
+    assert " hunter2" in read(b'"Delivery\nhall 2, row 1"\nName,Password\nn1, hunter2\n')[0]
+
+
+def test_a_footer_is_not_taken_for_a_serial(read):
+    assert "row 3: it has some words" in read(b"Serial,BMC MAC\nA1,00005E005301\nPage 1 of 1,\n")[0]
 
 
 def test_an_ambiguous_column_needs_a_choice(read):
@@ -141,6 +175,7 @@ def test_of_two_lists_in_a_workbook_one_must_be_chosen(read):
         (as_csv([HEADER]).encode(), "no machine below its header"),
         (b'Name,Password\nn1,"hunter2\nn2,x\n', "row 2: a quotation mark"),
         (b"\xd0\xcf\x11\xe0", "old .xls workbook"),
+        (as_excel_saves(SHEET, '<!DOCTYPE sst [<!ENTITY a "aaaa">]>'), "declares a document type"),
         (workbook(SHEET)[:-40], "it is damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -160,6 +195,10 @@ def test_the_limits(read, monkeypatch):
         read(swollen.getvalue())
     with pytest.raises(DrydockError, match="limit of 4,000,000 cells"):
         read(CLEAN + b"," * 4_000_000)
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 1000)
+    for far in ("XFD9", "A2000"):
+        with pytest.raises(DrydockError, match="cells: delete unused"):
+            read(workbook(SHEET, lambda book, far=far: book.active.__setitem__(far, "x")))
     monkeypatch.setattr(reader, "MAX_ROWS", 2)
     with pytest.raises(DrydockError, match="limit of 2 rows"):
         read(CLEAN)

@@ -25,10 +25,11 @@ _HEADERS = {
     "bmc_mac": f"{_BMC}(nic|lan|port)?{_MAC}|{_MAC}{_BMC}",
     "bmc_address": f"{_BMC}({_IP}|host|url)|{_IP}{_BMC}|{_BMC}",
     "bmc_port": f"{_BMC}(tcp|udp)port|bmcport|pmport",
-    "user": f"{_FIRST}({_BMC})?{_FIRST}(user(name|id)?|login|account)",
+    # On a packing list, "Account" alone is the customer's.
+    "user": f"{_FIRST}({_BMC})?{_FIRST}(user(name|id)?|login)|{_BMC}account",
     "password": f"{_FIRST}({_BMC})?{_FIRST}{_PASSWORD}|{_PASSWORD}{_BMC}|{_BMC}credential",
     "boot_mac": f"(boot|pxe|host|provisioning|(nic|lan|lom|eno)1?|eth0)(nic)?{_MAC}|{_MAC}(boot|pxe)",
-    "rack": f"(rack|cabinet)(name|id|{_NUMBER})",
+    "rack": f"(rack|cabinet)(name|id|location|{_NUMBER})",
     "position": "(rack)?(u|ru|unit|slot|elevation|u?pos(ition)?)|ru(position|number)|u(number|location)",
     "profile": "(host)?profile",
     "tags": "tags?",

@@ -44,6 +44,7 @@ _COMMENT = re.compile(r"#(?!\d+$)|```")
 _TOTAL = re.compile(r"(sub|grand )?totals?\b(?![-.\d])", re.IGNORECASE)
 _CANNOT_BE_A_PASSWORD = re.compile(r"[\d.,]+E[+-]\d+|[\da-f]+([-:.][\da-f]+){2,}", re.IGNORECASE)
 _IDENTIFYING = ("serial", "bmc_mac", "bmc_address", "boot_mac", "address")
+_OF_ONE_MACHINE = frozenset({*_IDENTIFYING, "hostname", "bmc_port", "password"})
 
 
 def read_sheet(
@@ -109,7 +110,10 @@ class _Reader:
         row.tags = () if "tags" in self._columns else None
         for field, cell in given.items():
             try:
-                if text := self._password(row, cell, cells) if field == "password" else _plain(field, cell):
+                text = self._password(row, cell, cells) if field == "password" else _plain(field, cell)
+                if field in ("bmc_address", "address") and text.lower() == "dhcp":
+                    self._remarks.note(row, "'DHCP' counts as an empty cell, so the Network's ranges decide")
+                elif text:
                     _assign(row, field, _PARSERS[field](text))
             except BadValueError as error:
                 title = self._header.title(self._columns[field])
@@ -122,6 +126,8 @@ class _Reader:
             return "it has more cells than the header: put quotes around a cell that holds a delimiter"
         if given.keys() == {"hostname"} and not self._columns.keys().isdisjoint(_IDENTIFYING):
             return "it has a host name and nothing else: fill it in or, if it is a note, delete it"
+        if given.keys() == {"serial"} and len(self._columns) > 1 and " " in given["serial"].strip(_SPACE):
+            return "it has some words in the column of serials, and nothing else: if it is a note, delete it"
         if self._table.is_delimited and len(cells) <= self._columns.get("password", -1):
             return "it ends before the column of passwords: give it as many cells as the header has"
         return None
@@ -134,6 +140,11 @@ class _Reader:
         is_comment = _COMMENT.match(first) and first not in (*_FORMULA_ERRORS, given.get("password", "").strip())
         if not given or is_comment or (_TOTAL.match(first) and len(given) <= 2):
             self._remarks.note(row, "skipped as a comment or a total")
+            return False
+        # A name pattern would make a node of a rack's empty unit, or of its rails.
+        own = _OF_ONE_MACHINE & self._columns.keys()
+        if own and all(given.get(field, "-").strip(_SPACE).lower() in _BLANK for field in own):
+            self._remarks.note(row, "skipped as no machine, since it has no name, serial, MAC, address or password")
             return False
         return True
 
@@ -183,7 +194,8 @@ def _unwrapped(field: str, cell: str) -> str:
     """Return what was typed into the cell, or raise if that is lost."""
     if isinstance(cell, Spoilt):
         raise BadValueError(cell)
-    if isinstance(cell, Number) and field in ("serial", "password"):
+    # The MAC 0025900000E4 becomes 259000000000, which has 12 digits too.
+    if isinstance(cell, Number) and (field in ("serial", "password") or (field.endswith("_mac") and cell[-1] == "0")):
         raise BadValueError(f"is stored as a number, which loses leading zeros and an E: {values.RETYPE}")
     if cell in _FORMULA_ERRORS:
         raise BadValueError(f"is the error of a formula, as when text starts with '=', '+' or '-': {values.RETYPE}")

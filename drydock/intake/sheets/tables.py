@@ -53,7 +53,8 @@ def read_csv(content: bytes, chosen: Chosen, encoding: str | None) -> Table:
     if text.count(delimiter) + max(text.count("\n"), text.count("\r")) > MAX_CELLS:
         raise too_many_cells()
     # Where the header has a space after each delimiter, the rows have too, and it may stand before a quote.
-    is_spaced = len(header.cells) > 1 and f"{delimiter} " in text.splitlines()[header.index]
+    as_typed = next(islice(_top_rows(text, delimiter, skips_spaces=False), header.index, None), [])
+    is_spaced = any(cell.startswith(" ") for cell in as_typed[1:])
     rows: list[list[str]] = []
     try:
         for cells in csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=is_spaced, strict=True):
@@ -75,9 +76,9 @@ def _delimiters(text: str) -> list[str]:
     return [delimiter for delimiter in dict.fromkeys([*found, ","]) if delimiter in _DELIMITERS]
 
 
-def _top_rows(text: str, delimiter: str) -> Iterator[list[str]]:
+def _top_rows(text: str, delimiter: str, *, skips_spaces: bool = True) -> Iterator[list[str]]:
     with suppress(csv.Error):  # The reading that follows reports it, if this is the right delimiter.
-        yield from csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True)
+        yield from csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=skips_spaces)
 
 
 def _lines(text: str) -> io.StringIO:

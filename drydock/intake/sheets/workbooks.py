@@ -1,14 +1,17 @@
 """From an xlsx workbook to a table of cells."""
 
 import io
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from typing import Any
+from xml.etree.ElementTree import Element, iterparse
 
-import openpyxl
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, INLINE_STRING, ROW_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from drydock.design.paths import quoted
 from drydock.design.suggestions import did_you_mean
@@ -18,8 +21,7 @@ from drydock.intake.values import RETYPE
 from drydock.objects.errors import DrydockError
 
 MAX_UNPACKED_BYTES = 64 * 2**20
-_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3}[0-9]{1,7}:[A-Z]{1,3}[0-9]{1,7})"')
-_FORMULA = re.compile(rb"<(?:\w+:)?f[ />]")
+_STRING, _RUN, _TEXT, _MERGED = (f"{{{SHEET_MAIN_NS}}}{name}" for name in ("si", "r", "t", "mergeCell"))
 _DATE = Spoilt(f"has been turned into a date or a time by the spreadsheet: {RETYPE}")
 _NO_RESULT = Spoilt("is a formula whose result was not saved: open the workbook in a spreadsheet, and save it")
 
@@ -32,7 +34,7 @@ def read_workbook(content: bytes, chosen: Chosen, worksheet: str | None) -> Tabl
             # zipfile unpacks no more of a member than its declared size, so the declared sizes can be trusted.
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise DrydockError(f"the workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**20} MiB")
-            return _table(content, archive, chosen, worksheet)
+            return _table(content, chosen, worksheet)
     except DrydockError:
         raise
     except Exception as error:  # noqa: BLE001 - openpyxl passes on whatever its parsers raise for a damaged file.
@@ -41,12 +43,14 @@ def read_workbook(content: bytes, chosen: Chosen, worksheet: str | None) -> Tabl
         raise DrydockError(f"it is damaged, or is no xlsx workbook ({kind}): save it again as xlsx or CSV") from None
 
 
-def _table(content: bytes, archive: zipfile.ZipFile, chosen: Chosen, wanted: str | None) -> Table:
-    sheets = {sheet.title: sheet for sheet in _open(content, results=True).worksheets}
+def _table(content: bytes, chosen: Chosen, wanted: str | None) -> Table:
+    workbook = _Workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+    workbook.read()
+    sheets = {sheet.title: sheet for sheet in workbook.wb.worksheets}
     if wanted is not None and wanted not in sheets:
         raise DrydockError(f"it has no worksheet {quoted(wanted)}{did_you_mean(wanted, sheets)}")
     titles = [wanted] if wanted else [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
-    headers = {title: header for title in titles if (header := find_header(_rows(sheets[title]), chosen))}
+    headers = {title: header for title in titles if (header := find_header(_Sheet(sheets[title]).rows(), chosen))}
     # A cover sheet may well have a cell that says "Name".
     headers = {title: header for title, header in headers.items() if header.known > 1} or headers
     if not headers:
@@ -54,53 +58,89 @@ def _table(content: bytes, archive: zipfile.ZipFile, chosen: Chosen, wanted: str
     if len(headers) > 1:
         raise DrydockError(f"the worksheets {', '.join(map(quoted, headers))} list machines: choose with --worksheet")
     ((title, header),) = headers.items()
-    rows = list(_rows(sheets[title]))
-    # In its streaming mode openpyxl tells of no merged cells, and of either formulas or their results.
-    markup = archive.read(sheets[title]._worksheet_path)
-    if _FORMULA.search(markup):
-        _mark_missing_results(rows, sheets[title], _open(content, results=False)[title])
-    _fill_merged(rows, markup, header.index)
+    sheet = _Sheet(sheets[title])
+    rows = list(sheet.rows())
+    _fill_merged(rows, sheet.merged, header.index)
     return Table(rows, header)
 
 
-def _open(content: bytes, *, results: bool) -> Any:
-    return openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=results, keep_links=False)
+class _Workbook(ExcelReader):  # type: ignore[misc]
+    """openpyxl's reader, with a quicker way to the strings that the worksheets share."""
+
+    def read_strings(self) -> None:
+        if (part := self.package.find(SHARED_STRINGS)) is not None:
+            self.shared_strings = list(map(_string, _elements(self.archive.read(part.PartName[1:]), _STRING)))
 
 
-def _cells(sheet: Any, *, values_only: bool = False) -> Iterator[Any]:
-    sheet.reset_dimensions()  # Many programs declare a wrong size, at which openpyxl would stop.
-    left = MAX_CELLS
-    for cells in sheet.iter_rows(values_only=values_only):
-        if (left := left - len(cells) - 1) < 0:
-            raise too_many_cells()
-        yield cells
+class _Sheet(WorkSheetParser):  # type: ignore[misc]
+    """One pass over a worksheet. openpyxl's public streaming tells of no merged cells, nor of a missing result."""
+
+    def __init__(self, sheet: Any) -> None:
+        dates = sheet.parent._date_formats
+        with sheet._get_source() as source:
+            super().__init__(source.read(), sheet._shared_strings, data_only=True, date_formats=dates)
+        self.merged: list[str] = []
+        """Ranges such as F2:F9. They follow the rows in the file."""
+
+    def rows(self) -> Iterator[list[str]]:
+        left, last = MAX_CELLS, 0
+        for element in _elements(self.source, ROW_TAG, _MERGED):
+            if element.tag == _MERGED:
+                self.merged.append(element.attrib["ref"])
+                continue
+            number, cells = self.parse_row(element)
+            skipped = max(number - last - 1, 0)
+            filled = [cell for cell in cells if cell["value"] is not None]
+            width = max((cell["column"] for cell in filled), default=0)
+            if (left := left - skipped - max(width, len(cells)) - 1) < 0:
+                raise too_many_cells()
+            yield from ([] for _ in range(skipped))
+            row, last = [""] * width, last + skipped + 1
+            for cell in filled:
+                row[cell["column"] - 1] = _text(cell["value"])
+            yield row
+
+    def parse_cell(self, element: Element) -> dict[str, Any]:
+        if (inline := element.find(INLINE_STRING)) is not None:
+            element.remove(inline)
+        cell: dict[str, Any] = super().parse_cell(element)
+        if inline is not None:
+            cell["value"] = _string(inline)
+        # A formula that gave empty text has the type "str".
+        elif cell["value"] is None and element.get("t") != "str" and element.find(FORMULA_TAG) is not None:
+            cell["value"] = _NO_RESULT
+        return cell
 
 
-def _rows(sheet: Any) -> Iterator[list[str]]:
-    return (list(map(_text, values)) for values in _cells(sheet, values_only=True))
+def _elements(markup: bytes, *tags: str) -> Iterator[Element]:
+    """defusedxml, which guards the small parts, parses in Python. With no document type there are no entities."""
+    if b"<!DOCTYPE" in markup.replace(b"\0", b""):  # Without its zeros, UTF-16 reads as ASCII.
+        raise DrydockError("it declares a document type, which no spreadsheet writes: save it again as xlsx or CSV")
+    for _, element in iterparse(io.BytesIO(markup)):
+        if element.tag in tags:
+            yield element
+            element.clear()
+
+
+def _string(element: Element) -> str:
+    """openpyxl would build an object for each string, which takes most of its time. A run has a font of its own."""
+    text = "".join([part.findtext(_TEXT, "") for part in (element, *element.findall(_RUN))])
+    # Excel writes a carriage return, as pasted text often ends in, as _x000D_.
+    return unescape(text) if "_x" in text else text
 
 
 def _text(value: object) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
+    if isinstance(value, str):
+        return value
     if isinstance(value, int | float):
         return Number(int(value) if isinstance(value, float) and value.is_integer() else value)
     return _DATE
 
 
-def _mark_missing_results(rows: list[list[str]], results: Any, formulas: Any) -> None:
-    for row, saved, written in zip(rows, _cells(results), _cells(formulas), strict=True):
-        for column, (result, formula) in enumerate(zip(saved, written, strict=True)):
-            # A formula that gave empty text has the type "str".
-            if formula.data_type == "f" and result.value is None and result.data_type != "str":
-                row[column] = _NO_RESULT
-
-
-def _fill_merged(rows: list[list[str]], markup: bytes, header_index: int) -> None:
+def _fill_merged(rows: list[list[str]], merged: list[str], header_index: int) -> None:
     """Give a cell that is merged down over several machines, as a rack's name often is, to each of them."""
     left = MAX_CELLS
-    for reference in _MERGED.findall(markup):
-        column, top, _, bottom = range_boundaries(reference.decode())
+    for column, top, _, bottom in map(range_boundaries, merged):
         if not header_index + 1 < top <= len(rows) or column > len(rows[top - 1]):
             continue
         for row in rows[top:bottom]:
