@@ -11,7 +11,7 @@ from drydock.actions.node_action import NodeAction
 from drydock.actions.options import Options
 from drydock.design.cache import DesignCache
 from drydock.design.report.differences import Comparison
-from drydock.drivers.binding import WrongMachineError, bind, confirm_boot_mac, confirm_machine
+from drydock.drivers.binding import WrongMachineError, bind, confirm_boot_mac, confirm_machine, location_of
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Announce, Effect, SaveBuildData, SaveNode, Say
 from drydock.objects.errors import DrydockError
@@ -83,6 +83,13 @@ def _rebind(context: StepContext, record: NodeRecord, services: ActionServices) 
         return Failed(why)
     seen = confirm_machine(replace(context, record=None), services.oob, services.owners)
     confirm_boot_mac(node, seen)
+    # From here on the record vouches for the machine, and a reboot or an inspection would ask nobody.
+    is_named = node.boot_mac in seen.macs or (node.serial and seen.has_serial(node.serial))
+    if not (is_named or record.bmc == location_of(node.bmc) or record.reported.is_same_machine(seen)):
+        return Failed(
+            f"its BMC was at {record.bmc}, and the one at {location_of(node.bmc)} reports {seen}, which may be "
+            "somebody else's. If that is the new board, give its serial as metadata.serial, or its metadata.boot_mac"
+        )
     inventory = record.inventory and record.inventory.model_copy(update=_OF_THE_BOARD)
     bound = bind(node, record.model_copy(update={"identity": seen}), seen)
     boards = {"before": record.identity.model_dump(mode="json"), "after": seen.model_dump(mode="json")}

@@ -84,6 +84,24 @@ def test_another_nodes_machine_is_not_taken_for_a_new_board(open_site):
     assert site.get("/nodes/n1") | {"history": None} == before | {"history": None}
 
 
+@pytest.mark.slow
+def test_a_machine_at_another_address_is_a_new_board_only_if_the_design_names_it(open_site):
+    site = open_site(2)
+    site.deploy("n1")
+    before = site.get("/nodes/n1")["identity"]
+
+    def mistype_the_address(documents):
+        one, other = (named(documents, "BaremetalNode", name) for name in ("n1", "n2"))
+        one.update(oob=other["oob"], addressing=other["addressing"])
+        documents[:] = [document for document in documents if document["metadata"]["name"] != "n2"]
+
+    site.edit_design(mistype_the_address)
+    assert "may be somebody else's" in errors_of(site.run("accept_nodes", new_boards=["n1"]))[0]
+    assert site.get("/nodes/n1")["identity"] == before
+    edit_node(site, "n1", lambda node: node["metadata"].update(serial=site.machines["n2"].hardware.serial))
+    site.succeed("accept_nodes", new_boards=["n1"])
+
+
 def compiled(in_profile, in_node):
     documents = design_of(1)
     named(documents, "HostProfile", "worker").setdefault("platform", {})["install_only"] = in_profile
