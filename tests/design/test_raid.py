@@ -84,6 +84,17 @@ def test_nothing_is_planned_that_would_cost_what_must_stay(storage, devices, mes
         operations(node(devices, os=MIRROR), storage)
 
 
+def test_a_volume_to_keep_is_made_if_nothing_else_could_be_it():
+    wanted = node({"a": {"keep": True, "match": {"volume": "data"}}}, os=MIRROR, data={"level": "0"})
+    assert steps(wanted, controller(4, volume("RAID1", 0, 1))) == [("create", 2, 3)]
+
+
+def test_a_sick_volume_that_is_far_too_small_is_not_taken_for_a_degraded_one():
+    wanted = node(data={"level": "5", "drives": {"count": 6}})
+    assert steps(wanted, controller(6, volume("RAID5", 0, 1, 2, 3, 4, health="Warning"))) == []
+    assert steps(wanted, controller(6, volume("RAID5", 0, 1, 2, health="Warning")))[0] == ("delete", 0, 1, 2)
+
+
 def test_a_volume_is_found_by_its_wwn_or_by_a_size_of_its_own():
     wanted = node(a=MIRROR, b=MIRROR).hardware.raid
     disks = [
@@ -105,8 +116,8 @@ def test_a_volume_is_found_by_its_wwn_or_by_a_size_of_its_own():
     ("raid", "message"),
     [
         ({"os": {"level": "7"}}, "must be one of 0, 1, 5"),
-        ({"os": {"level": "raid5"}}, "RAID5 needs a drives.count of 3"),
-        ({"os": {"level": "1+0", "drives": {"count": 5}}}, "and even"),
+        ({"os": {"level": "raid5"}}, "needs a drives.count of 3"),
+        ({"os": {"level": "1+0", "drives": {"count": 5}}}, "an even"),
         ({"os": MIRROR | {"drives": {"min_size": "50%"}}}, "plain size"),
         ({"a name that is far too long": MIRROR}, "up to 15"),
     ],

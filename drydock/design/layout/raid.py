@@ -15,6 +15,7 @@ from drydock.objects.errors import DrydockError
 from drydock.objects.hardware.raid import Operation
 from drydock.objects.hardware.raid_design import RaidVolume
 from drydock.objects.hardware.storage import Controller, Drive, Volume
+from drydock.objects.hosts import DiskMatch
 from drydock.objects.machines import Disk
 from drydock.objects.site import Node
 from drydock.objects.wording import listed
@@ -107,8 +108,9 @@ def disks_of_volumes(wanted: Mapping[str, RaidVolume], storage: Storage, disks: 
 
 def _matches(spec: RaidVolume, found: Found) -> bool:
     """An array that has lost a drive still matches. It needs a new drive, and not a wipe."""
-    (controller, volume), count = found, spec.drives.count
-    has_count = len(volume.drives) == count or (len(volume.drives) < count and volume.health not in _WELL)
+    controller, volume = found
+    lost = spec.drives.count - len(volume.drives)
+    has_count = lost == 0 or (0 < lost <= spec.can_lose and volume.health not in _WELL)
     is_there = volume.level == spec.raid_type and spec.controller in (None, controller.id)
     return (
         is_there and has_count and all(spec.drives.fits(one, if_unknown=True) for one in _members(controller, volume))
@@ -128,27 +130,25 @@ def _untouchable(storage: Storage) -> Iterator[_Bay]:
 
 def _kept_by_design(node: Node, storage: Storage, kept: Mapping[str, Found]) -> Iterator[_Bay]:
     """Yield the drives behind each disk with `keep: true`. Raise if it is not certain which those are."""
-    for name, match in ((name, device.match) for name, device in node.physical_devices.items() if device.keep):
-        if match and match.volume in kept:
+    arrays = sum(not volume.is_raw for controller in storage for volume in controller.volumes)
+    for name, device in node.physical_devices.items():
+        match = device.match or DiskMatch()
+        # One of the design's volumes is safe if it is there, or if there is no other that it could be.
+        if not device.keep or (match.volume and (match.volume in kept or arrays == len(kept))):
             continue
-        bays = [
-            (one.id, drive.id)
-            for one in storage
-            for drive in one.drives
-            if match and match.serial == (drive.serial or "?")
-        ]
-        for controller in storage if match and match.wwn else ():
-            named = (
-                one for one in controller.volumes if match and bare_wwn(one.wwn or "") == bare_wwn(match.wwn or "")
-            )
-            bays += [(controller.id, drive) for volume in named for drive in volume.drives]
-        is_to_be_made = match and match.volume and all(one.is_raw for each in storage for one in each.volumes)
-        if not bays and not is_to_be_made:
+        if not (bays := [(one.id, drive) for one in storage for drive in _drives_behind(match, one)]):
             raise DrydockError(
                 f"the design keeps the disk {name}, and the BMC does not show which drives hold it, so no volume can "
                 "be changed. Give it a match with its drive's serial, its volume's wwn, or a volume that is there"
             )
         yield from bays
+
+
+def _drives_behind(match: DiskMatch, controller: Controller) -> Iterator[str]:
+    yield from (drive.id for drive in controller.drives if match.serial and match.serial == drive.serial)
+    for volume in controller.volumes:
+        if match.wwn and bare_wwn(match.wwn) == bare_wwn(volume.wwn or ""):
+            yield from volume.drives
 
 
 def _usable(spec: RaidVolume, controller: Controller, taken: set[_Bay]) -> list[Drive]:

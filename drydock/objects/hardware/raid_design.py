@@ -52,7 +52,7 @@ class DriveMatch(Closed):
     @model_validator(mode="after")
     def _has_room(self) -> Self:
         if self.min_size and self.max_size and Size.parse(self.min_size).amount > Size.parse(self.max_size).amount:
-            raise ValueError("min_size is more than max_size")
+            raise ValueError("has a min_size that is more than its max_size")
         return self
 
     def fits(self, drive: Drive, if_unknown: bool = False) -> bool:
@@ -81,16 +81,21 @@ class RaidVolume(Closed):
     def _has_enough_drives(self) -> Self:
         (least, is_even), count = _LEVELS[self.level], self.drives.count
         if self.level == "1" and count != least:
-            raise ValueError("RAID1 takes two drives: for more, use level 10")
+            raise ValueError("takes two drives at level 1: for more, use level 10")
         if count < least or (is_even and count % 2):
             raise ValueError(
-                f"{self.raid_type} needs a drives.count of {least} or more{', and even' if is_even else ''}"
+                f"needs a{'n even' if is_even else ''} drives.count of {least} or more at level {self.level}"
             )
         return self
 
     @property
     def raid_type(self) -> str:
         return f"RAID{self.level}"
+
+    @property
+    def can_lose(self) -> int:
+        """The most drives that such a volume can outlive."""
+        return {"0": 0, "5": 1, "6": 2, "50": 2, "60": 4}.get(self.level, self.drives.count // 2)
 
     def __str__(self) -> str:
         facts = ", ".join(f"{key} {value}" for key, value in self.drives if value and key != "count")
@@ -101,7 +106,7 @@ def _named_well(volumes: dict[str, RaidVolume]) -> dict[str, RaidVolume]:
     if len(volumes) > MOST_VOLUMES:
         raise ValueError(f"has more than {MOST_VOLUMES} volumes")
     if not all(map(_NAME.fullmatch, volumes)):
-        raise ValueError("a volume's name has up to 15 letters, digits, hyphens and underscores")
+        raise ValueError("must name each volume with up to 15 letters, digits, hyphens and underscores")
     return volumes
 
 
