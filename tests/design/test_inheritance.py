@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drydock.design.compile.inheritance import NO_PROFILE, inherit
+from drydock.design.report.differences import Comparison
 from drydock.objects.hosts import HostProfile
 from tests.support.site_documents import design_with
 
@@ -139,3 +140,9 @@ def test_an_empty_or_repeated_child_changes_nothing_and_no_child_changes_its_par
     host = inherit(parent, HostProfile.model_validate(last))
     assert parent.model_dump() == before
     assert resolved(*above, last, {}).model_dump() == resolved(*above, last, last).model_dump() == host.model_dump()
+
+
+def test_a_bmcs_mac_its_old_password_and_a_position_change_no_system():
+    added = {"oob mac": "00:00:5e:00:53:01", "oob old_credential_file": "n1", "metadata position": 12}
+    before, after = design_with({}).site, design_with({f"BaremetalNode/n1 {k}": v for k, v in added.items()}).site
+    assert after.nodes["n1"].bmc.mac and not Comparison(before, after).of_system(before.nodes["n1"], after.nodes["n1"])

@@ -14,7 +14,7 @@ from drydock.cli.main import main
 from drydock.design.credentials import SecretSource
 from drydock.intake.files import EditedFile
 from drydock.objects.errors import DrydockError
-from tests.support.intake import HEADER, ROWS, as_csv
+from tests.support.intake import HEADER, ROWS, Desk, as_csv
 
 SHEET = [HEADER, *ROWS]
 FOURTH = ["n4", "CZ2D1X04", "00:00:5e:00:53:04", "root", "st4ple", "r2", "12", ""]
@@ -250,3 +250,12 @@ def test_the_example_design_takes_a_sheet(desk):
     desk.base.write_bytes((resources.files("drydock") / "examples" / "two-racks.yaml").read_bytes())
     desk.run([HEADER, *ROWS])
     assert [desk.addresses("management")[name] for name in ("n1", "n2")] == ["198.51.100.10", "198.51.100.17"]
+
+
+def test_a_sheet_gives_the_boot_nics_cable_and_a_later_one_reports_its_move(tmp_path):
+    desk, header = Desk(tmp_path), ["Hostname", "Serial", "Switch", "Switch Port"]
+    said = desk.run([header, ["n1", "CZ1", "tor1", "Ethernet7"], ["n2", "CZ2", "", "Ethernet8"]])
+    cabling = {name: {nic: cable.port for nic, cable in node.cabling.items()} for name, node in desk.nodes().items()}
+    assert cabling == {"n1": {"eno1": "Ethernet7"}, "n2": {}}
+    assert "row 3: the cable is left out" in said
+    assert "tor1 port Ethernet9" in desk.run([header, ["n1", "CZ1", "tor1", "Ethernet9"]])

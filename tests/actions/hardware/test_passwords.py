@@ -48,7 +48,8 @@ def test_every_vendor_goes_from_its_factory_password_to_the_wanted_one_once(open
 
 
 @pytest.mark.slow
-def test_wrong_machines_and_bad_passwords_are_named_and_nothing_is_locked(open_site, tmp_path):
+def test_wrong_machines_and_bad_passwords_are_named_and_nothing_is_locked(open_site, tmp_path, monkeypatch):
+    monkeypatch.setattr("drydock.actions.hardware.passwords._TAKES_EFFECT_SECONDS", 0.1)
     site = open_fresh_site(open_site, tmp_path, 9)
     accounts = accounts_of(site)
 
@@ -81,7 +82,7 @@ def test_wrong_machines_and_bad_passwords_are_named_and_nothing_is_locked(open_s
     assert (accounts["n4"].failed_logins, sum(one.lockouts for one in accounts.values())) == (2, 0)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_probe_uses_the_factory_password_and_tells_a_swap_from_a_wrong_password(open_site, tmp_path):
     site = open_fresh_site(open_site, tmp_path, start=False)
     site.rack.swap_bmcs("n1", "n5")
@@ -118,7 +119,7 @@ def test_a_node_that_leaves_the_design_is_removed_with_its_later_password(open_s
     assert accounts_of(site)["n1"].failed_logins == 0
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_probes_that_run_all_through_the_change_lock_nothing(open_site, tmp_path):
     site = open_fresh_site(open_site, tmp_path, 1, vendor="supermicro")
     (account,) = accounts_of(site).values()
