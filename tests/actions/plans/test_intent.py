@@ -147,8 +147,8 @@ def test_a_state_from_a_later_release_is_never_wiped_or_overwritten(open_site):
     site.deploy()
     with site.service.store.database.write() as transaction:
         for name, text in transaction.execute(sa.text("SELECT name, record FROM drydock_nodes")).all():
-            record = json.dumps(json.loads(text) | {"state": "Rescue mode"})
-            change = sa.text("UPDATE drydock_nodes SET record = :record, state = 'Rescue mode' WHERE name = :name")
+            record = json.dumps(json.loads(text) | {"state": "Burning in"})
+            change = sa.text("UPDATE drydock_nodes SET record = :record, state = 'Burning in' WHERE name = :name")
             transaction.execute(change, {"record": record, "name": name})
     before = site.counters()
     for action in ("prepare_nodes", "deploy_nodes", "destroy_nodes", "reboot_nodes"):
@@ -163,4 +163,4 @@ def test_a_state_from_a_later_release_is_never_wiped_or_overwritten(open_site):
     assert "later release" in made["notes"][0]["note"]
     assert site.counters() == before
     with site.service.store.database.read() as connection:
-        assert set(connection.scalars(sa.text("SELECT state FROM drydock_nodes"))) == {"Rescue mode"}
+        assert set(connection.scalars(sa.text("SELECT state FROM drydock_nodes"))) == {"Burning in"}
