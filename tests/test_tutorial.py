@@ -12,6 +12,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.support.programs import free_port
 from tests.support.site import PATIENCE_SECONDS
 
@@ -70,6 +72,7 @@ def steady(text):
     return text
 
 
+@pytest.mark.slow
 def test_the_tutorials_commands_print_what_it_shows(tmp_path):
     steps = commands_and_output(PAGE.read_text().replace(f"127.0.0.1:{PORT}", f"127.0.0.1:{free_port()}"))
     assert any("rehearse" in command for command, _ in steps)

@@ -27,6 +27,7 @@ def failed(open_site):
     return site
 
 
+@pytest.mark.slow
 def test_nodes_that_were_repaired_or_changed_are_left_out(failed):
     failed.succeed("deploy_nodes", "n1")
     failed.succeed("destroy_nodes", "n2")
@@ -46,6 +47,7 @@ def test_nodes_that_were_repaired_or_changed_are_left_out(failed):
     assert "nothing left to retry" in retry(failed, failed.first).json()["message"]
 
 
+@pytest.mark.slow
 def test_an_attempt_that_failed_again_does_not_bar_another(failed):
     failed.machines["n1"].faults.add(Fault.INSTALL_FAILS)
     assert retried(failed, failed.first)["result"]["failures"] == ["n1"]
@@ -53,6 +55,7 @@ def test_an_attempt_that_failed_again_does_not_bar_another(failed):
     assert retried(failed, failed.first)["result"]["successes"] == ["n1"]
 
 
+@pytest.mark.slow
 def test_two_retries_at_once_install_once(failed):
     failed.stop()
     failed.start(["api"])
@@ -64,6 +67,7 @@ def test_two_retries_at_once_install_once(failed):
     assert [machine.installs for machine in failed.machines.values()] == [2, 2, 2]
 
 
+@pytest.mark.slow
 def test_a_repeated_key_gives_the_same_retry_after_that_has_succeeded(failed):
     task_id = retry(failed, failed.first, key="once").json()["task_id"]
     failed.wait(task_id)

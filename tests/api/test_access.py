@@ -35,6 +35,7 @@ def new_token(site, name, *roles):
     return {"X-Auth-Token": site.request("POST", "/tokens", json={"name": name, "roles": roles}).json()["token"]}
 
 
+@pytest.mark.slow
 def test_every_route_is_protected_or_listed_as_open(site):
     app, without_rights = site.service.operator_app(), new_token(site, "nobody", "member")
     operations = operations_of(app)

@@ -43,6 +43,7 @@ def move(site, rack, *nodes):
     )
 
 
+@pytest.mark.slow
 def test_every_route_says_what_a_limited_token_gets_and_shows_no_other_node(open_site):
     documents = design_of(2)
     documents[-1]["metadata"]["name"] = "theirs"

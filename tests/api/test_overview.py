@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.site import design_of, eventually, named
 
 
@@ -59,6 +61,7 @@ def test_activity_is_the_task_that_holds_the_node_and_then_the_last_that_ran(ope
     assert site.get("/overview/nodes", name="absent") == []
 
 
+@pytest.mark.slow
 def test_drift_is_counted_and_stays_on_its_node_until_a_check_finds_none(open_site):
     site = open_site(2)
     site.deploy()

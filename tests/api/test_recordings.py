@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 import yaml
 
 from drydock.sim import machine
@@ -192,6 +193,7 @@ def _mismatches(exchange, reply):
 
 
 @needs_data
+@pytest.mark.slow
 def test_each_exchange_matches_or_differs_for_a_reason(open_site, monkeypatch):
     exchanges = json.loads((DATA / "api-recordings.json").read_text())
     site = open_site(list(yaml.safe_load_all((DATA / "api-recordings.design.yaml").read_text())))

@@ -1,8 +1,11 @@
+import pytest
+
 from drydock.cli.design import load_design
 from drydock.sim.faults import Fault
 from tests.support.site import named
 
 
+@pytest.mark.slow
 def test_the_exit_status_tells_no_drift_from_drift_and_from_a_failed_check(site, drydock):
     design = site.rack.design_path
     site.deploy()
@@ -28,6 +31,7 @@ def test_two_cables_in_one_port_draw_a_warning(open_site):
     assert (finding.level, "of n1 is cabled to the same port" in finding.message) == ("Warning", True)
 
 
+@pytest.mark.slow
 def test_the_hardware_that_drift_read_can_be_shown(site, drydock, on_a_terminal):
     site.machines["n1"].faults.add(Fault.MEMORY_FAILING)
     site.deploy("n1")

@@ -26,6 +26,7 @@ def test_list_show_and_forget(site, drydock):
     assert site.get("/tasks")
 
 
+@pytest.mark.slow
 def test_a_lock_is_shown_and_holds_until_it_is_lifted(site, drydock, on_a_terminal):
     site.deploy("n1")
     drydock("node", "lock", "n1", status=2)

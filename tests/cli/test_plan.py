@@ -20,6 +20,7 @@ def installs(site):
     return [machine.installs for machine in site.machines.values()]
 
 
+@pytest.mark.slow
 def test_a_refusal_names_only_the_nodes_that_are_known_to_hold_something(mixed, drydock):
     def refusal(*flags):
         return drydock("apply", mixed.design_ref, *flags, status=1).stderr.splitlines()[-1]
@@ -32,6 +33,7 @@ def test_a_refusal_names_only_the_nodes_that_are_known_to_hold_something(mixed, 
     assert installs(mixed) == [2, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_terminal_is_asked_yes_or_no_for_installs_and_a_stranger_stays_safe(mixed, on_a_terminal):
     mixed.machines["n3"].load_foreign_system()
     declined = on_a_terminal("apply", mixed.design_ref, typed="n\n", status=1)

@@ -44,6 +44,7 @@ def test_a_real_site_rehearses_to_the_end_unedited(name, tmp_path):
     assert sorted(tasks[-1]["result"]["successes"]) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_a_failure_is_explained_and_keep_leaves_the_service_up_and_the_real_database_alone(design, monkeypatch):
     real = design.with_name("real.db")
     monkeypatch.setenv("OS_DATABASE__DATABASE_CONNECT_STRING", f"sqlite:///{real}")

@@ -2,6 +2,7 @@ import io
 import json
 import re
 
+import pytest
 import yaml
 from rich.console import Console
 
@@ -55,6 +56,7 @@ def test_a_local_design_is_uploaded_and_flags_reach_the_task(site, drydock, tmp_
     assert "site.yaml" in drydock("task", "create", tmp_path / "site.yaml", "-a", "verify_site", status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_wait_fails_with_its_task_and_a_retry_takes_the_failed_nodes(site, drydock):
     site.succeed("prepare_nodes")
     site.machines["n2"].faults.add(Fault.INSTALL_FAILS)
@@ -85,6 +87,7 @@ def test_listing_build_data_and_purging(site, drydock):
     assert "does not exist" in drydock("task", "show", subtask_id, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_tables(site, on_a_terminal):
     shown = on_a_terminal("task", "create", site.design_ref, "-a", "prepare_nodes", "-b")
     assert all(subtask["task_id"] in shown for subtask in site.get("/tasks"))
@@ -92,6 +95,7 @@ def test_a_terminal_gets_tables(site, on_a_terminal):
     assert site.machines["n1"].hardware.nics[0].mac in on_a_terminal("node", "show", "n1")
 
 
+@pytest.mark.slow
 def test_a_task_shows_its_options_and_a_retry_says_what_it_leaves_out(site, drydock, on_a_terminal):
     site.succeed("prepare_nodes")
     for name in ("n1", "n2"):
@@ -115,6 +119,7 @@ def test_a_task_shows_its_options_and_a_retry_says_what_it_leaves_out(site, dryd
     assert "409" in drydock("task", "retry", failed, status=1).stderr
 
 
+@pytest.mark.slow
 def test_the_list_counts_nodes_and_not_subtasks(site, drydock, on_a_terminal):
     site.machines["n3"].faults.add(Fault.NEVER_BOOTS)
     task_id = drydock.json("apply", site.design_ref, "--install-blank", "--no-block")["task_id"]

@@ -107,6 +107,7 @@ def test_people_share_one_session_and_hold_no_thread(open_site, monkeypatch):
     assert sum("watched on its console by admin" in event["message"] for event in site.get("/events")) == 2
 
 
+@pytest.mark.slow
 def test_a_log_is_shown_as_it_is_written_and_a_later_task_does_not_hide_it(open_site, command_for, monkeypatch):
     monkeypatch.setattr(link, "_LOG_SECONDS", 0.05)
     site = open_site(2, install_seconds=600)

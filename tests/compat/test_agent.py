@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.compat.machines import running
 from tests.compat.stage import RELEASE, staged
 from tests.compat.subsets import losses
@@ -19,6 +21,7 @@ def comparable(order):
     return json.loads(text) | {"files": files, "image": dict.fromkeys(order.get("image", ()))}
 
 
+@pytest.mark.slow
 def test_the_releases_agent_inspects_installs_and_erases(tmp_path, new_database):
     # The recorded orders went to the node `deployed` and the node `erased`. Here both start blank.
     recorded = json.loads((RELEASE / "machines.json").read_text())

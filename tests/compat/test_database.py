@@ -118,6 +118,7 @@ def test_the_work_in_flight_finishes_and_each_node_is_installed_once(at_work):
     assert changes_for(site, site.design_ref, just_installed) == {}
 
 
+@pytest.mark.slow
 def test_what_the_release_stored_can_still_be_acted_on(at_work):
     site, machines = at_work
     applying = site.post("apply_plan", design_ref=None, plan_id=FACTS["unapplied_plan"], approve_wipes=["planned"])

@@ -241,6 +241,7 @@ def places(value, above=()):
     st.sampled_from(list(places(envelopes()))),
     st.sampled_from([None, "", "!", "a b\n", -1, "9" * 5000, "::/0", "\0", True, [], [None], [[]], {}, {"": None}]),
 )
+@pytest.mark.slow
 def test_any_value_in_any_place_gives_findings_and_no_crash(place, value):
     documents = holder = envelopes()
     for step in place[:-1]:

@@ -54,6 +54,7 @@ def test_cancelling_a_waiting_task_touches_nothing_and_frees_the_queue(open_site
     assert (site.wait(last)["result"]["status"], site.counters()) == ("success", {"n1": (0, 0, 0)})
 
 
+@pytest.mark.slow
 def test_tasks_posted_before_any_orchestrator_runs_keep_their_order(open_site):
     site = open_site(1, start=False)
     site.start(["api"])
@@ -142,6 +143,7 @@ def test_a_node_with_no_labels_is_stripped_only_by_force(open_site):
         ("promenade-trickles", "relabel_nodes", "Promenade"),
     ],
 )
+@pytest.mark.slow
 def test_a_far_end_that_never_finishes_fails_at_the_deadline_and_frees_thread_and_lock(
     open_site, fault, action, far_end
 ):
@@ -164,6 +166,7 @@ def test_hung_bmcs_do_not_hold_up_another_driver(open_site):
     assert site.task(hung)["result"]["failures"] == []
 
 
+@pytest.mark.slow
 def test_every_step_run_twice_gives_the_same_result(open_site, monkeypatch):
     once = Call._outcome
     monkeypatch.setattr(Call, "_outcome", lambda *arguments: [once(*arguments), once(*arguments)][1])

@@ -27,6 +27,7 @@ def with_recipes(monkeypatch, recipes):
     monkeypatch.setattr(NetbootDriver, "node_recipes", lambda driver: {**own(driver), **recipes})
 
 
+@pytest.mark.slow
 def test_a_lock_stops_every_disruption_whatever_the_task_brings(open_with_driver):
     site = open_with_driver(3)
     site.deploy("n1")
@@ -137,6 +138,7 @@ def test_a_change_of_state_that_the_life_cycle_lacks(open_site, monkeypatch, str
     assert site.state_of("n1") == ("Ready" if strict else "Erased")
 
 
+@pytest.mark.slow
 def test_a_cluster_takes_no_locked_node_and_lets_none_go(open_site):
     site = open_site(design_with_cluster(3, {"name": "g", "count": 2}))
     cluster = Cluster(site)

@@ -41,6 +41,7 @@ def waiting_for(site, task_id):
 
 
 @pytest.mark.parametrize("action", ["redeploy_nodes", "destroy_nodes", "reboot_nodes", "power_off_nodes"])
+@pytest.mark.slow
 def test_a_cancel_waits_for_a_power_off_that_is_under_way_and_then_undoes_it(open_site, action):
     site = open_site(1, config="[DEFAULT]\npower_lag_seconds = 600")
     site.deploy()

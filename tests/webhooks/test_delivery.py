@@ -70,6 +70,7 @@ def publish(store, *numbers):
         outbox.publish(transaction, [Event("test", "", {"n": number}) for number in numbers])
 
 
+@pytest.mark.slow
 def test_a_site_tells_its_receivers_across_a_restart_and_a_hung_one_holds_up_nothing(open_site, secret_file):
     relay_port = free_port()
     with listening() as inbox, listening() as chat, serving(lambda exchange: exchange.hang()) as hung:

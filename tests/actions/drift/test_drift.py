@@ -24,6 +24,7 @@ def change_nics(machine, **by_name):
     refit(machine, nics=tuple(nic.model_copy(update=by_name.get(nic.name)) for nic in machine.hardware.nics))
 
 
+@pytest.mark.slow
 def test_each_departure_is_found_and_nothing_is_written(open_site):
     site = open_site(5)
     site.deploy("n1", "n2", "n3", "n4")
@@ -71,6 +72,7 @@ def test_cabling_is_judged_by_what_the_inspection_heard_and_dated_then(open_site
     assert nodes.get("n1").inventory_at > nodes.get("n1").inspected_at == inspected
 
 
+@pytest.mark.slow
 def test_the_same_mac_under_a_new_name_is_the_same_nic(open_site):
     site = open_site(cabled_design())
     site.deploy()

@@ -40,6 +40,7 @@ def test_every_vendor_converges_with_one_reboot_and_a_second_run_does_nothing(op
     assert efforts(site) == before
 
 
+@pytest.mark.slow
 def test_what_must_not_be_configured_is_left_untouched(open_site):
     site = open_site(8)
     adopt_running(site, "n2", "n3", "n4", "n5", "n6")

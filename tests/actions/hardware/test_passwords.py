@@ -32,6 +32,7 @@ def said_of(site, task):
     return {name: " ".join(messages_of(one)) for name, one in site.subtasks(task["task_id"]).items()}
 
 
+@pytest.mark.slow
 def test_every_vendor_goes_from_its_factory_password_to_the_wanted_one_once(open_site, tmp_path):
     site = open_fresh_site(open_site, tmp_path)
     accounts = accounts_of(site)

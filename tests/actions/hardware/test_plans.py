@@ -8,6 +8,7 @@ from tests.support.plans import apply, edit_node, kinds, plan, post_apply
 from tests.support.site import messages_of
 
 
+@pytest.mark.slow
 def test_a_plan_shows_the_values_and_needs_consent_to_reboot(open_site):
     site = open_site(3, vendor="supermicro")
     adopt_running(site)
@@ -38,6 +39,7 @@ def test_a_plan_shows_the_values_and_needs_consent_to_reboot(open_site):
     assert kinds(plan(site)) == {"n3": "configure"}
 
 
+@pytest.mark.slow
 def test_an_install_shares_its_boot_and_stops_for_somebody_elses_change(open_site):
     site = open_site(4)
     site.deploy("n1")

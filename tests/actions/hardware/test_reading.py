@@ -11,6 +11,7 @@ from tests.support.drift import check_drift, departures
 from tests.support.site import errors_of
 
 
+@pytest.mark.slow
 def test_drift_reads_each_maker_and_finds_the_sick_machine(open_site):
     site = open_site(6, vendor="mixed", faults={"n4": Fault.MEMORY_FAILING})
     site.machines["n1"].components[Firmware].versions["nic"] = "22.0.1"
@@ -29,6 +30,7 @@ def test_drift_reads_each_maker_and_finds_the_sick_machine(open_site):
     assert serials == [disk.serial for disk in site.machines["n1"].disks.values()]
 
 
+@pytest.mark.slow
 def test_a_failed_install_quotes_only_the_new_critical_entries_even_if_the_clock_is_wrong(open_site):
     faults = {"n1": [Fault.INSTALL_FAILS, Fault.MEMORY_FAILING], "n2": Fault.INSTALL_FAILS}
     site = open_site(3, vendor="lenovo", faults=faults)

@@ -25,6 +25,7 @@ def replace_image(site, content):
     return store.add(store.all()[0].name, source)
 
 
+@pytest.mark.slow
 def test_install_blank_approves_installs_and_lifts_no_guard(open_site):
     site = open_site(3)
     site.machines["n2"].load_foreign_system()
@@ -63,6 +64,7 @@ def test_plans_are_listed_in_pages_and_say_what_is_in_their_way(open_site):
     assert outlook(second)["stale"] == post_apply(site, made[1]).json()["message"]
 
 
+@pytest.mark.slow
 def test_a_node_that_became_protected_after_the_plan_is_refused(open_site):
     site = open_site(3)
     site.deploy()
@@ -107,6 +109,7 @@ def test_deleting_a_protected_nodes_document_does_not_end_its_protection(open_si
     assert site.machines["n1"].power_changes == 0
 
 
+@pytest.mark.slow
 def test_a_rollout_installs_what_its_canary_got(open_site):
     site = open_site(2)
     first = replace_image(site, "first")
@@ -142,6 +145,7 @@ def test_a_rollout_installs_what_its_canary_got(open_site):
     assert not first.path.exists()
 
 
+@pytest.mark.slow
 def test_a_state_from_a_later_release_is_never_wiped_or_overwritten(open_site):
     site = open_site(2)
     site.deploy()

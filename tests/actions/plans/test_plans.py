@@ -27,6 +27,7 @@ def live(open_site):
     return site
 
 
+@pytest.mark.slow
 def test_after_a_new_site_is_applied_the_plan_is_empty_and_label_edits_only_relabel(live):
     assert (live.state_dir / "netboot" / "dnsmasq.conf").exists()
     assert plan(live)["changes"] == []
@@ -72,6 +73,7 @@ def test_a_partition_edit_names_the_wipes_and_needs_each_approved(live):
     assert kinds(plan(live)) == {"n1": "reinstall"}
 
 
+@pytest.mark.slow
 def test_a_node_that_left_the_design_is_removed_only_if_approved(live):
     live.edit_design(lambda documents: documents.remove(next(d for d in documents if d["metadata"]["name"] == "n2")))
     made = plan(live)
@@ -82,6 +84,7 @@ def test_a_node_that_left_the_design_is_removed_only_if_approved(live):
     assert ([machine.erases for machine in live.machines.values()], plan(live)["changes"]) == ([0, 1], [])
 
 
+@pytest.mark.slow
 def test_edits_that_no_installed_system_would_show_are_no_change(live):
     def edit(documents):
         named(documents, "Network", "boot")["ranges"][0]["end"] = "10.1.240.1"
@@ -127,6 +130,7 @@ def test_adopting_a_live_machine_plans_nothing(open_site):
     assert (plan(site)["changes"], site.counters()) == ([], {"n1": (0, 0, 0)})
 
 
+@pytest.mark.slow
 def test_with_a_bad_image_the_canary_fails_and_no_other_node_is_touched(live):
     edit_node(live, "n1", lambda node: node["metadata"].update(owner_data={"tier": "gold"}))
     edit_node(live, "n2", lambda node: node.update(platform={"kernel_params": {"quiet": True}}))
@@ -138,6 +142,7 @@ def test_with_a_bad_image_the_canary_fails_and_no_other_node_is_touched(live):
     assert (live.machines["n1"].installs, live.rack.promenade.calls) == (1, [])
 
 
+@pytest.mark.slow
 def test_the_commands_plan_and_apply(open_site):
     site = open_site(2)
 
@@ -155,6 +160,7 @@ def test_the_commands_plan_and_apply(open_site):
     assert (again.exit_code, again.stdout) == (0, "No changes.\n")
 
 
+@pytest.mark.slow
 def test_a_relabel_in_an_earlier_group_is_no_canary_for_installs(open_site):
     site = open_site(3, faults=dict.fromkeys(("n2", "n3"), "install-fails"))
     site.deploy("n1")
@@ -168,6 +174,7 @@ def test_a_relabel_in_an_earlier_group_is_no_canary_for_installs(open_site):
     assert apply(site, plan(site), rollout={"strategy": "s", "canary": 1})["result"]["untouched"] == ["n3"]
 
 
+@pytest.mark.slow
 def test_a_removal_that_failed_is_planned_again(live, monkeypatch):
     live.edit_design(lambda documents: documents.remove(next(d for d in documents if d["metadata"]["name"] == "n2")))
     with monkeypatch.context() as broken:
@@ -176,6 +183,7 @@ def test_a_removal_that_failed_is_planned_again(live, monkeypatch):
     assert kinds(plan(live)) == {"n2": "remove"}
 
 
+@pytest.mark.slow
 def test_a_reinstall_also_sets_the_labels_that_its_plan_lists_and_shows_no_secret_old_or_new(live):
     secret = {"schema": "deckhand/Passphrase/v1", "metadata": {"name": "key"}, "data": "hunter2-of-old"}
     source = {"schema": secret["schema"], "name": "key", "path": "."}

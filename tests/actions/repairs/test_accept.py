@@ -19,6 +19,7 @@ def set_platform(site, name, **fields):
     edit_node(site, name, lambda node: node.setdefault("platform", {}).update(fields))
 
 
+@pytest.mark.slow
 def test_both_ways_out_of_a_reinstall_leave_the_machines_alone(open_site):
     site = open_site(3)
     site.deploy("n1", "n2")

@@ -94,6 +94,7 @@ def test_the_budget_also_stops_nodes_that_wait_for_a_slot(open_site):
     assert [machine.installs for machine in site.machines.values()] == [1, 0, 0]
 
 
+@pytest.mark.slow
 def test_a_node_that_is_already_deployed_is_no_canary(open_site):
     site = open_site(3, faults={"n2": "install-fails"})
     site.succeed("prepare_nodes")

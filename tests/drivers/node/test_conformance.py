@@ -1,5 +1,7 @@
 """What every node driver promises, through the API and on the simulated rack. MAAS is a stand-in."""
 
+import pytest
+
 from drydock.objects.machines import PowerState
 from drydock.sim.faults import Fault
 from tests.support.site import errors_of, eventually, named
@@ -9,6 +11,7 @@ def results(task):
     return sorted(task["result"]["successes"]), sorted(task["result"]["failures"])
 
 
+@pytest.mark.slow
 def test_a_life_from_blank_to_erased(open_with_driver):
     site = open_with_driver(2)
     machine = site.machines["n1"]
@@ -53,6 +56,7 @@ def test_a_life_from_blank_to_erased(open_with_driver):
     assert site.counters()["n2"] == (0, 0, 0)
 
 
+@pytest.mark.slow
 def test_each_fault_fails_its_own_node(open_with_driver):
     site = open_with_driver(3)
     site.machines["n2"].faults.add(Fault.INSTALL_FAILS)
@@ -98,6 +102,7 @@ def test_a_cancel_stops_the_installer_and_a_restart_does_not(open_with_driver):
     assert machine.installs == 2
 
 
+@pytest.mark.slow
 def test_machines_that_are_not_ours_to_touch(open_with_driver):
     site = open_with_driver(4)
     for name in ("n1", "n2"):
@@ -127,6 +132,7 @@ def test_machines_that_are_not_ours_to_touch(open_with_driver):
     assert site.state_of("n1") == "Ready"
 
 
+@pytest.mark.slow
 def test_a_plan_installs_and_removes(open_with_driver):
     site = open_with_driver(2)
 

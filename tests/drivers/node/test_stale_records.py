@@ -10,6 +10,7 @@ def said(site, task, node):
     return "\n".join(messages_of(site.subtasks(task["task_id"])[node]))
 
 
+@pytest.mark.slow
 def test_a_machine_that_runs_although_nothing_is_installed_is_not_rebooted(open_with_driver):
     site = open_with_driver(4)
     site.machines["n3"].faults.add("install-fails")
@@ -33,6 +34,7 @@ def test_a_machine_that_runs_although_nothing_is_installed_is_not_rebooted(open_
     assert site.machines["n4"].hostname == "n4"
 
 
+@pytest.mark.slow
 def test_a_destroy_looks_at_the_disks_of_a_node_that_is_recorded_as_erased(open_with_driver):
     site = open_with_driver(2)
     site.succeed("prepare_nodes")
@@ -48,6 +50,7 @@ def test_a_destroy_looks_at_the_disks_of_a_node_that_is_recorded_as_erased(open_
     assert all(disk.blank for disk in site.machines["n1"].disks.values())
 
 
+@pytest.mark.slow
 def test_already_deployed_warns_of_a_machine_that_is_off(open_with_driver):
     site = open_with_driver(2)
     site.deploy()
@@ -58,6 +61,7 @@ def test_already_deployed_warns_of_a_machine_that_is_off(open_with_driver):
     assert site.get("/nodes/n1")["power"] == "off"
 
 
+@pytest.mark.slow
 def test_an_adoption_adopts_or_fails_and_never_switches_the_power(open_with_driver):
     site = open_with_driver(5)
     site.machines["n2"].faults.add("install-fails")
@@ -82,6 +86,7 @@ def test_an_adoption_adopts_or_fails_and_never_switches_the_power(open_with_driv
 
 
 @pytest.mark.parametrize("step", ["check_design", "name_machine"])
+@pytest.mark.slow
 def test_a_maas_redeploy_that_is_cancelled_before_the_install_leaves_the_old_system_running(
     open_maas_site, hold_step, step
 ):
@@ -101,6 +106,7 @@ def test_a_maas_redeploy_that_is_cancelled_before_the_install_leaves_the_old_sys
     assert site.state_of("n1") == ("Deployed" if step == "check_design" else "Failed deployment")
 
 
+@pytest.mark.slow
 def test_a_machine_that_was_left_in_the_ramdisk_is_ours_only_while_its_agent_answers(open_site, monkeypatch):
     monkeypatch.setattr("drydock.agent.link._ALIVE_SECONDS", 0.1)
     site = open_site(

@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import pytest
+
 from drydock.objects.machines import PowerState
 from tests.support.site import errors_of, eventually, messages_of, named
 
@@ -38,6 +40,7 @@ def follow_instructions(site, action):
     return followed
 
 
+@pytest.mark.slow
 def test_a_person_can_take_a_machine_from_blank_to_deployed(open_site):
     site = open_site(1)
     by_hand(site)

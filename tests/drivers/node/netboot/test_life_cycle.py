@@ -13,6 +13,7 @@ from drydock.sim.machine import SimulatedMachine, _Boot
 from tests.support.site import errors_of, eventually, messages_of, named
 
 
+@pytest.mark.slow
 def test_a_node_is_prepared_deployed_and_destroyed(open_site):
     site = open_site(1)
     machine = site.machines["n1"]
@@ -33,6 +34,7 @@ def test_a_node_is_prepared_deployed_and_destroyed(open_site):
     assert site.get("/nodes") == []
 
 
+@pytest.mark.slow
 def test_repeating_a_finished_action_succeeds_and_writes_nothing(open_site):
     site = open_site(1)
     site.deploy()
@@ -46,6 +48,7 @@ def test_repeating_a_finished_action_succeeds_and_writes_nothing(open_site):
     assert site.machines["n1"].erases == 1
 
 
+@pytest.mark.slow
 def test_a_redeploy_sends_the_same_configuration_as_the_first(open_site):
     site = open_site(1)
     site.edit_design(lambda documents: named(documents, "BootAction", "first-boot")["assets"].pop(0))

@@ -32,6 +32,7 @@ def assert_untouched(site):
 
 
 @pytest.mark.parametrize(("action", "builder"), [("redeploy_nodes", "install_order"), ("destroy_nodes", "erase_order")])
+@pytest.mark.slow
 def test_an_order_that_is_too_new_for_the_ramdisk_is_not_sent(deployed, monkeypatch, action, builder):
     require_version_2(monkeypatch, builder)
     monkeypatch.setattr(link.Link, "hello", say_only_the_inventory)

@@ -64,6 +64,7 @@ def test_a_usb_nic_identifies_only_a_machine_that_boots_from_it():
     assert LINK.mac in machine(None, None, A).model_copy(update={"boot_mac": LINK.mac}).identity.macs
 
 
+@pytest.mark.slow
 def test_machines_with_one_uuid_and_one_serial_are_installed_and_not_confused(open_site):
     site = open_site(2)
     for one in site.machines.values():
@@ -90,6 +91,7 @@ def test_a_serial_in_the_design_stops_a_first_contact_with_the_wrong_machine(ope
     assert site.counters() == before
 
 
+@pytest.mark.slow
 def test_a_trial_finds_the_machine_of_an_unrelated_guid_and_costs_a_stranger_one_boot(open_site, monkeypatch):
     site = open_site(3)
     site.deploy("n3")

@@ -33,6 +33,7 @@ def test_swapped_bmc_addresses_stop_every_action(open_site):
     assert site.counters() == before
 
 
+@pytest.mark.slow
 def test_a_new_node_cannot_take_the_machine_of_a_deployed_one(open_site):
     site = open_site(2)
     site.deploy("n1")
@@ -43,6 +44,7 @@ def test_a_new_node_cannot_take_the_machine_of_a_deployed_one(open_site):
     assert site.counters() == before
 
 
+@pytest.mark.slow
 def test_a_replaced_machine_is_refused_until_the_node_is_forgotten(open_site):
     site = open_site(2)
     site.succeed("prepare_nodes", "n1")
@@ -53,6 +55,7 @@ def test_a_replaced_machine_is_refused_until_the_node_is_forgotten(open_site):
     assert (site.machines["n1"].installs, site.machines["n2"].hostname) == (0, "n1")
 
 
+@pytest.mark.slow
 def test_an_empty_database_does_not_endanger_a_deployed_rack(open_site, new_database):
     site = open_site(2)
     site.deploy()
@@ -177,6 +180,7 @@ def awaited(open_site):
     return site
 
 
+@pytest.mark.slow
 def test_a_token_opens_one_node_for_one_boot_of_one_task(awaited):
     n1, impostor, n2, unknown = (Agent(awaited, awaited.machines[name].hardware) for name in ("n1", "n1", "n2", "n3"))
     assert (unknown.hello(), unknown.order().status_code, unknown.report("done")) == (403, 403, 403)
