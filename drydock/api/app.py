@@ -11,7 +11,7 @@ from drydock.actions.plans.planner import Planner
 from drydock.api import boot_actions, clusters, designs, nodes, overview, plans, status, tasks, tokens, web_page
 from drydock.api.access import Access, RequestId
 from drydock.api.authentication import Authenticator
-from drydock.api.day_two import certificates
+from drydock.api.day_two import certificates, sharing
 from drydock.api.errors import answer_error
 from drydock.api.limits import Limits
 from drydock.api.openapi import Description
@@ -85,6 +85,8 @@ def operator_routes(parts: ApiServices) -> dict[str, object]:
         f"{PREFIX}/nodes/{{name}}/certificate": certificates.Latest(store.certificates),
         f"{PREFIX}/nodes/{{name}}/certificates": certificates.OfNode(store.certificates),
         f"{PREFIX}/certificate-key": certificates.Key(store.certificates),
+        f"{PREFIX}/overview/caller": sharing.OwnLimits(),
+        f"{PREFIX}/overview/webhooks": sharing.Receivers(store),
         f"{PREFIX}/overview/nodes": overview.Nodes(store, cache),
         f"{PREFIX}/overview/nodes/{{name}}": overview.OneNode(store, cache),
         f"{PREFIX}/overview/tasks": overview.Tasks(store),

@@ -337,6 +337,36 @@ paths:
                 properties:
                   deployed: {type: boolean, description: Whether the node was deployed from it.}
                   design: {type: object, description: 'As in `drydock render`, without what templates make.'}
+  /api/v1.0/overview/caller:
+    get:
+      summary: The caller's name, and the limits of a local token
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, racks, tags, expires]
+                properties:
+                  name: {type: string}
+                  racks: {$ref: '#/components/schemas/Names'}
+                  tags: {$ref: '#/components/schemas/Names'}
+                  expires: {type: [string, 'null']}
+  /api/v1.0/overview/webhooks:
+    get:
+      summary: How many events each receiver has yet to take, and the age of the oldest
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [receiver, events, seconds]
+                  properties: {receiver: {type: string}, events: {type: integer}, seconds: {type: number}}
   /api/v1.0/overview/nodes:
     get:
       summary: Each node's rack, state and activity, with the nodes of the newest task's design that have no record
@@ -358,7 +388,9 @@ paths:
                 required: [cluster, history]
                 properties:
                   cluster: {type: [string, 'null']}
-                  history: {type: array, items: {$ref: '#/components/schemas/NodeTask'}}
+                  history:
+                    type: array
+                    items: {$ref: '#/components/schemas/NodeTask', properties: {created_by: {type: [string, 'null']}}}
   /api/v1.0/overview/tasks:
     get:
       summary: Root tasks in brief, newest first

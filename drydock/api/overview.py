@@ -78,12 +78,17 @@ class Nodes(_Designs):
 class OneNode(_Designs):
     @needs("read_data", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        overview, history = self._store.overview.of_nodes(name), self._store.overview.history_of(name, _HISTORY)
-        if not (history or overview.records or overview.locks or self._digest_for(name, overview)):
+        store = self._store
+        overview, history = store.overview.of_nodes(name), store.overview.history_of(name, _HISTORY)
+        is_known = history or overview.records or overview.locks or self._digest_for(name, overview)
+        if not (is_known or store.certificates.of_node(name, limit=1)):
             raise NotFoundError(f"Node {name} is not known")
-        cluster = self._store.clusters.owners(name).get(name)
-        view = self._view(name, overview) | {"cluster": cluster, "history": list(map(_history_view, history))}
-        _send(request, response, view)
+        posters = store.overview.posters_of({one.parent_id for one in history})
+        details = {
+            "cluster": store.clusters.owners(name).get(name),
+            "history": [_history_view(one) | {"created_by": posters.get(one.parent_id)} for one in history],
+        }
+        _send(request, response, self._view(name, overview) | details)
 
 
 class NodeDesign(_Designs):

@@ -83,7 +83,7 @@ def test_a_node_with_no_record_has_tasks_and_a_cause(open_site, monkeypatch):
     site.run("verify_nodes", "n1", "absent")
     node = site.get("/overview/nodes/n1")
     assert (node["state"], [one["action"] for one in node["history"]]) == (None, ["verify_node"])
-    assert node["failures"] == node["history"]
+    assert [one | {"created_by": "admin"} for one in node["failures"]] == node["history"]
     assert site.get("/overview/nodes/absent")["history"][0]["failure"] == "the design has no such node"
     assert site.request("GET", "/overview/nodes/unheard-of").status_code == 404
 

@@ -50,13 +50,16 @@ def test_only_an_admins_token_passes_whatever_the_headers_claim(site, keystone):
 
 
 def test_a_token_expires_even_in_the_cache_and_the_page_asks_for_another(open_site, keystone, page):
-    site, ends = open_site(1, config=keystone.account()), datetime.now(UTC) + timedelta(seconds=15)
+    site = open_site(1, config=keystone.account())
+    visit(page, site, "plans", "wrong")
+    expect(page.get_by_text("That token is wrong")).to_be_visible()
+    ends = datetime.now(UTC) + timedelta(seconds=15)
     wanted = {"application_credential": {"name": "brief", "expires_at": ends.strftime("%Y-%m-%dT%H:%M:%S")}}
     path = f"/users/{keystone.user_ids['shipyard']}/application_credentials"
     made = keystone.call("POST", path, keystone.token("shipyard"), wanted).json()["application_credential"]
     token = keystone.log_in({"application_credential": {"id": made["id"], "secret": made["secret"]}})
     assert status_for(site, token) == 200
-    visit(page, site, "plans", token)
+    sign_in(page, token)
     expect(page.get_by_text("There are no plans")).to_be_visible()
     eventually(lambda: datetime.now(UTC) > ends)
     assert status_for(site, token) == 401

@@ -72,6 +72,8 @@ def test_each_operation_succeeds_with_the_reply_that_is_described(open_site):
     site = open_site(design_with_cluster(2, {"name": "all", "roles": ["any"], "count": 1}))
     site.succeed("deploy_cluster", cluster="c")
     inspected = site.succeed("prepare_nodes", "n2")["subtask_id_list"][0]
+    site.succeed("destroy_nodes", "n2", erase="purge")
+    site.succeed("check_drift", "n2")
     failed = site.run("verify_nodes", "absent")["task_id"]
     site.machines["n1"].faults.add(Fault.PROMENADE_HANGS)
     hanging = site.post("relabel_nodes", "n1")
@@ -87,7 +89,7 @@ def test_each_operation_succeeds_with_the_reply_that_is_described(open_site):
         "PUT /nodes/{name}/lock": {"reason": "a repair"},
         "POST /nodes/{name}/console/input": {"text": "root"},
     }
-    ids = {"tasks": inspected, "nodes": "n2", "clusters": "c", "tokens": "ci", "plans": plan_id, "overview": failed}
+    ids = {"tasks": inspected, "nodes": "n2", "clusters": "c", "tokens": "ci", "plans": plan_id}
     schema = schema_of(site)
     # What deletes comes last, and the longer path first: a node is unlocked before it is forgotten.
     operations = sorted(
@@ -97,7 +99,7 @@ def test_each_operation_succeeds_with_the_reply_that_is_described(open_site):
     refused = set()
     for operation in operations:
         label = operation.label.replace("/api/v1.0", "")
-        parts = label.split("/")
+        parts = label.replace("/overview", "").split("/")
         known = {"retry": failed, "cancel": hanging}.get(parts[-1]) or ids.get(parts[1], "absent")
         if label.endswith("/console/input"):
             eventually(lambda: site.get("/nodes/n2/console")["state"] == "open", "the console to open")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from drydock.agent.session import OrderError
-from tests.support.browser import fact, go, row_of, sign_in, unreadable, visit
+from tests.support.browser import card, fact, go, row_of, show, sign_in, unreadable, visit
 from tests.support.kubeadm_stand_in import StandIn
 from tests.support.nginx import tls_proxy
 from tests.support.plans import edit_node, plan
@@ -37,15 +37,6 @@ def site(tmp_path_factory):
         opened.run("verify_site", design_ref=f"{opened.design_ref}.which-is-not-there-{'-' * 40}")
         opened.wait(dead)
         yield opened
-
-
-def card(page, title):
-    return page.locator(".card", has=page.get_by_role("heading", name=title))
-
-
-def show(page, view, text):
-    go(page, view)
-    expect(page.locator("main")).to_contain_text(text)
 
 
 def test_a_cause_outlasts_later_tasks_and_needs_no_record(site, page):
@@ -166,7 +157,7 @@ def test_a_token_that_is_revoked_while_a_question_is_open_says_so(site, page):
     page.get_by_role("button", name="Retry").click()
     site.request("DELETE", "/tokens/leaver").raise_for_status()
     page.get_by_role("dialog").get_by_role("button", name="Retry").click()
-    expect(page.locator(".sign-in")).to_contain_text("revoked")
+    expect(page.locator(".sign-in")).to_contain_text("The token leaver was revoked on")
     expect(page.get_by_label("Token")).to_be_focused()
 
 

@@ -13,6 +13,7 @@ HISTORIES = [
     ("Failed deployment", ["deploy_node wrote failed", "deploy_node failed", "check_drift failed"], [0, 1, 2]),
     ("Failed deployment", ["deploy_node wrote failed", "deploy_node wrote failed"], [1]),
     ("Failed commissioning", ["prepare_node failed", "power_on_node", "prepare_node untouched failed"], [0]),
+    ("Rescue mode", ["deploy_node wrote failed", "reboot_node failed", "rescue_node"], [0]),
     ("Deployed", ["deploy_node wrote failed", "redeploy_node wrote"], []),
     ("Ready", ["deploy_node wrote failed", "prepare_node"], []),
     ("Deployed", ["reboot_node failed", "check_drift", "kubeadm.verify_member"], [0]),

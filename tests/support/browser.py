@@ -37,6 +37,16 @@ def go(page, view):
     page.evaluate("view => location.hash = `#/${view}`", view)
 
 
+def show(page, view, text):
+    """Go to a view, and wait until it holds the text."""
+    go(page, view)
+    expect(page.locator("main")).to_contain_text(text)
+
+
+def card(page, title):
+    return page.locator(".card", has=page.get_by_role("heading", name=title))
+
+
 def row_of(page, node):
     return page.locator(".row").filter(has=page.get_by_title(node, exact=True))
 

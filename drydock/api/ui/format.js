@@ -1,7 +1,7 @@
 // Times, sizes and names as people read them.
 
-/** The API writes UTC with a space, and mostly with no zone. */
-export const instant = (text) => new Date(`${text.slice(0, 23).replace(" ", "T")}Z`);
+/** The API writes UTC, mostly with a space and with no zone. */
+export const instant = (text) => new Date(`${text.replace(/Z|\+00:00/, "").slice(0, 23).replace(" ", "T")}Z`);
 
 export const secondsBetween = (from, to) => (instant(to) - instant(from)) / 1000;
 
@@ -30,21 +30,26 @@ export const number = (value) => value.toLocaleString("en");
 
 export const counted = (total, noun) => `${number(total)} ${noun}${total === 1 ? "" : "s"}`;
 
+export const joined = (...parts) => parts.filter(Boolean).join(" ");
+
 export const shortId = (id) => id.slice(0, 8);
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const sentence = (text) => capitalised(text) + (text.endsWith(".") ? "" : ".");
 
+/** A failure may end with the console's last screen, which is too much for a list. */
+export const withoutScreen = (failure) => failure && failure.replace(/\n\| [^]*/, " …");
+
 /** A node filter in words, with each list cut short. */
 export function filterText({ filter_set: filters, filter_set_type: setType }) {
-  const joined = (parts, type) => parts.join(type === "intersection" ? " and " : " or ");
+  const combined = (parts, type) => parts.join(type === "intersection" ? " and " : " or ");
   const described = filters.map(({ filter_type: type, ...selectors }) => {
     const lists = Object.entries(selectors).map(([name, given]) => [name, itemsOf(given ?? [])]);
-    const text = joined(lists.filter(([, items]) => items.length).map(([name, items]) => `${name}: ${firstOf(items)}`), type);
+    const text = combined(lists.filter(([, items]) => items.length).map(([name, items]) => `${name}: ${firstOf(items)}`), type);
     return filters.length > 1 ? `(${text})` : text;
   });
-  return joined(described, setType);
+  return combined(described, setType);
 }
 
 const itemsOf = (given) => (Array.isArray(given) ? given : Object.entries(given).map((pair) => pair.join("=")));

@@ -2,13 +2,15 @@
 //
 // A view is `{ title, element, refresh }`. `refresh` fetches and draws, and returns false once nothing more can change.
 
-import { session, token } from "./api.js";
+import { getPart, session, token } from "./api.js";
 import { clustersView } from "./clusters.js";
+import { show } from "./dom.js";
 import { nodeView } from "./node.js";
 import { note, problem } from "./parts.js";
 import { planView, plansView } from "./plans.js";
 import { keepFresh } from "./polling.js";
 import { racksView } from "./racks.js";
+import { drawOwnLimits, sharingView } from "./sharing.js";
 import { signInForm } from "./signin.js";
 import { taskView } from "./task.js";
 import { tasksView } from "./tasks.js";
@@ -21,15 +23,18 @@ const SECTIONS = new Map([
   ["plans", { all: plansView, one: planView }],
   ["plans-before", { all: plansView, one: plansView, under: "plans" }],
   ["clusters", { all: clustersView }],
+  ["sharing", { all: sharingView }],
 ]);
 const VISITS_KEPT = 10;
 const THEME = "drydock-theme";
 
 const main = document.querySelector("main");
+const limits = document.querySelector("#limits");
 const signOut = document.querySelector("#sign-out");
 // The latest entries of the tab's history keep their views, so that Back finds each one's filter and open rows as they were.
 const visits = new Map();
 let polling = new AbortController();
+let caller = null;
 
 function open() {
   polling.abort();
@@ -44,7 +49,17 @@ function open() {
   document.title = `${visit.view.title} · Drydock`;
   signOut.hidden = !token.get();
   main.replaceChildren(note("Loading…"));
-  keepFresh(visit.view, polling.signal, { ready: () => enter(visit), refused: (why) => main.replaceChildren(problem(why)) });
+  const refresh = () => showLimits().then(visit.view.refresh);
+  keepFresh(refresh, polling.signal, { ready: () => enter(visit), refused: (why) => main.replaceChildren(problem(why)) });
+}
+
+/** A token's limits never change, so they are asked for until there is an answer. */
+async function showLimits() {
+  const { signal } = polling;
+  const answer = caller ?? (await getPart("/overview/caller"));
+  if (signal.aborted) return;
+  caller = answer;
+  show(limits, caller.value, (own) => own && drawOwnLimits(own));
 }
 
 function presentVisit(newView) {
@@ -77,6 +92,8 @@ function dropToken() {
   polling.abort();
   token.drop();
   visits.clear();
+  caller = null;
+  show(limits, null, () => null);
 }
 
 function askForToken({ detail: reason }) {

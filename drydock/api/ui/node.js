@@ -1,44 +1,60 @@
-// One node: its hardware, its design, its tasks and their logs.
+// One node: what is wrong with it, its hardware, its design, its tasks and their logs.
 
 import { get, getPart, path } from "./api.js";
+import { drawCertificates } from "./certificates.js";
 import { h, show } from "./dom.js";
-import { drawInventory } from "./hardware.js";
+import { sentence, withoutScreen } from "./format.js";
+import { drawReading, healthNotice } from "./hardware.js";
+import { drawInventory } from "./inventory.js";
 import { Logs } from "./logs.js";
-import { badge, card, driftText, facts, image, kindOfSubtask, lockText, mark, note, notice, phaseOf, problem, proseTable, taskLink, time } from "./parts.js";
+import { badge, card, diff, driftText, facts, image, kindOfSubtask, lockText, mark, note, notice, phaseOf, problem, proseTable, taskLink, time } from "./parts.js";
 import { summaryOf, toneOf } from "./racks.js";
 import { messageTable } from "./task.js";
 
 export function nodeView(name) {
-  const [state, about, notices, inventory, design, history, messages] = Array.from({ length: 7 }, () => h("div"));
-  const logs = new Logs();
+  const [state, about, notices, rescue, certificates, inventory, reading, accepted, design, history, messages] = Array.from({ length: 11 }, () => h("div"));
+  const logs = new Logs(name);
   let asOf;
 
   async function refresh() {
     const node = await get(path`/overview/nodes/${name}`);
-    // The rest changes only when a step ends.
-    if (JSON.stringify(node) === asOf) return;
+    const moment = JSON.stringify(node);
+    // The rest changes only when a step ends, except that a rescue's ramdisk may fall silent.
+    if (moment !== asOf) await refreshAll(node);
+    else if (node.state === "Rescue mode") await refreshRecord(node);
+    asOf = moment;
+    await logs.follow(node.activity);
+  }
+
+  async function refreshRecord(node) {
+    const { value: record } = node.state ? await getPart(path`/nodes/${name}`) : {};
+    show(about, [node, record?.bmc, record?.image], () => drawFacts(node, record));
+    show(rescue, record?.rescue, (stay) => stay && drawRescue(stay));
+    show(inventory, record?.inventory, drawInventory);
+  }
+
+  async function refreshAll(node) {
     const telling = new Set([...node.failures, node.activity].filter(Boolean).map((one) => one.task_id));
-    const [record, designed, data, ...subtasks] = await Promise.all([
-      node.state ? getPart(path`/nodes/${name}`) : {},
-      getPart(path`/nodes/${name}/design`),
-      getPart(path`/nodes/${name}/builddata`),
-      ...[...telling].map((id) => getPart(path`/tasks/${id}`)),
+    const [[hardware, designed, data, signed], subtasks] = await Promise.all([
+      Promise.all(["hardware", "design", "builddata", "certificates"].map((part) => getPart(path`/nodes/${name}/${part}`))),
+      Promise.all([...telling].map((id) => getPart(path`/tasks/${id}`))),
+      refreshRecord(node),
     ]);
     show(state, node, () => badge({ tone: toneOf(node), label: summaryOf(node) }));
-    show(about, [node, record.value?.bmc, record.value?.image], () => drawFacts(node, record.value));
-    show(notices, [node.lock, node.failures, node.drift], () => drawNotices(node));
-    show(inventory, record.value?.inventory, drawInventory);
+    show(notices, [node.lock, node.failures, node.drift, hardware], () => [drawNotices(node), hardware.value && healthNotice(hardware.value)]);
+    show(certificates, [signed.value ?? [], node.state], drawCertificates);
+    show(reading, hardware.value, drawReading);
+    show(accepted, acceptancesIn(data.value ?? [], node.history), drawAcceptances);
     show(design, designed, drawDesign);
     show(history, node.history, drawHistory);
     show(messages, subtasks.flatMap(({ value }) => (value ? [[value.action, value.result.details.messageList]] : [])), drawMessages);
-    logs.update(data);
-    asOf = JSON.stringify(node);
+    logs.showStored(data);
   }
 
-  const left = h("div", {}, card("Hardware", inventory), logs.element, history, messages);
+  const left = h("div", {}, rescue, certificates, logs.element, card("Hardware", inventory), reading, history, messages);
+  const right = h("div", {}, accepted, card("Effective design", design));
   const heading = h("div.title", {}, h("h1", {}, name), state);
-  const element = h("div", {}, heading, about, notices, h("div.columns", {}, left, card("Effective design", design)));
-  return { title: name, element, refresh };
+  return { title: name, element: h("div", {}, heading, about, notices, h("div.columns", {}, left, right)), refresh };
 }
 
 function drawFacts({ rack, state, power, cluster, activity }, record) {
@@ -55,7 +71,7 @@ function drawFacts({ rack, state, power, cluster, activity }, record) {
 }
 
 function drawNotices({ lock, failures, drift }) {
-  const source = (one) => h("div.quiet", {}, taskLink(one.parent_task_id, one.action), ", ", time(one.created));
+  const source = (one) => h("span.source", {}, taskLink(one.parent_task_id, one.action), ", ", time(one.created));
   return [
     lock && h("p.lock", {}, mark("locked"), lockText(lock)),
     failures.map((one) => problem(one.failure, source(one))),
@@ -63,9 +79,38 @@ function drawNotices({ lock, failures, drift }) {
   ];
 }
 
+function drawRescue({ former_state: former, since, address, host_key: key, fingerprint, is_up: isUp }) {
+  return card(
+    "Rescue mode",
+    !isUp && notice("warn", "The ramdisk is not up. rescue_nodes starts it again."),
+    facts([
+      ["Log in", address && h("code", {}, `ssh root@${address}`)],
+      ["Fingerprint", fingerprint && h("code", {}, fingerprint)],
+      ["Host key", key && h("code", {}, key)],
+      ["Since", time(since)],
+      ["After unrescue_nodes", former],
+    ]),
+  );
+}
+
+/** The task is known for as long as it is among the node's latest. */
+function acceptancesIn(buildData, history) {
+  return buildData
+    .filter((one) => one.generator === "accept:design")
+    .map((one) => ({ ...JSON.parse(one.data_element), at: one.collected_date, task: history.find((task) => task.task_id === one.task_id) }));
+}
+
+function drawAcceptances(acceptances) {
+  const drawOne = ({ at, task, before, fields }) => [
+    h("p", {}, task ? [taskLink(task.parent_task_id, time(at)), task.created_by && ` by ${task.created_by}`] : time(at)),
+    diff(fields) || note(before ? "Nothing differed." : "The design that it ran was not on record."),
+  ];
+  return acceptances.length > 0 && card("Accepted without an install", acceptances.map(drawOne));
+}
+
 function drawDesign({ value, refusal }) {
-  if (!value) return note(`${refusal}.`);
-  const source = value.deployed ? "As of the node's last install or adoption." : "As a task last read it: not installed yet.";
+  if (!value) return note(sentence(refusal));
+  const source = value.deployed ? "As of the node's last install, adoption or acceptance." : "As a task last read it: not installed yet.";
   return [note(source, " BMC credentials are masked."), h("pre.outline", {}, outline(value.design, ""))];
 }
 
@@ -87,8 +132,8 @@ function outlineValue(value, indent) {
 }
 
 function drawHistory(tasks) {
-  const rows = tasks.map((task) => [taskLink(task.parent_task_id, task.action), badge(phaseOf(kindOfSubtask(task))), time(task.created), task.failure]);
-  return rows.length > 0 && card("Tasks", proseTable(["Task", "Status", "Posted", "Cause"], rows));
+  const rows = tasks.map((task) => [taskLink(task.parent_task_id, task.action), badge(phaseOf(kindOfSubtask(task))), time(task.created), task.created_by, withoutScreen(task.failure)]);
+  return rows.length > 0 && card("Tasks", proseTable(["Task", "Status", "Posted", "By", "Cause"], rows));
 }
 
 const drawMessages = (ofTasks) => ofTasks.map(([action, said]) => said.length > 0 && card(`Messages of ${action}`, messageTable(said)));

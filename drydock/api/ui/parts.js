@@ -62,6 +62,16 @@ export const problem = (...text) => notice("bad", text);
 
 export const card = (title, ...content) => h("section.card", {}, h("h2", {}, title), content);
 
+/** A part of a card that is closed until it is wanted. */
+export const fold = (summary, ...content) => h("details.fold", {}, h("summary", {}, summary), content);
+
+export const diff = (fields) => fields.length > 0 && h("div.diff", {}, fields.map(drawField));
+
+const drawField = ({ field, before, after }) => [
+  before !== null && h("del", {}, `- ${field}: ${before}`),
+  after !== null && h("ins", {}, `+ ${field}: ${after}`),
+];
+
 /** Names and values. Those with no value are left out. */
 export const facts = (pairs) =>
   h("dl.facts", {}, pairs.map(([name, value]) => (value ? h("div", {}, h("dt", {}, name), h("dd", {}, value)) : null)));
@@ -73,6 +83,9 @@ export const headings = (names) => h("thead", {}, h("tr", {}, names.map((name) =
 
 export const table = (names, rows) =>
   h("div.scrolls", {}, h("table", {}, headings(names), h("tbody", {}, rows.map((row) => h("tr", {}, cells(names, row))))));
+
+/** For a cell that may be long, and is not the last. */
+export const wrapped = (text) => text && h("span.wrapped", {}, text);
 
 /** A table whose last column is prose, such as a cause. */
 export const proseTable = (names, rows) => h("div.last-wraps", {}, table(names, rows));

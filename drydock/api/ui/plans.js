@@ -2,17 +2,20 @@
 
 import { get, path, post } from "./api.js";
 import { h, show } from "./dom.js";
-import { byName, capitalised, counted, filterText, number, sentence, shortId } from "./format.js";
-import { Filter, Pager, attempt, badge, card, facts, nodeLink, note, problem, proseTable, taskLink, time } from "./parts.js";
+import { byName, capitalised, counted, duration, filterText, joined, number, secondsBetween, sentence, shortId } from "./format.js";
+import { Filter, Pager, attempt, badge, card, diff, facts, nodeLink, note, problem, proseTable, taskLink, time } from "./parts.js";
 
 const KINDS = [
   { key: "remove", label: "Remove", tone: "bad" },
   { key: "reinstall", label: "Reinstall", tone: "warn" },
   { key: "install", label: "Install", tone: "add" },
+  { key: "configure", label: "Configure", tone: "busy" },
   { key: "relabel", label: "Relabel", tone: "ready" },
 ];
 
 const planLink = (id) => h("a", { href: path`#/plans/${id}` }, shortId(id));
+
+const onlyReboots = (change) => change.reboots > 0 && !change.wipes;
 
 function summaryOf({ counts }) {
   const present = KINDS.filter(({ key }) => counts[key]);
@@ -68,7 +71,7 @@ export function planView(id) {
   function draw() {
     const shown = filter.apply(plan.changes, (one) => one.change, (one) => [one.node, ...one.reasons]);
     const none = plan.changes.length ? "No node matches." : plan.notes.length ? "The plan changes no node." : "The nodes match the design.";
-    show(changes, shown, () => (shown.length ? alike(shown).map(drawGroup) : note(none)));
+    show(changes, shown, () => (shown.length ? alike(shown).map((group) => drawGroup(group, plan.created)) : note(none)));
   }
 
   return {
@@ -76,8 +79,9 @@ export function planView(id) {
     element: h("div", {}, h("div.title", {}, h("h1", {}, `Plan ${shortId(id)}`), summary), about, stale, filter.element, changes, notes, command),
     async refresh() {
       plan = await get(path`/plans/${id}?outlook=true`);
-      const wiped = plan.changes.filter((one) => one.wipes).length;
-      show(summary, summaryOf(plan) + (wiped ? `. Wipes ${counted(wiped, "node")}.` : "."), String);
+      const cost = (verb, nodes) => nodes.length > 0 && `${verb} ${counted(nodes.length, "node")}`;
+      const costs = [cost("Wipes", plan.changes.filter((one) => one.wipes)), cost("Reboots", plan.changes.filter(onlyReboots))];
+      show(summary, [summaryOf(plan), ...costs].filter(Boolean).map(sentence).join(" "), String);
       show(about, plan.task_id, () => drawFacts(plan));
       show(notes, plan.notes, drawNotes);
       show(stale, plan.outlook?.stale, (why) => why && problem(`This plan is stale. ${sentence(why)}`));
@@ -106,12 +110,14 @@ function drawCommand({ plan_id: id, changes, outlook: { refusals, members } }) {
   const obstacleOf = ({ node, wipes }) => refused.get(node) ?? (wipes && clusters.has(node) && asMember(node));
   const [barred, free] = [changes.filter(obstacleOf), changes.filter((one) => !obstacleOf(one))];
   const installs = changes.some((one) => one.change === "install");
+  const reboots = changes.some(onlyReboots);
   return card(
     "To apply it",
     free.length > 0 && [
-      h("pre", {}, `drydock apply --plan ${id}${installs ? " --install-blank" : ""}`),
+      h("pre", {}, joined("drydock apply --plan", id, installs && "--install-blank", reboots && "--approve-reboots")),
+      reboots && note("--approve-reboots approves the reboots that configuring the hardware takes."),
       installs && note("--install-blank approves the installs. A node that turns out to run a system or to hold data is left alone."),
-      changes.some((one) => one.wipes && one.change !== "install") && note("It asks for the name of each node to be reinstalled or removed."),
+      changes.some((one) => one.wipes && (one.change !== "install" || one.drives.length > 0)) && note("It asks for the name of each node that it would wipe."),
     ],
     barred.length > 0 && [
       problem(`As things are, ${free.length ? counted(barred.length, "node") : "every node"} would be refused.`),
@@ -131,33 +137,34 @@ function notesTable(notes) {
   return proseTable(["Nodes", "Note"], rows);
 }
 
-/** `reasons` ends with one line per field. */
-const causesOf = ({ reasons, fields }) => reasons.slice(0, reasons.length - fields.length);
+/** `reasons` ends with one line per field. The age of a reading differs from node to node, and has a column instead. */
+const causesOf = ({ reasons, fields }) => reasons.slice(0, reasons.length - fields.length).filter((text) => !text.startsWith("its hardware was read"));
+
+/** A command in a cause names its node, which must not keep that node from those that change alike. */
+const sharedCausesOf = (change) => causesOf(change).map((text) => text.replaceAll(` ${change.node}\``, " NAME`"));
 
 /** An edit to a profile changes hundreds of nodes in the same way, and is shown once. The gravest kind is first. */
 function alike(changes) {
   const rank = ({ change }) => KINDS.findIndex(({ key }) => key === change);
   const sorted = changes.toSorted((a, b) => rank(a) - rank(b) || byName(a.node, b.node));
-  return [...Map.groupBy(sorted, (one) => JSON.stringify([one.change, causesOf(one), one.fields])).values()];
+  return [...Map.groupBy(sorted, (one) => JSON.stringify([one.change, sharedCausesOf(one), one.fields])).values()];
 }
 
-function drawGroup(group) {
+function drawGroup(group, made) {
   const [first] = group;
-  const nodes = group.map((one) => [nodeLink(one.node), one.disks.join("; ")]);
-  const where = first.wipes
-    ? proseTable(["Node", "Disks to be wiped"], nodes)
-    : h("p.names", {}, nodes.map(([link]) => [link, " "]));
+  const columns = [
+    first.read_at && ["Hardware read", (one) => [time(one.read_at), `, ${duration(secondsBetween(one.read_at, made))} before the plan`]],
+    first.wipes && ["Disks to be wiped", (one) => one.disks.join("; ")],
+  ].filter(Boolean);
+  const where = columns.length
+    ? proseTable(["Node", ...columns.map(([name]) => name)], group.map((one) => [nodeLink(one.node), ...columns.map(([, cell]) => cell(one))]))
+    : h("p.names", {}, group.map((one) => [nodeLink(one.node), " "]));
   return h(
     "section.card.change",
     {},
     h("h2", {}, badge(KINDS.find(({ key }) => key === first.change)), " ", group.length > 1 ? counted(group.length, "node") : first.node),
-    causesOf(first).map((text) => note(capitalised(text))),
-    first.fields.length > 0 && h("div.diff", {}, first.fields.map(drawField)),
+    (group.length > 1 ? sharedCausesOf : causesOf)(first).map((text) => note(capitalised(text))),
+    diff(first.fields),
     group.length > 12 ? h("details", {}, h("summary", {}, first.wipes ? "Nodes, and the disks to be wiped" : "Nodes"), where) : where,
   );
 }
-
-const drawField = ({ field, before, after }) => [
-  before !== null && h("del", {}, `- ${field}: ${before}`),
-  after !== null && h("ins", {}, `+ ${field}: ${after}`),
-];

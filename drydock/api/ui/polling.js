@@ -15,10 +15,10 @@ const SLOW_MS = 4000;
 const trouble = document.querySelector("#trouble");
 
 /**
- * Refresh `view` until `signal` aborts, or nothing more can change. `ready` is called when it has first been drawn, and
- * until then `refused` is called with the reason whenever the service says that it is missing or forbidden.
+ * Call `refresh` until `signal` aborts, or nothing more can change. `ready` is called after the first that succeeds, and
+ * until then `refused` is called with the reason whenever the service says that the view is missing or forbidden.
  */
-export async function keepFresh(view, signal, { ready, refused }) {
+export async function keepFresh(refresh, signal, { ready, refused }) {
   let freshAt = null;
   const say = (text) => signal.aborted || showTrouble(text);
   const warn = (why) => say(`${sentence(why)}${freshAt ? ` What you see is from ${freshAt.toLocaleTimeString()}.` : ""} Still trying…`);
@@ -28,7 +28,7 @@ export async function keepFresh(view, signal, { ready, refused }) {
     const slow = setTimeout(() => trouble.hasChildNodes() || warn("The service is slow to answer"), SLOW_MS);
     let pause;
     try {
-      const isLive = await view.refresh();
+      const isLive = await refresh();
       if (signal.aborted) return;
       say(null);
       if (!freshAt) ready();

@@ -2,12 +2,13 @@
 
 import { get, path } from "./api.js";
 import { arrowKeys, h, show, showEach } from "./dom.js";
-import { byName, counted } from "./format.js";
+import { byName, counted, withoutScreen } from "./format.js";
 import { Filter, card, driftText, lockText, mark, nodeLink, note, proseTable, taskLink, time } from "./parts.js";
 
 const KINDS = [
   { key: "failed", label: "Failed", tone: "bad" },
   { key: "drifted", label: "Drifted", tone: "warn" },
+  { key: "rescued", label: "In rescue", tone: "rescue" },
   { key: "busy", label: "Working", tone: "busy" },
   { key: "waiting", label: "Waiting", tone: "waiting" },
   { key: "deployed", label: "Deployed", tone: "good" },
@@ -24,6 +25,7 @@ const hasFailed = (node) => node.failures.length > 0 || isInFailedState(node);
 function kindOf(node) {
   if (node.activity?.phase === "running") return "busy";
   if (node.activity?.phase === "waiting") return "waiting";
+  if (node.state === "Rescue mode") return "rescued";
   if (hasFailed(node)) return "failed";
   return node.drift ? "drifted" : (KIND_OF_STATE[node.state] ?? "blank");
 }
@@ -88,7 +90,7 @@ function updateRack(rack, [, nodes]) {
     update: (slot, node) =>
       show(slot, [toneOf(node), summaryOf(node), node.failures[0]?.failure, node.lock], ([tone, summary, failure, lock]) => {
         slot.dataset.tone = tone;
-        slot.title = [`${node.name}: ${summary}`, lock && lockText(lock), failure].filter(Boolean).join("\n");
+        slot.title = [`${node.name}: ${summary}`, lock && lockText(lock), withoutScreen(failure)].filter(Boolean).join("\n");
         slot.setAttribute("aria-label", `${node.name}: ${summary}${lock ? ", locked" : ""}`);
         return [mark(tone), h("span.name", {}, node.name), lock && mark("locked"), h("span.summary", {}, summary)];
       }),
@@ -99,7 +101,7 @@ function updateRack(rack, [, nodes]) {
 const failuresOf = ({ name, rack, state, failures }) => (failures.length ? failures : [{ failure: state }]).map((one) => ({ name, rack, ...one }));
 
 const drawFailures = (failures) =>
-  listing("Failed nodes", ["Task", "Cause"], failures, (one) => [one.action && taskLink(one.parent_task_id, one.action), one.failure]);
+  listing("Failed nodes", ["Task", "Cause"], failures, (one) => [one.action && taskLink(one.parent_task_id, one.action), withoutScreen(one.failure)]);
 
 const drawDrift = (checks) =>
   listing("Drifted nodes", ["Checked", "Found"], checks, (one) => [taskLink(one.parent_task_id, time(one.created)), one.findings.map(driftText).join("\n")]);

@@ -14,6 +14,12 @@ const HARM = {
   destroy_nodes: "It wipes their disks.",
   reboot_nodes: "It reboots them.",
   power_off_nodes: "It cuts their power.",
+  rescue_nodes: "It reboots them into the ramdisk.",
+  unrescue_nodes: "It ends their rescue sessions.",
+  inspect_nodes: "It reboots them.",
+  accept_nodes: "Plans will no longer show what it accepts.",
+  configure_nodes: "It changes their hardware's settings, and may reboot them.",
+  set_bmc_passwords: "It changes their BMCs' passwords.",
   deploy_cluster: "It may install nodes, and remove members.",
   destroy_cluster: "It removes every member.",
 };

@@ -6,7 +6,7 @@ from drydock.objects.life_cycle import NodeState
 from drydock.objects.tasks import Action, ResultStatus
 from drydock.store.tables import HAS_FAILED, nodes, tasks
 
-_FAILED_STATES = [state for state in NodeState if state.startswith("Failed")]
+_HALF_WRITTEN = (NodeState.FAILED_DEPLOYMENT, NodeState.FAILED_BOOT_ACTIONS, NodeState.FAILED_ERASING)
 _later = tasks.alias("later")
 
 
@@ -15,11 +15,13 @@ def open_failures(only: str | None) -> sa.Select[int]:
 
     A new install or erasure ends any failure, and another attempt takes an earlier one's place unless that had begun to
     write. A check's failure ends with any success. Any other ends with a success that is more than a check, but not
-    while the node is in a failed state: to power off a half-installed node repairs nothing.
+    while the node is in the state that it left, or is being rescued: to power off a half-installed node repairs
+    nothing.
     """
-    is_in_failed_state = tasks.c.node_name.in_(sa.select(nodes.c.name).where(nodes.c.state.in_(_FAILED_STATES)))
-    is_another_attempt = (_later.c.action == tasks.c.action) & tasks.c.changed_node.is_not(True)
-    success_counts = _is_check(tasks) | (~_is_check(_later) & ~is_in_failed_state)
+    has_written = tasks.c.changed_node.is_(True)
+    is_as_left = (has_written & _is_in(*_HALF_WRITTEN, NodeState.RESCUE)) | _is_in(NodeState.FAILED_COMMISSIONING)
+    is_another_attempt = (_later.c.action == tasks.c.action) & ~has_written
+    success_counts = _is_check(tasks) | (~_is_check(_later) & ~is_as_left)
     is_put_right = _has_later(
         _later.c.changed_node
         | (is_another_attempt & _has_run(_later))
@@ -46,6 +48,10 @@ def drift_checks(only: str | None) -> sa.Select[int]:
 
 def _has_later(condition: sa.ColumnElement[bool]) -> sa.Exists:
     return sa.exists().where(_later.c.node_name == tasks.c.node_name, _later.c.seq > tasks.c.seq, condition)
+
+
+def _is_in(*states: NodeState) -> sa.ColumnElement[bool]:
+    return tasks.c.node_name.in_(sa.select(nodes.c.name).where(nodes.c.state.in_(states)))
 
 
 def _has_run(table: sa.FromClause) -> sa.ColumnElement[bool]:

@@ -1,7 +1,7 @@
 """The queries that the web page repeats every few seconds. They read no messages, and little history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import itemgetter
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from drydock.objects.codec import UnreadableError
 from drydock.objects.errors import NotFoundError
 from drydock.objects.machines import NodeLock, NodeStanding
-from drydock.objects.tasks import ResultStatus, Task, TaskStatus
+from drydock.objects.tasks import Caller, ResultStatus, Task, TaskStatus
 from drydock.store import formats
 from drydock.store.database import Database
 from drydock.store.queue.open_faults import drift_checks, last_runs, open_failures
@@ -116,6 +116,12 @@ class Overview:
         newest = _SUBTASKS.where(tasks.c.node_name == name).order_by(tasks.c.seq.desc()).limit(limit)
         with self._database.read() as connection:
             return list(map(_subtask_from, connection.execute(newest)))
+
+    def posters_of(self, root_ids: Collection[str]) -> dict[str, str | None]:
+        """Only a root task stores its user."""
+        with self._database.read() as connection:
+            found = connection.execute(sa.select(tasks.c.id, tasks.c.caller).where(tasks.c.id.in_(root_ids)))
+            return {row.id: formats.CALLER.salvage(row.caller, Caller()).user for row in found}
 
     def newest_roots(self, limit: int, marker: str | None) -> list[TaskCounts]:
         """`marker` is the id of the oldest task that the caller has seen."""
