@@ -6,31 +6,47 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 import yaml
 from playwright.sync_api import expect
 
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.machines import NodeRecord
 from drydock.store.records.nodes import RecordWriter
-from tests.support.browser import confirm, fact, go, row_of, sign_in, tab_to, visit
+from tests.support.browser import MARKUP, confirm, fact, go, row_of, sign_in, tab_to, visit
 from tests.support.clusters import Cluster, design_with_cluster
-from tests.support.site import design_of, named
+from tests.support.site import Site, design_of, named
 
-MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
+
+@pytest.fixture(scope="module")
+def shared_site(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("site"), design_of(4), faults={"n4": "install-fails"}) as site:
+        site.start()
+        site.succeed("prepare_nodes")
+        site.succeed("deploy_nodes", "n1", "n2", "n3")
+        yield site
+
+
+@pytest.fixture
+def site(shared_site):
+    """Three nodes are deployed, and n4 cannot be. Each test starts from the same design."""
+    design = shared_site.rack.design_path.read_bytes()
+    yield shared_site
+    shared_site.rack.design_path.write_bytes(design)
 
 
 def test_a_deploy_with_a_failing_node_is_watched_and_retried(open_site, page):
-    site = open_site(12, install_seconds=5, faults={"n3": "install-fails"})
+    site = open_site(6, install_seconds=5, faults={"n3": "install-fails"})
     site.succeed("prepare_nodes")
     visit(page, site, "tasks")
-    expect(page.get_by_role("row", name="prepare_nodes")).to_contain_text("12 succeeded")
+    expect(page.get_by_role("row", name="prepare_nodes")).to_contain_text("6 succeeded")
     task_id = site.post("deploy_nodes")
     go(page, f"tasks/{task_id}")
     expect(page.locator(".bar[data-tone=busy]").first).to_be_visible()
     expect(page.get_by_role("status")).to_have_text("Partly failed")
 
     failed, steps = page.locator(".row").first, site.subtasks(task_id)["n3"]["steps"]
-    expect(page.locator(".row")).to_have_count(12)
+    expect(page.locator(".row")).to_have_count(6)
     expect(failed).to_contain_text(re.compile("n3.*deploy_node failed: .*input/output error"))
     expect(failed.locator(".bar")).to_have_text([step["name"] for step in steps])
     expect(failed.locator(".bar[data-tone=bad]")).to_have_text("deploy_node")
@@ -51,7 +67,7 @@ def test_a_deploy_with_a_failing_node_is_watched_and_retried(open_site, page):
     expect(page.get_by_role("log")).to_have_text(site.get("/nodes/n3/builddata")[0]["data_element"])
 
     go(page, "racks")
-    expect(page.locator(".rack").first.locator(".name")).to_have_text(["n1", "n3", "n5", "n7", "n9", "n11"])
+    expect(page.locator(".rack").first.locator(".name")).to_have_text(["n1", "n3", "n5"])
     tab_to(page, page.get_by_label("n1: Deployed"))
     for key, reached in (("ArrowDown", "n3: Failed deployment"), ("ArrowRight", "n4: Deployed")):
         page.keyboard.press(key)
@@ -99,10 +115,7 @@ def test_tokens_and_policy_decide_who_may_look_and_who_may_cancel(open_site, pag
     assert page.evaluate("sessionStorage.length + localStorage.length + document.cookie.length") == 0
 
 
-def test_a_plan_is_a_diff_and_others_text_stays_text(open_site, page):
-    site = open_site(3)
-    site.deploy()
-
+def test_a_plan_is_a_diff_and_others_text_stays_text(site, page):
     def edit(documents):
         named(documents, "HostProfile", "worker")["metadata"]["owner_data"]["tier"] = "<b>gold</b>"
         named(documents, "BaremetalNode", "n1")["platform"] = {"kernel_params": {"console": "ttyS1"}}
@@ -111,7 +124,7 @@ def test_a_plan_is_a_diff_and_others_text_stays_text(open_site, page):
     visit(page, site, "plans")
     page.get_by_label("Design reference").fill(site.design_ref)
     page.keyboard.press("Enter")
-    reinstall, relabel = (page.locator(".change").nth(index) for index in (0, 1))
+    reinstall, relabel = page.locator(".change").first, page.locator(".change").last
     expect(reinstall.locator("del")).to_have_text("- platform.kernel_params.console: ttyS0,115200")
     expect(reinstall.locator("ins")).to_have_text(
         ["+ platform.kernel_params.console: ttyS1", "+ labels.tier: <b>gold</b>"]
@@ -133,9 +146,7 @@ def test_a_plan_is_a_diff_and_others_text_stays_text(open_site, page):
         assert page.locator("main img").count() == 0
 
 
-def test_locks_images_and_notes_are_shown(open_site, page, tmp_path):
-    site = open_site(3)
-    site.deploy("n1", "n2")
+def test_locks_images_and_notes_are_shown(site, page, tmp_path):
     installed = site.get("/nodes/n1")["image"]
     visit(page, site, "racks")
     expect(page.get_by_label("n1: Deployed", exact=True)).to_be_visible()
@@ -159,7 +170,7 @@ def test_locks_images_and_notes_are_shown(open_site, page, tmp_path):
         page.get_by_label("Reinstall nodes whose image").set_checked(reinstalls)
         page.get_by_role("button", name="Make a plan").click()
         expect(page.locator(".card", has_text="To apply it").locator("pre")).to_contain_text("--install-blank")
-        expect(page.locator(".change h2", has_text="Reinstall n2")).to_have_count(int(reinstalls))
+        expect(page.locator(".change h2", has_text="Reinstall 2 nodes")).to_have_count(int(reinstalls))
         about_n1 = page.get_by_role("heading", name="Reinstall n1" if reinstalls else "Notes")
         expect(page.locator(".card", has=about_n1)).to_contain_text(MARKUP)
     expect(page.locator(".card", has_text="To apply it")).to_contain_text(
@@ -168,22 +179,21 @@ def test_locks_images_and_notes_are_shown(open_site, page, tmp_path):
 
     go(page, "nodes/n1")
     expect(page.locator(".lock")).to_be_visible()
-    site.request("DELETE", "/nodes/n1/lock").raise_for_status()
+    for name in ("n1", "spare"):
+        site.request("DELETE", f"/nodes/{name}/lock").raise_for_status()
     expect(page.locator(".lock")).to_have_count(0)
 
 
-def test_a_task_shows_what_it_was_asked_and_a_retry_says_which_design_it_uses(open_site, page):
-    site = open_site(1, faults={"n1": "install-fails"})
-    site.succeed("prepare_nodes")
+def test_a_task_shows_what_it_was_asked_and_a_retry_says_which_design_it_uses(site, page):
     upload = site.request("POST", "/designs", data=site.rack.design_path.read_bytes()).json()["design_ref"]
-    options = {"approve_wipes": ["n1"], "skip_drain": True, "rollout": {"max_failures": 0}}
+    options = {"approve_wipes": ["n4"], "skip_drain": True, "rollout": {"max_failures": 0}}
     visit(page, site, "tasks")
     for design_ref, design in ((upload, "the design that was uploaded"), (site.design_ref, "the design as it is now")):
-        task = site.run("deploy_nodes", "n1", design_ref=design_ref, **options)
+        task = site.run("deploy_nodes", "n4", design_ref=design_ref, **options)
         go(page, f"tasks/{task['task_id']}")
         expect(fact(page, "Design")).to_have_text(design_ref)
-        expect(fact(page, "Options")).to_have_text("approve_wipes: n1; rollout.max_failures: 0; skip_drain")
-        expect(fact(page, "Nodes")).to_have_text("node_names: n1")
+        expect(fact(page, "Options")).to_have_text("approve_wipes: n4; rollout.max_failures: 0; skip_drain")
+        expect(fact(page, "Nodes")).to_have_text("node_names: n4")
         expect(fact(page, "Images")).to_have_text([f"{name} {sha256[:12]}" for name, sha256 in task["images"].items()])
         page.get_by_role("button", name="Retry").click()
         expect(page.get_by_role("dialog")).to_contain_text(f"same approvals and {design}")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.site import PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 _UNREADABLE = """() => [...document.querySelectorAll("header *, main *")].filter((element) => {
   if (element.closest(".track, .ticks, select") || !element.checkVisibility() || !element.textContent) return false;
   const isCut = getComputedStyle(element).overflowX !== "visible" && element.scrollWidth > element.clientWidth;
