@@ -5,17 +5,19 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from drydock.sim.components.health import Health
 from tests.support.bios import design_hardware
-from tests.support.browser import card, fact, go, show, unreadable, visit
+from tests.support.browser import MARKUP, card, fact, go, show, unreadable, visit
 from tests.support.loopback import serving
 from tests.support.plans import plan
+from tests.support.raid import design_with_raid, raid_of
 from tests.support.repairs import KEY, with_keys
 from tests.support.site import named
 
 
-def check_both_widths(page):
+def check_each_width(page):
     page.locator("details").evaluate_all("all => all.forEach((one) => one.open = true)")
-    for width in (390, 1280):
+    for width in (390, 1000, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         assert unreadable(page) == []
 
@@ -46,7 +48,7 @@ def test_a_node_is_installed_accepted_rescued_and_erased(open_site, page):
     expect(card(page, "Accepted without an install")).to_contain_text(
         re.compile(r"by admin.*\+ region.authorized_keys")
     )
-    check_both_widths(page)
+    check_each_width(page)
 
     erasure = site.succeed("destroy_nodes", "n1", erase="purge")["task_id"]
     show(page, f"tasks/{erasure}", "erase: purge")
@@ -57,7 +59,7 @@ def test_a_node_is_installed_accepted_rescued_and_erased(open_site, page):
     expect(card(page, "Certificate of erasure").locator("tbody tr")).to_have_text(
         [re.compile(f"{drive['serial']}.*{drive['method']}, verification passed") for drive in drives]
     )
-    check_both_widths(page)
+    check_each_width(page)
 
 
 @pytest.fixture
@@ -71,6 +73,7 @@ def refusing_receiver(tmp_path):
 def test_hardware_a_plan_that_configures_it_and_a_limited_token(open_site, page, refusing_receiver):
     site = open_site(2, faults={"n1": "memory-failing", "n2": "disk-failing"}, config=refusing_receiver)
     site.deploy()
+    site.machines["n1"].components[Health].log("Warning", MARKUP)
     site.succeed("check_drift")
     record = site.get("/nodes/n1")
     visit(page, site, "nodes/n1")
@@ -84,13 +87,15 @@ def test_hardware_a_plan_that_configures_it_and_a_limited_token(open_site, page,
         hardware["firmware"][0]["version"],
         f"{setting}: {value}",
         drive["serial"],
-        hardware["log"][0]["message"],
+        "Uncorrectable memory error",
+        MARKUP,
     ):
         expect(card(page, "From its BMC")).to_contain_text(text)
+    expect(card(page, "Logs")).to_contain_text(re.compile("Drift in health.*Not checked, label", re.S))
     expect(fact(page, "At the next boot")).to_have_text("off")
     for text in (record["inventory"]["dimms"][0]["serial"], record["inventory"]["pci_devices"][0]["address"], "Gb/s"):
         expect(card(page, "Hardware")).to_contain_text(text)
-    check_both_widths(page)
+    check_each_width(page)
     show(page, "nodes/n2", "Failing")
 
     design_hardware(site, bios={"smt": "off"})
@@ -98,16 +103,39 @@ def test_hardware_a_plan_that_configures_it_and_a_limited_token(open_site, page,
     expect(page.locator(".change")).to_contain_text(re.compile(r"1 reboot.*- bios\.\w+: Enabled\+ bios\.\w+: Disabled"))
     expect(page.locator(".change tbody tr")).to_have_text([re.compile("before the plan$")] * 2)
     expect(card(page, "To apply it").locator("pre")).to_contain_text("--approve-reboots")
-    check_both_widths(page)
+    check_each_width(page)
 
     wanted = {"name": "tenant", "roles": ["admin"], "racks": ["rack1"], "expires_days": 1}
     token = site.request("POST", "/tokens", json=wanted).json()["token"]
     show(page, "sharing", "events waiting")
     expect(page.get_by_role("row", name="tenant")).to_contain_text("rack rack1")
-    check_both_widths(page)
+    check_each_width(page)
     page.get_by_role("button", name="Sign out").click()
     visit(page, site, "racks", token)
     expect(page.locator("#limits")).to_contain_text("tenant, is limited to rack rack1 and expires at 20")
     expect(page.locator(".node .name")).to_have_text(["n1"])
     show(page, "nodes/n1", "From its BMC")
     show(page, "nodes/n2", "limited")
+
+
+def test_a_plan_names_the_drives_of_a_raid_volume_and_offers_no_command_that_must_fail(open_site, page):
+    site = open_site(design_with_raid(1))
+    raid = raid_of(site, "n1")
+    raid.make_volume(MARKUP, "RAID0", ("Disk.Bay.0",))
+    site.succeed("check_drift")
+    visit(page, site, f"plans/{plan(site)['plan_id']}")
+    expect(page.locator(".change")).to_contain_text(f"Deleting the RAID0 volume {MARKUP}")
+    expect(page.locator(".change ins")).to_contain_text(["+ raid.system: RAID1", "+ raid.tank: RAID5"])
+    for bay in raid.bays.values():
+        expect(page.locator(".change tbody")).to_contain_text(bay.disk.serial)
+    expect(card(page, "To apply it")).to_contain_text("It asks for the name of each node")
+    expect(card(page, "To apply it")).not_to_contain_text("--install-blank")
+    check_each_width(page)
+
+    design_hardware(site, raid={"system": {"level": 6, "drives": {"count": 8}}})
+    show(page, f"plans/{plan(site)['plan_id']}", "every node would be refused, or fail")
+    expect(page.locator(".change .notice[data-tone=bad]")).to_contain_text("no controller can make raid.system")
+    expect(page.locator("main")).not_to_contain_text("drydock apply")
+    show(page, "nodes/n1", "From its BMC")
+    expect(card(page, "From its BMC")).to_contain_text(re.compile(f"{re.escape(MARKUP)}.*RAID0"))
+    check_each_width(page)

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from drydock.agent.session import OrderError
+from tests.support.bios import design_hardware
 from tests.support.browser import card, fact, go, row_of, show, sign_in, unreadable, visit
 from tests.support.kubeadm_stand_in import StandIn
 from tests.support.nginx import tls_proxy
@@ -27,6 +28,10 @@ def site(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("site"), documents, **options) as opened, pytest.MonkeyPatch.context() as patch:
         patch.setattr("drydock.sim.machine.OrderError", lambda message, _="": OrderError(message, LONG_LOG))
         patch.setattr("drydock.orchestrator.cursor._FIRST_PAUSE_SECONDS", 0.01)
+        disks = opened.machines[FAILED].disks
+        bay = next(iter(disks))
+        # As long as a RAID controller's volume has them.
+        disks[bay] = disks[bay].model_copy(update={"model": "PERC H755 Front Virtual Disk", "serial": "6f4ee080" * 4})
         opened.start()
         dead = opened.post("verify_nodes", DEAD)
         opened.succeed("prepare_nodes", SOUND, DRIFTED, FAILED)
@@ -76,7 +81,7 @@ def test_no_name_or_cause_is_cut_or_off_the_screen(site, page, width):
         "racks": "input/output error",
         "tasks": "which-is-not-there",
         f"tasks/{site.deploy_id}": "Failed after",
-        f"nodes/{FAILED}": "Messages of deploy_node",
+        f"nodes/{FAILED}": re.compile("6f4ee080.*Messages of deploy_node", re.S),
         f"plans/{plan(site)['plan_id']}": "To apply it",
         "plans": "Not applied",
     }
@@ -181,8 +186,11 @@ def test_a_kubeadm_cluster_that_is_ill_a_dry_run_and_a_plan_for_a_member(open_si
     page.get_by_role("link", name="Dry run of destroy_cluster").click()
     expect(page.get_by_role("status")).to_have_text("Nothing changed")
 
+    design_hardware(cluster.site, bios={"smt": "off"})
+    show(page, f"plans/{plan(cluster.site)['plan_id']}", "Reboots 2 nodes")
+    expect(page.locator("td[data-heading='Member of cluster']")).to_have_text(["c", "c"])
     edit_node(cluster.site, "n2", lambda node: node.update(platform={"kernel_params": {"quiet": True}}))
-    show(page, f"plans/{plan(cluster.site)['plan_id']}", "It is a member of cluster c")
+    show(page, f"plans/{plan(cluster.site, node_filter=by_name('n2'))['plan_id']}", "It is a member of cluster c")
     expect(card(page, "To apply it")).to_contain_text(re.compile("every node would be refused.*n2.*cluster c"))
     expect(page.locator("main")).not_to_contain_text("drydock apply")
     show(page, "nodes/n2", "kubeadm:")

@@ -19,7 +19,7 @@ export function drawCertificates([documents, state]) {
 
 function drawCertificate({ certificate, signature }) {
   const { erase, requested_by: user, on_behalf_of: endUser, completed_at: completed, task_id: taskId, drives, kept, hidden } = certificate;
-  const identity = ({ name, model, serial, size }) => [name, wrapped(model), serial, diskSize(size)];
+  const identity = ({ name, model, serial, size }) => [name, wrapped(joined(model, serial)), diskSize(size)];
   const outcome = ({ method, verification: { result, marks }, notes }) => [`${method}, verification ${result} with ${marks} marks`, ...notes.map(capitalised)].join("\n");
   const rows = [
     ...drives.map((drive) => [...identity(drive), outcome(drive)]),
@@ -33,6 +33,6 @@ function drawCertificate({ certificate, signature }) {
       ["Signed with", h("code", { title: signature.key_id }, signature.key_id.slice(0, 19))],
     ]),
     hidden.map(({ behind, drive, note: why }) => notice("warn", `Hidden behind ${behind}: `, drive && `${joined(drive.id, drive.model, drive.serial)}. `, why)),
-    proseTable(["Drive", "Model", "Serial", "Size", "Method"], rows),
+    proseTable(["Drive", "Model and serial", "Size", "Method"], rows),
   ];
 }

@@ -24,7 +24,7 @@ export function duration(seconds) {
 }
 
 export const diskSize = (bytes) =>
-  bytes >= 1e12 ? `${Number((bytes / 1e12).toFixed(2))} TB` : `${Math.round(bytes / 1e9)} GB`;
+  bytes >= 999.5e9 ? `${Number((bytes / 1e12).toFixed(2))} TB` : `${Math.round(bytes / 1e9)} GB`;
 
 export const number = (value) => value.toLocaleString("en");
 

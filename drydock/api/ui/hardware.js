@@ -31,7 +31,7 @@ export function drawReading(reading) {
 /** Each part is read, and can fail, by itself. One that failed keeps its earlier values. */
 function drawPart({ key, title, summary, draw }, reading) {
   const [brief, readAt, fault] = [summary(reading), reading.read_at[key], reading.unread[key]];
-  const lacking = fault ? "not read" : readAt ? "not reported" : "not read yet";
+  const lacking = fault ? "not read" : readAt ? "none reported" : "not read yet";
   const heading = [h("b", {}, title), " ", brief || lacking, " ", fault && mark("warn"), " ", h("span.quiet", {}, time(readAt))];
   const content = [fault && notice("warn", `The last read failed: ${sentence(fault)}`), brief && draw(reading)].flat().filter(Boolean);
   return content.length ? fold(heading, content) : h("div.fold", {}, heading);
@@ -64,7 +64,7 @@ function drawStorage({ storage }) {
   ];
   const volumeRow = (one) => [wrapped(one.name ?? one.id), size(one.size), one.is_raw ? "plain drive" : one.level, grade(one.health), one.drives.join(", ")];
   return storage.map(({ id, name, health, drives, volumes }) => [
-    h("p", {}, name ?? id, " ", grade(health)),
+    h("p", {}, name ?? id, " ", grade(health), !drives.length && h("span.quiet", {}, " no drives")),
     drives.length > 0 && proseTable(["Drive", "Size", "Kind", "Health", "Model and serial"], drives.map(driveRow)),
     volumes.length > 0 && proseTable(["Volume", "Size", "Level", "Health", "Drives"], volumes.map(volumeRow)),
   ]);

@@ -20,7 +20,7 @@ export function drawInventory(inventory) {
       ["Boot", boot_mode.toUpperCase()],
       ["UUID", uuid && h("code", {}, uuid)],
     ]),
-    proseTable(["Disk", "Size", "Kind", "Model", "Serial", "SMART"], disks.map(diskRow)),
+    proseTable(["Disk", "Size", "Kind", "SMART", "Model and serial"], disks.map(diskRow)),
     nics.length > 0 && proseTable(["NIC", "MAC", "Link", "Bus", "Switch and port"], nics.map(nicRow)),
     dimms.length > 0 && fold(counted(dimms.length, "memory module"), proseTable(["Slot", "Size", "Type", "Serial", "Part"], dimms.map(dimmRow))),
     cards.length > 0 && fold(counted(cards.length, "PCI device"), proseTable(["Address", "Kind", "Id", "Model"], cards.map(cardRow))),
@@ -31,9 +31,8 @@ const diskRow = ({ name, size, volume, rotational, model, serial, health }) => [
   name,
   diskSize(size),
   volume ? wrapped(`volume ${volume}`) : rotational ? "HDD" : "SSD",
-  wrapped(model),
-  serial,
-  health && drawSmart(health),
+  health && wrapped(drawSmart(health)),
+  joined(model, serial),
 ];
 
 function drawSmart({ passed, power_on_hours: hours, wear_percent: wear, media_errors: errors }) {

@@ -3,7 +3,7 @@
 import { getPart, path } from "./api.js";
 import { h, show, showEach } from "./dom.js";
 import { joined, sentence } from "./format.js";
-import { card, note, time } from "./parts.js";
+import { card, driftText, note, time } from "./parts.js";
 
 const KEPT_CHARACTERS = 500_000;
 const SHOWN_ELSEWHERE = ["inventory", "accept:design"];
@@ -98,6 +98,11 @@ export class Logs {
 function newStoredLog({ generator, collected_date: collected, data_element: text }) {
   const tail = new Tail(generator);
   tail.remark(collected, time);
-  tail.add(text || "It is empty.");
+  tail.add((generator === "drift" ? driftReport(JSON.parse(text)) : text) || "It is empty.");
   return tail.element;
+}
+
+function driftReport({ findings, unchecked }) {
+  const found = findings.length ? findings.map(driftText) : ["No drift was found."];
+  return [...found, ...unchecked.map(({ kind, reason }) => `Not checked, ${kind}: ${reason}`)].join("\n");
 }

@@ -3,7 +3,7 @@
 import { get, path, post } from "./api.js";
 import { h, show } from "./dom.js";
 import { byName, capitalised, counted, duration, filterText, joined, number, secondsBetween, sentence, shortId } from "./format.js";
-import { Filter, Pager, attempt, badge, card, diff, facts, nodeLink, note, problem, proseTable, taskLink, time } from "./parts.js";
+import { Filter, Pager, attempt, badge, card, diff, facts, nodeLink, note, notice, problem, proseTable, taskLink, time } from "./parts.js";
 
 const KINDS = [
   { key: "remove", label: "Remove", tone: "bad" },
@@ -13,9 +13,16 @@ const KINDS = [
   { key: "relabel", label: "Relabel", tone: "ready" },
 ];
 
+// How the planner begins a reason when the last reading of the hardware rules a change out, or casts doubt on it.
+const WILL_FAIL = /^applying will fail/;
+const MAY_FAIL = /applying (may fail|will stop)/;
+
 const planLink = (id) => h("a", { href: path`#/plans/${id}` }, shortId(id));
 
 const onlyReboots = (change) => change.reboots > 0 && !change.wipes;
+
+/** One that also wipes drives to make a volume cannot first see that they are blank. */
+const isPlainInstall = ({ change, drives }) => change === "install" && !drives.length;
 
 function summaryOf({ counts }) {
   const present = KINDS.filter(({ key }) => counts[key]);
@@ -71,7 +78,8 @@ export function planView(id) {
   function draw() {
     const shown = filter.apply(plan.changes, (one) => one.change, (one) => [one.node, ...one.reasons]);
     const none = plan.changes.length ? "No node matches." : plan.notes.length ? "The plan changes no node." : "The nodes match the design.";
-    show(changes, shown, () => (shown.length ? alike(shown).map((group) => drawGroup(group, plan.created)) : note(none)));
+    const clusters = new Map(Object.entries(plan.outlook?.members ?? {}));
+    show(changes, [shown, [...clusters]], () => (shown.length ? alike(shown).map((group) => drawGroup(group, plan.created, clusters)) : note(none)));
   }
 
   return {
@@ -107,20 +115,21 @@ function drawFacts(plan) {
 function drawCommand({ plan_id: id, changes, outlook: { refusals, members } }) {
   const [refused, clusters] = [refusals, members].map((byNode) => new Map(Object.entries(byNode)));
   const asMember = (node) => `it is a member of cluster ${clusters.get(node)}. Take it out with deploy_cluster and nodes_to_remove, or add --force`;
-  const obstacleOf = ({ node, wipes }) => refused.get(node) ?? (wipes && clusters.has(node) && asMember(node));
+  const obstacleOf = ({ node, wipes, reasons }) =>
+    refused.get(node) ?? (wipes && clusters.has(node) ? asMember(node) : reasons.find((text) => WILL_FAIL.test(text)));
   const [barred, free] = [changes.filter(obstacleOf), changes.filter((one) => !obstacleOf(one))];
-  const installs = changes.some((one) => one.change === "install");
+  const installs = changes.some(isPlainInstall);
   const reboots = changes.some(onlyReboots);
   return card(
     "To apply it",
     free.length > 0 && [
       h("pre", {}, joined("drydock apply --plan", id, installs && "--install-blank", reboots && "--approve-reboots")),
       reboots && note("--approve-reboots approves the reboots that configuring the hardware takes."),
-      installs && note("--install-blank approves the installs. A node that turns out to run a system or to hold data is left alone."),
-      changes.some((one) => one.wipes && (one.change !== "install" || one.drives.length > 0)) && note("It asks for the name of each node that it would wipe."),
+      installs && note("--install-blank approves the installs that change no RAID volume. One of those that finds a system or data leaves it alone."),
+      changes.some((one) => one.wipes && !isPlainInstall(one)) && note("It asks for the name of each node that it would wipe."),
     ],
     barred.length > 0 && [
-      problem(`As things are, ${free.length ? counted(barred.length, "node") : "every node"} would be refused.`),
+      problem(`As things are, ${free.length ? counted(barred.length, "node") : "every node"} would be refused, or fail.`),
       notesTable(barred.map((one) => ({ node: one.node, note: obstacleOf(one) }))),
     ],
   );
@@ -150,11 +159,18 @@ function alike(changes) {
   return [...Map.groupBy(sorted, (one) => JSON.stringify([one.change, sharedCausesOf(one), one.fields])).values()];
 }
 
-function drawGroup(group, made) {
+function drawCause(cause) {
+  const text = capitalised(cause);
+  if (WILL_FAIL.test(cause)) return problem(text);
+  return MAY_FAIL.test(cause) ? notice("warn", text) : note(text);
+}
+
+function drawGroup(group, made, clusters) {
   const [first] = group;
   const columns = [
+    group.some((one) => clusters.has(one.node)) && ["Member of cluster", (one) => clusters.get(one.node)],
     first.read_at && ["Hardware read", (one) => [time(one.read_at), `, ${duration(secondsBetween(one.read_at, made))} before the plan`]],
-    first.wipes && ["Disks to be wiped", (one) => one.disks.join("; ")],
+    first.wipes && ["Disks to be wiped", (one) => one.disks.join("\n")],
   ].filter(Boolean);
   const where = columns.length
     ? proseTable(["Node", ...columns.map(([name]) => name)], group.map((one) => [nodeLink(one.node), ...columns.map(([, cell]) => cell(one))]))
@@ -163,7 +179,7 @@ function drawGroup(group, made) {
     "section.card.change",
     {},
     h("h2", {}, badge(KINDS.find(({ key }) => key === first.change)), " ", group.length > 1 ? counted(group.length, "node") : first.node),
-    (group.length > 1 ? sharedCausesOf : causesOf)(first).map((text) => note(capitalised(text))),
+    (group.length > 1 ? sharedCausesOf : causesOf)(first).map(drawCause),
     diff(first.fields),
     group.length > 12 ? h("details", {}, h("summary", {}, first.wipes ? "Nodes, and the disks to be wiped" : "Nodes"), where) : where,
   );

@@ -18,7 +18,7 @@ const HARM = {
   unrescue_nodes: "It ends their rescue sessions.",
   inspect_nodes: "It reboots them.",
   accept_nodes: "Plans will no longer show what it accepts.",
-  configure_nodes: "It changes their hardware's settings, and may reboot them.",
+  configure_nodes: "It changes their hardware, may reboot them, and wipes the drives of a RAID volume that it makes or deletes.",
   set_bmc_passwords: "It changes their BMCs' passwords.",
   deploy_cluster: "It may install nodes, and remove members.",
   destroy_cluster: "It removes every member.",
