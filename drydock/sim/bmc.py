@@ -76,14 +76,17 @@ class SimulatedBmc:
             exchange.hang()
         elif Fault.TRICKLING_BMC in faults:
             exchange.trickle()
+        elif (status := self._machine.components.first(lambda part: part.outage())) is not None:
+            self.sessions.clear()
+            if status:
+                exchange.reply(status)
         elif Fault.DEAD_BMC not in faults:
             self._answer(exchange, exchange.command, exchange.path.rstrip("/"))
 
     def _answer(self, exchange: Exchange, method: str, path: str) -> None:
         body = exchange.json()
-        request = Request(
-            method, path, body if isinstance(body, dict) else None, exchange.headers, exchange.local_address
-        )
+        document = body if isinstance(body, dict) else None
+        request = Request(method, path, document, exchange.headers, exchange.local_address, exchange.body)
         try:
             with self._one_request:
                 reply = self._reply_to(request)

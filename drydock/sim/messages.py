@@ -22,6 +22,7 @@ class Request:
     headers: Message
     address: str
     """The address that the caller dialled."""
+    content: bytes = field(default=b"", repr=False)
 
     def member(self, key: str) -> Any:
         return (self.body or {}).get(key)

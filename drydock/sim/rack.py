@@ -44,6 +44,7 @@ report_url = {api_url}/api/v1.0/bootactions/
 
 [hardware]
 allow_raid = true
+firmware_settle_seconds = 0.3
 
 [promenade_driver]
 auth_type = none

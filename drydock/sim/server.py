@@ -14,7 +14,7 @@ from typing import Any
 
 from drydock.objects.errors import DrydockError
 
-_MAX_BODY_BYTES = 2**20
+_MAX_BODY_BYTES = 2**26  # Room for a firmware image.
 _POLL_SECONDS = 0.05
 
 

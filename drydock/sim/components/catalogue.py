@@ -10,6 +10,7 @@ from drydock.sim.components.raid import Raid
 from drydock.sim.components.raid_work import RaidWork
 from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.components.storage import Storage
+from drydock.sim.components.updates import Updates
 
 COMPONENTS: list[type[Component]] = [
     Accounts,  # First, since a BMC that demands a new password answers nothing else.
@@ -17,6 +18,7 @@ COMPONENTS: list[type[Component]] = [
     Bios,
     Health,
     Firmware,
+    Updates,
     Storage,
     SerialPort,
     RaidWork,

@@ -27,6 +27,10 @@ class Component:
         """Return a resource of its own. The BMC adds the vendor's ETag, and checks a PATCH against it."""
         return None
 
+    def outage(self) -> int | None:
+        """While the BMC restarts, return the status that any request draws, or 0 to hang up. Its sessions are lost."""
+        return None
+
     def intercept(self, request: Request) -> Reply | None:
         """Answer or refuse any authenticated request before anything else sees it."""
         return None

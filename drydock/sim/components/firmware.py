@@ -57,6 +57,9 @@ class Firmware(Component):
         entries = self._entries()
         return collection(path, entries) if path == INVENTORY else entries.get(path)
 
+    def path_of(self, key: str) -> str:
+        return list(self._entries())[_KEYS.index(key)]
+
     def _entries(self) -> dict[str, Document]:
         vendor, entries = self.machine.vendor.name, {}
         ids = _IDS.get(vendor, _USUAL)
