@@ -50,6 +50,7 @@ nav:
           - how-to/read-hardware.md
           - how-to/hardware.md
           - how-to/bmc-passwords.md
+          - how-to/firmware.md
           - how-to/raid.md
           - how-to/kubernetes.md
           - how-to/clusters.md

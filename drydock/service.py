@@ -11,6 +11,8 @@ from oslo_config import cfg
 
 from drydock.actions.catalog import installed_actions
 from drydock.actions.declaration import ActionServices, Backend, HardwareOptions
+from drydock.actions.hardware.firmware.files import FirmwareFiles
+from drydock.actions.hardware.firmware.guard import FlashGuard
 from drydock.actions.images import ImageVersions
 from drydock.api.app import ApiServices, App, machine_app, monitoring_app, operator_app
 from drydock.api.authentication import Authenticator, LocalTokens, NoAuthentication
@@ -82,7 +84,10 @@ class Service:
             if not self.store.database.is_sqlite:  # Then there may be orchestrators on other hosts.
                 logins.add_shelf(self.store.bmcs)
             router, owners = OobRouter(oobs, secrets.resolve), self.store.nodes.bound_to
-            oob = GuardedOob(router, owners, self.store.power_requests.save, conf.power_lag_seconds)
+            flashes = FlashGuard(self.store.flashes, router, conf.hardware.flash_hold_minutes)
+            oob = GuardedOob(
+                router, owners, self.store.power_requests.save, conf.power_lag_seconds, flashes.check_change
+            )
             resolver = self._resolver(stack, state_dir, key_file)
             services = NodeServices(oob, resolver.read, self.store.mailboxes, secrets.resolve)
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
@@ -102,6 +107,7 @@ class Service:
                 conf.network.http_client_retries,
                 Passwords(secrets, logins),
                 HardwareOptions(**conf.hardware),
+                FirmwareFiles(state_dir / "firmware", resolver.chunks),
             )
             for action in backend.actions.values():
                 action.register(backend)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from drydock.actions.erasure import refuse_what_the_driver_lacks
+from drydock.actions.hardware.firmware.files import FirmwareFiles
 from drydock.actions.images import ImageVersions
 from drydock.actions.options import Options, filter_in, reference_in
 from drydock.bodies import checked
@@ -40,6 +41,10 @@ class HardwareOptions:
     """The `[hardware]` section of the configuration."""
 
     allow_raid: bool
+    allow_firmware: bool
+    max_concurrent_flashes: int
+    firmware_settle_seconds: float
+    flash_hold_minutes: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +61,7 @@ class Backend:
     design_tries: int
     passwords: Passwords
     hardware: HardwareOptions
+    firmware_files: FirmwareFiles
 
     def site_subtasks(self, action: str = Action.PREPARE_SITE) -> list[NewSubtask]:
         steps = self.services.node_driver.site_steps().get(Action(action), ())

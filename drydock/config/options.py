@@ -161,6 +161,29 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             default=False,
             help="Let tasks make and delete hardware RAID volumes. These writes have never met a real BMC.",
         ),
+        cfg.BoolOpt(
+            "allow_firmware",
+            default=False,
+            help="Let tasks update firmware. These writes have never met a real BMC, and a bad flash can ruin a board.",
+        ),
+        cfg.IntOpt(
+            "max_concurrent_flashes",
+            default=8,
+            min=1,
+            help="How many nodes of the site may be flashed at once. Others wait, with no deadline running.",
+        ),
+        cfg.FloatOpt(
+            "firmware_settle_seconds",
+            default=60,
+            min=0,
+            help="How long a BMC must report the same of a firmware update before that is believed.",
+        ),
+        cfg.FloatOpt(
+            "flash_hold_minutes",
+            default=30,
+            min=0,
+            help="How long after the last sign of work a flash whose end was not seen keeps tasks from the power.",
+        ),
     ),
     "plugins": (
         cfg.StrOpt("node_driver", help="By default maas if [maasdriver] maas_api_url is set, and otherwise netboot."),

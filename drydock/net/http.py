@@ -23,6 +23,7 @@ from drydock.objects.errors import DrydockError, TransientError
 
 MAX_REPLY_BYTES = 16 * 2**20
 _CONNECT_SECONDS = 10.0
+_LONG_SECONDS, _LONG_STALL_SECONDS = 3600.0, 60.0
 _CHUNK_BYTES = 2**16
 _URL_OR_TARGET = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}:/)?/\S*")
 
@@ -126,11 +127,14 @@ class LimitedAdapter(HTTPAdapter):
         if self._tls is None:
             super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
 
-    def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
+    def send(
+        self, request: requests.PreparedRequest, *args: Any, is_long: bool = False, **kwargs: Any
+    ) -> requests.Response:
+        """`is_long` is for a large upload, which may take up to an hour of the caller's own `time_limit`."""
         if self._tls:
             kwargs["verify"] = self._tls.verify_mode != ssl.CERT_NONE
-        with time_limit(self._call_seconds):
-            kwargs["timeout"] = min(seconds_left(), _CONNECT_SECONDS)
+        with time_limit(_LONG_SECONDS if is_long else self._call_seconds):
+            kwargs["timeout"] = min(seconds_left(), _LONG_STALL_SECONDS if is_long else _CONNECT_SECONDS)
             response = super().send(request, *args, **kwargs)
             if not kwargs.get("stream"):
                 response._content = _whole_body(response)

@@ -1,11 +1,12 @@
 """The HardwareProfile, HostProfile and BaremetalNode documents."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
 
 from drydock.objects.fields import BareBoolean, Closed, Mac, Open
 from drydock.objects.hardware.bios_design import BiosSettings
+from drydock.objects.hardware.firmware_design import FirmwareBaseline
 from drydock.objects.hardware.raid_design import RaidVolumes
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
@@ -67,9 +68,14 @@ class HardwareProfile(Closed):
     """A model of server."""
 
     vendor: str | None = None
+    model: str | None = None
+    """As its BMC reports it, and `drydock probe` shows it. `firmware` needs it, and goes to no other model."""
     generation: str | None = None
     hw_version: str | None = None
     bios_version: str | None = None
+    """A note. It flashes nothing."""
+    firmware: FirmwareBaseline = Field(default_factory=dict)
+    """The wanted firmware, by component: `bmc`, `bios`, or a name from the BMC's inventory, which may have `*`."""
     boot_mode: Literal["bios", "uefi"] | None = None
     """The netboot driver refuses a machine that boots the other way."""
     bootstrap_protocol: Literal["pxe", "usb", "hdd"] | None = None
@@ -84,6 +90,12 @@ class HardwareProfile(Closed):
     """Whether UEFI Secure Boot is to be on. Without this key it is left as it is."""
     raid: RaidVolumes = Field(default_factory=dict)
     """The volumes of its hardware RAID controllers, by name."""
+
+    @model_validator(mode="after")
+    def _check_model(self) -> Self:
+        if self.firmware and not (self.model or "").strip():
+            raise ValueError("`firmware` needs `model`, so that its files go to no other kind of machine")
+        return self
 
 
 class Sriov(Open):

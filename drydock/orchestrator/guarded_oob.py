@@ -63,8 +63,15 @@ class GuardedOob:
     """The `Oob` that drivers are lent. A call from outside a step, or about another node, is passed on as it is."""
 
     def __init__(
-        self, drivers: _Drivers, owners: Owners, save_request: Callable[[str, PowerRequest], None], lag_seconds: float
+        self,
+        drivers: _Drivers,
+        owners: Owners,
+        save_request: Callable[[str, PowerRequest], None],
+        lag_seconds: float,
+        check_change: Callable[[StepContext, Bmc, bool], None] = lambda context, bmc, is_harmless: None,
     ) -> None:
+        """`check_change` is a feature's last word on each change. It raises if the machine must be left alone."""
+        self._check_change = check_change
         self._drivers = drivers
         self._owners = owners
         self._save_request = save_request
@@ -157,6 +164,7 @@ class GuardedOob:
         elif expected.macs and bool(expected.uuid) != bool(expected.serial):
             # A driver may be content with that one value, and it may be shared with a machine that nobody has seen.
             confirm_expected(checked, self._drivers.identify(bmc))
+        self._check_change(context, checked, is_harmless)
         return checked
 
 

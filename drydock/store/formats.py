@@ -11,6 +11,7 @@ from drydock.objects.clusters import ClusterRecord, Member
 from drydock.objects.codec import Format, Json
 from drydock.objects.effects import SaveBmc
 from drydock.objects.hardware.reading import HardwareReading
+from drydock.objects.hardware.updates import Flash
 from drydock.objects.limits.scope import Placement, Scope
 from drydock.objects.machines import ImageRef, NodeRecord
 from drydock.objects.mail import BootedMachine
@@ -35,6 +36,7 @@ NODE = Format("the node's record", NodeRecord)
 PLACEMENT = Format("the node's placement", Placement)
 SCOPE = Format("the token's limits", Scope)
 POWER_REQUEST = Format("the node's power request", PowerRequest)
+FLASH = Format("the node's firmware update", Flash)
 HARDWARE = Format("the node's hardware reading", HardwareReading)
 BMC = Format("the node's BMC settings", SaveBmc)
 INBOX = Format("the node's mailbox", dict[str, Any])

@@ -24,6 +24,7 @@ from drydock.store.records.bmcs import Bmcs
 from drydock.store.records.certificates import Certificates
 from drydock.store.records.clusters import Clusters
 from drydock.store.records.designs import Designs
+from drydock.store.records.flashes import Flashes
 from drydock.store.records.hardware import HardwareReadings
 from drydock.store.records.locks import Locks
 from drydock.store.records.mailboxes import Mailboxes
@@ -67,6 +68,7 @@ class Store:
         self.clusters = Clusters(self.database, cipher)
         self.nodes = Nodes(self.database)
         self.hardware = HardwareReadings(self.database)
+        self.flashes = Flashes(self.database)
         self.bmcs = Bmcs(self.database, cipher)
         self.locks = Locks(self.database)
         self.power_requests = PowerRequests(self.database)

@@ -179,6 +179,15 @@ hardware_readings = sa.Table(
     _required("reading", Text),
 )
 
+flashes = sa.Table(
+    "drydock_flashes",
+    metadata,
+    sa.Column("node_name", Text, primary_key=True),
+    _required("task_id", Text),
+    _required("active_at", sa.Double),
+    _required("flash", Text),
+)
+
 ramdisks = sa.Table(
     "drydock_ramdisks",
     metadata,

@@ -11,6 +11,7 @@ from drydock.api.access import OPEN, limited_of, rule_of
 from drydock.api.limits import Limited, page_of
 from drydock.objects.limits.scope import Scope
 from drydock.objects.site import Bmc
+from tests.support.firmware import ALLOWED, design_firmware
 from tests.support.hardware import site_with
 from tests.support.site import by_name, design_of, errors_of, eventually, named
 
@@ -182,6 +183,17 @@ def test_a_boot_action_cannot_have_the_service_read_a_file_of_the_callers_choice
 
     site.succeed("verify_site")
     assert site.wait(team.post("deploy_nodes"))["result"]["successes"] == ["n1"]
+
+
+def test_a_limited_token_cannot_bring_firmware_of_its_own(open_site):
+    site = open_site(1, config=ALLOWED)
+    site.succeed("prepare_nodes")
+    design_firmware(site, {"n1": {"bmc": {"version": "1.0", "url": site.design_ref, "sha256": "a" * 64}}})
+    team = Tenant(site, racks=["rack1"])
+    assert "has other firmware for n1" in errors_of(site.wait(team.post("configure_nodes")))[0]
+
+    site.succeed("verify_site")
+    assert site.wait(team.post("configure_nodes"))["result"]["successes"] == ["n1"]
 
 
 def node_at(name, address, rack="mine", tags=(), **oob):

@@ -1,4 +1,4 @@
-"""`configure_nodes` against sushy-tools with its libvirt backend, which has a BIOS, a registry and Secure Boot."""
+"""`configure_nodes` against sushy-tools and its libvirt backend: a BIOS, a registry, Secure Boot and updates."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import requests
 
 from tests.support.bios import design_hardware, failure_of
 from tests.support.bmc_emulators import MAC, PASSWORD, UUID, sushy_tools
+from tests.support.firmware import ALLOWED, firmware_shelf
 from tests.support.plans import plan
 from tests.support.site import messages_of, named
 
@@ -46,12 +47,12 @@ def read(emulator, resource):
     settings = emulator.bmc.settings
     with requests.Session() as session:
         session.trust_env = False
-        url = f"https://127.0.0.1:{settings['port']}/redfish/v1/Systems/{UUID}/{resource}"
+        url = f"https://127.0.0.1:{settings['port']}/redfish/v1/Systems/{UUID}/{resource}".rstrip("/")
         return session.get(url, auth=("admin", PASSWORD), verify=settings["ca_file"], timeout=30).json()
 
 
-def test_settings_are_checked_written_and_read_back(open_site, emulator):
-    site = open_site(1)
+def site_with(open_site, emulator, **options):
+    site = open_site(1, **options)
 
     def point_at_the_emulator(documents):
         node = named(documents, "BaremetalNode", "n1")
@@ -61,6 +62,23 @@ def test_settings_are_checked_written_and_read_back(open_site, emulator):
 
     site.edit_design(point_at_the_emulator)
     site.succeed("prepare_nodes", adopt=True)
+    return site
+
+
+def test_a_bios_update_is_pulled_and_believed_only_on_its_version(open_site, emulator):
+    """Whatever the file, sushy-tools raises the BIOS's minor version, and reports a task that has completed."""
+    site = site_with(open_site, emulator, config=f"{ALLOWED}firmware_settle_seconds = 0\n")
+    with firmware_shelf() as shelf:
+        design_hardware(site, model="Sushy Emulator", firmware={"bios": shelf.image("bios", "1.1.0")})
+        site.succeed("configure_nodes")
+        assert (read(emulator, "")["BiosVersion"], emulator.is_on(), plan(site)["changes"]) == ("1.1.0", True, [])
+
+        design_hardware(site, firmware={"bios": shelf.image("bios", "2.0.0")})
+        assert "reads 1.2.0, and not 2.0.0" in failure_of(site.run("configure_nodes"), "n1")
+
+
+def test_settings_are_checked_written_and_read_back(open_site, emulator):
+    site = site_with(open_site, emulator)
     design_hardware(site, bios={"ProcTurboMod": "off", "NumCores": 12, "EmbeddedSata": "achi"})
     failure = failure_of(site.run("configure_nodes"), "n1")
     assert all(words in failure for words in ("'ProcTurboMode'?", "NumCores is read-only", "'Ahci'?")), failure

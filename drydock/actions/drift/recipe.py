@@ -19,6 +19,7 @@ from drydock.actions.drift.comparisons import (
 )
 from drydock.actions.hardware.bios.drift import of_settings
 from drydock.actions.hardware.bios.spellings import with_spellings
+from drydock.actions.hardware.firmware.baseline import of_firmware
 from drydock.actions.node_action import NodeAction
 from drydock.drivers.binding import WrongMachineError, confirm_machine
 from drydock.drivers.hardware.reading import try_to_read_hardware
@@ -97,6 +98,7 @@ def _read_hardware(oob: Oob, context: StepContext) -> Outcome:
     reading = with_spellings(context.node, try_to_read_hardware(context, oob), oob)
     report = [*of_reading(reading, context.now), *of_settings(context.node, reading, context.now)]
     report += of_volumes(context.node, reading, context.now)
+    report += of_firmware(context.node, reading, context.now)
     return Done(progress=_with(context, report), effects=[SaveHardware(reading)])
 
 

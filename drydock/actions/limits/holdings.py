@@ -105,6 +105,22 @@ class Register:
                 known[name] = replace(deployed, rack=record.labelling.rack) if record.labelling else deployed
         return Holdings(known, designed)
 
+    def refusal_of_firmware(self, scope: Scope, nodes: Sequence[Node]) -> str | None:
+        """Firmware outlasts a tenant's use of a machine, and the service reads its file with its own rights."""
+        if not (nodes := [node for node in nodes if node.hardware.firmware]):
+            return None
+        digest = self._placements.site_digest()
+        known = {name: one.hardware for name, one in self._designs.site(digest).nodes.items()} if digest else {}
+        baselines = {name: (hardware.model, hardware.firmware) for name, hardware in known.items()}
+        if names := [
+            one.name for one in nodes if baselines.get(one.name) != (one.hardware.model, one.hardware.firmware)
+        ]:
+            return (
+                f"the token is limited to {scope}, and the site's design has other firmware for {listed(names)}. "
+                + _REMEDY
+            )
+        return None
+
     def refusal_of_assets(self, scope: Scope, site: Site, nodes: Sequence[Node]) -> str | None:
         """The service fetches an asset with its own rights, and hands it to the node. It could be the site's design."""
         actions = {name: action for node in nodes for name, action in site.boot_actions_of(node).items()}

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from drydock.actions.hardware.stages import CONFIGURE
 from drydock.actions.limits.holdings import Register
 from drydock.actions.limits.steps import checked_first
 from drydock.actions.rollouts.schedule import groups_of, schedule
@@ -95,7 +96,8 @@ class FanOut(Supervisor):
         refusal = register.holdings().refusal(scope, nodes, names)
         if not refusal and (self._installs or work.preparation):
             refusal = register.refusal_of_assets(scope, site, nodes)
-        if refusal:
+        configured = [node for node, one in work.of_nodes if CONFIGURE in (one.stages or (one.action,))]
+        if refusal := refusal or register.refusal_of_firmware(scope, configured):
             raise DrydockError(f"refused: {refusal}")
         notes = ["The site is not prepared anew, since the token is limited."] if work.preparation else []
         of_nodes = [(node, checked_first(subtask)) for node, subtask in work.of_nodes]

@@ -1,7 +1,8 @@
 """Reads what a `design_ref` or an asset's `location` points at."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -116,6 +117,26 @@ class Resolver:
         path = _local_path(reference)
         return self._download(reference) if path is None else self._read_file(path)
 
+    def chunks(self, reference: str) -> Iterator[bytes]:
+        """Read a file or URL that is too large to hold in memory, under the caller's own `time_limit`."""
+        if (path := _local_path(reference)) is None:
+            yield from self._download_chunks(reference)
+            return
+        real = self._files.check(path)
+        try:
+            if real.exists() and not real.is_file():
+                raise DrydockError(f"{path} is not a regular file")
+            with real.open("rb") as file:
+                yield from iter(lambda: file.read(2**20), b"")
+        except OSError as error:
+            raise DrydockError(f"cannot read {path}: {error.strerror}") from error
+
+    def _download_chunks(self, url: str) -> Iterator[bytes]:
+        adapter = LimitedAdapter(self._call_seconds)
+        with _fetching(url), limited_session(adapter) as session, self._get(session, url, None) as response:
+            _check_status(response, _shown(url))
+            yield from response.iter_content(2**16)
+
     def _read_file(self, path: Path) -> bytes:
         real = self._files.check(path)
         try:
@@ -136,15 +157,9 @@ class Resolver:
                 "deckhand+http(s):// or promenade+http(s)://"
             )
         url = reference.partition("+")[2] if needs_token else reference
-        try:
-            with time_limit(self._call_seconds), limited_session(LimitedAdapter(self._call_seconds)) as session:
-                return _body(self._get(session, url, self._token if needs_token else None), _shown(reference))
-        except (requests.exceptions.SSLError, requests.TooManyRedirects) as error:
-            raise DrydockError(f"cannot fetch {_shown(reference)}: {root_cause(error)}") from error
-        except ValueError as error:
-            raise DrydockError(f"cannot fetch {_shown(reference)}: it is not a valid URL") from error
-        except (requests.RequestException, OutOfTimeError) as error:
-            raise TransientError(f"cannot fetch {_shown(reference)}: {root_cause(error)}") from error
+        adapter = LimitedAdapter(self._call_seconds)
+        with _fetching(reference), time_limit(self._call_seconds), limited_session(adapter) as session:
+            return _body(self._get(session, url, self._token if needs_token else None), _shown(reference))
 
     @staticmethod
     def _get(session: requests.Session, url: str, source: ServiceToken | None) -> requests.Response:
@@ -178,10 +193,26 @@ def _local_path(reference: str) -> Path | None:
     return Path(path)
 
 
+@contextmanager
+def _fetching(reference: str) -> Iterator[None]:
+    try:
+        yield
+    except (requests.exceptions.SSLError, requests.TooManyRedirects) as error:
+        raise DrydockError(f"cannot fetch {_shown(reference)}: {root_cause(error)}") from error
+    except ValueError as error:
+        raise DrydockError(f"cannot fetch {_shown(reference)}: it is not a valid URL") from error
+    except (requests.RequestException, OutOfTimeError) as error:
+        raise TransientError(f"cannot fetch {_shown(reference)}: {root_cause(error)}") from error
+
+
+def _check_status(response: requests.Response, shown: str) -> None:
+    if response.status_code >= 300:
+        raise fault_of(response, f"cannot fetch {shown}: HTTP {response.status_code} {response.reason}")
+
+
 def _body(response: requests.Response, shown: str) -> bytes:
     with response:
-        if response.status_code >= 300:
-            raise fault_of(response, f"cannot fetch {shown}: HTTP {response.status_code} {response.reason}")
+        _check_status(response, shown)
         body = bytearray()
         for chunk in response.iter_content(2**16):
             body += chunk

@@ -21,6 +21,8 @@ from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, End
 from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
 from drydock.drivers.oob.redfish.hardware.registry import read_registry
 from drydock.drivers.oob.redfish.hardware.settings import SystemSettings
+from drydock.drivers.oob.redfish.hardware.update_tasks import UpdateTasks
+from drydock.drivers.oob.redfish.hardware.updates import Updates
 from drydock.drivers.oob.redfish.hardware.volumes import Volumes
 from drydock.drivers.oob.redfish.replies import link
 from drydock.drivers.oob.redfish.service import Service
@@ -36,6 +38,7 @@ from drydock.objects.hardware.attributes import Attributes
 from drydock.objects.hardware.raid import Operation
 from drydock.objects.hardware.reading import HardwareReading, Part
 from drydock.objects.hardware.settings import Job, Registry, Settings
+from drydock.objects.hardware.updates import Delivery, UpdateService, UpdateTask
 from drydock.objects.identity import Identity
 from drydock.objects.machines import BootDevice, BootMode, PowerState
 from drydock.objects.site import Bmc
@@ -146,6 +149,30 @@ class RedfishDriver:
         goal = ("withdraw", *attributes.items(), secure_boot)
         with self._host(bmc) as host, host.service.changes.making((host.path, "settings"), goal) as change:
             SystemSettings(host).withdraw(change, attributes, secure_boot)
+
+    def read_update_service(self, bmc: Bmc) -> UpdateService:
+        with self._host(bmc) as host:
+            return Updates(host).read()
+
+    def list_updates(self, bmc: Bmc) -> list[UpdateTask]:
+        with self._host(bmc) as host:
+            return UpdateTasks(host).all()
+
+    def read_update(self, bmc: Bmc, path: str) -> UpdateTask | None:
+        with self._host(bmc) as host:
+            return UpdateTasks(host).one(path)
+
+    def send_firmware(self, bmc: Bmc, delivery: Delivery) -> str | None:
+        with self._host(bmc) as host:
+            return Updates(host).send(delivery)
+
+    def restart_bmc(self, bmc: Bmc) -> None:
+        with self._host(bmc) as host:
+            Updates(host).restart_bmc()
+
+    def drop_update(self, bmc: Bmc, path: str) -> None:
+        with self._host(bmc) as host:
+            UpdateTasks(host).drop(path)
 
     def open_console(self, bmc: Bmc, take_over: bool) -> ConsoleSession:
         from drydock.drivers.oob.redfish.console.session import Login, SshSession  # Slow to import.

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import quote
 
+import requests
+
 from drydock.drivers.binding import WrongMachineError
 from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish.changes import Changes
@@ -47,6 +49,17 @@ class Service:
         # The header is what If-Match is compared with, and the property in the body may differ or be missing.
         etag = response.headers.get("ETag")
         return {**body_of(response), "@odata.etag": etag} if etag else body_of(response)
+
+    def request(self, method: str, path: str) -> requests.Response:
+        """Return the reply, whatever its status."""
+        return self._transport.request(method, path)
+
+    def post(self, path: str, body: object) -> requests.Response:
+        """Send a request whose task the caller keeps track of. `changes` is for those that end within seconds."""
+        response = self._transport.request("POST", path, body)
+        if not response.ok:
+            raise refusal(response)
+        return response
 
     def get_if_present(self, path: str | None) -> Document | None:
         try:

@@ -25,6 +25,7 @@ from drydock.drivers.oob.redfish.replies import (
     remedy_for,
     words_of,
 )
+from drydock.drivers.oob.redfish.upload import Upload
 from drydock.net.http import LimitedAdapter, origin_of, root_cause
 from drydock.net.limits import OutOfTimeError, holding, seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError
@@ -225,8 +226,7 @@ class Transport:
         for _ in range(_MAX_REDIRECTS):
             url = self._endpoint.url + self._path_of(target, url)
             try:
-                request = requests.Request(method, url, {**_HEADERS, **headers}, json=body)
-                response = self._adapter.send(request.prepare())
+                response = self._exchange(method, url, body, {**_HEADERS, **headers})
             except requests.exceptions.SSLError as error:
                 raise _tls_fault(root_cause(error)) from error
             except requests.RequestException as error:
@@ -237,6 +237,12 @@ class Transport:
                 return response
             target = response.headers.get("Location", "")
         raise DrydockError(f"it redirects {method} {urlsplit(url).path} without end")
+
+    def _exchange(self, method: str, url: str, body: object, headers: dict[str, str]) -> requests.Response:
+        if isinstance(body, Upload):
+            request = requests.Request(method, url, headers | {"Content-Type": body.content_type}, data=body)
+            return self._adapter.send(request.prepare(), is_long=True)
+        return self._adapter.send(requests.Request(method, url, headers, json=body).prepare())
 
     def _path_of(self, target: str, base: str) -> str:
         if target.startswith(f"{self._endpoint.url}/"):

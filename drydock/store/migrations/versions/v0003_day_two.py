@@ -16,6 +16,7 @@ def upgrade() -> None:
     _add_certificates()
     _add_ramdisk_logins()
     _add_token_limits()
+    _add_flashes()
 
 
 def _add_bmc_accounts() -> None:
@@ -41,6 +42,17 @@ def _add_hardware_readings() -> None:
         sa.Column("node_name", sa.Text, nullable=False),
         sa.Column("reading", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("node_name", name="drydock_hardware_readings_pk"),
+    )
+
+
+def _add_flashes() -> None:
+    op.create_table(
+        "drydock_flashes",
+        sa.Column("node_name", sa.Text, nullable=False),
+        sa.Column("task_id", sa.Text, nullable=False),
+        sa.Column("active_at", sa.Double, nullable=False),
+        sa.Column("flash", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("node_name", name="drydock_flashes_pk"),
     )
 
 

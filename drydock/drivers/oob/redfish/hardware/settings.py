@@ -37,6 +37,11 @@ _SELF_TEST = {
 _SLOW_TO_DRAIN, _DRAIN_SECONDS = re.compile(r"SR675 V3"), 10
 
 
+def in_self_test(system: Document) -> bool | None:
+    progress = text(system, "Oem", "Hpe", "PostState") or text(system, "BootProgress", "LastState")
+    return _SELF_TEST.get(progress or "") if text(system, "PowerState") == "On" else None
+
+
 class SystemSettings:
     """The settings of a System. Each resource is read once, when it is first needed."""
 
@@ -50,7 +55,6 @@ class SystemSettings:
         system, current, pending = self._host.document, attributes_in(self._bios), self._pending
         boot = {**(member(system, "Boot") or {}), **_present(member(self._system_staged, "Boot"))}
         target = text(boot, "BootSourceOverrideTarget")
-        progress = text(system, "Oem", "Hpe", "PostState") or text(system, "BootProgress", "LastState")
         modes = {name: str(value).lower() for name, value in pending.items() if _BOOT_MODE.fullmatch(name)}
         return Settings(
             attributes=current or None,
@@ -65,7 +69,7 @@ class SystemSettings:
             other_pending=tuple(self._other_pending()),
             # They are read after the values, which a job that fails takes back.
             jobs=tuple(self._jobs().values()),
-            in_self_test=_SELF_TEST.get(progress or "") if text(system, "PowerState") == "On" else None,
+            in_self_test=in_self_test(system),
             last_attempt=text(self._bios, _ANNOTATION, "Time"),
             complaints=_complaints(member(self._bios, _ANNOTATION)),
             off_seconds=_DRAIN_SECONDS if _SLOW_TO_DRAIN.search(text(system, "Model") or "") else 0,

@@ -1,0 +1,1 @@
+"""Firmware baselines, as a kind of change."""
