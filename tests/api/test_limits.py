@@ -1,5 +1,6 @@
 """Tokens that expire, or are limited to racks or tags. Here n1 and n3 are in rack1, and n2 and n4 in rack2."""
 
+import hashlib
 import re
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from drydock.api.access import OPEN, limited_of, rule_of
 from drydock.api.limits import Limited, page_of
 from drydock.objects.limits.scope import Scope
 from drydock.objects.site import Bmc
-from tests.support.firmware import ALLOWED, design_firmware
+from tests.support.firmware import ALLOWED, design_firmware, received
 from tests.support.hardware import site_with
 from tests.support.site import by_name, design_of, errors_of, eventually, named
 
@@ -185,15 +186,22 @@ def test_a_boot_action_cannot_have_the_service_read_a_file_of_the_callers_choice
     assert site.wait(team.post("deploy_nodes"))["result"]["successes"] == ["n1"]
 
 
-def test_a_limited_token_cannot_bring_firmware_of_its_own(open_site):
-    site = open_site(1, config=ALLOWED)
+@pytest.mark.slow
+def test_a_limited_token_cannot_have_the_service_read_firmware_of_its_choice(open_site):
+    site = open_site(1, vendor="supermicro", config=ALLOWED)
     site.succeed("prepare_nodes")
-    design_firmware(site, {"n1": {"bmc": {"version": "1.0", "url": site.design_ref, "sha256": "a" * 64}}})
+    (file := site.rack.design_path.with_name("bmc.bin")).write_bytes(b"bmc 9")
+    image = {"version": "9", "url": file.as_uri(), "sha256": hashlib.sha256(b"bmc 9").hexdigest()}
+    design_firmware(site, {"n1": {"bmc": image}})
     team = Tenant(site, racks=["rack1"])
-    assert "has other firmware for n1" in errors_of(site.wait(team.post("configure_nodes")))[0]
+    plan = team("POST", "/plans", 201, design_ref=site.design_ref)["plan_id"]
+    for task_id in (team.post("configure_nodes"), team.post("apply_plan", plan_id=plan, install_blank=True)):
+        assert "has other firmware for n1" in errors_of(site.wait(task_id))[0]
+    assert received(site, "n1") == []
 
     site.succeed("verify_site")
     assert site.wait(team.post("configure_nodes"))["result"]["successes"] == ["n1"]
+    assert received(site, "n1") == ["bmc 9"]
 
 
 def node_at(name, address, rack="mine", tags=(), **oob):

@@ -84,6 +84,8 @@ def test_an_ilo_that_names_no_task_is_followed_in_its_update_service(word, state
     [
         ({"sha256": "abc"}, "64 hexadecimal digits"),
         ({"url": "bios.bin"}, "must lead to a file"),
+        ({"url": "deckhand+https://deckhand.example/revisions/1/documents"}, "must lead to a file"),
+        ({"url": "promenade+http://promenade.example/join"}, "must lead to a file"),
         ({"url": "ftp://files.example/bios.bin"}, "must lead to a file"),
         ({"url": "https://me:secret@files.example/bios.bin"}, "must not hold a user"),
         ({"url": "file:///srv/bios.bin", "transfer": "pull"}, "cannot pull"),
