@@ -8,6 +8,7 @@ from typing import Any
 from drydock.actions.clusters.installs import MemberInstalls
 from drydock.actions.declaration import ActionServices, Backend, Declaration
 from drydock.actions.drain import Drain
+from drydock.actions.hardware.firmware.guard import FlashGuard
 from drydock.actions.hardware.log_check import log_check
 from drydock.actions.limits.steps import CHECK_LIMITS, check_limits, with_placement
 from drydock.actions.retries import CHECK_RETRY, check_retry
@@ -71,6 +72,9 @@ class NodeAction(Declaration):
         if self.disruption is Disruption.UNLESS_IDLE and not any(step.is_guard for step in recipe.steps):
             guard = Step("check_protection", partial(_in_place_of_a_guard, services), Pool.OOB, is_guard=True)
             recipe = replace(recipe, steps=(guard, *recipe.steps))
+        if self.disruption is not Disruption.NEVER:
+            flashes = FlashGuard(backend.store.flashes, services.oob, backend.hardware.flash_hold_minutes)
+            recipe = flashes.guarding(recipe)
         members = MemberInstalls(backend.store.clusters, backend.cluster_drivers)
         added = [members.check] if self.wipes_running_nodes else []
         if self.installs:

@@ -4,6 +4,7 @@ import hashlib
 
 import pytest
 
+from drydock.objects.hardware.updates import Flash
 from drydock.objects.machines import PowerState
 from drydock.sim.components.jobs import Jobs
 from drydock.sim.faults import Fault
@@ -21,6 +22,7 @@ from tests.support.firmware import (
     whole_baseline,
 )
 from tests.support.kills import AFTER_WRITE, MOMENTS, killed_at_every_step
+from tests.support.maas import maas_site
 from tests.support.plans import plan, post_apply
 from tests.support.site import errors_of, eventually, messages_of
 
@@ -193,6 +195,22 @@ def test_a_cancel_waits_for_the_flash_and_the_cap_holds_over_a_restart(open_site
     site.succeed("reboot_nodes", "n2")
     assert "flash_hold_minutes" in failure_of(site.run("power_off_nodes", "n2"), "n2")
     assert flashed(site, "n2") == []
+
+
+@pytest.mark.slow
+def test_maas_is_not_asked_to_release_a_machine_whose_flash_has_outlived_its_task(open_site):
+    with maas_site(open_site, 1, vendor="supermicro") as (site, maas):
+        maas.already_deployed("n1")
+        site.deploy()
+        site.machines["n1"].faults.add(Fault.FLASH_STALLS)
+        left = Flash(
+            task_id="ended", key="bios", version="9", is_sent=True, task=updates_of(site, "n1").start(b"bios 9")
+        )
+        site.service.store.flashes.begin("n1", left, cap=1, hold_seconds=0)
+
+        assert "a change of power now could ruin it" in failure_of(site.run("destroy_nodes", "n1"), "n1")
+
+        assert (maas.writes(), site.machines["n1"].power, flashed(site, "n1")) == ([], PowerState.ON, [])
 
 
 @pytest.mark.slow

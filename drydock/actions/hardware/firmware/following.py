@@ -128,7 +128,7 @@ class Following:
             return self._unless_lasted(context, "the BMC to stay idle", times) or self._park(
                 context, flash, bool(task or flash.is_accepted)
             )
-        if why := self._guard.sign_of_work(flash, bmc, context.now):
+        if why := self._guard.sign_of_work(context, flash, bmc):
             return Wait(poll_seconds(self._options), f"the flash to end: {why}", progress=SINCE.to(None))
         return self._unless_lasted(context, "the BMC to stay idle") or Done(
             effects=[Say(f"The flash of firmware.{flash.key} was left to end.")]

@@ -1,12 +1,15 @@
 """Keeps every task away from a machine that may be writing its firmware, even after the task that began it."""
 
+from dataclasses import replace
+
 from drydock.drivers.abilities import ability
 from drydock.drivers.hardware.updates import FirmwareUpdater
 from drydock.drivers.oob.interface import Oob
-from drydock.drivers.steps import StepContext
+from drydock.drivers.steps import Recipe, StepContext
 from drydock.objects.errors import DrydockError
 from drydock.objects.hardware.firmware_design import Role, components_meant
 from drydock.objects.hardware.updates import Flash, UpdateService, UpdateState, UpdateTask
+from drydock.objects.outcomes import Done, Outcome
 from drydock.objects.site import Bmc
 from drydock.store.records.flashes import Flashes
 
@@ -31,14 +34,29 @@ class FlashGuard:
             return
         if (is_harmless and (is_own or flash.has_booted)) or (is_own and task.run.failure is None):
             return
-        if why := self.sign_of_work(flash, bmc, context.now):
+        if why := self.sign_of_work(context, flash, bmc):
             raise DrydockError(
                 f"refused: task {flash.task_id} began to flash firmware.{flash.key}, and a change of power now could "
                 f"ruin it: {why}"
             )
         self._flashes.end(name, flash)
 
-    def sign_of_work(self, flash: Flash, bmc: Bmc, now: float) -> str | None:
+    def guarding(self, recipe: Recipe) -> Recipe:
+        """Return a disruptive recipe whose guard also refuses. MAAS switches the power itself, past the OOB driver."""
+        guard = next((step for step in recipe.steps if step.is_guard), recipe.steps[0])
+
+        def run(context: StepContext) -> Outcome:
+            # A guard may find that there is nothing to do. Any other first step may already be the disruption.
+            if not guard.is_guard:
+                self.check_change(context, context.node.bmc, is_harmless=False)
+            outcome = guard.run(context)
+            if guard.is_guard and isinstance(outcome, Done):
+                self.check_change(context, context.node.bmc, is_harmless=False)
+            return outcome
+
+        return replace(recipe, steps=tuple(replace(step, run=run) if step is guard else step for step in recipe.steps))
+
+    def sign_of_work(self, context: StepContext, flash: Flash, bmc: Bmc) -> str | None:
         """Say why the flash may not be over. Return None if it is."""
         if not flash.is_sent:
             return None
@@ -46,6 +64,7 @@ class FlashGuard:
         try:
             task = self.task_of(flash, bmc)
             if task and task.state.is_at_work and not awaits_boot(flash, task):
+                self._flashes.note(context.node.name, flash)
                 return f"the BMC's task {task.id} is still {task.state}"
             if task and task.state is UpdateState.FAILED:
                 return None
@@ -55,7 +74,7 @@ class FlashGuard:
                 return None
         except DrydockError as error:
             doubt = str(error)
-        if (left := flash.active_at + self._hold_seconds - now) <= 0:
+        if (left := flash.active_at + self._hold_seconds - context.now) <= 0:
             return None
         return f"{doubt}. It is left alone for up to {left / 60:.0f} min more ([hardware] flash_hold_minutes)"
 
