@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from drydock.sim import machine
+from drydock.sim.boot import Boot
 from drydock.sim.faults import Fault
 from tests.support.data import DATA, needs_data
 from tests.support.loopback import reply_with, serving
@@ -198,8 +198,8 @@ def test_each_exchange_matches_or_differs_for_a_reason(open_site, monkeypatch):
     exchanges = json.loads((DATA / "api-recordings.json").read_text())
     site = open_site(list(yaml.safe_load_all((DATA / "api-recordings.design.yaml").read_text())))
     # The recorded reports stand in for those of the machines.
-    call = machine._Boot._call
-    monkeypatch.setattr(machine._Boot, "_call", lambda boot, request: b"" if request.data else call(boot, request))
+    call = Boot._call
+    monkeypatch.setattr(Boot, "_call", lambda boot, request: b"" if request.data else call(boot, request))
 
     def web(exchange):
         if exchange.path.endswith("rendered-documents"):

@@ -26,7 +26,7 @@ def site(tmp_path_factory):
         document["metadata"]["name"] = name
     options = {"faults": {FAILED: "install-fails", DEAD: "dead-bmc"}}
     with Site(tmp_path_factory.mktemp("site"), documents, **options) as opened, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("drydock.sim.machine.OrderError", lambda message, _="": OrderError(message, LONG_LOG))
+        patch.setattr("drydock.sim.boot.OrderError", lambda message, _="": OrderError(message, LONG_LOG))
         patch.setattr("drydock.orchestrator.cursor._FIRST_PAUSE_SECONDS", 0.01)
         disks = opened.machines[FAILED].disks
         bay = next(iter(disks))

@@ -178,7 +178,7 @@ def test_a_relabel_in_an_earlier_group_is_no_canary_for_installs(open_site):
 def test_a_removal_that_failed_is_planned_again(live, monkeypatch):
     live.edit_design(lambda documents: documents.remove(next(d for d in documents if d["metadata"]["name"] == "n2")))
     with monkeypatch.context() as broken:
-        broken.setattr("drydock.sim.machine._Boot.erase", lambda *_: 1 / 0)
+        broken.setattr("drydock.sim.boot.Boot.erase", lambda *_: 1 / 0)
         assert apply(live, plan(live))["result"]["failures"] == ["n2"]
     assert kinds(plan(live)) == {"n2": "remove"}
 

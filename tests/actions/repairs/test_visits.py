@@ -4,8 +4,8 @@ import pytest
 
 from drydock.agent import link
 from drydock.objects.machines import PowerState
+from drydock.sim.boot import Boot
 from drydock.sim.faults import Fault
-from drydock.sim.machine import _Boot
 from drydock.sim.vendors.catalogue import VENDORS
 from drydock.sim.vendors.vendor import Source
 from drydock.store.records import mailboxes
@@ -119,10 +119,10 @@ def test_a_rescue_that_does_not_come_about_leaves_the_system_running(open_site, 
         patch.setattr(link, "VERSION", 1)
         check_fails(site.post("rescue_nodes", "n1"), "the ramdisk is too old")
     with monkeypatch.context() as patch:
-        patch.setattr(_Boot, "open_ssh", lambda self, keys: "$(reboot) ssh-ed25519 " + "A" * 68)
+        patch.setattr(Boot, "open_ssh", lambda self, keys: "$(reboot) ssh-ed25519 " + "A" * 68)
         check_fails(site.post("rescue_nodes", "n1"), "no valid address")
     with monkeypatch.context() as patch:
-        patch.setattr(_Boot, "rescue", lambda self: self._link.pause(600))
+        patch.setattr(Boot, "rescue", lambda self: self._link.pause(600))
         machine.ramdisk_keys = []
         task_id = site.post("rescue_nodes", "n1")
         eventually(lambda: machine.ramdisk_keys, "the order")

@@ -8,8 +8,9 @@ import requests
 
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.machines import PowerState
+from drydock.sim.boot import Boot
 from drydock.sim.faults import Fault
-from drydock.sim.machine import SimulatedMachine, _Boot
+from drydock.sim.machine import SimulatedMachine
 from tests.support.site import errors_of, eventually, messages_of, named
 
 
@@ -114,8 +115,8 @@ def test_an_install_that_overruns_is_stopped_before_the_node_comes_free(open_sit
 @pytest.mark.parametrize(
     ("action", "stuck", "limit", "awaited"),
     [
-        ("deploy_nodes", (_Boot, "_boot_the_disk"), "deploy_node", "the installed system to boot and report"),
-        ("destroy_nodes", (_Boot, "erase"), "destroy_node", "the disks to be erased"),
+        ("deploy_nodes", (Boot, "_boot_the_disk"), "deploy_node", "the installed system to boot and report"),
+        ("destroy_nodes", (Boot, "erase"), "destroy_node", "the disks to be erased"),
         ("power_on_nodes", (SimulatedMachine, "power_on"), "drydock_timeout", "the power to go on"),
     ],
 )
@@ -123,7 +124,7 @@ def test_each_wait_ends_at_its_deadline_and_says_what_it_awaited(open_site, monk
     site = open_site(1, config=f"[timeouts]\n{limit} = 0.05")
     site.succeed("prepare_nodes")
     with monkeypatch.context() as patch:
-        patch.setattr(*stuck, lambda part, *arguments: isinstance(part, _Boot) and part._link.pause(600))
+        patch.setattr(*stuck, lambda part, *arguments: isinstance(part, Boot) and part._link.pause(600))
         assert f"timed out after 3 s waiting for {awaited}" in errors_of(site.run(action, "n1"))[0]
     site.succeed("verify_nodes")
 
