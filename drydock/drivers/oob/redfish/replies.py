@@ -101,7 +101,9 @@ def words_of(response: requests.Response) -> str:
         return _on_one_line(title[1]) if title else ""
     error = member(body, "error")
     summary = " ".join(filter(None, (text(error, "code"), text(error, "message")))) or text(body, "error")
-    return messages_in(error) or messages_in(body) or _on_one_line(summary or "")
+    details = messages_in(error) or messages_in(body)
+    # The details that sushy-tools gives only repeat the code, and the cause is in the summary.
+    return details if details and details != text(error, "code") else _on_one_line(summary or "")
 
 
 def messages_in(document: object) -> str:

@@ -47,6 +47,7 @@ def test_a_bmc_has_many_ways_to_say_that_it_is_busy(status, body):
         (extended(Message="Locked\ndown.", Resolution="Turn lockdown off."), "Locked down. (Turn lockdown off.)"),
         ({"@Message.ExtendedInfo": {"Message": "No.", "Resolution": "None."}}, "No."),
         ({"error": {"code": "X.1", "message": "No."}}, "X.1 No."),
+        ({"error": {"code": "X.1", "message": "No.", "@Message.ExtendedInfo": [{"MessageId": "X.1"}]}}, "X.1 No."),
         ({"error": "No."}, "No."),
         (b"<html><title>Bad Request</title>X-Auth-Token: secret</html>", "Bad Request"),
     ],
