@@ -1,5 +1,6 @@
 """A machine's firmware inventory, under each vendor's names and with its images that are not running."""
 
+import re
 from typing import TYPE_CHECKING
 
 from drydock.sim.components.component import Component
@@ -64,6 +65,8 @@ class Firmware(Component):
         vendor, entries = self.machine.vendor.name, {}
         ids = _IDS.get(vendor, _USUAL)
         for key, pattern, name in zip(_KEYS, ids, _NAMES.get(vendor, ids), strict=False):
-            path = f"{INVENTORY}/{pattern.format(self.versions[key])}"
+            # A version is free text, and an Id must be one segment of a path.
+            identifier = pattern.format(re.sub(r"[^A-Za-z0-9.]", "-", self.versions[key]))
+            path = f"{INVENTORY}/{identifier}"
             entries[path] = resource(path, Name=name, Version=self.versions[key], Updateable=key != "spare")
         return entries
