@@ -27,6 +27,10 @@ from tests.support.plans import plan, post_apply
 from tests.support.site import errors_of, eventually, messages_of
 
 QUICK = f"{ALLOWED}firmware_settle_seconds = 0.1\n"
+VENDORS_BY_COST = [
+    pytest.param(name, marks=pytest.mark.slow if name == "dell" else pytest.mark.exhaustive)
+    for name in EVERY_VENDOR.values()
+]
 
 
 @pytest.fixture
@@ -43,19 +47,21 @@ def cancel(site, task_id):
     assert site.request("POST", f"/tasks/{task_id}/cancel").ok
 
 
-@pytest.mark.slow
-def test_every_vendor_is_updated_in_a_safe_order_and_a_second_run_does_nothing(open_site, shelf):
-    site = open_site(6, vendor=EVERY_VENDOR, post_seconds=0.2, config=QUICK)
+@pytest.mark.parametrize("vendor", VENDORS_BY_COST)
+def test_updates_go_in_a_safe_order_and_a_second_run_does_nothing(open_site, shelf, vendor):
+    site = open_site(1, vendor=vendor, post_seconds=0.2, config=QUICK)
     adopt_running(site)
     wanted = whole_baseline(site, shelf)
     check_drift(site)
     made = plan(site)
-    dell = made["changes"][0]
-    assert (dell["change"], dell["reboots"], dell["wipes"]) == ("configure", 2, False)
-    assert [tuple(one.values()) for one in dell["fields"]] == [
-        ("firmware.BMC", "5.10.50.00", "7.10"),
-        ("firmware.bios", "2.15.1", "B 2.0 (01/02/2026)"),
-        ("firmware.NIC.Integrated.*", "21.80.16", "22.1"),
+    (change,) = made["changes"]
+    assert (change["change"], change["reboots"], change["wipes"]) == ("configure", 2, False)
+    fields = [tuple(one.values()) for one in change["fields"]]
+    assert [after for _, _, after in fields] == ["7.10", "B 2.0 (01/02/2026)", "22.1"]
+    assert vendor != "dell" or [one[:2] for one in fields] == [
+        ("firmware.BMC", "5.10.50.00"),
+        ("firmware.bios", "2.15.1"),
+        ("firmware.NIC.Integrated.*", "21.80.16"),
     ]
     assert post_apply(site, made).status_code == 409
 
@@ -68,7 +74,7 @@ def test_every_vendor_is_updated_in_a_safe_order_and_a_second_run_does_nothing(o
         assert (updates_of(site, name).restarts, updates_of(site, name).has_lost_settings) == (1, False), name
     assert plan(site)["changes"] == []
     site.succeed("configure_nodes")
-    assert [(len(received(site, name)), one.boots) for name, one in site.machines.items()] == [(3, 2)] * 6
+    assert [(len(received(site, name)), one.boots) for name, one in site.machines.items()] == [(3, 2)]
 
 
 def test_nothing_is_sent_until_the_option_is_on_and_bios_version_is_a_note(open_site, shelf):
@@ -244,8 +250,9 @@ def test_an_install_gets_its_firmware_before_its_settings_and_its_system(open_si
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("moments", [[AFTER_WRITE], MOMENTS], ids=["each-write", "every-step"])
-def test_updates_outlast_kills(open_site, shelf, moments):
-    site = open_site(6, vendor=EVERY_VENDOR, post_seconds=0.3, config=QUICK)
+@pytest.mark.parametrize("vendor", EVERY_VENDOR.values())
+def test_updates_outlast_kills(open_site, shelf, moments, vendor):
+    site = open_site(1, vendor=vendor, post_seconds=0.3, config=QUICK)
     adopt_running(site)
     wanted = whole_baseline(site, shelf)
 
