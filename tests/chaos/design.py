@@ -1,5 +1,7 @@
 """The site's design, and the edits that people make to it."""
 
+import copy
+import hashlib
 import random
 import threading
 import time
@@ -61,6 +63,8 @@ class DesignOnDisk:
     """Adds each version of the file to `versions`."""
 
     def __init__(self, path, nodes, versions):
+        """`nodes` has each node's machine."""
+        self._machines = nodes
         self._path, self._versions = path, versions
         self._documents = list(yaml.load_all(path.read_text(), yaml.CSafeLoader))
         self._nodes = {node: named(self._documents, "BaremetalNode", node) for node in nodes}
@@ -84,6 +88,8 @@ class DesignOnDisk:
                     spec["metadata"]["owner_data"] = {LABEL: revision}
                 case "smt_on" | "smt_off":
                     spec["hardware_profile"] = edit
+                case "firmware":
+                    spec["hardware_profile"] = self._with_new_bios(node, revision)
                 case "remove":
                     self._removed.add(node)
                 case "put_back":
@@ -92,6 +98,17 @@ class DesignOnDisk:
                     raise ValueError(f"there is no edit {edit!r}")
             self._save()
             return self._text != before
+
+    def _with_new_bios(self, node, version):
+        """Add a profile, and return its name. An HPE takes no upload, so its task must fail and touch nothing."""
+        (file := self._path.with_name(f"{version}.bin")).write_text(f"bios {version}")
+        image = {"version": version, "url": file.as_uri(), "sha256": hashlib.sha256(file.read_bytes()).hexdigest()}
+        profile = copy.deepcopy(next(one for one in self._documents if "HardwareProfile" in one["schema"]))
+        vendor = self._machines[node].vendor
+        profile["metadata"]["name"] = f"bios_{version}"
+        profile["data"] |= {"model": vendor.model or vendor.manufacturer, "firmware": {"bios": image}}
+        self._documents.append(profile)
+        return profile["metadata"]["name"]
 
     def _save(self):
         kept = [document for document in self._documents if document["metadata"]["name"] not in self._removed]

@@ -217,7 +217,7 @@ class NodeLane(Lane):
 
     def configure(self):
         node, is_contested = self.node(), self.chance(0.3)
-        self.add("edit_design", node=node, edit=self.random.choice(["smt_on", "smt_off", "smt_off"]))
+        self.add("edit_design", node=node, edit=self.random.choice(["smt_on", "smt_off", "firmware"]))
         if is_contested:
             self.add("stage_bios_change", "idle", node=node)
         task = (

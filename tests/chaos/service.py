@@ -35,6 +35,9 @@ timeout = 1
 secrets_dir = {directory}/secrets
 [redfish_driver]
 timeout = {wait}
+[hardware]
+allow_firmware = true
+flash_hold_minutes = {step_minutes}
 [timeouts]
 drydock_timeout = {step_minutes}
 identify_node = {wait_minutes}

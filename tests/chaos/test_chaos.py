@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.chaos.events import History
+from tests.chaos.events import Event, History
 from tests.chaos.generator import Size, generate
 from tests.chaos.mutations import MUTATIONS
 from tests.chaos.operators import Operator
@@ -26,6 +26,18 @@ def test_a_short_history_keeps_the_promises(new_database):
     assert run.returncode == 0, run.stdout + run.stderr
     assert int(re.search(r"(\d+) events injected", run.stdout)[1]) >= 15
     assert int(re.search(r"(\d+)  subtasks that succeeded", run.stdout)[1]) > 0
+
+
+@pytest.mark.exhaustive
+def test_the_oracle_takes_a_firmware_update_for_work_that_was_done(tmp_path):
+    edit = Event(1, 1, "edit_design", {"node": "n1", "edit": "firmware"})
+    task = Event(2, 1, "task", {"action": "configure", "nodes": ["n1"]})
+    History(7, "sqlite", 1, 2.0, (edit, task), is_plain=True).save(path := tmp_path / "history.json")
+    options = [f"--replay={path}", "--histories=1", "--jobs=1", "--shrink-seconds=0"]
+    command = [sys.executable, "-m", "tests.chaos", *options]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert re.search(r"\b1  subtasks that succeeded", run.stdout), run.stdout
 
 
 def test_a_seed_always_gives_the_same_history_and_a_file_keeps_it(tmp_path):

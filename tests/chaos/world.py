@@ -23,7 +23,7 @@ class World:
         self.rack, self._service = rack, service
         logs = {name: machine.log for name, machine in rack.machines.items()}
         self.evidence = Evidence(rack.addresses, logs, rack.promenade.labels, [Era(Span(time.time()))], events=events)
-        design = DesignOnDisk(rack.design_path, list(rack.machines), self.evidence.designs)
+        design = DesignOnDisk(rack.design_path, rack.machines, self.evidence.designs)
         self.operator = Operator(service, rack.design_path.as_uri(), self.evidence)
         self._people = People(rack, design, service, self.evidence)
         self._outages = Outages(service, database, directory, self._people, self.evidence)
