@@ -77,6 +77,7 @@ def test_updates_go_in_a_safe_order_and_a_second_run_does_nothing(open_site, she
     assert [(len(received(site, name)), one.boots) for name, one in site.machines.items()] == [(3, 2)]
 
 
+@pytest.mark.slow
 def test_nothing_is_sent_until_the_option_is_on_and_bios_version_is_a_note(open_site, shelf):
     site = open_site(2, vendor="dell")
     adopt_running(site)
@@ -93,6 +94,7 @@ def test_nothing_is_sent_until_the_option_is_on_and_bios_version_is_a_note(open_
     assert [(received(site, name), one.boots) for name, one in site.machines.items()] == [([], 0)] * 2
 
 
+@pytest.mark.slow
 def test_what_does_not_fit_is_refused_before_any_upload(open_site, shelf, tmp_path):
     vendors = dict.fromkeys([f"n{number}" for number in range(1, 11)], "dell") | {"n4": "hpe", "n5": "openbmc"}
     site = open_site(10, vendor=vendors | {"n9": "lenovo"}, config=QUICK)
@@ -123,6 +125,7 @@ def test_what_does_not_fit_is_refused_before_any_upload(open_site, shelf, tmp_pa
     assert "s3cret" not in str(task)
 
 
+@pytest.mark.slow
 def test_a_url_that_serves_other_bytes_by_now_is_not_given_to_a_bmc(open_site, shelf):
     site = open_site(2, vendor="supermicro", config=QUICK)
     image = shelf.image("bmc", "9", transfer="pull")
@@ -219,7 +222,7 @@ def test_maas_is_not_asked_to_release_a_machine_whose_flash_has_outlived_its_tas
         assert (maas.writes(), site.machines["n1"].power, flashed(site, "n1")) == ([], PowerState.ON, [])
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_machine_that_was_off_stays_on_after_a_cancel_until_its_self_test_has_flashed(open_site, shelf):
     site = open_site(2, vendor={"n1": "dell", "n2": "ami"}, post_seconds=1.5, config=QUICK)
     design_firmware(site, {name: {"bios": shelf.image("bios", "9")} for name in site.machines})
