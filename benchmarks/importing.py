@@ -18,7 +18,7 @@ import yaml
 
 from benchmarks.validation import LARGE, SMALL, networks, processor_seconds, profiles
 from drydock.cli.design import validate
-from drydock.cli.intake import import_
+from drydock.cli.delivery.intake import import_
 
 MOST_GROWTH, MOST_OVER_VALIDATE = 12, 1.5
 

@@ -1,0 +1,1 @@
+"""The commands for new machines: from their packing list to the list for a technician."""
