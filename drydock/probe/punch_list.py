@@ -1,6 +1,5 @@
 """What a person must put right in the hall, from a probe and from what the machines reported when they booted."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 from drydock.actions.drift.comparisons import Drift, of_inventory
 from drydock.objects.machines import Inventory, NodeState
 from drydock.objects.site import Node, Site
+from drydock.objects.wording import natural_order
 
 Json = Mapping[str, Any]
 
@@ -75,7 +75,7 @@ def draw_up(site: Site, probed: Mapping[str, Json], records: Mapping[str, Json])
             found.unchecked["their cables and parts are known only once they have booted the installer"].append(name)
         found.items += items or _failed_install(node, records.get(name))
     found.items.sort(
-        key=lambda item: (_natural(item.node.rack or ""), item.node.position or 0, _natural(item.node.name))
+        key=lambda item: (natural_order(item.node.rack or ""), item.node.position or 0, natural_order(item.node.name))
     )
     return found
 
@@ -142,8 +142,3 @@ def _groups_of(node: Node, inventory: Inventory) -> tuple[object, object]:
 
 def _mib(inventory: Inventory) -> int:
     return sum(dimm.size_mib for dimm in inventory.dimms) or inventory.memory_mib
-
-
-def _natural(name: str) -> list[str]:
-    """Rack 2 comes before rack 10."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]

@@ -4,7 +4,6 @@ A volume that matches is kept, whatever its name. Another is deleted only if its
 is listed as a volume, a volume of unknown level, a hot spare and a foreign drive are never touched.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from drydock.objects.hardware.storage import Controller, Drive, Volume
 from drydock.objects.hosts import DiskMatch
 from drydock.objects.machines import Disk
 from drydock.objects.site import Node
-from drydock.objects.wording import listed
+from drydock.objects.wording import listed, natural_order
 
 Storage = Sequence[Controller]
 _Bay = tuple[str, str]
@@ -36,7 +35,9 @@ class Found(NamedTuple):
 def kept_volumes(wanted: Mapping[str, RaidVolume], storage: Storage) -> dict[str, Found]:
     """Return the volume that stands for each of the design's. As many as possible are matched, by name first."""
     present = [Found(controller, volume) for controller in storage for volume in controller.volumes]
-    present.sort(key=lambda found: (_natural(found.controller.id), min(map(_natural, found.volume.drives), default=[])))
+    present.sort(
+        key=lambda found: (natural_order(found.controller.id), min(map(natural_order, found.volume.drives), default=[]))
+    )
     fitting = {
         name: [place for place, one in enumerate(present) if _matches(spec, one)] for name, spec in wanted.items()
     }
@@ -164,7 +165,7 @@ def _choose(name: str, spec: RaidVolume, storage: Storage, taken: set[_Bay]) -> 
     for controller in storage:
         in_use = {drive: 1 if volume.is_raw else 2 for volume in controller.volumes for drive in volume.drives}
         usable = _usable(spec, controller, taken)
-        usable.sort(key=lambda drive: (in_use.get(drive.id, 0), drive.size or 0, _natural(drive.id)))
+        usable.sort(key=lambda drive: (in_use.get(drive.id, 0), drive.size or 0, natural_order(drive.id)))
         # Controllers do not mix media or protocols in a volume.
         groups: dict[object, list[Drive]] = defaultdict(list)
         for drive in usable:
@@ -172,8 +173,8 @@ def _choose(name: str, spec: RaidVolume, storage: Storage, taken: set[_Bay]) -> 
             groups[drive.media, drive.protocol, drive.size].append(drive)
         for drives in (group[: spec.drives.count] for group in groups.values() if len(group) >= spec.drives.count):
             sizes = {drive.size or 0 for drive in drives}
-            cost = (len(_in_the_way(controller, drives)), len(sizes), max(sizes), _natural(controller.id))
-            options.append((cost, controller, sorted(drives, key=lambda drive: _natural(drive.id))))
+            cost = (len(_in_the_way(controller, drives)), len(sizes), max(sizes), natural_order(controller.id))
+            options.append((cost, controller, sorted(drives, key=lambda drive: natural_order(drive.id))))
     if not options:
         has = "; ".join(_described(controller, taken) for controller in storage if controller.levels)
         raise DrydockError(f"no controller can make raid.{name}, a {spec} of one kind. The machine has: {has}")
@@ -188,7 +189,7 @@ def _in_the_way(controller: Controller, drives: Sequence[Drive]) -> list[Volume]
 
 def _members(controller: Controller, volume: Volume) -> list[Drive]:
     known = {drive.id: drive for drive in controller.drives}
-    return [known.get(drive) or Drive(id=drive) for drive in sorted(volume.drives, key=_natural)]
+    return [known.get(drive) or Drive(id=drive) for drive in sorted(volume.drives, key=natural_order)]
 
 
 def _on(controller: Controller, drives: Sequence[Drive], **fields: object) -> Operation:
@@ -209,8 +210,3 @@ def _described(controller: Controller, taken: set[_Bay]) -> str:
 
     drives = listed([facts(drive) for drive in controller.drives], limit=24) or "no drive"
     return f"{controller.id}, which offers {', '.join(controller.levels)}, with {drives}"
-
-
-def _natural(name: str) -> list[str]:
-    """Bay 10 comes after bay 9."""
-    return [part.zfill(9) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
