@@ -89,6 +89,31 @@ def test_a_volume_to_keep_is_made_if_nothing_else_could_be_it():
     assert steps(wanted, controller(4, volume("RAID1", 0, 1))) == [("create", 2, 3)]
 
 
+KEEPS_DATA = {"a": {"keep": True, "match": {"volume": "data"}}}
+
+
+@pytest.mark.parametrize(("name", "data"), [("Virtual Disk 0", MIRROR), ("data", {"level": "0"})])
+def test_a_volume_that_may_be_the_one_to_keep_is_not_taken_for_another(name, data):
+    with pytest.raises(DrydockError, match=f"keeps the volume data, and {name} could be that as well as raid.os"):
+        operations(node(KEEPS_DATA, os=MIRROR, data=data), controller(4, volume("RAID1", 0, 1, name=name)))
+
+
+@pytest.mark.parametrize(
+    ("system", "names", "expected"),
+    [
+        (MIRROR, (None, None), {"sdy": "data"}),
+        (MIRROR, ("data", None), {"sdx": "data", "sdy": "os"}),
+        (MIRROR, (None, "os"), {"sdx": "data", "sdy": "os"}),
+        (MIRROR | {"drives": {"kind": "ssd"}}, (None, None), {"sdx": "os", "sdy": "data"}),
+    ],
+)
+def test_bays_alone_do_not_say_which_of_two_like_volumes_may_be_overwritten(system, names, expected):
+    volumes = volume("RAID1", 0, 1, name=names[0], wwn="6x"), volume("RAID1", 2, 3, name=names[1], wwn="6y")
+    storage = controller(4, *volumes, d2={"media": "hdd"}, d3={"media": "hdd"})
+    disks = [Disk(name=f"sd{n}", size=TB, blank=False, wwn=f"0x6{n}") for n in "xy"]
+    assert disks_of_volumes(node(KEEPS_DATA, os=system, data=MIRROR), storage, disks) == expected
+
+
 def test_a_sick_volume_that_is_far_too_small_is_not_taken_for_a_degraded_one():
     wanted = node(data={"level": "5", "drives": {"count": 6}})
     assert steps(wanted, controller(6, volume("RAID5", 0, 1, 2, 3, 4, health="Warning"))) == []
@@ -96,7 +121,7 @@ def test_a_sick_volume_that_is_far_too_small_is_not_taken_for_a_degraded_one():
 
 
 def test_a_volume_is_found_by_its_wwn_or_by_a_size_of_its_own():
-    wanted = node(a=MIRROR, b=MIRROR).hardware.raid
+    wanted = node(a=MIRROR, b=MIRROR)
     disks = [
         Disk(name=f"sd{n}", size=size, blank=True, wwn=f"0x6{n}", serial=n)
         for n, size in zip("xyz", (7, 7, 9), strict=True)

@@ -24,7 +24,8 @@ def find_disk(node: Node, name: str, disks: Sequence[Disk]) -> Disk:
     if match.volume and all(disk.volume != match.volume for disk in disks):
         raise DrydockError(
             f"no disk is known to be the RAID volume {match.volume}, which {name} means. Make it with configure_nodes. "
-            "If it is there, inspect the node again; the BMC must give its WWN, or a size that no other disk has"
+            "If it is there, inspect the node again; the BMC must give its WWN, or a size that no other disk has, and "
+            "its name if it is like a volume that is kept"
         )
     return _only("disk", f"{name} ({wanted})", [disk for disk in disks if _fits(match, disk)], disks)
 

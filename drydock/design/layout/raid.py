@@ -67,6 +67,11 @@ def operations(node: Node, storage: Storage) -> list[Operation]:
     kept = kept_volumes(wanted, storage)
     if not (missing := [name for name in wanted if name not in kept]):
         return []
+    for name, other in _may_hold_kept_data(node, kept).items():
+        raise DrydockError(
+            f"the design keeps the volume {other}, and {kept[name].volume} could be that as well as raid.{name}, so no "
+            "volume can be changed. Tell them apart by their drives' facts, or give it its name on the BMC"
+        )
     if not any(controller.levels for controller in storage):
         raise DrydockError("its BMC lists no RAID controller. Some list them only while the machine is on")
     taken = {(found.controller.id, drive) for found in kept.values() for drive in found.volume.drives}
@@ -90,7 +95,7 @@ def operations(node: Node, storage: Storage) -> list[Operation]:
     return [*deletions.values(), *others]
 
 
-def disks_of_volumes(wanted: Mapping[str, RaidVolume], storage: Storage, disks: Sequence[Disk]) -> dict[str, str]:
+def disks_of_volumes(node: Node, storage: Storage, disks: Sequence[Disk]) -> dict[str, str]:
     """Return the design's volume for each of the kernel's names that is surely one.
 
     A volume is known by its WWN. Not every BMC gives that, and then only a size that nothing else has will do.
@@ -98,7 +103,9 @@ def disks_of_volumes(wanted: Mapping[str, RaidVolume], storage: Storage, disks: 
     serials = {drive.serial for controller in storage for drive in controller.drives} - {None}
     sizes = [volume.size for controller in storage for volume in controller.volumes if not volume.is_raw]
     names: dict[str, str] = {}
-    for name, (_, volume) in kept_volumes(wanted, storage).items():
+    kept = kept_volumes(node.hardware.raid, storage)
+    in_doubt = _may_hold_kept_data(node, kept)
+    for name, (_, volume) in ((name, found) for name, found in kept.items() if name not in in_doubt):
         found = [disk for disk in disks if volume.wwn and bare_wwn(disk.wwn or "") == bare_wwn(volume.wwn)]
         if not found and sizes.count(volume.size) == 1:
             found = [disk for disk in disks if disk.size == volume.size and disk.serial not in serials]
@@ -116,6 +123,22 @@ def _matches(spec: RaidVolume, found: Found) -> bool:
     return (
         is_there and has_count and all(spec.drives.fits(one, if_unknown=True) for one in _members(controller, volume))
     )
+
+
+def _may_hold_kept_data(node: Node, kept: Mapping[str, Found]) -> dict[str, str]:
+    """Map each volume that an install may write on to one with `keep: true` that it could really be."""
+    wanted = node.hardware.raid
+    devices = node.physical_devices.values()
+    precious = [device.match.volume for device in devices if device.keep and device.match and device.match.volume]
+
+    def could_be(name: str, other: str) -> bool:
+        found, theirs = kept[name], kept.get(other)
+        if found.volume.name == name or (theirs and theirs.volume.name == other):
+            return False
+        could_swap = theirs is None or _matches(wanted[name], theirs)
+        return found.volume.name == other or (could_swap and _matches(wanted[other], found))
+
+    return {name: other for name in kept if name not in precious for other in precious if could_be(name, other)}
 
 
 def _untouchable(storage: Storage) -> Iterator[_Bay]:

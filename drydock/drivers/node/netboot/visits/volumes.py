@@ -26,7 +26,7 @@ def find_volumes(context: StepContext, oob: Oob) -> Wait | None:
     if (fault := reading.faults.get(Part.STORAGE)) and context.task.run.failed_tries + 1 < _TRIES:
         raise TransientError(fault)
     disks = Inventory.model_validate(context.inbox["hello"]).disks
-    found = disks_of_volumes(context.node.hardware.raid, reading.storage or (), disks)
+    found = disks_of_volumes(context.node, reading.storage or (), disks)
     said = [Say(f"Warning: its RAID volumes could not be read: {fault}")] if fault else []
     return Wait(0, "its inventory", renews=True, progress=_VOLUMES.to(found), effects=[SaveHardware(reading), *said])
 
