@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from email.message import Message
 from typing import TYPE_CHECKING
 
 from drydock.sim.components.component import Component
@@ -69,9 +68,12 @@ class RaidWork(Component):
         return Reply(202, None, {"Location": task.job.path if task.job else path})
 
     def queue_foreign_change(self) -> None:
-        """Leave a change of somebody else's waiting for the next self-test."""
-        target = f"{self.machine.vendor.system_path}/Storage/RAID.1/Volumes"
-        self.accept(Request("POST", target, {}, Message(), ""), lambda: None, waits=True)
+        """Leave a change of somebody else's, on another controller, waiting for the next self-test."""
+        if (jobs := self.machine.components[Jobs]).path:
+            jobs.add("RAIDConfiguration", lambda: None)
+        else:
+            target = f"{self.machine.vendor.system_path}/Storage/RAID.2/Volumes"
+            self._tasks[f"{_TASKS}/Theirs"] = _Task(target, lambda: None, math.inf, "Pending")
 
     def members(self, path: str) -> Document:
         vendor = self.machine.vendor

@@ -101,6 +101,31 @@ def test_a_cancel_waits_for_a_running_job_and_a_pending_change_stops_the_next_ta
     assert site.machines["n2"].boots == 0
 
 
+@pytest.mark.slow
+def test_a_job_that_somebody_queues_meanwhile_is_neither_applied_nor_withdrawn(open_site, monkeypatch):
+    site = open_site(design_with_raid(2, {"system": VOLUMES["system"]}), vendor="supermicro")
+    early, late = (machine.components[RaidWork] for machine in site.machines.values())
+
+    def just_before_ours(*arguments):
+        early.queue_foreign_change()
+        return RaidWork.accept(early, *arguments)
+
+    def once_ours_is_seen(path):
+        if (document := RaidWork.document(late, path)) and "TaskState" in document:
+            late.queue_foreign_change()
+        return document
+
+    monkeypatch.setattr(early, "accept", just_before_ours)
+    monkeypatch.setattr(late, "document", once_ours_is_seen)
+    task = site.run("configure_nodes", approve_wipes=["n1", "n2"])
+
+    assert "another change pending" in failure_of(task, "n1")
+    assert "would ride on a reboot" in failure_of(task, "n2")
+    for work in (early, late):
+        pending = work.document("/redfish/v1/TaskService/Tasks")["Members"]
+        assert ([one["@odata.id"].rpartition("/")[2] for one in pending], work.machine.boots) == (["Theirs"], 0)
+
+
 @pytest.mark.exhaustive
 def test_each_operation_is_made_once_however_the_service_is_killed(open_site):
     site = open_site(design_with_raid(6, {"system": VOLUMES["system"]}), vendor=EVERY_VENDOR, post_seconds=0.3)

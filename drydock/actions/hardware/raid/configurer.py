@@ -6,7 +6,6 @@ from pydantic import BaseModel
 
 from drydock.actions.declaration import Backend
 from drydock.actions.hardware.configurer import Configurer, Difference, Intent
-from drydock.actions.hardware.progress import Round
 from drydock.actions.hardware.raid import records
 from drydock.design.layout.raid import Storage, kept_volumes, operations
 from drydock.drivers.abilities import ability, has_ability
@@ -28,7 +27,10 @@ _KEYS = Namespace("raid", was_flat=False)
 _ANNOUNCED = _KEYS.key("announced", "")
 """The operation that may have been sent. It is stored, with the node's new record, before the first try."""
 _SENT = _KEYS.key("sent", "")
+_JOB: Key[str | None] = _KEYS.key("job", None)
+"""The id of that operation's job. It is empty if there is surely none, and None while that is not known."""
 _WAS_REFUSED: Key[bool] = _KEYS.key("was_refused", False)
+_NOT_BEGUN = _WAS_REFUSED.to(True) | _JOB.to("")
 _JOB_TYPES = ("RAIDConfiguration", "RealTimeNoRebootConfiguration")
 _IS_OFF = "RAID changes are off. They have never met a real BMC: to try them, set [hardware] allow_raid = true"
 _MAY_HAVE_CHANGED = "Warning: its volumes may have changed. If its system is intact, `drydock node adopt` says so."
@@ -81,16 +83,16 @@ class RaidConfigurer(Configurer):
         return Difference(_fields(node, storage), reboots, drives=_wiped(needed), notes=tuple(notes))
 
     def check_reboot(self, context: StepContext, installs: bool) -> None:
-        is_own = self.name in Round.of(context).intents and context.task.run.failure is None
-        if is_own or not has_ability(self._oob, VolumeWriter, context.node.bmc):
+        if not has_ability(self._oob, VolumeWriter, context.node.bmc):
             return
         try:
-            jobs = self._bmc.read_raid_jobs(context.node.bmc)
+            jobs = self._open_jobs(context)
         except DrydockError:
             if self.is_designed(context.node):
                 raise
             return  # A BMC that cannot list its tasks must still take BIOS settings.
-        _refuse_others(jobs)
+        own = _own(context, jobs) if _ANNOUNCED.of(context) and context.task.run.failure is None else None
+        _refuse_others([job for job in jobs if job is not own])
 
     def look(self, context: StepContext, installs: bool) -> Difference | None:
         node = context.node
@@ -125,22 +127,22 @@ class RaidConfigurer(Configurer):
             if self._open_jobs(context):
                 return Failed("somebody else has just asked for a change to its RAID volumes, so nothing was sent")
             marks = records.before_wipe(context, operation, work.installs)
-            progress = {**marks.progress, **_ANNOUNCED.to(str(operation)), **_SENT.to("")}
+            progress = {**marks.progress, **_ANNOUNCED.to(str(operation)), **_SENT.to(""), **_JOB.to(None)}
             return Wait(0, str(operation), progress=progress, effects=marks.effects)
         # The jobs are read first. If one ends meanwhile, the volumes that are read after it are the final ones.
         jobs = self._own_jobs(context, work)
         if jobs:
             is_ready = operation.needs_reboot and all(job.state is JobState.SCHEDULED for job in jobs)
-            return Done() if is_ready else Wait(context.pause(), f"{jobs[0]}, for {operation}")
+            known = _JOB.to(own.id) if (own := _own(context, jobs)) else {}
+            waiting = Wait(context.pause(), f"{jobs[0]}, for {operation}", progress=known)
+            return Done(progress=known) if is_ready else waiting
         storage = self._storage(context)
         if operation.is_done(storage):
-            return Done()
+            return Done(progress=_JOB.to(""))
         if _SENT.of(context):
             return Done() if operation.needs_reboot else Wait(context.pause(), str(operation), advice=_IF_NOT_SHOWN)
         if not any(operation.is_same_as(one) for one in operations(context.node, storage)[:1]):
-            return Failed(
-                f"its drives or volumes have just changed, so {operation} was not begun", progress=_WAS_REFUSED.to(True)
-            )
+            return Failed(f"its drives or volumes have just changed, so {operation} was not begun", progress=_NOT_BEGUN)
         return self._send(context, operation)
 
     def confirm(self, context: StepContext, intent: Intent) -> Outcome:
@@ -157,14 +159,17 @@ class RaidConfigurer(Configurer):
         operation = _Work.model_validate(intent).operation
         if operation is None or _ANNOUNCED.of(context) != str(operation):
             return Done()
-        for job in self._open_jobs(context):
-            if job.state is JobState.RUNNING:
-                return Wait(context.pause(), f"{job}, which must not be broken off")
-            self._bmc.cancel_raid_job(context.node.bmc, job)
-            return Wait(0.5, f"{job} to be gone", progress=_WAS_REFUSED.to(True), effects=[Say(f"Withdrew {job}.")])
+        jobs = self._open_jobs(context)
+        for job in (job for job in jobs if job.state is JobState.RUNNING):
+            return Wait(context.pause(), f"{job}, which must not be broken off")
+        if own := _own(context, jobs):
+            self._bmc.cancel_raid_job(context.node.bmc, own)
+            progress = _WAS_REFUSED.to(True) | _JOB.to(own.id)
+            return Wait(0.5, f"{own} to be gone", progress=progress, effects=[Say(f"Withdrew {own}.")])
+        left = [Say(f"Warning: {job} is still pending, since it is not known to be this task's.") for job in jobs]
         if _WAS_REFUSED.of(context) and not operation.is_done(self._storage(context)):
-            return Done(effects=records.as_before(context))
-        return Done(effects=[Say(_MAY_HAVE_CHANGED)])
+            return Done(effects=[*left, *records.as_before(context)])
+        return Done(effects=[*left, Say(_MAY_HAVE_CHANGED)])
 
     def _send(self, context: StepContext, operation: Operation) -> Outcome:
         try:
@@ -172,7 +177,7 @@ class RaidConfigurer(Configurer):
         except TransientError:
             raise
         except DrydockError as error:
-            return Failed(f"{operation}: {error}", progress=_WAS_REFUSED.to(True))
+            return Failed(f"{operation}: {error}", progress=_NOT_BEGUN)
         return Wait(0, str(operation), progress=_SENT.to(str(operation)))
 
     def _why_not(self, node: Node) -> str | None:
@@ -193,10 +198,18 @@ class RaidConfigurer(Configurer):
 
     def _own_jobs(self, context: StepContext, work: _Work) -> list[Job]:
         """There was none before the operation was announced. Raise if one has failed since."""
-        jobs = [job for job in self._bmc.read_raid_jobs(context.node.bmc) if job.id not in work.failed_jobs]
+        listed, known = self._bmc.read_raid_jobs(context.node.bmc), _JOB.of(context)
+        jobs = [job for job in listed if job.id not in work.failed_jobs and known in (None, job.id)]
         for job in (job for job in jobs if job.state is JobState.FAILED):
             raise DrydockError(f"{work.operation}: {job} failed: {job.message or 'the BMC gives no reason'}")
         return jobs
+
+
+def _own(context: StepContext, jobs: Sequence[Job]) -> Job | None:
+    """An operation makes one job at most. Until its id is known, it is taken to be the only one that is open."""
+    if (known := _JOB.of(context)) is None:
+        return jobs[0] if len(jobs) == 1 else None
+    return next((job for job in jobs if job.id == known), None)
 
 
 def _refuse_others(jobs: Sequence[Job]) -> None:
