@@ -21,8 +21,10 @@ _TASK_STATES = {
     **dict.fromkeys(("Exception", "Killed", "Cancelled"), JobState.FAILED),
 }
 # The key for the volume's name, and whether its drives go under Links. The second is HPE's, by the Capabilities of
-# its collection, and the third that of Dell's BOSS cards (tests/mockups/hpe and src/dell.rs of NVIDIA/libredfish).
-_FORMS = (("Name", True), ("DisplayName", True), ("Name", False))
+# its collection (tests/mockups/hpe of NVIDIA/libredfish).
+_FORMS = (("Name", True), ("DisplayName", True))
+# The second is for BOSS cards (src/dell.rs there). Another maker might ignore those drives, and choose its own.
+_DELL_FORMS = (("Name", True), ("Name", False))
 
 
 class Volumes:
@@ -43,7 +45,7 @@ class Volumes:
         return [
             Job(path, "volumes", _TASK_STATES.get(state, JobState.RUNNING), False, messages_in(task))
             for task in tasks
-            if "/volumes" in (text(task, "Payload", "TargetUri") or "").lower() and (path := link(task))
+            if self._is_for_own_volumes(text(task, "Payload", "TargetUri") or "") and (path := link(task))
             if (state := text(task, "TaskState") or "") != "Completed"
         ]
 
@@ -68,6 +70,11 @@ class Volumes:
             if not operation.needs_reboot or getattr(changes.unfinished(subject), "goal", None) != str(operation):
                 raise
             changes.forget(subject)
+
+    def _is_for_own_volumes(self, target: str) -> bool:
+        """A BMC with several Systems lists the tasks of all."""
+        target, own = target.lower(), f"{self._host.path.lower().rstrip('/')}/"
+        return "/volumes" in target and (own in target or "/systems/" not in target)
 
     def _storage(self, operation: Operation) -> Document:
         """Return the controller's resource. This is the last look before the write, and is made in the same session."""
@@ -103,7 +110,8 @@ class Volumes:
             members = {"Links": drives} if is_linked else drives
             change.write("POST", collection, {"RAIDType": operation.level, key: operation.name, **members, **timing})
 
-        self._host.service.forms.first_accepted(collection, _FORMS, send)
+        forms = _DELL_FORMS if self._host.vendor is quirks.DELL else _FORMS
+        self._host.service.forms.first_accepted(collection, forms, send)
 
     def _convert(self, change: Change, operation: Operation) -> None:
         """Dell's action, as sushy/oem/dell/resources/system/raid_service.py sends it."""
