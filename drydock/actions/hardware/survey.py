@@ -40,7 +40,7 @@ class Survey:
         if any(one.reboots for one in found.values()) and not MAY_REBOOT.of(context):
             raise DrydockError("the machine now needs a reboot that the plan did not show. Make a new plan")
         if drives := [drive for one in found.values() for drive in one.drives]:
-            self._check_wipe(context, drives)
+            self._check_wipe(context, drives, installs)
         return found
 
     def check_reboot(self, context: StepContext, installs: bool) -> None:
@@ -58,10 +58,13 @@ class Survey:
         except DrydockError as error:
             return [Say(f"Warning: plans will go by an older reading of the hardware: {error}")]
 
-    def _check_wipe(self, context: StepContext, drives: Iterable[str]) -> None:
+    def _check_wipe(self, context: StepContext, drives: Iterable[str], installs: bool) -> None:
         planned, drives = PLANNED_DRIVES.of(context), list(dict.fromkeys(drives))
         if planned is not None and (unnamed := [drive for drive in drives if drive not in planned]):
             raise DrydockError(f"it would wipe {listed(unnamed)}, which the plan did not name. Make a new plan")
+        if planned is not None and not installs:
+            # The plan named them to be wiped before its install, and they may now hold the new system.
+            raise DrydockError("after the install its volumes are not as designed, and were left so. Make a new plan")
         if not context.wipe_is_approved:
             raise DrydockError(
                 f"it would wipe {listed(drives)}. To allow that, name {context.node.name} in the task's approve_wipes"

@@ -1,7 +1,14 @@
 """Hardware RAID through the service, on the simulated makers' controllers."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from drydock.actions.hardware.raid.records import before_wipe
+from drydock.objects.hardware.raid import Operation
+from drydock.objects.hardware.storage import Drive
+from drydock.objects.machines import Disk, Inventory, NodeRecord, NodeState
+from drydock.sim.components.raid import Raid
 from drydock.sim.components.raid_work import RaidWork
 from tests.support.bios import EVERY_VENDOR, adopt_running, design_hardware, failure_of
 from tests.support.drift import check_drift, departures
@@ -10,6 +17,7 @@ from tests.support.plans import apply, kinds, plan, post_apply, protect
 from tests.support.raid import AS_DESIGNED, VOLUMES, design_with_raid, raid_of, volumes_of
 from tests.support.site import eventually
 
+GB = 10**9
 MAKERS = {"n1": "dell", "n2": "hpe", "n3": "lenovo", "n4": "supermicro"}
 STRIPE = {"level": 0, "drives": {"kind": "ssd"}}
 
@@ -124,6 +132,40 @@ def test_a_job_that_somebody_queues_meanwhile_is_neither_applied_nor_withdrawn(o
     for work in (early, late):
         pending = work.document("/redfish/v1/TaskService/Tasks")["Members"]
         assert ([one["@odata.id"].rpartition("/")[2] for one in pending], work.machine.boots) == (["Theirs"], 0)
+
+
+@pytest.mark.slow
+def test_a_plan_does_not_wipe_the_system_that_it_has_just_installed(open_site, monkeypatch):
+    site = open_site(design_with_raid(1, {"system": VOLUMES["system"]}), vendor="hpe")
+    raid, machine = raid_of(site, "n1"), site.machines["n1"]
+
+    def misreport_once_installed(path):
+        document = Raid.document(raid, path)
+        return document | {"RAIDType": "RAID0"} if machine.installs and "RAIDType" in (document or ()) else document
+
+    monkeypatch.setattr(raid, "document", misreport_once_installed)
+    check_drift(site)
+    task = apply(site, plan(site))
+
+    assert "after the install its volumes are not as designed" in failure_of(task, "n1")
+    assert (raid.requests, site.state_of("n1")) == (["create system"], "Deployed")
+
+
+@pytest.mark.parametrize(
+    ("disk", "is_spared"),
+    [
+        ({"serial": "other", "size": 240 * GB}, True),
+        ({"serial": "other", "size": 480 * GB, "volume": "system"}, True),
+        ({"serial": "ZC1A", "size": 240 * GB}, False),
+        ({"serial": "ZC1A0000C811", "size": 481 * GB}, False),
+    ],
+    ids=["another size", "a volume", "its serial", "its size"],
+)
+def test_a_node_stays_deployed_only_if_its_system_surely_saw_none_of_the_drives(disk, is_spared):
+    inventory = Inventory.model_construct(disks=(Disk(name="sda", blank=False, **disk),))
+    record = NodeRecord.model_construct(name="n1", state=NodeState.DEPLOYED, inventory=inventory)
+    operation = Operation(kind="create", controller="c", drives=[Drive(id="d", serial="ZC1A", size=480 * GB)])
+    assert (not before_wipe(SimpleNamespace(record=record), operation, installs=False).effects) is is_spared
 
 
 @pytest.mark.exhaustive

@@ -1,5 +1,6 @@
 """What a change of volumes does to a node's record, and the inspection that follows it."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +12,8 @@ from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.clusters import LoseMember
 from drydock.objects.effects import Effect, SaveNode, Say
 from drydock.objects.hardware.raid import Operation
-from drydock.objects.machines import NodeRecord, NodeState
+from drydock.objects.hardware.storage import Drive
+from drydock.objects.machines import Disk, NodeRecord, NodeState
 from drydock.objects.outcomes import Done, Finished, Outcome
 from drydock.objects.progress import Key, Namespace
 from drydock.objects.tasks import Disruption, Phase
@@ -71,5 +73,11 @@ def _spares_its_system(record: NodeRecord, operation: Operation) -> bool:
     """Whether it makes a volume of drives that the installed system, by its inventory, could not even see."""
     if not (record.state.meaning.is_installed and record.inventory and operation.kind == "create"):
         return False
-    seen = {disk.serial for disk in record.inventory.disks}
-    return all(drive.serial and drive.serial not in seen for drive in operation.drives)
+    return not any(_may_be(drive, disk) for drive in operation.drives for disk in record.inventory.disks)
+
+
+def _may_be(drive: Drive, disk: Disk) -> bool:
+    """A BMC and a kernel need not agree on a drive's serial, nor on its exact size."""
+    if not (drive.serial and drive.size) or drive.serial == disk.serial:
+        return True
+    return disk.volume is None and math.isclose(drive.size, disk.size, rel_tol=0.02)
