@@ -119,7 +119,7 @@ def test_a_job_that_somebody_queues_meanwhile_is_neither_applied_nor_withdrawn(o
         return RaidWork.accept(early, *arguments)
 
     def once_ours_is_seen(path):
-        if (document := RaidWork.document(late, path)) and "TaskState" in document:
+        if (document := RaidWork.document(late, path)) and document.get("Members"):
             late.queue_foreign_change()
         return document
 

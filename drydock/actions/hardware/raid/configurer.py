@@ -34,6 +34,7 @@ _NOT_BEGUN = _WAS_REFUSED.to(True) | _JOB.to("")
 _JOB_TYPES = ("RAIDConfiguration", "RealTimeNoRebootConfiguration")
 _IS_OFF = "RAID changes are off. They have never met a real BMC: to try them, set [hardware] allow_raid = true"
 _MAY_HAVE_CHANGED = "Warning: its volumes may have changed. If its system is intact, `drydock node adopt` says so."
+_SEVERAL_JOBS = "several jobs have been queued, and only one can be this task's. Withdraw them on the BMC"
 _IF_NOT_SHOWN = "Look at the BMC's tasks and at the machine's console. The controller may still carry it out"
 
 
@@ -134,8 +135,9 @@ class RaidConfigurer(Configurer):
         if jobs:
             is_ready = operation.needs_reboot and all(job.state is JobState.SCHEDULED for job in jobs)
             known = _JOB.to(own.id) if (own := _own(context, jobs)) else {}
-            waiting = Wait(context.pause(), f"{jobs[0]}, for {operation}", progress=known)
-            return Done(progress=known) if is_ready else waiting
+            if not is_ready:
+                return Wait(context.pause(), f"{jobs[0]}, for {operation}", progress=known)
+            return Done(progress=known) if own else Failed(f"{operation}: {_SEVERAL_JOBS}")
         storage = self._storage(context)
         if operation.is_done(storage):
             return Done(progress=_JOB.to(""))
