@@ -17,8 +17,8 @@ import openpyxl
 import yaml
 
 from benchmarks.validation import LARGE, SMALL, networks, processor_seconds, profiles
-from drydock.cli.design import validate
 from drydock.cli.delivery.intake import import_
+from drydock.cli.design import validate
 
 MOST_GROWTH, MOST_OVER_VALIDATE = 12, 1.5
 

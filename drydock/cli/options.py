@@ -27,6 +27,14 @@ def names_option(*flags: str, **settings: Any) -> Callable[[Callable[..., None]]
     return click.option(*flags, multiple=True, metavar="A,B", callback=_split, **settings)
 
 
+def time_limit_option(explanation: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """For a command that asks BMCs or NetBox itself. It gives a `seconds` argument."""
+    seconds = click.IntRange(1, 86400)
+    return click.option(
+        "--timeout", "seconds", type=seconds, default=120, show_default=True, metavar="SECONDS", help=explanation
+    )
+
+
 def rollout_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command a `rollout` argument: the task body's key of that name, or None."""
 

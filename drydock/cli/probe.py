@@ -13,7 +13,7 @@ import click
 from rich.text import Text
 
 from drydock.cli.design import load_design
-from drydock.cli.options import config_option, json_option, names_option, site_option
+from drydock.cli.options import config_option, json_option, names_option, site_option, time_limit_option
 from drydock.cli.output import print_json, terminal
 from drydock.cli.progress import printable
 from drydock.cli.stopping import stop_requests
@@ -46,15 +46,7 @@ _LEVEL_COLOURS = {"info": "blue", "warning": "yellow", "error": "red"}
     metavar="DIR",
     help="Save the BMCs' answers in this new directory, with identifiers and secrets replaced.",
 )
-@click.option(
-    "--timeout",
-    "seconds",
-    type=click.IntRange(1, 86400),
-    default=120,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long the whole probe may take.",
-)
+@time_limit_option("How long the whole probe may take.")
 @click.option(
     "--summary", is_flag=True, help="Also show which versions and settings differ among machines of one model."
 )

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from drydock.cli.options import site_option
+from drydock.cli.options import site_option, time_limit_option
 from drydock.cli.progress import printable
 from drydock.design.compile.compiler import without_garbage_collection
 from drydock.intake.importer import Choices, Import, Outcome
@@ -93,15 +93,7 @@ def _text_encoding(name: str) -> str:
     help="Give this profile to NetBox's devices of this role. May be repeated.",
 )
 @click.option("--token-file", type=_FILE, help="A file with NetBox's token. [default: the variable NETBOX_TOKEN]")
-@click.option(
-    "--timeout",
-    "seconds",
-    type=click.IntRange(1, 86400),
-    default=120,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long reading NetBox may take.",
-)
+@time_limit_option("How long reading NetBox may take.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 3 if the design and SOURCE differ.")
 @site_option
 @without_garbage_collection()

@@ -6,7 +6,7 @@ import click
 
 from drydock.cli.connection import with_client
 from drydock.cli.design import load_design
-from drydock.cli.options import json_option, site_option
+from drydock.cli.options import json_option, site_option, time_limit_option
 from drydock.cli.output import print_json
 from drydock.cli.probe import run_probe
 from drydock.cli.progress import printable
@@ -23,15 +23,7 @@ _HAS_ITEMS = 3
 @click.command("punch-list")
 @click.argument("design")
 @click.option("--no-service", is_flag=True, help="Ask only the BMCs, and so check no cables and parts.")
-@click.option(
-    "--timeout",
-    "seconds",
-    type=click.IntRange(1, 86400),
-    default=120,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long the BMCs may take.",
-)
+@time_limit_option("How long the BMCs may take.")
 @site_option
 @json_option
 @with_client
