@@ -264,8 +264,9 @@ def test_updates_outlast_kills(open_site, shelf, moments, vendor):
 
     assert task["result"]["status"] == "success", errors_of(task)
     for name, machine in site.machines.items():
-        assert (flashed(site, name), machine.power) == (wanted, PowerState.ON), name
+        sent = received(site, name)
+        assert (flashed(site, name), machine.power) == (sent, PowerState.ON), name
         # A BMC that forgets the task whose reply was lost leaves no way to know that it has the image.
-        assert received(site, name) == wanted or machine.vendor.name == "openbmc", name
+        assert (list(dict.fromkeys(sent)) if vendor == "openbmc" else sent) == wanted, name
         assert machine.boots == 2, name
         assert kills.of(name).count(f"configure_node.{AFTER_WRITE}") >= 7, "three images and two reboots"
