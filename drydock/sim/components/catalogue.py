@@ -18,9 +18,9 @@ COMPONENTS: list[type[Component]] = [
     Bios,
     Health,
     Firmware,
+    RaidWork,  # Ahead of Updates, whose tasks it lists with its own.
     Updates,
     Storage,
     SerialPort,
-    RaidWork,
     Raid,
 ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from drydock.sim.components.component import Component
 from drydock.sim.components.jobs import Job, Jobs
+from drydock.sim.components.updates import Updates
 from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, collection, link, resource
 
 if TYPE_CHECKING:
@@ -87,7 +88,10 @@ class RaidWork(Component):
             return resource(path, TaskState=task.state, Payload={"TargetUri": task.target}, Messages=messages)
         if path == _SERVICE:
             return resource(path, Tasks=link(_TASKS))
-        return collection(path, self._tasks) if path == _TASKS else None
+        if path != _TASKS:
+            return None
+        flashes = (self.machine.components[Updates].document(path) or {}).get("Members", ())
+        return collection(path, [*(one["@odata.id"] for one in flashes), *self._tasks])
 
     def intercept(self, request: Request) -> Reply | None:
         self._finish(lambda task: task.due <= time.monotonic())
