@@ -44,7 +44,7 @@ def _switching(*states: PowerState) -> Callable[[ActionServices], Recipe]:
 
         def restore_power(context: StepContext) -> Outcome:
             """A task that is stopped half way must not leave a machine off that it found running."""
-            if waiting := await_shutdown(context, oob, "but may yet"):
+            if waiting := await_shutdown(context, oob):
                 return waiting
             return reach_power(context, oob, PowerState.ON) if _WAS_ON.of(context) else settle_power(context, oob)
 

@@ -44,7 +44,7 @@ def shut_down(context: StepContext, oob: Oob) -> Outcome | None:
     if not options.graceful or _IS_OVER.of(context):
         return None
     if _IS_ASKED.of(context) or oob.power_state(bmc) is PowerState.OFF:
-        return await_shutdown(context, oob, "so its power is cut")
+        return _wait_out(context, oob, "so its power is cut")
     until = _UNTIL.to(context.now + options.force_after_seconds)
     if _UNTIL.of(context) is None:
         # This is stored first. A cancel drops the outcome of the call that asks, and the clean-up must know of it.
@@ -59,8 +59,16 @@ def shut_down(context: StepContext, oob: Oob) -> Outcome | None:
     return Wait(0, "the system to shut down", progress=until | _IS_ASKED.to(True), effects=[said], renews=True)
 
 
-def await_shutdown(context: StepContext, oob: Oob, consequence: str) -> Wait | None:
+def await_shutdown(context: StepContext, oob: Oob) -> Wait | None:
     """Return None unless a request is outstanding. One cannot be taken back, so a clean-up waits for it too."""
+    if _UNTIL.of(context) is not None and not _IS_ASKED.of(context):
+        # The outcome of the call that asked was dropped, so the request may have gone out just now.
+        until = _UNTIL.to(context.now + ShutdownOptions.of(context).force_after_seconds)
+        return Wait(0, "the system to shut down", progress=until | _IS_ASKED.to(True))
+    return _wait_out(context, oob, "but may yet")
+
+
+def _wait_out(context: StepContext, oob: Oob, consequence: str) -> Wait | None:
     if (until := _UNTIL.of(context)) is None:
         return None
     if oob.power_state(context.node.bmc) is PowerState.OFF:

@@ -1,8 +1,10 @@
 """Power-off and reboot that ask the system first."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from drydock.actions.shutdown import ShutdownOptions
+from drydock.actions.shutdown import ShutdownOptions, await_shutdown, shut_down
 from drydock.bodies import checked
 from drydock.objects.errors import BadRequestError
 from drydock.objects.machines import PowerState
@@ -34,6 +36,20 @@ def test_a_system_is_asked_first_and_forced_only_after_the_limit_and_a_cancel_le
     site.machines["n4"].power_off()
     site.wait(slow)
     assert (site.rack.bmcs["n4"].resets, site.machines["n4"].power) == (["GracefulShutdown", "On"], PowerState.ON)
+
+
+def test_a_clean_up_gives_the_whole_limit_to_a_request_whose_outcome_was_dropped():
+    oob = SimpleNamespace(power_state=lambda bmc: PowerState.ON)
+    task = SimpleNamespace(options=ShutdownOptions(graceful=True, force_after_seconds=10).stored())
+    context = SimpleNamespace(task=task, node=SimpleNamespace(bmc=None), progress={}, now=0, pause=lambda shortest: 1)
+    context.progress |= shut_down(context, oob).progress
+
+    context.now = 9
+    while waiting := await_shutdown(context, oob):
+        context.progress |= waiting.progress
+        context.now += waiting.seconds
+
+    assert context.now == 19
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ class Rounds:
         found_on = FOUND_ON.of(context)
         if found_on is None:
             return Done()
-        if waiting := await_shutdown(context, self._oob, "but may yet"):
+        if waiting := await_shutdown(context, self._oob):
             return waiting
         wanted, power = PowerState.ON if found_on else PowerState.OFF, self._oob.power_state(context.node.bmc)
         if power is wanted:
