@@ -35,6 +35,7 @@ class Call:
     sent: object
     headers: Message
     local_address = "127.77.0.1"
+    body = b""
 
     def json(self):
         return self.sent
