@@ -72,7 +72,7 @@ class Metal:
         if status in ("Deploying", "Disk erasing"):
             self.files, self.commands, self.packages = {}, [], []
             simulated.installs += status == "Deploying"
-            simulated._mark(frozenset(simulated.disks), blank=False)
+            simulated.mark(frozenset(simulated.disks), blank=False)
 
     def _finish(self, machine, status):
         simulated = self.simulated
@@ -91,7 +91,7 @@ class Metal:
             machine.become("Deployed")
         elif status == "Disk erasing":
             simulated.erases += 1
-            simulated._mark(frozenset(simulated.disks), blank=True)
+            simulated.mark(frozenset(simulated.disks), blank=True)
             machine.become("Releasing")
         else:
             self._power(machine, on=False)
