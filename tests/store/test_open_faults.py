@@ -41,7 +41,7 @@ def store(connection, name, state, history):
 
 
 def test_a_fault_stands_until_something_puts_it_right(new_database):
-    engine = sa.create_engine(new_database().replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+    engine = sa.create_engine(new_database().replace("postgresql:", "postgresql+psycopg2:"), poolclass=sa.NullPool)
     with engine.begin() as connection:
         metadata.create_all(connection)
         standing = []
