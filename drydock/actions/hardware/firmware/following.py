@@ -7,6 +7,7 @@ from dataclasses import replace
 from drydock.actions.declaration import Backend
 from drydock.actions.hardware.firmware.guard import FlashGuard, awaits_boot, has_changed, versions_of
 from drydock.actions.hardware.firmware.progress import LAST_REPORT, SINCE, poll_seconds, without_query
+from drydock.actions.hardware.firmware.sending import MOST_SENDS
 from drydock.drivers.abilities import ability
 from drydock.drivers.hardware.updates import FirmwareUpdater
 from drydock.drivers.steps import StepContext
@@ -167,6 +168,10 @@ class Following:
         return Wait(0, "the BMC to restart", renews=True, progress=SINCE.to(None), effects=[Say("Restarted the BMC.")])
 
     def _again(self, context: StepContext, flash: Flash) -> Outcome:
+        if flash.sends >= MOST_SENDS and not flash.fault:
+            # No send failed: the service died at each. Some BMCs forget a task once its image is staged.
+            self._flashes.note(context.node.name, flash, is_accepted=True)
+            return Wait(0, "the version to show whether the BMC has the file", progress=SINCE.to(None))
         self._flashes.note(context.node.name, flash, is_sent=False)
         return Wait(0, f"another try, since the BMC began no update. {flash.fault}", progress=SINCE.to(None))
 

@@ -15,7 +15,7 @@ from drydock.objects.hardware.updates import Delivery, Flash, UpdateService, Upd
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.site import Bmc, Node
 
-_MOST_SENDS = 3
+MOST_SENDS = 3
 _TURN = "its turn under [hardware] max_concurrent_flashes"
 
 
@@ -75,8 +75,8 @@ class Sending:
         if update is None:
             self._flashes.end(node.name, flash)
             return Done()
-        if flash.sends >= _MOST_SENDS:
-            return Failed(f"{image.file_name} was sent {flash.sends} times, and the BMC began no update. {flash.fault}")
+        if flash.sends >= MOST_SENDS:
+            return Failed(f"{image.file_name} was sent {flash.sends} times, with no sign of an update. {flash.fault}")
         if service.in_self_test:
             return Wait(poll_seconds(options), "the self-test to end, before the firmware is sent")
         if not (pushes := is_pushed(update, service)):
