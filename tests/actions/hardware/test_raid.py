@@ -169,21 +169,17 @@ def test_a_node_stays_deployed_only_if_its_system_surely_saw_none_of_the_drives(
 
 
 @pytest.mark.exhaustive
-def test_each_operation_is_made_once_however_the_service_is_killed(open_site):
-    site = open_site(design_with_raid(6, {"system": VOLUMES["system"]}), vendor=EVERY_VENDOR, post_seconds=0.3)
-    for name in site.machines:
-        raid_of(site, name).make_volume("old", "RAID0", ("Disk.Bay.0",))
+@pytest.mark.parametrize("vendor", EVERY_VENDOR.values())
+def test_each_operation_is_made_once_however_the_service_is_killed(open_site, vendor):
+    # One node at a time: other nodes' kills can come so fast that a long step never ends.
+    site = open_site(design_with_raid(1, {"system": VOLUMES["system"]}), vendor=vendor, post_seconds=0.3)
+    raid_of(site, "n1").make_volume("old", "RAID0", ("Disk.Bay.0",))
 
     with killed_at_every_step(site) as kills:
-        task = site.wait(site.post("configure_nodes", approve_wipes=list(site.machines)), seconds=3000)
+        task = site.wait(site.post("configure_nodes", approve_wipes=["n1"]), seconds=1500)
 
-    for name, maker in EVERY_VENDOR.items():
-        assert failure_of(task, name) == ""
-        assert raid_of(site, name).requests == [
-            "delete 0",
-            *["convert Disk.Bay.1"] * (maker == "dell"),
-            "create system",
-        ]
-        assert volumes_of(site, name) == {("system", "RAID1", ("Disk.Bay.0", "Disk.Bay.1"))}
-        assert [disk["volume"] for disk in site.get(f"/nodes/{name}")["inventory"]["disks"]] == ["system"]
-        assert all(f"configure_node.{moment}" in kills.of(name) for moment in MOMENTS)
+    assert failure_of(task, "n1") == ""
+    assert raid_of(site, "n1").requests == ["delete 0", *["convert Disk.Bay.1"] * (vendor == "dell"), "create system"]
+    assert volumes_of(site, "n1") == {("system", "RAID1", ("Disk.Bay.0", "Disk.Bay.1"))}
+    assert [disk["volume"] for disk in site.get("/nodes/n1")["inventory"]["disks"]] == ["system"]
+    assert all(f"configure_node.{moment}" in kills.of("n1") for moment in MOMENTS)
