@@ -10,10 +10,10 @@ from drydock.cli.options import config_option, json_option
 from drydock.cli.stopping import stop_requests
 from drydock.config.loading import load_config, register, state_dir_of
 from drydock.drivers.node.netboot import dnsmasq as supervisor
-from drydock.drivers.node.netboot.image_build import BuildSpec, build_ramdisk, build_root
-from drydock.drivers.node.netboot.image_contents import CannotLookError, check_holds_system, holds_kernel
-from drydock.drivers.node.netboot.image_sources import download, format_of
-from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
+from drydock.drivers.node.netboot.images.build import BuildSpec, build_ramdisk, build_root
+from drydock.drivers.node.netboot.images.contents import CannotLookError, check_holds_system, holds_kernel
+from drydock.drivers.node.netboot.images.sources import download, format_of
+from drydock.drivers.node.netboot.images.store import Image, ImageStore, check_name
 from drydock.drivers.node.netboot.options import OPTIONS, SECTION, directories_of
 from drydock.objects.errors import DrydockError
 

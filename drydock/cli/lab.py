@@ -10,7 +10,7 @@ import click
 
 from drydock.cli.image import store_of
 from drydock.cli.options import config_option
-from drydock.drivers.node.netboot.image_build import BuildSpec, build_ramdisk, build_root
+from drydock.drivers.node.netboot.images.build import BuildSpec, build_ramdisk, build_root
 from drydock.lab.hardware import Hardware
 from drydock.lab.lab import open_lab
 from drydock.lab.prerequisites import check_host

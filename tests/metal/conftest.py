@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from drydock.drivers.node.netboot import image_build
 from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.images import build as image_build
 from drydock.lab.lab import open_lab
 from drydock.lab.prerequisites import check_host, missing_packages
 from drydock.objects.errors import DrydockError

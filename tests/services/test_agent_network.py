@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import drydock
-from drydock.drivers.node.netboot.image_build import SCRIPTS
+from drydock.drivers.node.netboot.images.build import SCRIPTS
 
 OURS, THEIRS, UNPLUGGED = "02:00:00:00:00:01", "02:00:00:00:00:02", "02:00:00:00:00:03"
 ISOLATED = ["unshare", "--net", "--mount", "--map-root-user"]

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 
-from drydock.drivers.node.netboot.image_sources import is_compressed, unpacked
+from drydock.drivers.node.netboot.images.sources import is_compressed, unpacked
 from drydock.objects.errors import DrydockError
 from drydock.objects.wording import listed
 

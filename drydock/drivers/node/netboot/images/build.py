@@ -11,7 +11,7 @@ from pathlib import Path
 
 import drydock.agent
 from drydock.agent import firmware
-from drydock.drivers.node.netboot.images import Image, ImageStore, check_name
+from drydock.drivers.node.netboot.images.store import Image, ImageStore, check_name
 from drydock.objects.errors import DrydockError
 
 SCRIPTS = Path(__file__).with_name("scripts")

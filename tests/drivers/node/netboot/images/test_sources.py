@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from drydock.drivers.node.netboot.image_sources import download
+from drydock.drivers.node.netboot.images.sources import download
 from drydock.objects.errors import DrydockError
 
 CONTENT, REPLACEMENT = os.urandom(500_000), os.urandom(500_000)

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from drydock.cli.main import main
-from drydock.drivers.node.netboot import image_build
+from drydock.drivers.node.netboot.images import build as image_build
 
 
 @pytest.fixture
