@@ -5,14 +5,16 @@ an agent must not ignore, raise `VERSION` and give the new number to just those 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 FIRST_VERSION = 1
 """The version of a hello or an order that names none."""
-VERSION = 2
+VERSION = 3
 """The newest version of order that this agent carries out."""
 RESCUE_VERSION = 2
 """The first version that has the order to rescue."""
+IMAGES_VERSION = 3
+"""The first version that has whole-disk images and user data."""
 ASKS_FIRST = "asks_first"
 """The ability to ask the service just before the first write to a disk."""
 LINGERS = "lingers"
@@ -153,6 +155,16 @@ class Signals(TypedDict):
     actions: list[dict[str, str]]
 
 
+class ConfigDrive(TypedDict):
+    """The FAT filesystem from which a whole-disk image configures itself. It holds secrets."""
+
+    label: str
+    files: dict[str, str]
+    """The text of each file, by its path below the top."""
+    token_mark: str
+    """The text that stands in the files for the agent's token."""
+
+
 class SystemSettings(TypedDict):
     """The part of an install order that all nodes share."""
 
@@ -198,6 +210,10 @@ class InstallOrder(Terms, SystemSettings):
     units: list[File]
     packages: list[str]
     signals: Signals
+    config_drive: NotRequired[ConfigDrive]
+    """For a whole-disk image. It needs `IMAGES_VERSION`."""
+    user_data: NotRequired[str]
+    """For the cloud-init of a root filesystem. It is a secret, and needs `IMAGES_VERSION`."""
 
 
 class EraseOrder(Terms):
