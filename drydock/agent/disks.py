@@ -61,6 +61,11 @@ def other_paths(shell: Shell, name: str) -> list[str]:
     ]
 
 
+def paths_of(shell: Shell, name: str) -> list[str]:
+    """Return every name of the disk, as far as serials and WWNs tell."""
+    return [name, *_paths_like(name, list_disks(shell))]
+
+
 def partitions_of(name: str) -> dict[int, str]:
     numbers = (SYS / "block" / name).glob("*/partition")
     return {int(number.read_text()): f"/dev/{number.parent.name}" for number in numbers}

@@ -2,27 +2,22 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
-from drydock.agent import apt, boot_loader, clock, disks, firmware, hardware, image, lldp, rescue, system
-from drydock.agent.block import multipath, preflight
+from drydock.agent import clock, disks, hardware, lldp, rescue
+from drydock.agent.block import preflight
 from drydock.agent.checks import components
 from drydock.agent.checks.network import check_network
-from drydock.agent.checks.packages import check_image
 from drydock.agent.erase.procedure import Erasure
 from drydock.agent.erase.real import drives_of
 from drydock.agent.erase.topology import raid_controllers
+from drydock.agent.installers.interface import Installer, Job
+from drydock.agent.installers.root_filesystem import RootFilesystemInstaller
+from drydock.agent.installers.whole_disk import WholeDiskInstaller
 from drydock.agent.link import Link
 from drydock.agent.orders import EraseOrder, Evidence, InstallOrder, Order, level_of
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
-from drydock.agent.storage import Storage
-from drydock.agent.target import Target
-
-_ARCHIVE = Path("/tmp/image")
-_ROOT = Path("/target")
-_MIRROR_SECONDS = 600
 
 
 class RealMachine:
@@ -50,37 +45,19 @@ class RealMachine:
         return {**system, **parts, **self._uplink, "disks": found, "nics": nics}
 
     def install(self, order: InstallOrder, link: Link) -> str:
-        shell, target = self._shell, Target(self._shell, _ROOT)
+        shell = self._shell
         with self._working(order, link) as progress:
-            storage = Storage(shell, order)
+            installer = _installer_for(Job(order, shell, link, progress))
             preflight.check(shell, order)
             if order.get("check_network"):
                 progress("Checking the node's links and addresses")
                 check_network(shell, order["netplan"], hardware.list_nics(), link)
-            progress("Fetching the image")
-            image.fetch(link, order["image"], _ARCHIVE)
-            progress("Checking the image and its packages")
-            check_image(shell, order, _ARCHIVE, link)
+            installer.prepare()
             if not clock.save(shell):
                 link.warnings.append("the hardware clock could not be set, so each boot may start at a wrong time")
             link.begin_writing("Writing the disks")
-            progress("Partitioning and formatting")
-            storage.build()
-            storage.mount(_ROOT)
-            progress("Unpacking the image")
-            image.unpack(shell, _ARCHIVE, order["image"]["format"], _ROOT)
-            _ARCHIVE.unlink()
-            progress("Configuring the system")
-            target.lend_kernel_filesystems()
-            target.write("/etc/fstab", storage.fstab())
-            apt.configure(target, order)
-            _add_packages(target, order, link, progress)
-            multipath.configure(target, storage.shared_disks)
-            system.configure(target, order, link)
-            progress("Installing the boot loader")
-            boot_loader.install(target, order, storage)
+            installer.write()
             # The BMC cuts the power next, so everything must be on the disks by now.
-            shell.run("umount", "--recursive", _ROOT)
             shell.run("sync")
         return shell.log
 
@@ -121,20 +98,5 @@ class RealMachine:
             raise OrderError(str(error), self._shell.log) from error
 
 
-def _add_packages(target: Target, order: InstallOrder, link: Link, progress: Callable[[str], None]) -> None:
-    missing, wants_firmware = apt.missing_packages(target, order), firmware.is_wanted(target)
-    if not missing and not wants_firmware:
-        return
-    with apt.from_ramdisk(target):
-        # The firmware goes first, so that a new kernel's initramfs is made only once.
-        if wants_firmware:
-            progress("Installing NIC firmware and CPU microcode")
-            if warning := firmware.install(target, link.pause):
-                link.warnings.append(warning)
-        if missing:
-            arguments = ["--no-install-recommends", *missing]
-            progress(f"Fetching what the image lacks: {', '.join(missing)}")
-            if warning := apt.download(target.run, link.pause, arguments, _MIRROR_SECONDS):
-                link.warnings.append(warning)
-            progress(f"Installing what the image lacks: {', '.join(missing)}")
-            apt.install(target.run, arguments)
+def _installer_for(job: Job) -> Installer:
+    return WholeDiskInstaller(job) if "whole_disk" in job.order else RootFilesystemInstaller(job)

@@ -127,6 +127,32 @@ class RootImage(TypedDict):
     format: str
 
 
+class UefiLoader(TypedDict):
+    """The program in a whole-disk image that UEFI firmware is to start."""
+
+    partition: int
+    path: str
+    """As firmware writes it, with backslashes."""
+
+
+class WholeDisk(TypedDict):
+    """How to write an `image` that is a whole disk. Its file is the disk's bytes, compressed with zstd."""
+
+    disk: int
+    """The index in `disks` of the one that takes it. That entry has no partitions."""
+    size: int
+    sector_size: int
+    piece_size: int
+    pieces: list[str]
+    """The SHA-256 of each piece of the compressed file, so that none is written unchecked."""
+    config_drive_start: int
+    """The config drive has `CONFIG_DRIVE_SIZE` bytes from here."""
+    loader: UefiLoader | None
+
+
+CONFIG_DRIVE_SIZE = 64 * 2**20
+
+
 class File(TypedDict):
     """A boot action's file or systemd unit."""
 
@@ -198,6 +224,8 @@ class InstallOrder(Terms, SystemSettings):
     fqdn: str
     boot_mode: Literal["bios", "uefi"]
     image: RootImage
+    whole_disk: NotRequired[WholeDisk]
+    """Needs `IMAGES_VERSION`."""
     disks: list[PartitionedDisk]
     raid_arrays: list[RaidArray]
     volume_groups: list[VolumeGroup]

@@ -35,7 +35,8 @@ class Storage:
 
     def build(self) -> None:
         for disk in self._order["disks"]:
-            self._partition(disk)
+            if disk["partitions"]:
+                self._partition(disk)
         for array in self._order["raid_arrays"]:
             self._create_array(array)
         for group in self._order["volume_groups"]:
@@ -43,7 +44,8 @@ class Storage:
         for filesystem in self._filesystems:
             self._shell.run(*mkfs_command(self._shell, filesystem), self._devices[filesystem["device"]])
         # GRUB names the root filesystem by UUID only if udev has made a link for it.
-        self._shell.run("udevadm", "trigger", "--settle", *self._devices.values())
+        if self._devices:
+            self._shell.run("udevadm", "trigger", "--settle", *self._devices.values())
 
     def device(self, identifier: str) -> str:
         return self._devices[identifier]
@@ -59,9 +61,9 @@ class Storage:
     def fstab(self) -> str:
         return fstab(self._filesystems)
 
-    def _partition(self, disk: PartitionedDisk) -> None:
+    def clear(self, disk: PartitionedDisk) -> str:
+        """Find the disk afresh, erase its signatures, and return its name in this boot."""
         name = disks.confirm(self._shell, disk)
-        device = f"/dev/{name}"
         for shared in self.shared_disks:
             if name in shared.spares:
                 raise OrderError(
@@ -69,6 +71,11 @@ class Storage:
                     "though no serial or WWN said so. Name only one of them in the design"
                 )
         disks.erase(self._shell, name)
+        return name
+
+    def _partition(self, disk: PartitionedDisk) -> None:
+        name = self.clear(disk)
+        device = f"/dev/{name}"
         sector = int(self._shell.run("blockdev", "--getss", device))
         table = partition_table(device, disk["partitions"], sector)
         self._shell.run("sfdisk", "--quiet", "--lock", "--wipe-partitions=always", device, stdin=table)

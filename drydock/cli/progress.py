@@ -1,14 +1,21 @@
-"""Shows a task as it runs: a live table on a terminal, and plain lines anywhere else."""
+"""Shows a task, or the work on a large file, as it runs: live on a terminal, and plain lines anywhere else."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from rich.console import Console
 from rich.live import Live
+from rich.progress import BarColumn, DownloadColumn, TaskID, TextColumn, TransferSpeedColumn
+from rich.progress import Progress as Bars
 from rich.table import Table
 from rich.text import Text
 
 _MARKS = {"done": ("ok", "green"), "failed": ("FAILED", "red"), "busy": ("...", "yellow")}
+_LINE_SECONDS = 10.0
+
+_Show = Callable[[str, int, int | None], None]
 
 
 class Progress:
@@ -60,3 +67,33 @@ class Progress:
 def printable(text: str) -> str:
     """Text from a machine or a BMC must not drive the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+@contextmanager
+def showing_bytes(console: Console) -> Iterator[_Show]:
+    """A terminal gets a bar for each stage. A log gets a line as a stage begins, and one every few seconds."""
+    if not console.is_terminal:
+        yield _as_lines(console)
+        return
+    columns = TextColumn("{task.description}"), BarColumn(), DownloadColumn(binary_units=True), TransferSpeedColumn()
+    stages: dict[str, TaskID] = {}
+    with Bars(*columns, console=console, transient=True) as bars:
+
+        def show(doing: str, done: int, total: int | None) -> None:
+            if doing not in stages:
+                stages[doing] = bars.add_task(doing, total=total)
+            bars.update(stages[doing], completed=done, total=total)
+
+        yield show
+
+
+def _as_lines(console: Console) -> _Show:
+    due: dict[str, float] = {}
+
+    def show(doing: str, done: int, total: int | None) -> None:
+        if time.monotonic() >= due.get(doing, 0):
+            share = f" of {total >> 20} MiB ({100 * done // total}%)" if total else " MiB"
+            console.print(Text(f"{doing}: {done >> 20}{share}"))
+            due[doing] = time.monotonic() + _LINE_SECONDS
+
+    return show

@@ -141,13 +141,15 @@ class DiskMatch(Closed):
 
 
 class PhysicalDevice(Open):
-    """A disk: partitioned, given whole to a volume group or a RAID array, or kept."""
+    """A disk: partitioned, given whole to a volume group, a RAID array or an image, or kept."""
 
     labels: dict[str, str] = Field(default_factory=dict)
     match: DiskMatch | None = None
     """Find the disk by these facts in place of its name."""
     keep: bool = False
     """Never write to this disk."""
+    image: bool = False
+    """This disk takes `platform.image`, which is the image of a whole disk."""
     volume_group: str | None = None
     raid_array: str | None = None
     partitions: tuple[Partition, ...] = ()

@@ -22,7 +22,7 @@ from drydock.agent.orders import EraseOrder, Evidence, level_of
 from drydock.agent.session import OrderError, run_session
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
-from drydock.sim import repairs
+from drydock.sim import repairs, whole_disks
 from drydock.sim.board import ENABLED, MODE, TARGET, Board
 from drydock.sim.components.catalogue import COMPONENTS
 from drydock.sim.components.component import Components
@@ -83,6 +83,8 @@ class SimulatedMachine:
         """Counted when the first byte is written, like `erases`, so a broken-off install counts."""
         self.erases = 0
         self.orders: list[Mapping[str, Any]] = []
+        self.whole_disks: dict[str, Mapping[str, Any]] = {}
+        """By bay, the order of the whole-disk image that it holds."""
         self.ramdisk_keys: list[str] = []
         """The SSH keys that its ramdisk was last told to let in. Nothing listens."""
         self.log: list[Entry] = []
@@ -260,6 +262,7 @@ class SimulatedMachine:
 
     def _mark(self, names: frozenset[str], blank: bool) -> None:
         self._foreign_disks -= names
+        self.whole_disks = {bay: order for bay, order in self.whole_disks.items() if bay not in names}
         self.disks = {
             name: disk.model_copy(update={"blank": blank}) if name in names else disk
             for name, disk in self.disks.items()
@@ -321,7 +324,10 @@ class _Boot:
         disks = self._ordered_disks(order)
         if len(disks) < len(order["disks"]):
             raise OrderError("the order lays out two paths to one disk as if they were two disks")
-        _check_image(order["image"], link)
+        if "whole_disk" in order:
+            whole_disks.check_image(order, link)
+        else:
+            _check_image(order["image"], link)
         with self._writing(order, link, "writing the image") as machine:
             machine.installs += 1
             machine._mark(disks, blank=False)
@@ -337,6 +343,10 @@ class _Boot:
         with self._powered():
             self._check_disks(order)
             machine._system = _System(order["hostname"], disks, self._mode, link.token, order.get("signals"))
+            if "whole_disk" in order:
+                bay = self._bays_of(order)[order["whole_disk"]["disk"]]
+                machine.whole_disks[bay] = order
+                link.warnings += whole_disks.twin_warnings(machine.whole_disks, bay)
             machine.board.has_new_boot_entry = self._mode == "UEFI"
             machine.note(Happening.INSTALL_DONE)
         return f"Simulated an install on {', '.join(sorted(disks))}."

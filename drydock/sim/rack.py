@@ -11,9 +11,11 @@ from urllib.parse import urlsplit
 
 from drydock.design.compile.compiler import Design
 from drydock.design.compile.snapshot import as_yaml
+from drydock.design.layout.whole_disk import image_device
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.objects.documents import Document
 from drydock.objects.errors import DrydockError
+from drydock.sim import whole_disks
 from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.certificate import self_signed
 from drydock.sim.components.accounts import ACCOUNT
@@ -211,8 +213,13 @@ class Rack:
             dummy = Path(scratch) / "dummy"
             dummy.write_text("The simulated rack's stand-in for an image.\n")
             store.add_ramdisk(dummy, dummy)
-            for name in {node.image for node in self._design.site.nodes.values() if node.image}:
-                store.add(name, dummy)
+            nodes = self._design.site.nodes.values()
+            of_whole_disks = {node.image for node in nodes if image_device(node) is not None}
+            for name in {node.image for node in nodes if node.image}:
+                if name in of_whole_disks:
+                    whole_disks.supply_image(store, name)
+                else:
+                    store.add(name, dummy)
 
 
 def _usable_directory(directory: Path) -> Path:

@@ -37,7 +37,7 @@ def test_add_list_and_remove(compression, image, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"QFI\xfb", "whole disk"), (b"<html>", "unknown kind"), (b"\x1f\x8bcut short", "cannot read")],
+    [(b"QFI\xfb", "truncated"), (b"<html>", "unknown kind"), (b"\x1f\x8bcut short", "cannot read")],
 )
 def test_what_no_node_could_unpack_is_refused(content, cause, image, tmp_path):
     (tmp_path / "file").write_bytes(content)

@@ -330,5 +330,8 @@ BROKEN = {
         (W, {f"{DISKS} sdb": {"keep": True}}, "sdb: the kernel hands out this name in an order that differs"),
         (W, {f"{DISKS} vdb": DATA, f"{DISKS} /dev/vdb": {"keep": True}}, "it is the same disk as"),
     ],
+    "DD2009 Whole-Disk Image": [
+        (E, {f"{DISKS} bootdisk image": True}, "the disk has both partitions and image: true"),
+    ],
     **BROKEN_CLUSTERS,
 }

@@ -40,6 +40,7 @@ def _check_tools(order: InstallOrder) -> None:
 
 def _tools(order: InstallOrder) -> Iterator[str]:
     yield from ("blkid", "blockdev", "mount", "sfdisk", "udevadm", "wipefs")
+    yield from ["mcopy", "mkfs.vfat", "zstd"] if "whole_disk" in order else []
     yield from ["mdadm"] if order["raid_arrays"] else []
     yield from ["lvcreate", "pvs", "vgcreate"] if order["volume_groups"] else []
     yield from ("mkswap" if one["type"] == "swap" else f"mkfs.{one['type']}" for one in order["filesystems"])

@@ -10,6 +10,7 @@ from drydock.agent.orders import array_size
 from drydock.design.layout.devices import describe, each_once, find_disk, is_one_disk, may_be_one_disk
 from drydock.design.layout.storage_faults import storage_faults
 from drydock.design.layout.storage_limits import ESP_MOUNTPOINT, MOST_PARTITIONS, mountpoint_of, storage_limits, type_of
+from drydock.design.layout.whole_disk import refuse_unhonoured
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import Filesystem, Partition, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.machines import BootMode, Disk, Inventory
@@ -100,6 +101,8 @@ class DiskLayout:
     arrays: list[PlacedArray] = field(default_factory=list)
     groups: list[PlacedGroup] = field(default_factory=list)
     filesystems: list[PlacedFilesystem] = field(default_factory=list)
+    image_disk: Disk | None = None
+    """The one of `disks` that takes a whole-disk image, and so gets no partitions from the design."""
 
 
 def choose_disks(node: Node, inventory: Inventory) -> dict[str, Disk]:
@@ -112,7 +115,7 @@ def choose_disks(node: Node, inventory: Inventory) -> dict[str, Disk]:
         for other, taken in chosen.items():
             _refuse_one_disk_twice(node, other, taken, name, disk)
         chosen[name] = disk
-    return {name: disk for name, disk in chosen.items() if _partitions_of(node.physical_devices[name])}
+    return {name: disk for name, disk in chosen.items() if _is_written(node.physical_devices[name])}
 
 
 def kept_disks(node: Node, inventory: Inventory) -> list[Disk]:
@@ -144,7 +147,7 @@ def _written_and_present(node: Node, inventory: Inventory) -> Iterator[tuple[str
     for name, device in node.physical_devices.items():
         # A machine can be erased although its system disk is gone.
         with suppress(DrydockError):
-            if _partitions_of(device):
+            if _is_written(device):
                 yield name, find_disk(node, name, inventory.disks)
 
 
@@ -157,10 +160,14 @@ def lay_out_disks(node: Node, inventory: Inventory, raid_allowance: int = _RAID_
         )
     for limit in storage_limits(node):
         raise DrydockError(limit.detail)
+    refuse_unhonoured(node)
     builder = _Builder(inventory.boot_mode, raid_allowance)
     boot_disks = _boot_disks(node)
     for name, disk in choose_disks(node, inventory).items():
-        builder.add_disk(name, disk, _partitions_of(node.physical_devices[name]), boots=name in boot_disks)
+        if node.physical_devices[name].image:
+            builder.add_image_disk(disk)
+        else:
+            builder.add_disk(name, disk, _partitions_of(node.physical_devices[name]), boots=name in boot_disks)
     for name, array in node.raid_arrays.items():
         builder.add_array(name, array)
     for name, group in node.volume_groups.items():
@@ -184,6 +191,10 @@ def _refuse_one_disk_twice(node: Node, first_name: str, first: Disk, second_name
             f"{names} may be two paths to the same disk, since {both} have one size and share a serial, a WWN or "
             "their contents' UUID. Writing to one could destroy the other: use another disk, or give each its own"
         )
+
+
+def _is_written(device: PhysicalDevice) -> bool:
+    return device.image or bool(_partitions_of(device))
 
 
 def _partitions_of(device: PhysicalDevice) -> tuple[Partition, ...]:
@@ -246,6 +257,10 @@ class _Builder:
             start += size
         self._layout.disks.append(PlacedDisk(disk, boots, tuple(placed)))
 
+    def add_image_disk(self, disk: Disk) -> None:
+        self._layout.image_disk = disk
+        self._layout.disks.append(PlacedDisk(disk, boots=True, partitions=()))
+
     def add_array(self, name: str, array: RaidArray) -> None:
         what = f"RAID array {name}"
         members = self._array_members[name]
@@ -285,7 +300,7 @@ class _Builder:
         mounts = Counter(filesystem.mountpoint for filesystem in filesystems if filesystem.mountpoint)
         if repeated := [mountpoint for mountpoint, count in mounts.items() if count > 1]:
             raise DrydockError(f"more than one filesystem is mounted at {', '.join(repeated)}")
-        if "/" not in mounts:
+        if "/" not in mounts and not self._layout.image_disk:
             raise DrydockError("no partition or logical volume has the mountpoint /")
         booting = [placed.disk for placed in self._layout.disks if placed.boots]
         if self._boot_mode == "bios" and all((disk.sector_size or 0) > _SMALL_SECTOR for disk in booting):

@@ -136,6 +136,7 @@ def _device_view(device: PhysicalDevice) -> dict[str, Any]:
         "labels": device.labels,
         "volume_group": device.volume_group,
         **_given(match=device.match and device.match.model_dump(), keep=device.keep, raid_array=device.raid_array),
+        **_given(image=device.image),
         "partitions": [
             {
                 "name": p.name,

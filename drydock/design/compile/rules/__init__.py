@@ -24,6 +24,7 @@ from drydock.design.compile.rules.storage import (
     mountpoints,
     partitioning,
     storage_sizing,
+    whole_disk,
 )
 from drydock.design.compile.rules.system import (
     assets,
@@ -75,6 +76,7 @@ RULES: Sequence[Rule] = (
     repositories.RULE,
     filesystems.RULE,
     disk_choice.RULE,
+    whole_disk.RULE,
     cluster_groups.RULE,
     kubernetes_clusters.RULE,
 )

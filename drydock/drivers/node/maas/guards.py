@@ -12,7 +12,7 @@ from drydock.drivers.node.maas.hardware import inventory_of
 from drydock.drivers.node.maas.machine_steps import BMC_IDENTITY, BMC_SECONDS, OWNER, SYSTEM_ID, TAKEN_OVER, Maas
 from drydock.drivers.node.maas.models import BUSY, RELEASABLE, UNCOMMISSIONED, Controller, Machine, PowerReading, Status
 from drydock.drivers.node.maas.names import host_and_domain
-from drydock.drivers.node.maas.node_storage import unkept_disks
+from drydock.drivers.node.maas.node_storage import unkept_disks, unwritten_images
 from drydock.drivers.node.maas.search import Match, has_own_bmc_address, search
 from drydock.drivers.node.records import save
 from drydock.drivers.node.restoring import FOUND_RUNNING
@@ -94,6 +94,8 @@ class Guards:
         return self.before_redeploy(context, match)
 
     def before_redeploy(self, context: StepContext, match: Match | None) -> Outcome:
+        if faults := list(unwritten_images(context.node)):
+            return Failed("; ".join(faults))
         if match is None:
             return Failed(_UNPREPARED)
         machine = _not_a_controller(match)

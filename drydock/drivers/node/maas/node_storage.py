@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from drydock.design.layout.devices import is_one_disk
 from drydock.design.layout.disks import DiskLayout, PlacedDisk, PlacedFilesystem, PlacedGroup, lay_out_disks
+from drydock.design.layout.whole_disk import image_device
 from drydock.drivers.node.maas.client import Client, Form
 from drydock.drivers.node.maas.models import Created, Machine, Raid, Space
 from drydock.objects.errors import DrydockError
@@ -32,6 +33,7 @@ _UUID_4 = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}
 def unsupported_storage(node: Node) -> Iterator[str]:
     """Say what the node's design asks for and MAAS cannot do."""
     yield from unkept_disks(node)
+    yield from unwritten_images(node)
     volumes = [volume for group in node.volume_groups.values() for volume in group.logical_volumes]
     for name, count in Counter(volume.name for volume in volumes).items():
         if count > 1:
@@ -55,6 +57,11 @@ def unkept_disks(node: Node) -> Iterator[str]:
     for name, device in node.physical_devices.items():
         if device.keep:
             yield f"MAAS cannot promise to keep disk {name}: its installer and its eraser are given every disk"
+
+
+def unwritten_images(node: Node) -> Iterator[str]:
+    if (name := image_device(node)) is not None:
+        yield f"MAAS cannot write a whole-disk image to disk {name}: `image: true` needs the netboot driver"
 
 
 class NodeStorage:

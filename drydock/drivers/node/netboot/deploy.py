@@ -60,7 +60,7 @@ class NetbootInstall:
 
         return (
             Step("apply_node_networking", _check_network),
-            Step("apply_node_storage", _check_storage),
+            Step("apply_node_storage", self._check_storage),
             Step("apply_node_platform", self._send_order),
             Step("deploy_node", await_install),
             *handover_steps(oob, media),
@@ -68,6 +68,13 @@ class NetbootInstall:
             Step("first_boot", await_first_boot, timeout="deploy_node"),
             AWAIT_SIGNALS,
         )
+
+    def _check_storage(self, context: StepContext) -> Outcome:
+        inventory = inventory_of(context)
+        orders.check_storage(context.node, inventory, image_of(context, self._images))
+        if not context.wipe_is_approved:
+            refuse_foreign(orders.disks_to_write(context.node, inventory), record_of(context))
+        return Done()
 
     def _send_order(self, context: StepContext) -> Outcome:
         """The order and the record of it are stored together: no disk is written that the record does not name."""
@@ -109,14 +116,6 @@ class NetbootInstall:
 
 def _check_network(context: StepContext) -> Outcome:
     orders.check_network(context.site, context.node, inventory_of(context))
-    return Done()
-
-
-def _check_storage(context: StepContext) -> Outcome:
-    inventory = inventory_of(context)
-    orders.check_storage(context.node, inventory)
-    if not context.wipe_is_approved:
-        refuse_foreign(orders.disks_to_write(context.node, inventory), record_of(context))
     return Done()
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.images import Image, ImageStore
+from drydock.drivers.node.netboot.images.fit import check_suits_design
 from drydock.drivers.node.netboot.media import uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.objects.documents import DocumentId
@@ -15,6 +16,8 @@ from drydock.objects.findings import Finding, Level
 from drydock.objects.networks import Network
 from drydock.objects.site import Node, Site
 from drydock.objects.wording import listed
+
+_NAMES_SHOWN = 3
 
 
 def check_images(site: Site, images: ImageStore, settings: Settings) -> Iterator[Finding]:
@@ -26,7 +29,9 @@ def check_images(site: Site, images: ImageStore, settings: Settings) -> Iterator
         if (image := images.find(name)) is None:
             message = f"there is no image {name}, so {len(nodes)} node(s) cannot be deployed"
             yield _warning(message, nodes, "Make it with `drydock image build`, or add one with `drydock image add`.")
-        elif image.has_kernel is False and not _may_reach_mirror_anyway(site, settings):
+            continue
+        yield from _misfits(image, nodes)
+        if image.has_kernel is False and not _may_reach_mirror_anyway(site, settings):
             closed = {node.name: _closed_boot_networks(site, node) for node in nodes}
             if networks := sorted({network for names in closed.values() for network in names}):
                 yield _warning(
@@ -35,6 +40,19 @@ def check_images(site: Site, images: ImageStore, settings: Settings) -> Iterator
                     [node for node in nodes if closed[node.name]],
                     "Give that Network both, set [netboot] http_proxy, or use an image that has a kernel.",
                 )
+
+
+def _misfits(image: Image, nodes: list[Node]) -> Iterator[Finding]:
+    """These only warn, since the image may yet be replaced. A deploy is refused before it touches the power."""
+    faults: dict[str, list[Node]] = defaultdict(list)
+    for node in nodes:
+        try:
+            check_suits_design(image, node)
+        except DrydockError as error:
+            faults[str(error)].append(node)
+    for fault, unfit in faults.items():
+        names = listed([node.name for node in unfit], _NAMES_SHOWN)
+        yield _warning(f"{names} cannot be deployed: {fault}", unfit, "Change the design, or the image.")
 
 
 def _warning(message: str, nodes: list[Node], remedy: str) -> Finding:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from drydock.agent.orders import ERASES_COPIES, KNOWS_PATHS
 from drydock.design.layout.devices import each_once, find_disk, is_one_disk, may_be_one_disk, named_by_order
 from drydock.design.layout.disks import kept_disks
+from drydock.design.layout.whole_disk import image_device
 from drydock.drivers.node.netboot.ownership import describe
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError
@@ -42,6 +43,13 @@ def about_inspection(node: Node, disks: Sequence[Disk], earlier: Sequence[Disk])
 def about_install(node: Node, inventory: Inventory, targets: Sequence[Disk], abilities: Collection[str]) -> list[Say]:
     said = list(about_names(node, inventory))
     shared = [disk for disk in targets if sum(is_one_disk(disk, other) for other in inventory.disks) > 1]
+    if (name := image_device(node)) is not None and (disk := find_disk(node, name, inventory.disks)) in shared:
+        said.append(
+            Say(
+                f"Warning: {describe([disk])} has several paths, and Drydock changes no file in a whole-disk image. "
+                "Unless the image sets up multipath, it sees each partition twice."
+            )
+        )
     if shared and (node.volume_groups or node.raid_arrays) and KNOWS_PATHS not in abilities:
         said.append(
             Say(

@@ -11,6 +11,7 @@ from drydock.drivers.binding import WrongMachineError, bind, confirm_boot_mac, c
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import orders
 from drydock.drivers.node.netboot.images import Image, ImageStore
+from drydock.drivers.node.netboot.images.fit import check_suits_design
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ownership import refuse_foreign
 from drydock.drivers.node.records import save
@@ -66,13 +67,14 @@ class Guards:
     def before_redeploy(self, context: StepContext) -> Outcome:
         if context.record is None or not context.record.state.meaning.is_inspected:
             return Failed("the node has not been prepared: run prepare_nodes first")
-        image_of(context, self._images)
+        image = image_of(context, self._images)
+        check_suits_design(image, context.node)
         record = self._confirmed(context)
         if record.state.meaning.is_installed and record.inventory:
             # A design that cannot be installed must not cost the node its running system.
             if record.inventory.nics:  # Those of a new board are not known yet.
                 orders.check_network(context.site, context.node, record.inventory)
-            orders.check_storage(context.node, record.inventory)
+            orders.check_storage(context.node, record.inventory, image)
         return self._take_over(
             context,
             record,

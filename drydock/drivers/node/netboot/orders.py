@@ -18,6 +18,7 @@ from drydock.design.layout.disks import (
 )
 from drydock.design.layout.networks import lay_out_network
 from drydock.drivers.node.netboot.images import Image
+from drydock.drivers.node.netboot.images.fit import check_suits_design, plan_whole_disk
 from drydock.drivers.node.netboot.system_settings import PlatformSettings, system_settings
 from drydock.objects.boot_actions import RenderedAssets, RenderedFile
 from drydock.objects.errors import DrydockError
@@ -46,8 +47,8 @@ def paths_to_erase(disks: Sequence[Disk], inventory: Inventory, is_checked: bool
     return tuple(dict.fromkeys([*disks, *doubted]))
 
 
-def check_storage(node: Node, inventory: Inventory) -> None:
-    lay_out_disks(node, inventory)
+def check_storage(node: Node, inventory: Inventory, image: Image) -> None:
+    plan_whole_disk(image, lay_out_disks(node, inventory), inventory.boot_mode)
 
 
 def check_network(site: Site, node: Node, inventory: Inventory) -> None:
@@ -65,14 +66,16 @@ def install_order(
     terms: wire.Terms,
     checks_network: bool = True,
 ) -> wire.InstallOrder:
+    check_suits_design(image, node)
     layout = lay_out_disks(node, inventory)
-    return {
+    served_sha256 = image.disk.sha256 if image.disk else image.sha256
+    order: wire.InstallOrder = {
         **terms,
         "kind": "install",
         "hostname": node.name,
         "fqdn": node.fqdn,
         "boot_mode": inventory.boot_mode,
-        "image": {"path": image.url_path, "sha256": image.sha256, "size": image.size, "format": image.format},
+        "image": {"path": image.url_path, "sha256": served_sha256, "size": image.size, "format": image.format},
         "disks": [
             {**_identity(placed.disk), "boots": placed.boots, "partitions": list(map(_partition, placed.partitions))}
             for placed in layout.disks
@@ -87,8 +90,11 @@ def install_order(
         "units": list(map(_file, assets.units)),
         "packages": _packages(assets),
         "signals": signals,
-        **system_settings(site.region, platform),
+        **system_settings(site.region, platform),  # type: ignore[typeddict-item]
     }
+    if whole_disk := plan_whole_disk(image, layout, inventory.boot_mode):
+        order["whole_disk"], order["version"] = whole_disk, wire.IMAGES_VERSION
+    return order
 
 
 def erase_order(disks: Sequence[Disk], full: bool, terms: wire.Terms) -> wire.EraseOrder:

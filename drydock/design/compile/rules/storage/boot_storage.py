@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from drydock.design.compile.rules.rule import Fault, Rule, error_if, node_id
 from drydock.design.compile.rules.storage.volumes import Volume, mountpoint, size_of, volumes
+from drydock.design.layout.whole_disk import image_device
 from drydock.objects.documents import DocumentId, FieldPath
 from drydock.objects.findings import Level
 from drydock.objects.hosts import Partition
@@ -13,6 +14,8 @@ _GB = 10**9
 
 
 def _faults(node: Node) -> Iterator[Fault]:
+    if image_device(node) is not None:
+        return  # The image brings its own root and boot partitions.
     identity = node_id(node.name)
     every = list(volumes(node))
     mounted = [(field, volume) for field, volume in every if mountpoint(volume) == "/"]

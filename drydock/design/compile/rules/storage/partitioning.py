@@ -18,7 +18,7 @@ def _faults(node: Node) -> Iterator[Fault]:
     members: list[tuple[FieldPath, str | None]] = []
     for name, device in node.physical_devices.items():
         field: FieldPath = ("storage", "physical_devices", name)
-        if not (device.partitions or device.volume_group or device.raid_array or device.keep):
+        if not (device.partitions or device.volume_group or device.raid_array or device.keep or device.image):
             yield Fault(identity, field, "the disk has neither partitions nor a volume_group")
         members.append((field, device.volume_group))
         for partition in device.partitions:

@@ -22,7 +22,7 @@ _STORAGE_TOOLS = ("dosfstools", "e2fsprogs", "efibootmgr", "lvm2", "mdadm", "xfs
 _BASE = ("busybox", "iproute2", "kmod", "linux-image-amd64", "python3", "udev", "zstd", *_STORAGE_TOOLS)
 _RAMDISK = (
     *_BASE,
-    *("ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "xz-utils"),
+    *("ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "mtools", "xz-utils"),
     *("dmidecode", "hdparm", "nvme-cli", "pciutils", "sg3-utils", "smartmontools"),
     # For a person who repairs a node by hand.
     *("ethtool", "iputils-ping", "less", "nano", "rsync"),

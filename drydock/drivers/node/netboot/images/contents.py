@@ -1,8 +1,6 @@
 """Looks inside a root image for an operating system, without mounting or extracting it."""
 
-import os
 import re
-import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -10,7 +8,8 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 
-from drydock.drivers.node.netboot.images.sources import is_compressed, unpacked
+from drydock.drivers.node.netboot.images.programs import CannotLookError, program
+from drydock.drivers.node.netboot.images.sources import is_compressed, unpack, unpacked
 from drydock.objects.errors import DrydockError
 from drydock.objects.wording import listed
 
@@ -25,12 +24,7 @@ _DEEPEST_SIGN = max(sign.count("/") for sign in _SIGNS)
 _NESTED_SIGNS = tuple(f"/{sign}" for sign in _SIGNS)
 _DEBUGFS_ENTRY = re.compile(r"^/(?P<inode>\d+)/(?P<mode>\d+)/\d+/\d+/(?P<name>[^/]+)/", re.MULTILINE)
 _ROOT_INODE = "2"
-_BLOCK_BYTES = 2**20
 _NAMES_SHOWN = 5
-
-
-class CannotLookError(DrydockError):
-    """This host cannot list the image's files, which says nothing against the image."""
 
 
 def check_holds_system(path: Path, image_format: str) -> None:
@@ -57,7 +51,7 @@ def _cause(names: list[str]) -> str:
         return f"the root filesystem is in the folder {min(roots, key=len)!r}. Pack what is inside that folder"
     tops = sorted({name.partition("/")[0] for name in names} - {".", "lost+found"})
     if disks := [top for top in tops if top.endswith((".raw", ".img", ".qcow2"))]:
-        return f"it holds the disk image {disks[0]!r}. Add the root filesystem of that"
+        return f"it holds the disk image {disks[0]!r}. Unpack the archive, and add that file"
     if not tops:
         return "it is empty"
     return f"it has no /etc/os-release, /sbin/init or /bin/sh, only {listed([*map(repr, tops)], _NAMES_SHOWN)}"
@@ -72,7 +66,7 @@ def _list_tar(path: Path) -> Generator[str, None, None]:
 
 
 def _list_squashfs(path: Path) -> Generator[str, None, None]:
-    unsquashfs = _program("unsquashfs", "squashfs-tools")
+    unsquashfs = program("unsquashfs", "squashfs-tools")
     with _uncompressed(path) as plain:
         listing = _output_of(unsquashfs, "-ls", "-dest", "top", plain)
     yield from (line.removeprefix("top/") for line in listing.splitlines() if line.startswith("top/"))
@@ -80,7 +74,7 @@ def _list_squashfs(path: Path) -> Generator[str, None, None]:
 
 def _list_ext4(path: Path) -> Generator[str, None, None]:
     """Each folder takes a run of debugfs, so this lists only those where a sign may be, at the top or one below it."""
-    debugfs = _program("debugfs", "e2fsprogs")
+    debugfs = program("debugfs", "e2fsprogs")
     with _uncompressed(path) as plain:
         folders = [(PurePosixPath(), _ROOT_INODE)]
         for folder, inode in folders:
@@ -97,19 +91,12 @@ def _list_ext4(path: Path) -> Generator[str, None, None]:
 _LISTERS = {"tar": _list_tar, "squashfs": _list_squashfs, "ext4": _list_ext4}
 
 
-def _program(name: str, package: str) -> str:
-    # An ordinary user's PATH lacks the sbin folders.
-    if found := shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin"):
-        return found
-    raise CannotLookError(f"that needs {name}: apt-get install {package}")
-
-
-def _output_of(program: str, *arguments: str | Path) -> str:
+def _output_of(tool: str, *arguments: str | Path) -> str:
     """A failure may only mean that the image has a feature which is newer than the program."""
-    ran = subprocess.run([program, *arguments], capture_output=True, encoding="utf-8", errors="replace", check=False)
+    ran = subprocess.run([tool, *arguments], capture_output=True, encoding="utf-8", errors="replace", check=False)
     # debugfs exits with 0 whatever happens.
     if ran.returncode or not ran.stdout.strip():
-        raise CannotLookError(f"{Path(program).name} cannot read it: {' '.join(ran.stderr.split())!r}")
+        raise CannotLookError(f"{Path(tool).name} cannot read it: {' '.join(ran.stderr.split())!r}")
     return ran.stdout
 
 
@@ -118,15 +105,9 @@ def _uncompressed(path: Path) -> Iterator[Path]:
     if not is_compressed(path):
         yield path.absolute()
         return
-    with tempfile.NamedTemporaryFile(buffering=0) as plain:
-        with unpacked(path) as stream:
-            while block := stream.read(_BLOCK_BYTES):
-                try:
-                    # Most of a filesystem is often free space, which a hole stands for.
-                    if block.count(0) == len(block):
-                        plain.truncate(plain.seek(len(block), os.SEEK_CUR))
-                    else:
-                        plain.write(block)
-                except OSError as error:
-                    raise CannotLookError(f"cannot unpack it in {tempfile.gettempdir()}: {error.strerror}") from error
-        yield Path(plain.name)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            unpack(path, plain := Path(scratch, "plain"))
+        except OSError as error:
+            raise CannotLookError(f"cannot unpack it in {tempfile.gettempdir()}: {error.strerror}") from error
+        yield plain

@@ -1,28 +1,61 @@
 """Where `drydock image add` gets a file, and how it tells what kind of image that is."""
 
+import bz2
 import gzip
 import lzma
+import os
 import shutil
 import subprocess
 import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any
 
 import requests
 
+from drydock.drivers.node.netboot.images import partition_table, qcow2
+from drydock.drivers.node.netboot.images.disk_facts import DISK
 from drydock.net.http import root_cause, without_password
 from drydock.objects.errors import DrydockError
 
-_HEAD = 2048
-_GZIP, _XZ, _ZSTD = b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
-_SIGNATURES = (("tar", 257, b"ustar"), ("squashfs", 0, b"hsqs"), ("ext4", 1080, b"\x53\xef"))
-_WHOLE_DISKS = ((0, b"QFI\xfb"), (510, b"\x55\xaa"))
+LARGEST = 256 * 2**30
+"""The most bytes that an image may have: as a file, unpacked, and as the disk in a qcow2."""
+
+Progress = Callable[[str, int, int | None], None]
+"""Is told what is being done, how many bytes are done, and how many there are if that is known."""
+
+_HEAD = 2**16
+_BLOCK = 2**20
+_ZEROS = bytes(_BLOCK)
+_GZIP, _XZ, _BZIP2 = b"\x1f\x8b", b"\xfd7zXZ", b"BZh"
+# pzstd begins with a frame that decoders skip.
+_ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
+_ROOT_FILESYSTEMS = (("tar", 257, b"ustar"), ("squashfs", 0, b"hsqs"), ("ext4", 1080, b"\x53\xef"))
+_CONVERT = "Convert it with `qemu-img convert -O raw`"
+# These are looked for before a partition table, which an ISO may have too.
+_NOT_TAKEN = (
+    (32769, b"CD001", "an ISO, which holds an installer or a live system. Take the publisher's cloud or disk image"),
+    (0, b"KDMV", f"a VMDK. {_CONVERT}"),
+    (0, b"vhdxfile", f"a VHDX. {_CONVERT}"),
+    (0, b"conectix", f"a VHD. {_CONVERT}"),
+    (64, b"\x7f\x10\xda\xbe", f"a VDI. {_CONVERT}"),
+    (0, b"PK\x03\x04", "a zip archive. Unpack it, and add the image that it holds"),
+    (0, b"version https://git-lfs", "a Git LFS pointer. Fetch the file that it stands for"),
+)
 
 
-def download(url: str, destination: Path) -> None:
+def no_progress(doing: str, done: int, total: int | None) -> None:
+    """A `Progress` for a caller with nobody to tell."""
+
+
+def check_size(size: int) -> None:
+    if size > LARGEST:
+        raise DrydockError(f"it is too large: its size reaches {size:,} bytes, and the limit is {LARGEST >> 30} GiB")
+
+
+def download(url: str, destination: Path, progress: Progress = no_progress) -> None:
     """A download that breaks off is resumed, for as long as each try brings more of the file.
 
     Publishers replace an image under the same URL. So the rest is asked for only if the file is still the same, and
@@ -41,13 +74,26 @@ def download(url: str, destination: Path) -> None:
                     raise DrydockError(f"cannot fetch {without_password(url)}: {problem}")
                 version = version if is_the_rest else _version_of(response)
                 with destination.open("ab" if is_the_rest else "wb") as stream:
-                    stream.writelines(response.iter_content(2**16))
+                    _save(response, stream, progress)
                 return
         except OSError as error:
             size = destination.stat().st_size if destination.exists() else 0
             if size <= furthest or not isinstance(error, requests.RequestException):
                 raise DrydockError(f"cannot fetch {without_password(url)}: {root_cause(error)}") from error
             furthest = size
+
+
+def _save(response: requests.Response, stream: IO[bytes], progress: Progress) -> None:
+    length = response.headers.get("Content-Length", "")
+    total = stream.tell() + int(length) if length.isdecimal() else None
+    try:
+        check_size(total or 0)
+        for block in response.iter_content(2**16):
+            stream.write(block)
+            check_size(stream.tell())
+            progress("Downloading", stream.tell(), total)
+    except DrydockError as error:
+        raise DrydockError(f"cannot fetch {without_password(response.url)}: {error}") from error
 
 
 def _version_of(response: requests.Response) -> str | None:
@@ -71,19 +117,59 @@ def format_of(path: Path) -> str:
     """Tell by content, so that a file that no node could unpack is refused now and not after a disk is erased."""
     with unpacked(path) as stream:
         head = stream.read(_HEAD)
-    for name, offset, signature in _SIGNATURES:
+    if head.startswith(qcow2.MAGIC):
+        return DISK
+    for name, offset, signature in _ROOT_FILESYSTEMS:
         if head.startswith(signature, offset):
+            if _start_of(path).startswith(_BZIP2):
+                raise DrydockError(f"{path.name} is a root filesystem in bzip2: compress it with gzip, xz or zstd")
             return name
-    is_disk = any(head.startswith(signature, offset) for offset, signature in _WHOLE_DISKS)
+    for offset, signature, what in _NOT_TAKEN:
+        if head.startswith(signature, offset):
+            raise DrydockError(f"{path.name} is {what}")
+    if partition_table.has_table(head):
+        return DISK
     raise DrydockError(
-        f"{path.name} is {'an image of a whole disk' if is_disk else 'of an unknown kind'}. Drydock lays out the disks "
-        "itself, and takes a root filesystem as a tarball, a squashfs or an ext4 image"
+        f"{path.name} is of an unknown kind. Drydock takes a whole disk as qcow2 or as raw bytes with a partition "
+        "table, and a root filesystem as a tarball, a squashfs or an ext4 image"
     )
 
 
 def is_compressed(path: Path) -> bool:
+    return _start_of(path).startswith((_GZIP, _XZ, _BZIP2, *_ZSTD))
+
+
+def blocks_of(path: Path, doing: str, progress: Progress) -> Iterator[bytes]:
     with path.open("rb") as stream:
-        return stream.read(_HEAD).startswith((_GZIP, _XZ, _ZSTD))
+        size = os.fstat(stream.fileno()).st_size
+        while block := stream.read(_BLOCK):
+            yield block
+            progress(doing, stream.tell(), size)
+
+
+def unpack(path: Path, destination: Path, progress: Progress = no_progress) -> None:
+    """Write the file's content. An OSError is about `destination`."""
+    with destination.open("wb") as plain, closing(_unpacked_blocks(path)) as blocks:
+        for block in blocks:
+            # Most of a disk or a filesystem is often free space, which a hole stands for.
+            if block == _ZEROS:
+                plain.seek(len(block), os.SEEK_CUR)
+            else:
+                plain.write(block)
+            check_size(plain.tell())
+            progress("Unpacking", plain.tell(), None)
+        plain.truncate()
+
+
+def _unpacked_blocks(path: Path) -> Generator[bytes, None, None]:
+    with unpacked(path) as stream:
+        while block := stream.read(_BLOCK):
+            yield block
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(8)
 
 
 @contextmanager
@@ -92,7 +178,9 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as stream, _decompressing(path, stream.peek(_HEAD), stream) as plain:
             yield plain
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except EOFError as error:
+        raise DrydockError(f"cannot read {path}: it is truncated, and ends within its compressed data") from error
+    except (OSError, lzma.LZMAError, zlib.error) as error:
         raise DrydockError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
@@ -101,6 +189,8 @@ def _decompressing(path: Path, head: bytes, stream: IO[bytes]) -> AbstractContex
         return gzip.open(stream)
     if head.startswith(_XZ):
         return lzma.open(stream)
+    if head.startswith(_BZIP2):
+        return bz2.open(stream)
     return _through_zstd(path) if head.startswith(_ZSTD) else nullcontext(stream)
 
 
@@ -108,8 +198,8 @@ def _decompressing(path: Path, head: bytes, stream: IO[bytes]) -> AbstractContex
 def _through_zstd(path: Path) -> Iterator[IO[bytes] | None]:
     if not shutil.which("zstd"):
         raise DrydockError(f"reading {path.name} needs zstd: apt-get install zstd")
-    with subprocess.Popen(["zstd", "-dcqq", "--", path.resolve()], stdout=subprocess.PIPE) as zstd:
+    with subprocess.Popen(["zstd", "-dcqq", "--long=31", "--", path.resolve()], stdout=subprocess.PIPE) as zstd:
         yield zstd.stdout
     # A reader that stops early ends zstd by a signal, which gives a negative status.
     if zstd.returncode > 0:
-        raise DrydockError(f"cannot read {path}: zstd finds it damaged or cut short")
+        raise DrydockError(f"cannot read {path}: zstd finds it truncated or damaged")

@@ -41,7 +41,9 @@ mv /tmp/dhcp.sh /etc/udhcpc.sh
 chmod 755 /init /etc/udhcpc.sh
 rm -rf /boot/* /var/lib/apt /var/lib/dpkg /var/cache/* /var/log/* /etc/apt /etc/dropbear/* /etc/mdadm/mdadm.conf
 rm -rf /usr/share/doc /usr/share/man /usr/share/info /usr/share/locale /usr/share/zoneinfo /usr/share/perl5
-rm -rf /usr/lib/*/gconv /usr/lib/*/perl-base /usr/lib/*/libicu* /usr/lib/*/libapt* /usr/lib/apt
+# mtools does not start without FAT's code page.
+find /usr/lib/*/gconv -name '*.so' ! -name IBM850.so -delete
+rm -rf /usr/lib/*/perl-base /usr/lib/*/libicu* /usr/lib/*/libapt* /usr/lib/apt
 echo ramdisk >/etc/hostname
 echo '127.0.0.1 localhost' >/etc/hosts
 : >/etc/resolv.conf
