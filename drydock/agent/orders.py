@@ -216,6 +216,12 @@ class Terms(TypedDict):
     """SSH keys that may log in to the ramdisk as soon as it has the order."""
 
 
+DEVICE_KINDS = ("ethernets", "bonds", "vlans", "bridges")
+"""The sections of an order's `netplan`."""
+BRIDGES_VERSION = 3
+"""The first version that checks the addresses of a bridge, and takes name servers from one."""
+
+
 class InstallOrder(Terms, SystemSettings):
     """An order to write a system to the disks."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from drydock.agent.first_boot import HOME, ORDER_FILE, UNIT
 from drydock.agent.link import Link
-from drydock.agent.orders import InstallOrder, SystemSettings
+from drydock.agent.orders import DEVICE_KINDS, InstallOrder, SystemSettings
 from drydock.agent.target import Target
 
 _AGENT = Path(__file__).parent
@@ -56,7 +56,7 @@ def configure_network(target: Target, order: InstallOrder) -> None:
     if target.has("/lib/systemd/systemd-resolved"):
         target.link("/etc/resolv.conf", "../run/systemd/resolve/stub-resolv.conf")
         return
-    sections = [order["netplan"]["network"].get(kind, {}) for kind in ("ethernets", "bonds", "vlans")]
+    sections = [order["netplan"]["network"].get(kind, {}) for kind in DEVICE_KINDS]
     settings = [device["nameservers"] for section in sections for device in section.values() if "nameservers" in device]
     servers = dict.fromkeys(server for entry in settings for server in entry["addresses"])
     target.write("/etc/resolv.conf", "".join(f"nameserver {server}\n" for server in servers))

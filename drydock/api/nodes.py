@@ -117,6 +117,7 @@ class OneNode(_Resource):
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         hidden: dict[str, Any] = {
             "owned_disks": True,
+            "written_disks": True,
             "image": {"format"},
             "identity": {"is_ipmi_guid"},
             "serial": True,

@@ -13,6 +13,7 @@ from drydock.objects.outcomes import Failed, Finished, Outcome
 _NOTHING_KNOWN = {
     "inventory": None,
     "owned_disks": (),
+    "written_disks": (),
     "relabelled": None,
     "outfit": None,
     "host_key": None,

@@ -81,7 +81,7 @@ spec:
   ranges:
     - {type: static, start: 203.0.113.10, end: 203.0.113.250}
 
-# A HardwareProfile is a model of server. It names devices by bus address, since the kernel's names can change.
+# A HardwareProfile is a model of server. It names NICs by bus address, since the kernel's names can change.
 ---
 apiVersion: drydock/v1
 kind: HardwareProfile
@@ -92,8 +92,6 @@ spec:
     onboard: {bus_type: pci, address: '0000:01:00.0'}
     uplink1: {bus_type: pci, address: '0000:41:00.0'}
     uplink2: {bus_type: pci, address: '0000:41:00.1'}
-    system-disk: {bus_type: scsi, address: '0:2.0.0'}
-    data-disk: {bus_type: scsi, address: '0:2.1.0'}
 
 # A HostProfile is what to make of a server. Profiles inherit from each other, and nodes from profiles.
 ---
@@ -114,6 +112,7 @@ spec:
   storage:
     physical_devices:
       system-disk:
+        match: {kind: ssd, pick: smallest}  # A second entry with the same match would get the next smallest.
         partitions:
           - {name: root, size: 50g, bootable: true, filesystem: {mountpoint: /}}
           - {name: lvm, size: '>100g', volume_group: system}  # At least 100 GB, and whatever is left.
@@ -141,7 +140,7 @@ spec:
   host_profile: base
   storage:  # Added to what `base` has.
     physical_devices:
-      data-disk: {volume_group: data}
+      data-disk: {match: {kind: hdd, pick: largest}, volume_group: data}
     volume_groups:
       data:
         logical_volumes:

@@ -47,6 +47,15 @@ class Repositories(Open):
     """Remove the provisioner's other repositories."""
 
 
+class Proxy(Closed):
+    """The HTTP and HTTPS proxy of deployed nodes."""
+
+    url: str = Field(repr=False)
+    """Such as `http://proxy.example.com:3128`."""
+    no_proxy: tuple[str, ...] = ()
+    """Hosts that are reached directly."""
+
+
 class Region(Closed):
     """Settings for the whole site."""
 
@@ -54,6 +63,9 @@ class Region(Closed):
     """SSH public keys for deployed nodes."""
     tag_definitions: tuple[TagDefinition, ...] = ()
     repositories: Repositories = Field(default_factory=Repositories)
+    ntp_servers: tuple[str, ...] = ()
+    """Time servers for deployed nodes, by name or address."""
+    proxy: Proxy | None = None
 
 
 class TorSwitch(Open):

@@ -10,7 +10,7 @@ from drydock.objects.hardware.raid_design import RaidVolumes
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
 OLD_CREDENTIAL_KEYS = ("old_credential_env", "old_credential_file")
-INSTALL_ONLY_FIELDS = ("authorized_keys", "dns", "repositories", "user_data")
+INSTALL_ONLY_FIELDS = ("authorized_keys", "dns", "ntp_servers", "proxy", "repositories", "user_data")
 PRIVILEGE_LEVELS = ("ADMINISTRATOR", "OPERATOR", "USER")
 """Those of an IPMI session. The first is ipmitool's default."""
 CONSOLE_WAYS = ("ssh", "ipmi", "none")
@@ -101,6 +101,8 @@ class Interface(Open):
     """Device aliases or NIC names."""
     networks: tuple[str, ...] = ()
     """Networks that the link allows."""
+    bridges: dict[str, str | None] = Field(default_factory=dict)
+    """By the bridge's name: one of `networks`. The bridge takes that network's device, and the node's address on it."""
     sriov: Sriov | None = None
 
 
@@ -129,7 +131,7 @@ class Partition(Closed):
 
 
 class DiskMatch(Closed):
-    """Exactly one disk of the machine must fit all that is given."""
+    """Exactly one disk of the machine must fit all that is given, unless `pick` chooses among several."""
 
     serial: str | None = None
     wwn: str | None = None
@@ -138,6 +140,10 @@ class DiskMatch(Closed):
     kind: Literal["hdd", "ssd", "nvme"] | None = None
     volume: str | None = None
     """The name of a volume in the HardwareProfile's `raid`."""
+    model: str | None = None
+    """As `drydock node show` lists it, in any case. `*` stands for any text."""
+    pick: Literal["smallest", "largest"] | None = None
+    """Take this one of the disks that fit, and that no other entry has."""
 
 
 class PhysicalDevice(Open):
@@ -206,7 +212,7 @@ class Platform(Closed):
     kernel_params: dict[str, KernelValue] = Field(default_factory=dict)
     """`true` gives a bare flag, and anything else `key=value`."""
     install_only: tuple[Annotated[str, AfterValidator(_install_only_field)], ...] = ()
-    """Any of `authorized_keys`, `dns`, `repositories` and `user_data`. A change of these plans no reinstall."""
+    """Any of `authorized_keys`, `dns`, `ntp_servers`, `proxy`, `repositories`, `user_data`. They plan no reinstall."""
 
 
 class HostMetadata(Closed):

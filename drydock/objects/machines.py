@@ -279,6 +279,8 @@ class NodeRecord(NodeStanding):
     """When its devices got their names, and its NICs listened for their neighbours."""
     owned_disks: tuple[Disk, ...] = ()
     """Disks that Drydock has ordered written, or that were blank when it did. Stored with the order."""
+    written_disks: tuple[Disk, ...] = ()
+    """Those that its last install was ordered to write, if its design had a `pick`."""
     outfit: str | None = None
     """A digest of the data disks and firewall that a cluster added to its last install."""
     host_key: str | None = None

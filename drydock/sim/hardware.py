@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from drydock.design.layout.devices import find_disk, find_nic
+from drydock.design.layout.devices import find_nic, fits
 from drydock.design.layout.disks import lay_out_disks
 from drydock.objects.errors import DrydockError
 from drydock.objects.hosts import DiskMatch
@@ -57,7 +57,7 @@ def _with_data_disks(site: Site, node: Node, inventory: Inventory) -> Inventory:
     matches = {name: device.match for name, device in node.physical_devices.items() if device.match}
     names = (name for name in disk_names() if all(disk.name != name for disk in inventory.disks))
     count = max((one.count for one in wanted), default=0)
-    spare = [_fitted(node, _disk(node, name, size, ()), None, matches) for name in itertools.islice(names, count)]
+    spare = [_fitted(_disk(node, name, size, ()), None, matches) for name in itertools.islice(names, count)]
     return inventory.model_copy(update={"disks": (*inventory.disks, *spare)})
 
 
@@ -101,15 +101,17 @@ def _disks(node: Node, size: int) -> tuple[Disk, ...]:
     matches = {name: device.match for name, device in node.physical_devices.items() if device.match}
     named = [name for name in node.physical_devices or ["sda"] if name not in matches]
     devices = _devices(node, named, names)
-    disks = [_fitted(node, _disk(node, name, size, addresses), None, matches) for name, addresses in devices.items()]
+    disks = [_fitted(_disk(node, name, size, addresses), None, matches) for name, addresses in devices.items()]
     for name, match in ((name, match) for name, match in matches.items() if not match.volume):
         disk = _disk(node, next(unused for unused in names if unused not in devices), size, ())
         disk = disk.model_copy(update={"serial": match.serial or disk.serial, "wwn": match.wwn or disk.wwn})
+        if match.model:
+            disk = disk.model_copy(update={"model": match.model.replace("*", "X")})
         if match.kind == "nvme":
             taken = {*devices, *(other.name for other in disks)}
             nvme_names = (f"nvme{number}n1" for number in itertools.count())
             disk = disk.model_copy(update={"name": next(unused for unused in nvme_names if unused not in taken)})
-        disks.append(_fitted(node, disk, name, matches))
+        disks.append(_fitted(disk, name, matches))
     return tuple(disks)
 
 
@@ -126,26 +128,21 @@ def _disk(node: Node, name: str, size: int, bus_addresses: tuple[str, ...]) -> D
     )
 
 
-def _fitted(node: Node, disk: Disk, own: str | None, matches: Mapping[str, DiskMatch]) -> Disk:
+def _fitted(disk: Disk, own: str | None, matches: Mapping[str, DiskMatch]) -> Disk:
     """Change the disk's size and kind until it fits the match named `own`, and no other."""
     bounds = [
         Size.parse(text).amount for match in matches.values() for text in (match.min_size, match.max_size) if text
     ]
     sizes = {disk.size, *(bound + step for bound in bounds for step in (-_GB, 0, _GB) if bound + step > 0)}
     # Growing comes before shrinking, since the layout has to fit too.
-    for size in sorted(sizes, key=lambda size: (size < disk.size, abs(size - disk.size))):
-        for rotational in (False, True):
-            candidate = disk.model_copy(update={"size": size, "rotational": rotational})
-            if all(_is_found_as(node, name, candidate) == (name == own) for name in matches):
-                return candidate
+    ordered = sorted(sizes, key=lambda size: (size < disk.size, abs(size - disk.size)))
+    # A match with a pick puts up with further disks, and twins cannot but fit each other's.
+    exact = {name: match for name, match in matches.items() if name == own or not match.pick}
+    for heeded, size, rotational in itertools.product((matches, exact), ordered, (False, True)):
+        candidate = disk.model_copy(update={"size": size, "rotational": rotational})
+        if all(fits(match, candidate) == (name == own) for name, match in heeded.items()):
+            return candidate
     return disk
-
-
-def _is_found_as(node: Node, name: str, disk: Disk) -> bool:
-    try:
-        return find_disk(node, name, [disk]) is disk
-    except DrydockError:
-        return False
 
 
 def _devices(node: Node, wanted: list[str], kernel_names: Iterator[str]) -> dict[str, tuple[str, ...]]:

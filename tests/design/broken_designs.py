@@ -12,6 +12,7 @@ DISKS = f"{P} storage physical_devices"
 PARTS = f"{DISKS} bootdisk partitions"
 GROUPS = f"{P} storage volume_groups"
 PARAMS = f"{P} platform kernel_params"
+BRIDGES = f"{P} interfaces bond0 bridges"
 BOND = "NetworkLink/trunk bonding"
 LIBVIRT = {f"{P} oob": {"type": "libvirt", "libvirt_uri": "qemu+ssh://127.0.0.1/system"}}
 ONE_BMC = {f"{P} oob type": "redfish", f"{N2} addressing 0 address": "127.0.0.11"}
@@ -322,7 +323,22 @@ BROKEN = {
         (W, {f"{PARTS} 1": {"name": "a", "size": "200m", "filesystem": {"fstype": "xfs"}}}, "xfs needs 300 MiB"),
         (W, ROOT_ON_LVM | {f"{GROUPS} vg": {"logical_volumes": [ROOT_VOLUME | {"name": "snapshots"}]}}, "LVM accepts"),
     ],
+    "DD5011 Bridges": [
+        (E, {BRIDGES: {"br0": "pxe"}}, "is for pxe, which is not among the interface's networks"),
+        (E, {BRIDGES: {"br0": "oam", "br1": "oam"}}, "br0 and br1 are for one VLAN"),
+        (E, {BRIDGES: {"bond0": "oam"}}, "a NIC, a bond or another bridge of the node has this name"),
+        (E, {BRIDGES: {"br0": "oam"}, f"{N1} interfaces pxe bridges br0": "pxe"}, "another bridge of the node"),
+        (E, {BRIDGES: {"bridge-for-guests": "oam"}}, "at most 15 letters"),
+    ],
+    "DD5012 Time Servers and Proxy": [
+        (E, {"Region/lab ntp_servers": ["192.0.2.1, 192.0.2.2"]}, "one host name or address"),
+        (E, {"Region/lab proxy url": "proxy.test:3128"}, "of the form http://HOST:PORT"),
+        (E, {"Region/lab proxy url": f'http://me:{PASSWORD}"@proxy.test'}, "percent-encoded"),
+        (E, {"Region/lab proxy": {"url": "http://proxy.test", "no_proxy": ["a,b"]}}, "one host name, domain"),
+    ],
     "DD2008 Disk Choice": [
+        (E, matched({"kind": "nvme"}, {"kind": "nvme", "pick": "largest"}), "Give both `pick: smallest`"),
+        (E, matched(*[{"serial": "S1", "pick": "largest"}] * 2), "cannot each fit one disk of their own"),
         (E, matched({"kind": "nvme"}, {"kind": "nvme"}), "cannot each fit one disk of their own"),
         (E, matched({"kind": "nvme", "min_size": "2t"}, {"kind": "ssd"}), "cannot each fit one disk of their own"),
         (E, {f"{DISKS} bootdisk match": {"min_size": "2t", "max_size": "1t"}}, "min_size is more than max_size"),

@@ -146,3 +146,17 @@ def test_a_bmcs_mac_its_old_password_and_a_position_change_no_system():
     added = {"oob mac": "00:00:5e:00:53:01", "oob old_credential_file": "n1", "metadata position": 12}
     before, after = design_with({}).site, design_with({f"BaremetalNode/n1 {k}": v for k, v in added.items()}).site
     assert after.nodes["n1"].bmc.mac and not Comparison(before, after).of_system(before.nodes["n1"], after.nodes["n1"])
+
+
+def test_a_node_adds_bridges_to_its_profiles_and_takes_them_away():
+    changes = {
+        "HostProfile/worker interfaces pxe bridges": {"br-pxe": "pxe"},
+        "HostProfile/worker interfaces bond0 bridges": {"br-old": "oam"},
+        "BaremetalNode/n1 interfaces bond0 bridges": {"!br-old": None, "br-new": "oam"},
+        "BaremetalNode/n2 interfaces bond0 bridges": {"br-old": None},
+    }
+    nodes = design_with(changes).site.nodes.values()
+    assert [[one.bridges for one in node.interfaces.values()] for node in nodes] == [
+        [{"br-pxe": "pxe"}, {"br-new": "oam"}],
+        [{"br-pxe": "pxe"}, {}],
+    ]

@@ -30,13 +30,13 @@ NETWORKS = {
 ADDRESSES = {"oam": "192.0.2.10", "pxe": "dhcp", "six": "2001:db8:1::10"}
 
 
-def netplan(mode="802.3ad", slaves=("eno1", "eno2"), networks=NETWORKS, mtu=9000, nics=None, hardware=None):
+def netplan(mode="802.3ad", slaves=("eno1", "eno2"), networks=NETWORKS, mtu=9000, nics=None, hardware=None, **more):
     attached = ["oam", "pxe", "six", "bare"]
     site, node = site_with(
         hardware,
         links={"link": {"allowed_networks": attached, "mtu": mtu, "bonding": {"mode": mode, "up_delay": 1000}}},
         networks=networks,
-        interfaces={"bond0": {"device_link": "link", "slaves": list(slaves), "networks": attached}},
+        interfaces={"bond0": {"device_link": "link", "slaves": list(slaves), "networks": attached, **more}},
         addressing=[{"network": network, "address": address} for network, address in ADDRESSES.items()],
     )
     return lay_out_network(site, node, inventory(nics=nics))["network"]
@@ -113,3 +113,41 @@ def test_netplan_accepts_every_bond_mode(mode, slaves, tmp_path):
     made = tmp_path / "run/systemd/network"
     assert {f"Mode={mode}", "UpDelaySec=1000ms"} <= set((made / "10-netplan-bond0.netdev").read_text().split())
     assert "Address=2001:db8:1::10/64" in (made / "10-netplan-bond0.6.network").read_text()
+
+
+BRIDGES = {"br-oam": "oam", "br-pxe": "pxe", "br-bare": "bare"}
+
+
+def test_a_bridge_takes_over_its_networks_addresses_routes_and_name_servers():
+    plain, plan = netplan(), netplan(bridges=BRIDGES)
+    mac = plan["bonds"]["bond0"]["macaddress"]
+    own = {"macaddress": mac, "mtu": 9000, "accept-ra": False, "parameters": {"stp": False, "forward-delay": 0}}
+    moved = {key: plain["vlans"]["bond0.21"][key] for key in ("addresses", "routes", "nameservers")}
+    assert plan["bridges"]["br-oam"] == {"interfaces": ["bond0.21"], **own, **moved}
+    assert plan["bridges"]["br-bare"] == {"interfaces": ["bond0.30"], **own}
+    assert not moved.keys() & plan["vlans"]["bond0.21"].keys()
+    assert (plan["bridges"]["br-pxe"]["dhcp4"], "dhcp4" in plan["bonds"]["bond0"]) == (True, False)
+    assert plan["vlans"]["bond0.6"] == plain["vlans"]["bond0.6"]
+
+
+def test_both_halves_of_a_dual_stack_network_go_onto_its_bridge():
+    plan = netplan(networks=NETWORKS | {"six": NETWORKS["six"] | {"vlan": "21"}}, bridges={"br0": "oam"})
+    assert plan["bridges"]["br0"]["addresses"] == ["192.0.2.10/24", "2001:db8:1::10/64"]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("eno1", "name of a NIC"), ("bond0.6", "two network devices")])
+def test_a_bridge_cannot_take_another_devices_name(name, cause):
+    with pytest.raises(DrydockError, match=cause):
+        netplan(bridges={name: "oam"})
+
+
+def test_netplan_makes_the_bridges(tmp_path):
+    generator = shutil.which("generate", path="/usr/libexec/netplan:/lib/netplan") or pytest.skip("needs netplan")
+    (tmp_path / "etc/netplan").mkdir(parents=True)
+    (tmp_path / "etc/netplan/50.yaml").write_text(json.dumps({"network": netplan(bridges=BRIDGES)}))
+    subprocess.run([generator, "--root-dir", tmp_path], check=True, capture_output=True)
+    made = {path.name.removeprefix("10-netplan-"): path.read_text() for path in tmp_path.glob("run/systemd/network/*")}
+    assert "STP=false" in made["br-oam.netdev"]
+    assert "Address=192.0.2.10/24" in made["br-oam.network"]
+    assert "Bridge=br-oam" in made["bond0.21.network"]
+    assert {"Bridge=br-pxe", "VLAN=bond0.21"} <= set(made["bond0.network"].split())

@@ -26,6 +26,13 @@ from tests.support.site_documents import DROP, PASSWORD, compiled, design_with, 
 
 SOUND = {
     "matches that overlap only in part": matched({"kind": "ssd", "max_size": "1t"}, {"min_size": "500g"}),
+    "twins with a pick": matched(*[{"kind": "nvme", "pick": "smallest"}] * 2),
+    "a pick beside one disk's serial": matched({"pick": "smallest"}, {"serial": "S1"}),
+    "two models": matched({"model": "PM9A3*"}, {"model": "Micron*"}),
+    "time servers and a proxy": {
+        "Region/lab ntp_servers": ["2001:db8::1", "ntp.example.com"],
+        "Region/lab proxy": {"url": "http://me:p%23ss@[2001:db8::2]:3128/", "no_proxy": [".example.com", "10.0.0.0/8"]},
+    },
     "usual mount options": {f"{PARTS} 0 filesystem mount_options": "noatime,errors=remount-ro,x-systemd.growfs"},
     "as it is": {},
     "root on a logical volume": ROOT_ON_LVM,

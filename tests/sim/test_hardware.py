@@ -7,6 +7,7 @@ from drydock.objects.hosts import (
     DeviceAlias,
     DiskMatch,
     Filesystem,
+    HardwareProfile,
     Interface,
     LogicalVolume,
     Partition,
@@ -29,7 +30,8 @@ def test_machines_are_distinct_and_always_the_same(example):
 
 
 def test_aliases_and_literal_names_each_get_a_device(example):
-    hardware = made_up(example, physical_devices={"system-disk": PhysicalDevice(), "sda": PhysicalDevice()})
+    profile = HardwareProfile(device_aliases={"boot": DeviceAlias(bus_type="scsi", address="0:2.0.0")})
+    hardware = made_up(example, hardware=profile, physical_devices={"boot": PhysicalDevice(), "sda": PhysicalDevice()})
     assert {disk.name: disk.bus_addresses for disk in hardware.disks} == {"sdb": ("scsi@0:2.0.0",), "sda": ()}
 
 
@@ -73,7 +75,8 @@ def test_disks_grow_until_the_layout_fits(example):
 def test_each_match_finds_a_disk_of_its_own(example, matches):
     node = example.site.nodes["r1n3"]
     kept = {f"kept{n}": PhysicalDevice(match=DiskMatch(**match), keep=True) for n, match in enumerate(matches)}
-    node = replace(node, physical_devices={**node.physical_devices, **kept})
+    named = {f"vd{name[0]}": one.model_copy(update={"match": None}) for name, one in node.physical_devices.items()}
+    node = replace(node, physical_devices=named | kept)
     hardware = make_up(example.site, node)
     found = [*kept_disks(node, hardware), *(placed.disk for placed in lay_out_disks(node, hardware).disks)]
     assert len({disk.name for disk in found}) == len(matches) + 2

@@ -42,6 +42,11 @@ def design_of(count, racks=2):
         spec["ranges"] = [{"type": "dhcp", "start": "10.1.200.1", "end": "10.1.250.1"}] if name == "boot" else []
         for route in spec.get("routes", []):
             route["gateway"] = f"10.{index}.0.1"
+    # By address, as most existing designs name their disks. Tests can then change a disk's size or kind.
+    aliases = named(documents, "HardwareProfile", "1u-server")["device_aliases"]
+    for target, (profile, name) in enumerate([("base", "system-disk"), ("worker", "data-disk")]):
+        del named(documents, "HostProfile", profile)["storage"]["physical_devices"][name]["match"]
+        aliases[name] = {"bus_type": "scsi", "address": f"0:2.{target}.0"}
     documents += [_document("Rack", f"rack{rack + 1}", {}) for rack in range(racks)]
     for number in range(count):
         host = f"{1 + number // 250}.{1 + number % 250}"

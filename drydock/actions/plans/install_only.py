@@ -12,6 +12,8 @@ def setting_of(change: FieldChange, node: Node) -> str | None:
     paths = {
         "authorized_keys": ["region.authorized_keys"],
         "dns": ["domain", *(f"networks.{name}.dns" for name in networks)],
+        "ntp_servers": ["region.ntp_servers"],
+        "proxy": ["region.proxy"],
         "repositories": ["region.repositories"],
         "user_data": ["platform.user_data", "platform.user_data_format"],
     }

@@ -10,6 +10,7 @@ from typing import Any
 
 from drydock.agent.checks import neighbours
 from drydock.agent.link import Link
+from drydock.agent.orders import DEVICE_KINDS
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 from drydock.agent.uplink import bring_up, has_link
@@ -73,7 +74,7 @@ def _from_proxies(answers: set[neighbours.Answer]) -> set[neighbours.Answer]:
 
 
 def _interfaces(network: Mapping[str, Any]) -> Iterator[_Interface]:
-    devices = {name: one for kind in ("ethernets", "bonds", "vlans") for name, one in network.get(kind, {}).items()}
+    devices = {name: one for kind in DEVICE_KINDS for name, one in network.get(kind, {}).items()}
 
     def macs_under(device: Mapping[str, Any]) -> list[str]:
         if "match" in device:
@@ -84,7 +85,8 @@ def _interfaces(network: Mapping[str, Any]) -> Iterator[_Interface]:
     for name, device in devices.items():
         addresses = [ipaddress.ip_interface(entry).ip for entry in device.get("addresses", ())]
         if addresses or device.get("dhcp4") or device.get("dhcp6"):
-            yield _Interface(name, macs_under(device), device.get("id"), addresses)
+            port = devices[device["interfaces"][0]] if name in network.get("bridges", {}) else device
+            yield _Interface(name, macs_under(device), port.get("id"), addresses)
 
 
 def _await_links(shell: Shell, ports: Mapping[str, list[str]], link: Link) -> list[str]:

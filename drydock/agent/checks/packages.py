@@ -28,7 +28,7 @@ _MIRROR_SECONDS = 180
 _FAULT_OF_REPOSITORY = re.compile(r"(?!.*\b40[137] ).*(not have a Release file|not signed|not valid yet|is expired)")
 _UNCHECKED = "the image's packages were not checked before the disks were written"
 _ADVICE = (
-    "The ramdisk needs a route and a name server on its network, or [netboot] http_proxy, "
+    "The ramdisk needs a route and a name server on its network, or the Region's proxy, "
     "or a mirror among the Region's repositories"
 )
 

@@ -52,8 +52,13 @@ def _oob(parent: dict[str, str | None], child: Mapping[str, str | None]) -> dict
 
 
 def _interface(parent: Interface, child: Interface) -> Interface:
+    bridges = _overlay(parent.bridges, child.bridges)
     return _fields(
-        parent, child, slaves=_add(parent.slaves, child.slaves), networks=_add(parent.networks, child.networks)
+        parent,
+        child,
+        slaves=_add(parent.slaves, child.slaves),
+        networks=_add(parent.networks, child.networks),
+        bridges={name: network for name, network in bridges.items() if network and not _is_removal(network)},
     )
 
 

@@ -1,7 +1,9 @@
 """Finds the disk or NIC that a design means, among those that a machine reported. It never guesses."""
 
+import glob
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from drydock.agent.block.sameness import Sameness, bare_wwn, compare
@@ -20,13 +22,35 @@ def find_disk(node: Node, name: str, disks: Sequence[Disk]) -> Disk:
     match = node.physical_devices[name].match
     if match is None:
         return _find("disk", node, name, disks)
-    wanted = ", ".join(f"{key} {value}" for key, value in match if value)
     if match.volume and all(disk.volume != match.volume for disk in disks):
         raise DrydockError(
             f"no disk is known to be the RAID volume {match.volume}, which {name} means. Make it with configure_nodes. "
             "If it is there, inspect the node again; the BMC must give its WWN, or a size that no other disk has"
         )
-    return _only("disk", f"{name} ({wanted})", [disk for disk in disks if _fits(match, disk)], disks)
+    if match.pick:
+        return _picked(node, name, disks)
+    return _only("disk", _with_match(name, match), _candidates(node, name, disks), disks)
+
+
+def fits(match: DiskMatch, disk: Disk) -> bool:
+    kinds = {"hdd"} if disk.rotational else {"ssd", "nvme"} if disk.name.startswith("nvme") else {"ssd"}
+    return (
+        (not match.serial or match.serial == disk.serial)
+        and (not match.wwn or bare_wwn(match.wwn) == bare_wwn(disk.wwn or ""))
+        and (not match.model or is_model(match.model, disk.model or ""))
+        and (not match.min_size or disk.size >= Size.parse(match.min_size).amount)
+        and (not match.max_size or disk.size <= Size.parse(match.max_size).amount)
+        and (not match.volume or match.volume == disk.volume)
+        and (not match.kind or match.kind in kinds)
+        # The smallest disk would often be an SD card, or a stick that somebody left in.
+        and not (match.pick and disk.transport == "usb")
+    )
+
+
+def is_model(pattern: str, model: str) -> bool:
+    """udev writes a model's spaces as underscores, and lsblk does so in some releases."""
+    wanted, seen = (" ".join(text.replace("_", " ").lower().split()) for text in (pattern, model))
+    return fnmatchcase(seen, "*".join(map(glob.escape, wanted.split("*"))))
 
 
 def is_one_disk(one: Disk, other: Disk) -> bool:
@@ -67,11 +91,64 @@ def describe(device: Disk | Nic) -> str:
     return f"{device.name} ({', '.join([*facts, *device.bus_addresses])})"
 
 
+def _with_match(name: str, match: DiskMatch) -> str:
+    return f"{name} ({', '.join(f'{key} {value}' for key, value in match if value)})"
+
+
+def _candidates(node: Node, name: str, disks: Sequence[Disk]) -> list[Disk]:
+    match = node.physical_devices[name].match
+    return [disk for disk in disks if fits(match, disk)] if match else _named(node, name, disks)
+
+
+def _picked(node: Node, wanted: str, disks: Sequence[Disk]) -> Disk:
+    """Deal the disks out to the entries that have `pick`, and return the one that `wanted` gets.
+
+    The result depends neither on the order of the design's keys nor on the order in which the kernel found the disks.
+    """
+    devices = node.physical_devices
+    picks = {name: device.match for name, device in devices.items() if device.match and device.match.pick}
+    named = [disk for name in devices.keys() - picks.keys() for disk in _candidates(node, name, disks)]
+    free = [
+        disk
+        for disk in each_once(sorted(disks, key=_place))
+        if not any(disk is other or is_one_disk(disk, other) for other in named)
+    ]
+    choices = {name: _candidates(node, name, free) for name in picks}
+    dealt: dict[str, Disk] = {}
+    # An entry with little choice goes first, so that one with much does not take its only disk.
+    for name in sorted(picks, key=lambda name: (devices[name].keep, len(choices[name]), name)):
+        if left := [disk for disk in choices[name] if disk not in dealt.values()]:
+            dealt[name] = (min if picks[name].pick == "smallest" else max)(left, key=lambda disk: disk.size)
+    what = _with_match(wanted, picks[wanted])
+    if wanted not in dealt:
+        problem = (
+            "other entries have every disk that matches" if _candidates(node, wanted, disks) else "no disk matches"
+        )
+        raise DrydockError(f"{problem} {what}. The machine has: {'; '.join(map(describe, disks)) or 'none'}")
+    if devices[wanted].keep and (spare := [disk for disk in choices[wanted] if disk not in dealt.values()]):
+        raise DrydockError(
+            f"{what} is to be kept, and could as well mean {'; '.join(map(describe, spare))}. "
+            "Give each disk that fits an entry of its own, or narrow the match"
+        )
+    return dealt[wanted]
+
+
+def _place(disk: Disk) -> tuple[list[str], str, str, str]:
+    """Of two disks of one size, the one in the first bay goes first. So a replacement takes its forerunner's part."""
+    lasting = sorted((address for address in disk.bus_addresses if not address.startswith("scsi@")), reverse=True)
+    return lasting, disk.serial or "", disk.wwn or "", disk.name
+
+
+def _named(node: Node, name: str, seen: Sequence[_Device]) -> list[_Device]:
+    if alias := node.hardware.device_aliases.get(name):
+        return [device for device in seen if _is_at(alias, device.bus_addresses)]
+    return [device for device in seen if device.name == name.removeprefix("/dev/")]
+
+
 def _find(kind: str, node: Node, name: str, seen: Sequence[_Device]) -> _Device:
-    alias = node.hardware.device_aliases.get(name)
+    alias, matches = node.hardware.device_aliases.get(name), _named(node, name, seen)
     if alias is None:
-        return _only(kind, name, [device for device in seen if device.name == name.removeprefix("/dev/")], seen)
-    matches = [device for device in seen if _is_at(alias, device.bus_addresses)]
+        return _only(kind, name, matches, seen)
     if kind == "NIC" and alias.address.startswith("regexp:"):
         # Airship Drydock gives a pattern the first NIC that it fits, and existing designs count on that.
         matches = sorted(matches, key=lambda device: device.bus_addresses)[:1]
@@ -95,18 +172,6 @@ def _only(kind: str, wanted: str, matches: Sequence[_Device], seen: Sequence[_De
 
 def _disks_among(devices: Sequence[Disk | Nic]) -> list[Disk]:
     return [device for device in devices if isinstance(device, Disk)]
-
-
-def _fits(match: DiskMatch, disk: Disk) -> bool:
-    kinds = {"hdd"} if disk.rotational else {"ssd", "nvme"} if disk.name.startswith("nvme") else {"ssd"}
-    return (
-        (not match.serial or match.serial == disk.serial)
-        and (not match.wwn or bare_wwn(match.wwn) == bare_wwn(disk.wwn or ""))
-        and (not match.min_size or disk.size >= Size.parse(match.min_size).amount)
-        and (not match.max_size or disk.size <= Size.parse(match.max_size).amount)
-        and (not match.volume or match.volume == disk.volume)
-        and (not match.kind or match.kind in kinds)
-    )
 
 
 def _is_at(alias: DeviceAlias, bus_addresses: Sequence[str]) -> bool:

@@ -36,14 +36,15 @@ def lay_out_network(site: Site, node: Node, inventory: Inventory) -> dict[str, A
 
 
 class _Builder:
-    """Collects the ethernets, bonds and VLANs of a netplan document."""
+    """Collects the ethernets, bonds, VLANs and bridges of a netplan document."""
 
     def __init__(self, site: Site, node: Node, inventory: Inventory) -> None:
         self._site = site
         self._node = node
         self._inventory = inventory
         self._default_networks = default_networks(site, node)
-        self.sections: dict[str, dict[str, _Settings]] = {"ethernets": {}, "bonds": {}, "vlans": {}}
+        self.sections: dict[str, dict[str, _Settings]] = {"ethernets": {}, "bonds": {}, "vlans": {}, "bridges": {}}
+        self._devices: dict[str, _Settings] = {}
         self.addressed: set[str] = set()
 
     def add_interface(self, name: str, interface: Interface) -> None:
@@ -58,24 +59,29 @@ class _Builder:
         tags = {name: vlan_id(self._site, name, link) for name in networks}
         # A link that carries VLANs needs its whole MTU, whatever its untagged network asks for.
         mtu = link.mtu if any(tags.values()) else min([link.mtu, *(n.mtu for n in networks.values() if n.mtu)])
-        parent_name, parent = self._add_link(name, interface, link.bonding, mtu)
+        parent, mac = self._add_link(name, interface, link.bonding, mtu)
+        bridges = bridges_by_tag(self._site, interface, link)
         for network_name, network in networks.items():
             if network.mtu and network.mtu > link.mtu:
                 raise DrydockError(f"network {network_name} has MTU {network.mtu}, above its link's {link.mtu}")
             tag = tags[network_name]
-            device = self._add_vlan(parent_name, tag, network.mtu or mtu) if tag else parent
-            self._address(device, network_name, network)
+            device = self._add_vlan(parent, tag, network.mtu or mtu) if tag else parent
+            if tag in bridges:
+                device = self._add_bridge(bridges[tag], device, mac)
+            self._address(self._devices[device], network_name, network)
 
     def _managed_networks(self, interface: Interface) -> dict[str, Network]:
         if unknown := [name for name in interface.networks if name not in self._site.networks]:
             raise DrydockError(f"the design has no Network {', '.join(unknown)}")
         return {name: self._site.networks[name] for name in interface.networks if self._site.networks[name].is_managed}
 
-    def _add_link(self, name: str, interface: Interface, bonding: Bonding, mtu: int) -> tuple[str, _Settings]:
+    def _add_link(self, name: str, interface: Interface, bonding: Bonding, mtu: int) -> tuple[str, str]:
+        """Return the name and the MAC of the NIC or the bond."""
         slaves = interface.slaves or (name,)
         if bonding.mode == "disabled":
             nic = find_nic(self._node, slaves[0], self._inventory.nics)
-            return nic.name, self._add_nic(nic, mtu)
+            self._add_nic(nic, mtu)
+            return nic.name, nic.mac
         nics = [find_nic(self._node, slave, self._inventory.nics) for slave in slaves]
         for nic in nics:
             # The bond is up while any member is, so booting must not wait for them all.
@@ -83,27 +89,42 @@ class _Builder:
         if any(nic.name == name for nic in self._inventory.nics):
             raise DrydockError("a bond cannot have the name of a NIC")
         members = [nic.name for nic in nics]
-        return name, self._add(
-            "bonds", name, mtu, interfaces=members, macaddress=nics[0].mac, parameters=_bond_parameters(bonding)
-        )
+        self._add("bonds", name, mtu, interfaces=members, macaddress=nics[0].mac, parameters=_bond_parameters(bonding))
+        return name, nics[0].mac
 
     def _add_nic(self, nic: Nic, mtu: int) -> _Settings:
         if nic.name in self.sections["ethernets"]:
             raise DrydockError(f"the NIC {describe(nic)} is used twice")
         return self._add("ethernets", nic.name, mtu, **{"match": {"macaddress": nic.mac}, "set-name": nic.name})
 
-    def _add_vlan(self, parent: str, tag: int, mtu: int) -> _Settings:
+    def _add_vlan(self, parent: str, tag: int, mtu: int) -> str:
         vlans = self.sections["vlans"]
-        for vlan in vlans.values():
+        for name, vlan in vlans.items():
             if (vlan["link"], vlan["id"]) == (parent, tag):
-                return vlan
-        return self._add("vlans", vlan_device_name(parent, tag, vlans), mtu, id=tag, link=parent)
+                return name
+        name = vlan_device_name(parent, tag, vlans)
+        self._add("vlans", name, mtu, id=tag, link=parent)
+        return name
+
+    def _add_bridge(self, name: str, port: str, mac: str) -> str:
+        """It keeps the NIC's MAC, which DHCP servers know. It sends no BPDU, for which a switch may shut the port."""
+        if any(nic.name == name for nic in self._inventory.nics):
+            raise DrydockError(f"the bridge {name} cannot have the name of a NIC")
+        if self.sections["bridges"].get(name, {}).get("interfaces") != [port]:
+            parameters = {"stp": False, "forward-delay": 0}
+            mtu = self._devices[port]["mtu"]
+            self._add("bridges", name, mtu, interfaces=[port], macaddress=mac, parameters=parameters)
+            # The port has no use for an address of its own.
+            self._devices[port]["link-local"] = []
+        return name
 
     def _add(self, section: str, name: str, mtu: int, **settings: object) -> _Settings:
         if not DEVICE_NAME.fullmatch(name):
             raise DrydockError(f"{name!r} cannot name a network device: use at most 15 letters, digits and _.-")
-        self.sections[section][name] = {**settings, "mtu": mtu, "accept-ra": False}
-        return self.sections[section][name]
+        if name in self._devices:
+            raise DrydockError(f"two network devices would be named {name}")
+        self._devices[name] = self.sections[section][name] = {**settings, "mtu": mtu, "accept-ra": False}
+        return self._devices[name]
 
     def _address(self, device: _Settings, name: str, network: Network) -> None:
         entry = self._node.address_on(name)
@@ -130,6 +151,19 @@ class _Builder:
             nameservers = device.setdefault("nameservers", {"addresses": [], "search": []})
             nameservers["addresses"] = list(dict.fromkeys([*nameservers["addresses"], *servers]))
             nameservers["search"] = list(dict.fromkeys([*nameservers["search"], network.dns.domain]))
+
+
+def bridges_by_tag(site: Site, interface: Interface, link: NetworkLink) -> dict[int, str]:
+    """Return the name of the bridge on each VLAN that has one. Networks that share a device share its bridge."""
+    bridges: dict[int, str] = {}
+    for name, network in interface.bridges.items():
+        if network not in interface.networks or network not in site.networks:
+            raise DrydockError(f"the bridge {name} is for {network}, which is not among the interface's networks")
+        if not (link.is_managed and site.networks[network].is_managed):
+            raise DrydockError(f"the bridge {name} is for {network}, which the label noconfig leaves alone")
+        if (first := bridges.setdefault(vlan_id(site, network, link), name)) != name:
+            raise DrydockError(f"the bridges {first} and {name} are for one VLAN, which can be in only one")
+    return bridges
 
 
 def vlan_device_name(parent: str, tag: int, taken: Collection[str]) -> str:

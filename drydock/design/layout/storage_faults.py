@@ -51,7 +51,7 @@ def _parts(node: Node) -> Iterator[tuple[FieldPath, str, PhysicalDevice | Partit
 
 def _match_faults(match: DiskMatch) -> Iterator[str]:
     if not any(value for _, value in match):
-        yield "it needs a serial, wwn, min_size, max_size, kind or volume"
+        yield "it needs a serial, wwn, model, min_size, max_size, kind, volume or pick"
     for text in filter(None, (match.min_size, match.max_size)):
         try:
             size = Size.parse(text)

@@ -80,6 +80,10 @@ class Comparison:
         for name, action in site.boot_actions_of(node).items():
             fields |= self._fields_of(action, f"boot_actions.{name}", {"signaling", "assets"}, secret=True)
         fields |= self._fields_of(site.region, "region.authorized_keys", {"authorized_keys"}, secret=True)
+        if site.region.ntp_servers:
+            fields["region.ntp_servers"] = ", ".join(site.region.ntp_servers)
+        if site.region.proxy:
+            fields |= self._fields_of(site.region.proxy, "region.proxy", None, secret=True)
         return fields | self._fields_of(site.region, "region.repositories", {"repositories"}, secret=True)
 
     def _fields_of(self, model: BaseModel, path: str, include: set[str] | None, secret: bool = False) -> dict[str, str]:

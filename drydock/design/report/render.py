@@ -14,6 +14,7 @@ from drydock.objects.hosts import (
     CREDENTIAL_KEYS,
     OLD_CREDENTIAL_KEYS,
     OOB_KEYS,
+    DiskMatch,
     Filesystem,
     PhysicalDevice,
     VolumeGroup,
@@ -88,6 +89,7 @@ def node_view(site: Site, node: Node) -> dict[str, Any]:
         ],
         "interfaces": {
             name: interface.model_dump(mode="json", include={"device_link", "slaves", "networks", "sriov"})
+            | _given(bridges=interface.bridges)
             for name, interface in node.interfaces.items()
         },
         **_given(cabling={name: cable.model_dump() for name, cable in node.cabling.items()}),
@@ -135,7 +137,7 @@ def _device_view(device: PhysicalDevice) -> dict[str, Any]:
     return {
         "labels": device.labels,
         "volume_group": device.volume_group,
-        **_given(match=device.match and device.match.model_dump(), keep=device.keep, raid_array=device.raid_array),
+        **_given(match=device.match and _match_view(device.match), keep=device.keep, raid_array=device.raid_array),
         **_given(image=device.image),
         "partitions": [
             {
@@ -148,6 +150,10 @@ def _device_view(device: PhysicalDevice) -> dict[str, Any]:
             for p in device.partitions
         ],
     }
+
+
+def _match_view(match: DiskMatch) -> dict[str, Any]:
+    return match.model_dump(exclude={"model", "pick"}) | _given(model=match.model, pick=match.pick)
 
 
 def _group_view(group: VolumeGroup) -> dict[str, Any]:

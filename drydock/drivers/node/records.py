@@ -27,7 +27,7 @@ def update(context: StepContext, **changes: Any) -> Effect:
 
 def before_order(context: StepContext) -> dict[str, Any]:
     """Return the progress to store with an order to write: what the order changes in the record, as it was."""
-    changed = {"state", "owned_disks", "design_digest", "image", "outfit"}
+    changed = {"state", "owned_disks", "written_disks", "design_digest", "image", "outfit"}
     return BEFORE_ORDER.to(record_of(context).model_dump(mode="json", include=changed))
 
 

@@ -84,6 +84,19 @@ def create_vlan(region, params, key):
     return machine.add_interface(name, "vlan", parent["mac_address"], vlan, [parent["name"]], **_mtu(params))
 
 
+@route("POST", "nodes/{}/interfaces/", "create_bridge")
+def create_bridge(region, params, key):
+    machine = machine_in(region, key, *_OPEN)
+    parent = chosen(machine.interfaces, params["parent"], "parent")
+    children = [one["type"] for one in machine.interfaces.values() if parent["name"] in one["parents"]]
+    require(parent["type"] != "bridge", "parent", "Its parent is a bridge.")
+    require(not {"bond", "bridge"} & set(children), "parent", "Its parent is already in a bond or a bridge.")
+    vlan = chosen(region.vlans, params["vlan"], "vlan") if "vlan" in params else parent["vlan"]
+    options = {"bridge_stp": params.flag("bridge_stp"), "bridge_fd": int(params.get("bridge_fd", 15)), **_mtu(params)}
+    parent["links"] = []
+    return machine.add_interface(params["name"], "bridge", parent["mac_address"], vlan, [parent["name"]], **options)
+
+
 @route("POST", "nodes/{}/interfaces/{}/", "link_subnet")
 def link_subnet(region, params, key, interface_id):
     machine = machine_in(region, key, *_OPEN)

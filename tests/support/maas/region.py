@@ -1,5 +1,6 @@
 """The site-wide objects: fabrics, VLANs, subnets, ranges, routes, domains, repositories, keys and tags."""
 
+import json
 import re
 from collections import Counter
 from ipaddress import ip_address, ip_network
@@ -22,6 +23,8 @@ class Region:
         ]
         self.fabrics, self.vlans, self.subnets, self.ranges, self.routes = {}, {}, {}, {}, {}
         self.domains, self.repositories, self.keys, self.tags, self.racks, self.machines = {}, {}, {}, {}, {}, {}
+        self.settings = {"ntp_servers": "ntp.ubuntu.com", "ntp_external_only": False}
+        self.settings |= {"http_proxy": None, "enable_http_proxy": True, "use_peer_proxy": False}
         self.other_addresses = []
         """Those that are reserved or observed, and on no interface."""
         self.next_ids.update(fabric=-1, domain=-1)
@@ -342,3 +345,18 @@ def tag_machines(region, params, name):
     for machine in removed:
         machine.tags.discard(name)
     return {"added": len(added), "removed": len(removed)}
+
+
+@route("GET", "maas/", "get_config")
+def get_config(region, params):
+    require(params["name"] in region.settings, "name")
+    return json.dumps(region.settings[params["name"]])
+
+
+@route("POST", "maas/", "set_config")
+def set_config(region, params):
+    name, value = params["name"], params["value"]
+    is_switch = isinstance(region.settings[name], bool)
+    require(name != "http_proxy" or "://" in value, name, f"{value} is no valid URL.")
+    region.settings[name] = params.flag("value") if is_switch else value
+    return "OK"

@@ -9,6 +9,7 @@ from drydock.design.compile.rules.networks import (
     address_plan,
     allowed_networks,
     bonding,
+    bridges,
     cidr,
     duplicate_addresses,
     interfaces,
@@ -35,6 +36,7 @@ from drydock.design.compile.rules.system import (
     labels,
     package_lists,
     repositories,
+    site_services,
     ssh_keys,
 )
 from drydock.design.paths import spelled
@@ -75,6 +77,8 @@ RULES: Sequence[Rule] = (
     ssh_keys.RULE,
     repositories.RULE,
     filesystems.RULE,
+    bridges.RULE,
+    site_services.RULE,
     disk_choice.RULE,
     whole_disk.RULE,
     cluster_groups.RULE,

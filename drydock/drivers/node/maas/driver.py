@@ -21,7 +21,7 @@ from drydock.drivers.node.maas.node_storage import unsupported_storage
 from drydock.drivers.node.maas.options import OPTIONS, SECTION, Settings
 from drydock.drivers.node.maas.prepare import Preparation
 from drydock.drivers.node.maas.search import bmc_host
-from drydock.drivers.node.maas.site import add_ssh_keys, set_repositories, verify_services
+from drydock.drivers.node.maas.site import add_ssh_keys, configure_provisioner, verify_services
 from drydock.drivers.node.maas.site_networks import SiteNetworks
 from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Recipe, Step
@@ -51,7 +51,7 @@ class MaasDriver:
             Action.PREPARE_SITE: [
                 Step("create_network_template", lambda context: SiteNetworks(client, context.site).apply()),
                 Step("configure_user_credentials", lambda context: add_ssh_keys(client, context.site.region)),
-                Step("configure_node_provisioner", lambda context: set_repositories(client, context.site.region)),
+                Step("configure_node_provisioner", lambda context: configure_provisioner(client, context.site.region)),
             ],
         }
 

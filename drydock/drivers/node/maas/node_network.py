@@ -1,11 +1,11 @@
-"""Gives a Ready machine the node's bonds, VLAN interfaces and addresses."""
+"""Gives a Ready machine the node's bonds, VLAN interfaces, bridges and addresses."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
 from drydock.design.layout.devices import find_nic
-from drydock.design.layout.networks import DEVICE_NAME, lay_out_network, vlan_device_name, vlan_id
+from drydock.design.layout.networks import DEVICE_NAME, bridges_by_tag, lay_out_network, vlan_device_name, vlan_id
 from drydock.design.layout.routes import default_networks, routes_of
 from drydock.drivers.node.maas.client import Client, Form, RefusedError
 from drydock.drivers.node.maas.models import AddressInUse, IpRange, Machine, Named, Subnet, Version, Vlan
@@ -151,10 +151,21 @@ class NodeNetwork:
         if link.bonding.mode != "disabled":
             form = {"name": name, "parents": [nic.id for nic in nics], **placement, **_bond_fields(link.bonding)}
             device = self._client.create(Named, self._path, form, op="create_bond")
-        self._link(device.id, {network: subnets[network] for network in native})
+        bridges = bridges_by_tag(self._site, interface, link)
+        untagged = self._bridged(device.id, bridges.get(0), placement)
+        self._link(untagged, {network: subnets[network] for network in native})
         for vlan in {subnets[network].vlan.id: subnets[network].vlan for network in tagged}.values():
             carried = {network: subnets[network] for network in tagged if subnets[network].vlan.id == vlan.id}
-            self._link(self._add_vlan(device, vlan, max(networks[network].mtu or mtu for network in carried)), carried)
+            own_mtu = max(networks[network].mtu or mtu for network in carried)
+            port = self._add_vlan(device, vlan, own_mtu)
+            self._link(self._bridged(port, bridges.get(vlan.vid), {"vlan": vlan.id, "mtu": own_mtu}), carried)
+
+    def _bridged(self, port: int, bridge: str | None, placement: Form) -> int:
+        """Return the interface that takes the addresses. MAAS gives a bridge the MAC of its port."""
+        if bridge is None:
+            return port
+        form: Form = {"name": bridge, "parent": port, "bridge_stp": False, "bridge_fd": 0, **placement}
+        return self._client.create(Named, self._path, form, op="create_bridge").id
 
     def _add_vlan(self, parent: Named, vlan: Vlan, mtu: int) -> int:
         name = vlan_device_name(parent.name, vlan.vid, self._vlan_names)

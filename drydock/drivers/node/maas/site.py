@@ -1,4 +1,4 @@
-"""The site steps that are not about networks: MAAS's health, SSH keys and package repositories."""
+"""The site steps that are not about networks: MAAS's health, SSH keys, repositories, time servers and proxy."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +18,7 @@ _COMPONENTS = ("main", "restricted", "universe", "multiverse")
 _POCKETS = ("updates", "security", "backports")
 # MAAS refuses these when they are empty, and keeps what it has when they are left out.
 _NEVER_EMPTY = ("distributions", "components", "arches")
+_SETTINGS = "maas/"
 _KEYS = "account/prefs/sshkeys/"
 _REPOSITORIES = "package-repositories/"
 
@@ -63,6 +64,38 @@ def add_ssh_keys(client: Client, region: Region) -> Outcome:
                     faults.append(f"authorized_keys[{position}]: {error}")
     said = [Say(f"Added {added} SSH key(s) to MAAS user {client.user}.")]
     return Failed("; ".join(faults), effects=said) if faults else Done(effects=said)
+
+
+def configure_provisioner(client: Client, region: Region) -> Outcome:
+    """A refusal of the one part does not keep the other from being set."""
+    parts = set_repositories(client, region), set_time_and_proxy(client, region)
+    said = [effect for part in parts for effect in part.effects]
+    faults = [part.cause for part in parts if isinstance(part, Failed)]
+    return Failed("; ".join(faults), effects=said) if faults else Done(effects=said)
+
+
+def set_time_and_proxy(client: Client, region: Region) -> Outcome:
+    """These hold for all of MAAS, so what the Region does not give stays as it is."""
+    wanted: dict[str, str | bool] = {}
+    said = []
+    if region.ntp_servers:
+        # Otherwise machines ask the rack controllers, and only those ask these servers.
+        wanted |= {"ntp_servers": " ".join(region.ntp_servers), "ntp_external_only": True}
+    if region.proxy:
+        # As a peer, the proxy would be reached only through MAAS's own.
+        wanted |= {"http_proxy": region.proxy.url, "use_peer_proxy": False, "enable_http_proxy": True}
+        if region.proxy.no_proxy:
+            said.append(Say("Warning: the Region's no_proxy was left out, since MAAS has no such setting."))
+    for name, value in wanted.items():
+        if client.get(object, _SETTINGS, op="get_config", name=name) != value:
+            try:
+                client.post(_SETTINGS, "set_config", {"name": name, "value": value})
+            except RefusedError as error:
+                # MAAS may quote the value, and the proxy's may hold a password.
+                cause = f"HTTP {error.status}" if name == "http_proxy" else error
+                return Failed(f"MAAS refused the setting {name}: {cause}", effects=said)
+            said.append(Say(f"Set MAAS's {name}."))
+    return Done(effects=said)
 
 
 def set_repositories(client: Client, region: Region) -> Outcome:

@@ -10,7 +10,7 @@ from drydock.drivers.node.netboot.handover import handover_steps
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import describe, foreign_disks, refuse_foreign
+from drydock.drivers.node.netboot.ownership import describe, foreign_disks, picks, refuse_foreign, refuse_moved_picks
 from drydock.drivers.node.netboot.ramdisk import (
     LOOK_AGAIN_SECONDS,
     SYSTEM_IS_UP,
@@ -72,8 +72,10 @@ class NetbootInstall:
     def _check_storage(self, context: StepContext) -> Outcome:
         inventory = inventory_of(context)
         orders.check_storage(context.node, inventory, image_of(context, self._images))
+        targets = orders.disks_to_write(context.node, inventory)
+        refuse_moved_picks(context.node, targets, record_of(context))
         if not context.wipe_is_approved:
-            refuse_foreign(orders.disks_to_write(context.node, inventory), record_of(context))
+            refuse_foreign(targets, record_of(context))
         return Done()
 
     def _send_order(self, context: StepContext) -> Outcome:
@@ -103,7 +105,7 @@ class NetbootInstall:
         return Done(
             progress=before_order(context),
             effects=[
-                update(context, state=NodeState.DEPLOYING, **installing),
+                update(context, state=NodeState.DEPLOYING, written_disks=targets if picks(node) else (), **installing),
                 ExpectSignals(key, signals),
                 send_order(context, order),
                 Say(f"Installing {node.image} on {describe(targets)}."),

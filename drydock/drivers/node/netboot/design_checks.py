@@ -38,7 +38,7 @@ def check_images(site: Site, images: ImageStore, settings: Settings) -> Iterator
                     f"the image {name} has no kernel, and the ramdisk cannot fetch one: "
                     f"the PXE network ({listed(networks)}) lacks a default route or a DNS server",
                     [node for node in nodes if closed[node.name]],
-                    "Give that Network both, set [netboot] http_proxy, or use an image that has a kernel.",
+                    "Give that Network both, give the Region a proxy, or use an image that has a kernel.",
                 )
 
 
@@ -63,7 +63,8 @@ def _warning(message: str, nodes: list[Node], remedy: str) -> Finding:
 def _may_reach_mirror_anyway(site: Site, settings: Settings) -> bool:
     """The site's own DHCP server may give a route, and a mirror that is named by its address may be next door."""
     urls = [entry.url or "" for entry in (site.region.repositories.model_extra or {}).values()]
-    return bool(settings.platform.http_proxy) or settings.proxy_dhcp or any(map(_names_an_address, urls))
+    has_proxy = bool(site.region.proxy or settings.platform.http_proxy)
+    return has_proxy or settings.proxy_dhcp or any(map(_names_an_address, urls))
 
 
 def _names_an_address(url: str) -> bool:

@@ -43,8 +43,8 @@ OPTIONS = (
         default=False,
         help="Let the Region's keys log in to the ramdisk as root while it installs or erases.",
     ),
-    cfg.ListOpt("ntp_servers", default=[], help="Time servers for installed systems."),
-    cfg.StrOpt("http_proxy", secret=True, help="The HTTP and HTTPS proxy for installs and for installed systems."),
+    cfg.ListOpt("ntp_servers", default=[], help="Time servers for installed systems, if the Region has none."),
+    cfg.StrOpt("http_proxy", secret=True, help="The proxy for installs and installed systems, if the Region has none."),
     cfg.ListOpt("no_proxy", default=[], help="Hosts that installed systems reach without the proxy."),
     cfg.StrOpt("admin_user", default="drydock", help="The account that gets the Region's SSH keys, and sudo."),
 )

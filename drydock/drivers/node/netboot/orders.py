@@ -68,6 +68,9 @@ def install_order(
 ) -> wire.InstallOrder:
     check_suits_design(image, node)
     layout = lay_out_disks(node, inventory)
+    netplan = lay_out_network(site, node, inventory)
+    if "bridges" in netplan["network"]:
+        terms = {**terms, "version": max(terms["version"], wire.BRIDGES_VERSION)}
     served_sha256 = image.disk.sha256 if image.disk else image.sha256
     order: wire.InstallOrder = {
         **terms,
@@ -83,7 +86,7 @@ def install_order(
         "raid_arrays": list(map(_array, layout.arrays)),
         "volume_groups": list(map(_group, layout.groups)),
         "filesystems": list(map(_filesystem, layout.filesystems)),
-        "netplan": lay_out_network(site, node, inventory),
+        "netplan": netplan,
         "check_network": checks_network,
         "kernel_arguments": _kernel_arguments(node),
         "files": list(map(_file, assets.files)),

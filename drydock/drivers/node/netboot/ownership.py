@@ -30,6 +30,27 @@ def refuse_foreign(disks: Iterable[Disk], record: NodeRecord) -> None:
         )
 
 
+def picks(node: Node) -> list[str]:
+    return [name for name, one in node.physical_devices.items() if one.match and one.match.pick and not one.keep]
+
+
+def refuse_moved_picks(node: Node, targets: Sequence[Disk], record: NodeRecord) -> None:
+    """Raise if a pick has passed from a disk of the last install to one that the node has since filled with its data.
+
+    That happens when a system disk dies, and the next smallest is a data disk. Such a disk counts as Drydock's own.
+    """
+    present = record.inventory.disks if record.inventory else ()
+    lost = [old for old in record.written_disks if not any(_is_owned(disk, present, [old]) for disk in targets)]
+    for name in picks(node) if lost else ():
+        disk = find_disk(node, name, present)
+        is_filled = disk in targets and not disk.blank and _is_owned(disk, present, record.owned_disks)
+        if is_filled and not _is_owned(disk, present, record.written_disks):
+            raise DrydockError(
+                f"the design's {name} would now pick {describe([disk])}, which holds data, while the last install was "
+                f"on {describe(lost)}. Replace that disk, or name the one to overwrite by its serial"
+            )
+
+
 def still_owned(disks: Sequence[Disk], record: NodeRecord) -> tuple[Disk, ...]:
     """Whatever appears on a disk that is blank now will be somebody else's."""
     return tuple(disk for disk in disks if not disk.blank and _is_owned(disk, disks, record.owned_disks))

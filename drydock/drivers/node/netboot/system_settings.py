@@ -13,6 +13,8 @@ _WORD = re.compile(r'(?:(?!["#\\])[!-~])+')
 
 @dataclass(frozen=True, slots=True)
 class PlatformSettings:
+    """What `[netboot]` says of installed systems. The Region's time servers and proxy take the place of these."""
+
     ntp_servers: tuple[str, ...] = ()
     http_proxy: str | None = None
     """Used for HTTP and HTTPS, by apt and by login sessions."""
@@ -25,12 +27,15 @@ def system_settings(region: Region, platform: PlatformSettings) -> SystemSetting
     if not re.fullmatch(r"[a-z_][a-z0-9_-]{0,31}", platform.admin_user):
         raise DrydockError(f"{platform.admin_user!r} cannot name the admin user")
     repositories = region.repositories.model_extra or {}
+    proxy, direct = platform.http_proxy, platform.no_proxy
+    if region.proxy:
+        proxy, direct = region.proxy.url, region.proxy.no_proxy
     return {
         "admin_user": platform.admin_user,
         "authorized_keys": [key.strip() for key in region.authorized_keys],
-        "ntp_servers": [_word("an NTP server", server) for server in platform.ntp_servers],
-        "http_proxy": _word("the HTTP proxy", platform.http_proxy) if platform.http_proxy else None,
-        "no_proxy": [_word("a no_proxy host", host) for host in platform.no_proxy],
+        "ntp_servers": [_word("an NTP server", server) for server in region.ntp_servers or platform.ntp_servers],
+        "http_proxy": _word("the HTTP proxy", proxy) if proxy else None,
+        "no_proxy": [_word("a no_proxy host", host) for host in direct],
         "repositories": [_repository(name, entry) for name, entry in repositories.items() if entry.repo_type == "apt"],
         "remove_unlisted_repositories": region.repositories.remove_unlisted,
     }

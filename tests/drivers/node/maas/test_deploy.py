@@ -214,3 +214,17 @@ def test_seaworthy(open_maas_site):
     assert (sizes["/"], sizes["/boot"]) == (29_997_662_208, 998_244_352)
     assert links_of(machine, "bond0.21") == [("static", "10.23.21.12")]
     assert "/opt/promjoin.sh" in maas.metal["cab23-r720-12"].files
+
+
+def test_a_bridge_takes_the_address_of_its_network(open_maas_site):
+    documents = design_of(1)
+    interfaces = named(documents, "HostProfile", "base")["interfaces"]
+    interfaces["boot"]["bridges"], interfaces["bond0"]["bridges"] = {"br-boot": "boot"}, {"br-mgmt": "management"}
+    site, maas = prepared(open_maas_site, documents)
+    site.succeed("deploy_nodes")
+    machine = maas.machine("n1")
+    for bridge, port, address in (("br-boot", "eno1", "10.1.1.1"), ("br-mgmt", "bond0.100", "10.2.1.1")):
+        assert (machine.named(bridge)["parents"], links_of(machine, port)) == ([port], [])
+        assert machine.named(bridge)["params"] == {"bridge_stp": False, "bridge_fd": 0, "mtu": 1500}
+        assert links_of(machine, bridge) == [("static", address)]
+    assert links_of(machine, "bond0.200") == [("static", "10.3.1.1")]

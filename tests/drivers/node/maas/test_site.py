@@ -11,7 +11,7 @@ from drydock.design.compile.compiler import compile_design
 from drydock.design.read.references import DesignFile
 from drydock.drivers.node.maas.client import Client
 from drydock.drivers.node.maas.images import Images
-from drydock.drivers.node.maas.site import add_ssh_keys, set_repositories, verify_services
+from drydock.drivers.node.maas.site import add_ssh_keys, configure_provisioner, set_repositories, verify_services
 from drydock.drivers.node.maas.site_networks import SiteNetworks
 from drydock.objects.documents import Region
 from drydock.objects.errors import DrydockError, TransientError
@@ -206,3 +206,18 @@ def test_images_and_kernels(maas):
         series("jammy", "generic")
     with pytest.raises(DrydockError, match="no image pxe"):
         series("pxe")
+
+
+def test_the_regions_time_servers_and_proxy_are_set_once_and_only_if_given(maas):
+    before = dict(maas.region.settings)
+    assert configure_provisioner(maas.client, Region()) == Done(effects=[])
+    assert maas.region.settings == before
+    proxy = {"url": "http://me:hidden@192.0.2.3:3128", "no_proxy": ["example.com"]}
+    region = Region(ntp_servers=("192.0.2.1", "ntp.example.com"), proxy=proxy)
+    first, again = configure_provisioner(maas.client, region), configure_provisioner(maas.client, region)
+    changes = {"ntp_servers": "192.0.2.1 ntp.example.com", "ntp_external_only": True, "http_proxy": proxy["url"]}
+    assert maas.region.settings == before | changes
+    assert [said.text[:30] for said in again.effects] == ["Warning: the Region's no_proxy"]
+    refused = configure_provisioner(maas.client, Region(proxy={"url": "hidden"}))
+    assert isinstance(refused, Failed)
+    assert "hidden" not in f"{first} {refused}"

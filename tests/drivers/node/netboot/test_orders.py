@@ -70,3 +70,11 @@ def test_settings_cannot_add_lines_to_the_files_that_they_go_into():
         order_for(*site_with(region={"repositories": {"extra": {"url": "http://a.example\ndeb b"}}}))
     with pytest.raises(DrydockError, match="control character"):
         order_for(*site_with(platform={"kernel_params": {"a": "b\nc"}}))
+
+
+def test_the_regions_time_servers_and_proxy_take_the_place_of_the_services():
+    service = {"ntp_servers": ("old",), "http_proxy": "http://old", "no_proxy": ("older",)}
+    region = {"ntp_servers": ["192.0.2.1"], "proxy": {"url": "http://192.0.2.3:3128"}}
+    plain, designed = order_for(*site_with(), **service), order_for(*site_with(region=region), **service)
+    assert [plain[key] for key in service] == [["old"], "http://old", ["older"]]
+    assert [designed[key] for key in service] == [["192.0.2.1"], "http://192.0.2.3:3128", []]

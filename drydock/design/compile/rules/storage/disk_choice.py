@@ -7,7 +7,7 @@ from contextlib import suppress
 from drydock.agent.block.sameness import bare_wwn
 from drydock.design.compile.rules.rule import Fault, Rule, node_id
 from drydock.design.compile.rules.storage.volumes import size_of
-from drydock.design.layout.devices import named_by_order
+from drydock.design.layout.devices import is_model, named_by_order
 from drydock.design.paths import quoted
 from drydock.design.suggestions import did_you_mean
 from drydock.objects.findings import Level
@@ -24,10 +24,10 @@ def _faults(node: Node) -> Iterator[Fault]:
     for (first, one), (name, other) in itertools.combinations(devices.items(), 2):
         if one.keep and other.keep:
             continue
-        if one.match and other.match and (_covers(one.match, other.match) or _covers(other.match, one.match)):
+        if one.match and other.match and (_shuts_out(one.match, other.match) or _shuts_out(other.match, one.match)):
             detail = (
                 f"this match and that of {quoted(first)} cannot each fit one disk of their own, since whatever fits "
-                "the one fits the other. Tell the disks apart by serial or wwn, or by device aliases"
+                "the one fits the other. Give both `pick: smallest`, or tell the disks apart by serial, wwn or alias"
             )
             yield Fault(identity, (*_DEVICES, name, "match"), detail)
         elif not one.match and not other.match and _meaning(node, first) == _meaning(node, name):
@@ -51,6 +51,11 @@ def _meaning(node: Node, name: str) -> str:
     return f"{alias.bus_type}@{alias.address}".lower() if alias else name.removeprefix("/dev/")
 
 
+def _shuts_out(one: DiskMatch, other: DiskMatch) -> bool:
+    """Whether `one` can have just one disk, and no other disk fits `other`."""
+    return _covers(one, other) and (not one.pick or bool(one.serial or one.wwn or one.volume))
+
+
 def _covers(wide: DiskMatch, narrow: DiskMatch) -> bool:
     """Whether every disk that fits `narrow` fits `wide`."""
     (least, most), (inner_least, inner_most) = _bounds(wide), _bounds(narrow)
@@ -59,6 +64,7 @@ def _covers(wide: DiskMatch, narrow: DiskMatch) -> bool:
         and (not wide.wwn or bare_wwn(wide.wwn) == bare_wwn(narrow.wwn or ""))
         and (wide.kind in (None, narrow.kind) or (wide.kind, narrow.kind) == ("ssd", "nvme"))
         and wide.volume in (None, narrow.volume)
+        and (not wide.model or is_model(wide.model, narrow.model or ""))
         and least <= inner_least
         and inner_most <= most
     )
@@ -89,6 +95,6 @@ def _amount(text: str | None, otherwise: int) -> int:
 RULE = Rule(
     "DD2008",
     "Disk Choice",
-    "Name each disk by a match that fits it alone, or by a device alias with bus_type path.",
+    "Name each disk by a match that fits it alone or has a pick, or by a device alias with bus_type path.",
     lambda scope: scope.each_node(_faults, "storage", "hardware_profile"),
 )

@@ -99,5 +99,5 @@ def mark_erased(context: StepContext) -> Outcome:
     )
     erased = inventory.model_copy(update={"disks": blank})
     # The design is let go only now, since a plan needs it to try a failed removal again.
-    released = {"owned_disks": (), "design_digest": None, "relabelled": None, "image": None}
+    released = {"owned_disks": (), "written_disks": (), "design_digest": None, "relabelled": None, "image": None}
     return Done(effects=[update(context, state=NodeState.ERASED, inventory=erased, **released)])
