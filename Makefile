@@ -26,7 +26,7 @@ test-exhaustive: .venv/has-test
 test-postgresql: .venv/has-test
 	$(PYTEST) $(QUICK) -m 'not exhaustive' --database=postgresql
 
-test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready .venv/importers/ready
+test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready .venv/importers/ready .venv/readers/ready
 	PATH="$$PATH:$(CURDIR)/.venv/importers/bin" $(PYTEST) tests/services --numprocesses=2 --dist=loadfile
 
 test-metal: .venv/has-test .venv/has-metal
@@ -91,6 +91,13 @@ $(BIN)/pip:
 .venv/importers/ready: | $(BIN)/pip
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==2.19.15 kubemarine==0.54.0
+	touch $@
+
+# Unpacked and not installed, so that neither cloud-init nor Ignition ever runs on this machine as it boots.
+.venv/readers/ready: | $(BIN)/pip
+	mkdir -p $(@D)
+	cd $(@D) && apt-get download -qq cloud-init ignition $(addprefix python3-,attr configobj json-pointer jsonpatch jsonschema pyrsistent six)
+	cd $(@D) && for package in *.deb; do dpkg -x $$package . && rm $$package; done && ln -sfn usr/bin bin
 	touch $@
 
 # NetBox needs Python 3.12 and Redis. One of its packages is compiled, with gcc and PostgreSQL's pg_config.

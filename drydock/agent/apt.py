@@ -34,10 +34,15 @@ def configure(target: Target, order: SystemSettings) -> None:
         target.remove("/etc/apt/sources.list.d", "*")
     for repository in order["repositories"]:
         _add_repository(target, repository)
-    if proxy := order["http_proxy"]:
-        routes = [("", proxy), *((f"::{host}", "DIRECT") for host in order["no_proxy"])]
-        lines = [f'Acquire::{scheme}::Proxy{host} "{to}";\n' for scheme in ("http", "https") for host, to in routes]
-        target.write("/etc/apt/apt.conf.d/90drydock-proxy", "".join(lines))
+    if settings := proxy_settings(order):
+        target.write("/etc/apt/apt.conf.d/90drydock-proxy", settings)
+
+
+def proxy_settings(order: SystemSettings) -> str:
+    if not order["http_proxy"]:
+        return ""
+    routes = [("", order["http_proxy"]), *((f"::{host}", "DIRECT") for host in order["no_proxy"])]
+    return "".join(f'Acquire::{scheme}::Proxy{host} "{to}";\n' for scheme in ("http", "https") for host, to in routes)
 
 
 def missing_packages(target: Target, order: InstallOrder) -> list[str]:
@@ -128,18 +133,26 @@ def _fault_of(run: Run, *command: str) -> str | None:
 
 
 def _add_repository(target: Target, repository: AptRepository) -> None:
-    name, options = f"drydock-{repository['name']}", list(repository["options"])
     if repository["key"]:
-        target.write(f"/etc/apt/keyrings/{name}.asc", repository["key"])
-        options.append(f"signed-by=/etc/apt/keyrings/{name}.asc")
+        target.write(key_file(repository), repository["key"])
+    lines = source_lines(repository, os_release(target, "VERSION_CODENAME"))
+    target.write(f"/etc/apt/sources.list.d/drydock-{repository['name']}.list", lines)
+
+
+def key_file(repository: AptRepository) -> str:
+    return f"/etc/apt/keyrings/drydock-{repository['name']}.asc"
+
+
+def source_lines(repository: AptRepository, codename: str) -> str:
+    options = [*repository["options"], *([f"signed-by={key_file(repository)}"] if repository["key"] else [])]
     lines = []
-    for distribution in repository["distributions"] or [os_release(target, "VERSION_CODENAME")]:
+    for distribution in repository["distributions"] or [codename]:
         # A flat repository is named by a path, and has no components.
         components = [] if distribution.endswith("/") else repository["components"] or ["main"]
         for suite in (distribution, *(f"{distribution}-{subrepo}" for subrepo in repository["subrepos"])):
             bracket = [f"[{' '.join(options)}]"] if options else []
             lines.append(" ".join(["deb", *bracket, repository["url"], suite, *components]) + "\n")
-    target.write(f"/etc/apt/sources.list.d/{name}.list", "".join(lines))
+    return "".join(lines)
 
 
 def os_release(target: Target, key: str) -> str:

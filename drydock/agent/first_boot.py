@@ -8,12 +8,15 @@ from typing import Any
 
 from drydock.agent import apt, clock
 from drydock.agent.link import DismissedError, Link
+from drydock.agent.seed.report import SURVEY, await_cloud_init
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
 UNIT = "drydock-first-boot.service"
 HOME = Path("/var/lib/drydock")
 ORDER_FILE = HOME / "first-boot.json"
+KILL_MODE = "KillMode=mixed\nTimeoutStopSec=15\n"
+"""For the unit. A reboot must not end `cloud-init status`, whose exit would pass for an error of cloud-init's."""
 HOST_KEY = Path("/etc/ssh/ssh_host_ed25519_key.pub")
 """It is the message of the report, so that the service can later tell this system from any other."""
 
@@ -29,6 +32,8 @@ def finish_install(order: Mapping[str, Any], shell: Shell, link: Link) -> list[s
         clock.save(shell)
     _report(link, "progress", "the system has booted", "")
     try:
+        # This comes first, since user data may add a repository, and its own apt would hold the lock.
+        warning = _follow_cloud_init(shell, order["user_data"]) if order.get("user_data") else ""
         if order["packages"]:
             if unreached := apt.download(shell.run, time.sleep, order["packages"], _MIRROR_SECONDS):
                 shell.note(f"Warning: {unreached}")
@@ -37,13 +42,27 @@ def finish_install(order: Mapping[str, Any], shell: Shell, link: Link) -> list[s
     except OrderError as error:
         _report(link, "boot_failed", str(error), shell.log)
         return []
+    link.result = {"survey": shell.run("sh", "-c", SURVEY, check=False), "warning": warning}
     _report(link, "booted", HOST_KEY.read_text().strip() if HOST_KEY.exists() else "", shell.log)
     return units
 
 
+def is_startable(path: str) -> bool:
+    """A drop-in or a template only serves other units."""
+    return path.endswith(_UNIT_TYPES) and "@." not in path
+
+
+def _follow_cloud_init(shell: Shell, user_data: str) -> str:
+    """Return its warning, if it has one."""
+    verdict = await_cloud_init(user_data, HOME)
+    shell.note(verdict.log)
+    if verdict.error:
+        raise OrderError(verdict.error)
+    return verdict.warning
+
+
 def _enable(shell: Shell, paths: Sequence[str]) -> list[str]:
-    # A drop-in or a template only serves other units.
-    paths = [path for path in paths if path.endswith(_UNIT_TYPES) and "@." not in path]
+    paths = list(filter(is_startable, paths))
     names = [PurePosixPath(path).name for path in paths]
     if paths:
         shell.run("systemctl", "enable", "--", *paths)

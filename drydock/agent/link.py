@@ -83,7 +83,7 @@ class Link:
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:
         """`kind` is ssh, progress, done or failed in the ramdisk, and booted or boot_failed in the new system."""
-        result = {"result": self.result} if kind == "done" else {}
+        result = {"result": self.result} if kind in ("done", "booted") else {}
         self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:], **result})
 
     def begin_writing(self, message: str) -> None:

@@ -1,4 +1,7 @@
-"""Reports a boot action's result to Drydock. Installed on each node as drydock-signal."""
+"""Reports a boot action's result to Drydock. Installed on each node as drydock-signal.
+
+It keeps to the Python 3.6 of the RHEL 8 family.
+"""
 
 import argparse
 import http.client
@@ -32,7 +35,7 @@ def send(url: str, key: str, succeeded: bool, message: str) -> None:
             return
 
 
-def run(command: list[str]) -> tuple[int, str]:
+def run(command: "list[str]") -> "tuple[int, str]":
     try:
         status = subprocess.run(command, check=False).returncode
     except OSError as error:
@@ -40,13 +43,14 @@ def run(command: list[str]) -> tuple[int, str]:
     return status, f"{command[0]} ended with status {status}"
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: "list[str]") -> int:
     parser = argparse.ArgumentParser("drydock-signal", description="The key is read from BOOTACTION_KEY.")
     parser.add_argument("url", help="action.report_url followed by action.action_id")
     parser.add_argument("result", choices=("success", "failure", "run"), help="run: as the command that follows ends")
     parser.add_argument("rest", nargs=argparse.REMAINDER, help="a message, or the command to run")
     given = parser.parse_args(arguments)
-    if not (key := os.environ.get("BOOTACTION_KEY")):
+    key = os.environ.get("BOOTACTION_KEY")
+    if not key:
         parser.error("set BOOTACTION_KEY to action.action_key")
     if given.result != "run":
         send(given.url, key, given.result == "success", " ".join(given.rest))

@@ -5,10 +5,13 @@ import json
 import uuid
 from pathlib import Path
 
-from drydock.agent.first_boot import HOME, ORDER_FILE, UNIT
+from drydock.agent.first_boot import HOME, KILL_MODE, ORDER_FILE, UNIT
 from drydock.agent.link import Link
 from drydock.agent.orders import DEVICE_KINDS, InstallOrder, SystemSettings
+from drydock.agent.seed import root as seed
 from drydock.agent.target import Target
+
+TIMESYNCD_FILE = "/etc/systemd/timesyncd.conf.d/drydock.conf"
 
 _AGENT = Path(__file__).parent
 _FIRST_BOOT_UNIT = f"""\
@@ -22,7 +25,7 @@ After=network-online.target ssh.service
 Type=exec
 WorkingDirectory={HOME}
 ExecStart=/usr/bin/python3 -u -m drydock.agent.first_boot
-
+{KILL_MODE}
 [Install]
 WantedBy=multi-user.target
 """
@@ -33,6 +36,7 @@ def configure(target: Target, order: InstallOrder, link: Link) -> None:
     configure_network(target, order)
     configure_time_and_proxy(target, order)
     _admit_admin(target, order)
+    seed.configure(target, order)
     prepare_first_boot(target, order, link)
     # Last, so that a design can replace any of the files above.
     for file in (*order["files"], *order["units"]):
@@ -44,9 +48,6 @@ def name_host(target: Target, order: InstallOrder) -> None:
     hosts = f"127.0.0.1 localhost\n127.0.1.1 {order['fqdn']} {order['hostname']}\n::1 localhost ip6-localhost\n"
     target.write("/etc/hosts", hosts)
     target.write("/etc/machine-id", uuid.uuid4().hex + "\n", 0o444)
-    if target.has("/etc/cloud"):
-        # cloud-init would look for a metadata service, and then replace the name, keys and network.
-        target.write("/etc/cloud/cloud-init.disabled", "")
 
 
 def configure_network(target: Target, order: InstallOrder) -> None:
@@ -64,22 +65,32 @@ def configure_network(target: Target, order: InstallOrder) -> None:
 
 def configure_time_and_proxy(target: Target, order: SystemSettings) -> None:
     if servers := order["ntp_servers"]:
-        target.write("/etc/systemd/timesyncd.conf.d/drydock.conf", f"[Time]\nNTP={' '.join(servers)}\n")
+        target.write(TIMESYNCD_FILE, timesyncd_settings(order))
         if target.has("/etc/chrony"):
             target.write("/etc/chrony/sources.d/drydock.sources", "".join(f"server {s} iburst\n" for s in servers))
-    if proxy := order["http_proxy"]:
+    if variables := proxy_variables(order):
         before = target.path("/etc/environment").read_text() if target.has("/etc/environment") else ""
-        direct = ",".join(["localhost", "127.0.0.1", *order["no_proxy"]])
-        target.write("/etc/environment", f'{before}http_proxy="{proxy}"\nhttps_proxy="{proxy}"\nno_proxy="{direct}"\n')
+        target.write("/etc/environment", before + variables)
+
+
+def timesyncd_settings(order: SystemSettings) -> str:
+    return f"[Time]\nNTP={' '.join(order['ntp_servers'])}\n"
+
+
+def proxy_variables(order: SystemSettings) -> str:
+    """Return lines for /etc/environment."""
+    proxy, direct = order["http_proxy"], ",".join(["localhost", "127.0.0.1", *order["no_proxy"]])
+    return f'http_proxy="{proxy}"\nhttps_proxy="{proxy}"\nno_proxy="{direct}"\n' if proxy else ""
 
 
 def prepare_first_boot(target: Target, order: InstallOrder, link: Link) -> None:
-    for module in ("first_boot", "link", "orders", "session", "shell", "apt", "clock", "target"):
+    for module in ("first_boot", "link", "orders", "session", "shell", "apt", "clock", "target", "seed/report"):
         target.write(f"{HOME}/drydock/agent/{module}.py", (_AGENT / f"{module}.py").read_bytes())
     reporter = b"#!/usr/bin/python3\n" + (_AGENT / "reporter.py").read_bytes()
     target.write("/usr/local/bin/drydock-signal", reporter, 0o755)
     units = [unit["path"] for unit in order["units"]]
     rest = {"url": link.url, "token": link.token, "packages": order["packages"], "units": units}
+    rest["user_data"] = order.get("user_data", "")
     target.write(str(ORDER_FILE), json.dumps(rest), 0o600)
     target.write(f"/etc/systemd/system/{UNIT}", _FIRST_BOOT_UNIT)
     target.link(f"/etc/systemd/system/multi-user.target.wants/{UNIT}", f"../{UNIT}")

@@ -11,6 +11,7 @@ MAX_VALUES_PER_DOCUMENT = 200_000
 MAX_CHAIN = 50
 """Documents in one chain of layering parents and substitution sources."""
 MAX_ASSET_BYTES = 16 * 2**20
+MAX_USER_DATA_BYTES = 2**20
 
 
 class TooLargeError(DrydockError):

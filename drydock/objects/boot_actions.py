@@ -45,6 +45,10 @@ class BootAction(Closed):
     assets: tuple[Asset, ...]
 
 
+USER_DATA_SIGNAL = "(user data)"
+"""The name under which cloud-init's result is awaited, where no agent reports the first boot."""
+
+
 class SignalStatus(StrEnum):
     INCOMPLETE = "incomplete"
     SUCCESS = "success"

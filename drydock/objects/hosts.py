@@ -211,6 +211,12 @@ class Platform(Closed):
     kernel: str | None = None
     kernel_params: dict[str, KernelValue] = Field(default_factory=dict)
     """`true` gives a bare flag, and anything else `key=value`."""
+    user_data: str | None = Field(default=None, repr=False)
+    """A template of the configuration for the first boot. It is treated as a secret."""
+    user_data_format: Literal["cloud-init", "ignition", "talos"] = "cloud-init"
+    """What configures the image at its first boot. The last two need a whole-disk image."""
+    talos_endpoint: str | None = None
+    """`HOST:PORT` at which the service reaches Talos's API, if that is not the primary address and port 50000."""
     install_only: tuple[Annotated[str, AfterValidator(_install_only_field)], ...] = ()
     """Any of `authorized_keys`, `dns`, `ntp_servers`, `proxy`, `repositories`, `user_data`. They plan no reinstall."""
 

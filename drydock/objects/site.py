@@ -70,6 +70,10 @@ class Node:
     serial: str | None = None
     position: float | None = None
     install_only: tuple[str, ...] = ()
+    user_data: str | None = field(default=None, repr=False)
+    """The template, not yet rendered."""
+    user_data_format: str = "cloud-init"
+    talos_endpoint: str | None = None
 
     @property
     def fqdn(self) -> str:

@@ -10,7 +10,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
@@ -22,7 +22,7 @@ from drydock.agent.orders import EraseOrder, Evidence, level_of
 from drydock.agent.session import OrderError, run_session
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
-from drydock.sim import repairs, whole_disks
+from drydock.sim import first_boot, repairs, whole_disks
 from drydock.sim.board import ENABLED, MODE, TARGET, Board
 from drydock.sim.components.catalogue import COMPONENTS
 from drydock.sim.components.component import Components
@@ -46,7 +46,7 @@ class _System:
     boot_mode: str
     token: str | None = None
     """The installer's, kept until the first boot has been reported."""
-    signals: Mapping[str, Any] | None = None
+    order: Mapping[str, Any] = field(default_factory=dict)
 
 
 class SimulatedMachine:
@@ -104,6 +104,11 @@ class SimulatedMachine:
         """That of the system on its disks, if they hold one."""
         system = self._system
         return system.hostname if system else None
+
+    @property
+    def runs_talos(self) -> bool:
+        system = self._system
+        return bool(self.running == "system" and system and first_boot.is_talos(system.order))
 
     def note(self, what: Happening, detail: str = "", address: str | None = None) -> None:
         """Add to `log`."""
@@ -342,7 +347,7 @@ class _Boot:
             raise OrderError("simulated fault: input/output error while writing the image", "The disk is simulated.")
         with self._powered():
             self._check_disks(order)
-            machine._system = _System(order["hostname"], disks, self._mode, link.token, order.get("signals"))
+            machine._system = _System(order["hostname"], disks, self._mode, link.token, order)
             if "whole_disk" in order:
                 bay = self._bays_of(order)[order["whole_disk"]["disk"]]
                 machine.whole_disks[bay] = order
@@ -433,11 +438,12 @@ class _Boot:
             machine.vendor.check_loader(machine.board, system.boot_mode)
             machine.running = "system"
             machine.note(Happening.BOOTED)
-        if system.token is None:
+        if not (token := system.token and first_boot.token_in(system.order, system.token)):
             return
+        link, is_well = Link(self._link.url, token, self._power_cut), True
         with suppress(DismissedError):
-            Link(self._link.url, system.token, self._power_cut).report("booted", machine.host_key)
-        if signals := system.signals:
+            is_well = first_boot.report(system.order, link, machine.faults, machine.host_key)
+        if is_well and (signals := system.order.get("signals")):
             body: dict[str, object] = {"status": "Success"}
             if Fault.BOOT_ACTION_FAILS in machine.faults:
                 body = {"status": "Failure", "details": [{"message": "simulated fault", "error": True}]}

@@ -22,6 +22,7 @@ from drydock.sim.components.accounts import ACCOUNT
 from drydock.sim.components.raid import Raid
 from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.faults import Fault
+from drydock.sim.first_boot import TalosApi
 from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
@@ -126,6 +127,8 @@ class Rack:
                 self._server.listen(
                     address, port, self._serve_bmc, self.certificate.context if self.certificate else None
                 )
+            talos = [name for name, node in self._design.site.nodes.items() if node.user_data_format == "talos"]
+            self._talos_endpoints = {name: self._listen_as_talos(self.machines[name]) for name in talos}
             self._server.start()
             self._write_files(port)
         except BaseException:
@@ -147,6 +150,14 @@ class Rack:
             for bmc, address in ((first, second.address), (second, first.address)):
                 bmc.move_to(address)
                 self._bmc_at[address] = bmc
+
+    def _listen_as_talos(self, machine: SimulatedMachine) -> str:
+        def serve(connection: socket.socket, closing: threading.Event) -> None:
+            if machine.runs_talos:
+                api.serve(connection, machine.faults)
+
+        api = TalosApi()
+        return f"127.0.0.1:{self._server.listen_raw('127.0.0.1', 0, serve)}"
 
     def _serve_bmc(self, exchange: Exchange) -> None:
         if bmc := self._bmc_for(exchange.local_address):
@@ -183,7 +194,11 @@ class Rack:
         try:
             self._claim_directory()
             documents = rewrite(
-                self._design.documents, self.addresses, lambda name: self._oob(name, port), self._directory / "assets"
+                self._design.documents,
+                self.addresses,
+                lambda name: self._oob(name, port),
+                self._directory / "assets",
+                self._talos_endpoints,
             )
             config += self._write_design(documents, port)
             self._supply_images()

@@ -31,6 +31,7 @@ def rewrite(
     addresses: Mapping[str, str],
     oob: Callable[[str], Mapping[str, str]],
     asset_dir: Path,
+    talos_endpoints: Mapping[str, str],
 ) -> list[Document]:
     """Give each node the settings `oob(name)` and its own BMC address. Stand-ins for assets go into `asset_dir`."""
     taken = {document.id.name for document in documents if document.id.kind == "Network"}
@@ -41,6 +42,9 @@ def rewrite(
     def rewritten(name: str, spec: Closed) -> Closed:
         if isinstance(spec, BaremetalNode):
             addressing = (*spec.addressing, Address(network=network, address=addresses[name]))
+            if name in talos_endpoints:
+                platform = spec.platform.model_copy(update={"talos_endpoint": talos_endpoints[name]})
+                spec = spec.model_copy(update={"platform": platform})
             return spec.model_copy(update={"oob": {**oob(name), "network": network}, "addressing": addressing})
         if isinstance(spec, HostProfile):
             return spec.model_copy(update={"oob": {}})

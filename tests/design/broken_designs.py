@@ -312,6 +312,20 @@ BROKEN = {
         (W, {REPOSITORY: {"url": "http://mirror.test/", "gpgkey": "http://mirror.test/key"}}, "keys are not fetched"),
         (W, {"Region/lab repositories a/b url": "http://mirror.test/"}, "the name becomes a file's"),
     ],
+    "DD5030 User Data": [
+        (E, {f"{N1} platform": {"user_data": text, **more}}, said)
+        for text, more, said in (
+            (f"password: {PASSWORD}", {}, "its first line must be #cloud-config"),
+            (f"#cloud-config\na: b\npassword: {PASSWORD}: c", {}, "not valid YAML in line 3"),
+            (f"#cloud-config\n{PASSWORD}: 1\n{PASSWORD}: 2", {}, "repeats a key in line 3"),
+            (f"#cloud-config\n- {PASSWORD}", {}, "must be one YAML map"),
+            (f"#cloud-config\nusers: {PASSWORD}", {}, "`users` in the user data must be a list"),
+            ("#!/bin/sh\n{% " + PASSWORD + " %}", {}, "has a syntax error in line 2"),
+            ("#!/bin/sh\n{{ node['" + PASSWORD + "'].a }}", {}, "fails as it is rendered"),
+            ("#!{{ 'a' * 2000000 }}", {}, "larger than the limit of 1 MiB"),
+            ('{"ignition": {"version": "3.3.0"}}', {"user_data_format": "ignition"}, "needs a whole-disk image"),
+        )
+    ],
     "DD2007 Filesystems": [
         (W, {f"{PARTS} 0 filesystem fstype": "zfs"}, "has the fstype 'zfs'. Choose one of ext2,"),
         (W, {f"{PARTS} 0 filesystem fstype": "vfat"}, "vfat cannot hold a system's links"),

@@ -10,6 +10,7 @@ from pathlib import Path
 from drydock.agent import apt, boot_loader, image
 from drydock.agent.link import Link
 from drydock.agent.orders import InstallOrder
+from drydock.agent.seed import root as seed
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 from drydock.agent.target import Target
@@ -43,6 +44,7 @@ def check_image(shell: Shell, order: InstallOrder, archive: Path, link: Link) ->
             if not target.has("/lib/systemd/systemd"):
                 raise OrderError("the image is not a root filesystem with systemd: it has no /lib/systemd/systemd")
             boot_loader.check(target, order)
+            seed.check(target, order)
             if (missing := apt.missing_packages(target, order)) or order["packages"]:
                 if shutil.disk_usage(target.root).free < _FOR_PACKAGE_LISTS:
                     raise _CannotTryError("the machine has too little memory for the package lists")

@@ -66,6 +66,10 @@ class Comparison:
             },
         }
         fields = dict(_leaves(own, ""))
+        if node.user_data:
+            fields["platform.user_data"] = _digest(node.user_data)
+        if node.user_data_format != "cloud-init":
+            fields["platform.user_data_format"] = node.user_data_format
         parts: list[tuple[str, Mapping[str, BaseModel], set[str] | None]] = [
             ("interfaces", node.interfaces, None),
             ("storage.physical_devices", node.physical_devices, None),

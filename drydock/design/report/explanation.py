@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from drydock.design.paths import spelled
 from drydock.design.read.provenance import Provenance
-from drydock.design.report.render import masked_setting
+from drydock.design.report.render import masked_setting, user_data_view
 from drydock.objects.documents import DocumentId, FieldPath
 from drydock.objects.site import Node
 
@@ -49,6 +49,7 @@ def _as_written(node: Node) -> dict[str, object]:
             "image": node.image,
             "kernel": node.kernel,
             "kernel_params": node.kernel_params,
+            **user_data_view(node),
             "install_only": node.install_only,
         },
         "metadata": {

@@ -102,7 +102,17 @@ def node_view(site: Site, node: Node) -> dict[str, Any]:
         "kernel": node.kernel,
         "kernel_params": {key: str(value) for key, value in node.kernel_params.items()},
         "kernel_cmdline": " ".join(node.kernel_arguments),
+        **_given(**user_data_view(node)),
         "boot_actions": sorted(site.boot_actions_of(node)),
+    }
+
+
+def user_data_view(node: Node) -> dict[str, str | None]:
+    is_used = node.user_data or node.user_data_format != "cloud-init"
+    return {
+        "user_data": MASK if node.user_data else None,
+        "user_data_format": node.user_data_format if is_used else None,
+        "talos_endpoint": node.talos_endpoint,
     }
 
 

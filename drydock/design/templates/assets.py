@@ -11,7 +11,7 @@ from drydock.design.limits import MAX_ASSET_BYTES
 from drydock.design.paths import quoted
 from drydock.design.read.yaml_reader import read_documents
 from drydock.design.templates.rendering import ActionVariables, node_variables, render_template
-from drydock.objects.boot_actions import Asset, PipelineStep, RenderedAssets, RenderedFile
+from drydock.objects.boot_actions import USER_DATA_SIGNAL, Asset, PipelineStep, RenderedAssets, RenderedFile
 from drydock.objects.errors import DrydockError, reworded
 from drydock.objects.site import Node, Site
 
@@ -28,6 +28,8 @@ def render_assets(
     rendered: dict[str, list[RenderedFile]] = {"file": [], "unit": []}
     packages: dict[str, str | None] = {}
     for name, action in actions.items():
+        if name == USER_DATA_SIGNAL:
+            continue
         variables = template_variables(site, node, action)
         for asset in site.boot_actions[name].assets:
             try:

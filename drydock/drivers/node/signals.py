@@ -8,7 +8,7 @@ from drydock.design.templates.assets import render_assets
 from drydock.design.templates.rendering import ActionVariables
 from drydock.drivers.node.records import update
 from drydock.drivers.steps import Step, StepContext
-from drydock.objects.boot_actions import RenderedAssets, Signal, SignalStatus
+from drydock.objects.boot_actions import USER_DATA_SIGNAL, RenderedAssets, Signal, SignalStatus
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 
@@ -23,6 +23,10 @@ def new_signals(context: StepContext) -> tuple[Signal, ...]:
     )
 
 
+def user_data_signal(context: StepContext) -> tuple[Signal, ...]:
+    return (Signal(str(ULID()), USER_DATA_SIGNAL, SignalStatus.INCOMPLETE),) if context.node.user_data else ()
+
+
 def assets_for(
     context: StepContext, signals: Sequence[Signal], key: str, report_url: str, fetch: Callable[[str], bytes]
 ) -> RenderedAssets:
@@ -34,10 +38,16 @@ def assets_for(
 
 def _await_signals(context: StepContext) -> Outcome:
     if failed := [signal.name for signal in context.signals if signal.status is SignalStatus.FAILURE]:
-        return Failed(f"boot action {', '.join(failed)} reported a failure")
+        return Failed(f"{_senders(failed)} reported a failure")
     if silent := [signal.name for signal in context.signals if signal.status is SignalStatus.INCOMPLETE]:
-        return Wait(_LOOK_AGAIN_SECONDS, f"boot action {', '.join(silent)} to report")
+        return Wait(_LOOK_AGAIN_SECONDS, f"{_senders(silent)} to report")
     return Done(effects=[update(context, state=NodeState.DEPLOYED)])
+
+
+def _senders(names: Sequence[str]) -> str:
+    actions = [name for name in names if name != USER_DATA_SIGNAL]
+    parts = [f"boot action {', '.join(actions)}"] if actions else []
+    return " and ".join([*parts, "cloud-init"] if USER_DATA_SIGNAL in names else parts)
 
 
 AWAIT_SIGNALS = Step("bootaction_report", _await_signals, timeout="bootaction_final_status")

@@ -18,14 +18,14 @@ def test_cluster_documents_survive_a_snapshot_an_upload_and_the_simulator(tmp_pa
     design = design_with(EVERY_FIELD)
     assert said(design) == []
     assert [group.open_ports for group in design.site.clusters["prod"].node_groups] == [(), ("443", "53/udp")]
-    simulated = rewrite(design.documents, bmc_addresses(["n1", "n2"]), lambda _: {"type": "redfish"}, tmp_path)
+    simulated = rewrite(design.documents, bmc_addresses(["n1", "n2"]), lambda _: {"type": "redfish"}, tmp_path, {})
     for site in (thaw(freeze(design.documents)), *(compiled(as_yaml(d)).site for d in (design.documents, simulated))):
         assert (site.clusters, site.cluster_templates) == (design.site.clusters, design.site.cluster_templates)
 
 
 def test_the_simulator_keeps_an_addon_from_being_fetched(tmp_path):
     design = design_with(WITH_A_CLUSTER | {f"{TEMPLATE} addons 1": {"name": "far", "location": "https://a.test/b"}})
-    simulated = rewrite(design.documents, bmc_addresses(["n1", "n2"]), lambda _: {"type": "redfish"}, tmp_path)
+    simulated = rewrite(design.documents, bmc_addresses(["n1", "n2"]), lambda _: {"type": "redfish"}, tmp_path, {})
     assert b"a.test" not in as_yaml(simulated)
 
 

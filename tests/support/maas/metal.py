@@ -1,8 +1,10 @@
 """What MAAS does to a machine of the simulated rack: enlisting, installing, erasing, and the first boot."""
 
 import base64
+import email
 import gzip
 import io
+import json
 import re
 import tarfile
 from contextlib import suppress
@@ -19,6 +21,8 @@ _BUSY = ("Commissioning", "Deploying", "Disk erasing", "Releasing")
 
 class Metal:
     """The simulated machine's counters and faults mean what they do under netboot."""
+
+    own_user_data = _hook = None
 
     def __init__(self, maas, simulated, bmc_address, boot_subnet, service_url):
         self.maas, self.simulated, self.bmc_address, self.boot_subnet = maas, simulated, bmc_address, boot_subnet
@@ -123,6 +127,11 @@ class Metal:
                         self.files |= {one.name: (one.mode, archive.extractfile(one).read()) for one in archive}
 
     def _run_cloud_init(self, user_data):
+        if user_data.startswith("Content-Type: multipart"):
+            parts = email.message_from_string(user_data).get_payload()
+            texts = {part.get_filename(): part.get_payload(decode=True).decode() for part in parts}
+            self.own_user_data, user_data = texts.get("user-data"), texts.get("drydock-settings", "")
+            self._hook = json.loads(re.search(r'^\{"url".*', texts["drydock-report"], re.MULTILINE)[0])
         config = yaml.safe_load(user_data) if user_data.startswith("#cloud-config\n") else {}
         for file in config.get("write_files", ()):
             assert file["encoding"] == "gz+b64"
@@ -133,6 +142,9 @@ class Metal:
         """No script is run. One that holds a key and a report URL of the service under test is taken to use them."""
         status = "Failure" if Fault.BOOT_ACTION_FAILS in self.simulated.faults else "Success"
         with suppress(requests.RequestException):
+            if hook := self._hook:
+                result = "Failure" if Fault.CLOUD_INIT_FAILS in self.simulated.faults else "Success"
+                _call("POST", hook["url"], hook["headers"]["X-Bootaction-Key"], json={"status": result})
             for text in (content.decode(errors="replace") for _, content in self.files.values()):
                 if key := re.search(r"\b[0-9a-f]{64}\b", text):
                     for url in re.findall(rf"{re.escape(self._api)}/bootactions/[0-9A-Z]{{26}}", text):

@@ -38,6 +38,7 @@ from drydock.design.compile.rules.system import (
     repositories,
     site_services,
     ssh_keys,
+    user_data,
 )
 from drydock.design.paths import spelled
 from drydock.objects.documents import Document, DocumentId, FieldPath, Source
@@ -76,6 +77,7 @@ RULES: Sequence[Rule] = (
     unknown_keys.RULE,
     ssh_keys.RULE,
     repositories.RULE,
+    user_data.RULE,
     filesystems.RULE,
     bridges.RULE,
     site_services.RULE,

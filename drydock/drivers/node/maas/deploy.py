@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from drydock.design.templates.user_data import user_data_of
 from drydock.drivers.node.maas.hardware import details_of, inventory_of, logs_of
 from drydock.drivers.node.maas.images import Images
 from drydock.drivers.node.maas.machine_steps import ATTEMPTS, INTACT_IN, SYSTEM_IS_UP, TAKEN_OVER, Maas, unexpected
@@ -16,12 +17,12 @@ from drydock.drivers.node.maas.node_storage import NodeStorage
 from drydock.drivers.node.maas.power_settings import power_settings
 from drydock.drivers.node.maas.prepare import naming_step
 from drydock.drivers.node.maas.tags import apply_tags, set_key_tag
-from drydock.drivers.node.maas.user_data import user_data
+from drydock.drivers.node.maas.user_data import user_data, with_own_user_data
 from drydock.drivers.node.records import before_order, update
 from drydock.drivers.node.screen import and_last_screen, with_last_screen
-from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
+from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals, user_data_signal
 from drydock.drivers.steps import Step, StepContext
-from drydock.objects.boot_actions import Signal
+from drydock.objects.boot_actions import USER_DATA_SIGNAL, Signal
 from drydock.objects.effects import DropSignals, ExpectSignals, Say
 from drydock.objects.machines import Inventory, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
@@ -64,6 +65,9 @@ class MaasInstall:
             self._maas.refuse_foreign_data(context, machine, must_see=True)
         if faults := list(unsupported_names(node)):
             return Failed("; ".join(faults))
+        if node.user_data_format != "cloud-init":
+            return Failed(f"MAAS knows only cloud-init: {node.user_data_format} needs the netboot driver")
+        user_data_of(context.site, node)
         power_settings(self._maas, node.bmc)
         Images(self._client).series_for(node)
         NodeNetwork(self._client, context.site, node, machine, inventory).check()
@@ -99,7 +103,7 @@ class MaasInstall:
         return Done(
             progress=_KEY_DIGEST.to(_digest(key)) | still_intact,
             effects=[
-                ExpectSignals(key, new_signals(context)),
+                ExpectSignals(key, (*new_signals(context), *user_data_signal(context))),
                 update(context, design_digest=context.task.design_digest),
             ],
         )
@@ -144,7 +148,8 @@ class MaasInstall:
         if annotations:
             # The older name of set_workload_annotations, which every version has.
             client.post(machine.path, "set_owner_data", annotations)
-        set_key_tag(client, machine, key if self._maas.settings.installer_hook and context.signals else None)
+        has_actions = any(signal.name != USER_DATA_SIGNAL for signal in context.signals)
+        set_key_tag(client, machine, key if self._maas.settings.installer_hook and has_actions else None)
         self._maas.start(context, machine, "deploy", form)
         said = [Say(f"MAAS is installing {series or 'its default image'}.")]
         if left_out := sorted(node.labels.keys() - annotations.keys()):
@@ -154,6 +159,9 @@ class MaasInstall:
     def _user_data(self, context: StepContext, signals: Sequence[Signal]) -> str | None:
         settings = self._maas.settings
         assets = assets_for(context, signals, self._key(context), settings.report_url, self._maas.services.fetch)
+        if awaited := next((signal for signal in signals if signal.name == USER_DATA_SIGNAL), None):
+            own, url = user_data_of(context.site, context.node), settings.report_url + awaited.action_id
+            return with_own_user_data(assets, not settings.installer_hook, own, url, self._key(context))
         return user_data(assets, with_files=not settings.installer_hook)
 
     def _key(self, context: StepContext) -> str:

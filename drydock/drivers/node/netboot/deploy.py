@@ -5,6 +5,7 @@ import secrets
 from drydock.agent.orders import CHECKS_FIRST, Signals
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import disk_warnings, orders
+from drydock.drivers.node.netboot.first_boot.steps import await_first_boot, with_first_boot
 from drydock.drivers.node.netboot.guards import image_of
 from drydock.drivers.node.netboot.handover import handover_steps
 from drydock.drivers.node.netboot.images import ImageStore
@@ -12,13 +13,10 @@ from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import describe, foreign_disks, picks, refuse_foreign, refuse_moved_picks
 from drydock.drivers.node.netboot.ramdisk import (
-    LOOK_AGAIN_SECONDS,
-    SYSTEM_IS_UP,
     abilities_of,
     about_terms,
     await_agent,
     inventory_of,
-    new_progress,
     order_terms,
     send_order,
 )
@@ -28,18 +26,13 @@ from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
 from drydock.drivers.power import power_step
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.boot_actions import SignalStatus
-from drydock.objects.effects import ExpectSignals, SaveBuildData, Say
+from drydock.objects.effects import ExpectSignals, Say
 from drydock.objects.machines import NodeState, PowerState
-from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.outcomes import Done, Outcome
 
 _UNCHECKED = Say(
     "Warning: the ramdisk is too old to set the clock, or to check links, addresses and packages before it writes. "
     "Rebuild it with `drydock image build --only ramdisk`."
-)
-_IF_NO_FIRST_BOOT = (
-    "Look at the machine's console. If the system has not started, check that Secure Boot is off and that the firmware "
-    "boots from the disk. If it has, it cannot reach [netboot] url: check its addresses, VLANs and bonds against the "
-    "switch, and that the image has the NICs' firmware"
 )
 
 
@@ -55,8 +48,8 @@ class NetbootInstall:
         def await_install(context: StepContext) -> Outcome:
             return with_last_screen(await_agent(context, "deploy:install", "the install to finish"), context, mailroom)
 
-        def await_first_boot(context: StepContext) -> Outcome:
-            return with_last_screen(_await_first_boot(context), context, mailroom)
+        def await_system(context: StepContext) -> Outcome:
+            return with_last_screen(await_first_boot(context), context, mailroom)
 
         return (
             Step("apply_node_networking", _check_network),
@@ -65,7 +58,7 @@ class NetbootInstall:
             Step("deploy_node", await_install),
             *handover_steps(oob, media),
             power_step("boot_system", oob, PowerState.ON),
-            Step("first_boot", await_first_boot, timeout="deploy_node"),
+            Step("first_boot", await_system, timeout="deploy_node"),
             AWAIT_SIGNALS,
         )
 
@@ -99,6 +92,7 @@ class NetbootInstall:
             terms,
             self._settings.check_network,
         )
+        order = with_first_boot(order, site, node, self._settings.url)
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
         installing = {"owned_disks": owned, "design_digest": context.task.design_digest, "image": image.ref}
@@ -119,13 +113,3 @@ class NetbootInstall:
 def _check_network(context: StepContext) -> Outcome:
     orders.check_network(context.site, context.node, inventory_of(context))
     return Done()
-
-
-def _await_first_boot(context: StepContext) -> Outcome:
-    if failed := context.inbox.get("boot_failed"):
-        return Failed(failed["message"], effects=[SaveBuildData("deploy:first_boot", "text/plain", failed["log"])])
-    if booted := context.inbox.get("booted"):
-        return Done(progress=SYSTEM_IS_UP.to(True), effects=[update(context, host_key=booted["message"] or None)])
-    if new_progress(context):
-        return Wait(LOOK_AGAIN_SECONDS, "the installed system, which has booted, to install its packages and report")
-    return Wait(LOOK_AGAIN_SECONDS, "the installed system to boot and report", advice=_IF_NO_FIRST_BOOT)

@@ -10,6 +10,7 @@ from drydock.drivers.adoption import adopt, warn_if_down
 from drydock.drivers.binding import WrongMachineError, bind, confirm_boot_mac, confirm_machine
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import orders
+from drydock.drivers.node.netboot.first_boot.steps import refuse_unfit
 from drydock.drivers.node.netboot.images import Image, ImageStore
 from drydock.drivers.node.netboot.images.fit import check_suits_design
 from drydock.drivers.node.netboot.media import Media
@@ -69,6 +70,7 @@ class Guards:
             return Failed("the node has not been prepared: run prepare_nodes first")
         image = image_of(context, self._images)
         check_suits_design(image, context.node)
+        refuse_unfit(context.site, context.node)
         record = self._confirmed(context)
         if record.state.meaning.is_installed and record.inventory:
             # A design that cannot be installed must not cost the node its running system.

@@ -41,16 +41,22 @@ def system_settings(region: Region, platform: PlatformSettings) -> SystemSetting
     }
 
 
-def _repository(name: str, repository: Repository) -> AptRepository:
+def checked_repository(name: str, repository: Repository) -> str:
+    """Return its URL."""
     what = f"repository {name}"
     if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
         raise DrydockError(f"{what} needs a name made of letters, digits and _.-")
     if not repository.url:
         raise DrydockError(f"{what} has no url")
+    return _word(f"the url of {what}", repository.url)
+
+
+def _repository(name: str, repository: Repository) -> AptRepository:
+    what = f"repository {name}"
     options = {"arch": ",".join(repository.arches), **repository.options}
     return {
         "name": name,
-        "url": _word(f"the url of {what}", repository.url),
+        "url": checked_repository(name, repository),
         "key": repository.gpgkey,
         "options": [_word(f"an option of {what}", f"{key}={value}") for key, value in options.items() if value],
         "distributions": [_word(f"a distribution of {what}", suite) for suite in repository.distributions],

@@ -5,7 +5,9 @@ import yaml
 
 from drydock.console import keeper
 from drydock.sim.components.serial_port import SerialPort
+from drydock.sim.faults import Fault
 from tests.support.data import DATA, needs_data
+from tests.support.first_boot import CLOUD_CONFIG, with_user_data
 from tests.support.maas.protocol import RefusalError
 from tests.support.site import design_of, errors_of, eventually, messages_of, named
 
@@ -228,3 +230,17 @@ def test_a_bridge_takes_the_address_of_its_network(open_maas_site):
         assert machine.named(bridge)["params"] == {"bridge_stp": False, "bridge_fd": 0, "mtu": 1500}
         assert links_of(machine, bridge) == [("static", address)]
     assert links_of(machine, "bond0.200") == [("static", "10.3.1.1")]
+
+
+@pytest.mark.parametrize("has_hook", [False, True])
+def test_user_data_goes_along_with_the_boot_actions_and_its_error_fails_the_deploy(open_maas_site, has_hook):
+    site, maas = prepared(open_maas_site, with_user_data(CLOUD_CONFIG, 2), config=f"installer_hook = {has_hook}")
+    maas.has_installer_hook = has_hook
+    site.machines["n2"].faults.add(Fault.CLOUD_INIT_FAILS)
+
+    task = site.run("deploy_nodes")
+
+    assert task["result"]["successes"] == ["n1"]
+    assert "cloud-init reported a failure" in errors_of(task)[0]
+    assert maas.metal["n1"].own_user_data == CLOUD_CONFIG.replace("{{ node.hostname }}", "n1")
+    assert "/usr/local/sbin/first-boot" in maas.metal["n1"].files

@@ -58,7 +58,7 @@ def _pipelines(asset: Asset) -> Iterator[tuple[str, str, Sequence[PipelineStep]]
 
 def _trial(scope: Scope, at: Fault, content: str, steps: Sequence[PipelineStep], nodes: list[Node]) -> Iterator[Fault]:
     """Run the pipeline as a deployment would, once for each group of nodes that define the same names."""
-    groups = _alike(nodes) if "template" in steps else []
+    groups = alike(nodes) if "template" in steps else []
     for group in groups or [[]]:
         undefined: list[str] = []
         heirs = tuple(node_id(node.name) for node in group)
@@ -88,7 +88,7 @@ def _without_a_node(content: str, steps: Sequence[PipelineStep]) -> None:
         sandbox.run("check_syntax", text=text.decode(errors="replace"))
 
 
-def _alike(nodes: list[Node]) -> list[list[Node]]:
+def alike(nodes: list[Node]) -> list[list[Node]]:
     groups = defaultdict(list)
     for node in nodes:
         static = tuple(entry.network for entry in node.addressing if entry.is_static)
@@ -98,14 +98,14 @@ def _alike(nodes: list[Node]) -> list[list[Node]]:
 
 
 def _hint(scope: Scope, node: Node, name: str) -> str:
-    return did_you_mean(name, (key for key in _keys(_variables(scope, node)) if key != name))
+    return did_you_mean(name, (key for key in keys_in(_variables(scope, node)) if key != name))
 
 
-def _keys(variables: Mapping[str, object]) -> Iterator[str]:
+def keys_in(variables: Mapping[str, object]) -> Iterator[str]:
     for key, value in variables.items():
         yield key
         if isinstance(value, dict):
-            yield from _keys(value)
+            yield from keys_in(value)
 
 
 RULE = Rule("DD5006", "Boot Action Assets", "Give each asset an absolute path and content that renders.", check)
