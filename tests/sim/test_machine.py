@@ -64,7 +64,7 @@ def test_a_power_cut_ends_the_install_and_leaves_no_system(machine, service):
     machine.install_seconds = 600
     service.order = install_order(machine, service)
     machine.power_on()
-    eventually(lambda: service.said("progress"))
+    eventually(lambda: machine.installs)
     service.order = {}
     restart(machine)
     eventually(lambda: len(service.inventories) == 2)
