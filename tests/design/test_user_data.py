@@ -63,7 +63,9 @@ def test_what_ignition_and_talos_cannot_honour_is_an_error():
     assert "before /srv is mounted over it" in faults_of(documents)
     named(documents, "HostProfile", "base")["platform"] |= {"user_data_format": "talos", "user_data": TALOS}
     named(documents, "BaremetalNode", "n1")["addressing"][2]["address"] = "dhcp"
-    for fault in ("cannot carry out boot action first-boot", "Talos mounts only", "API cannot be found"):
+    named(documents, "HostProfile", "base")["interfaces"]["boot"]["bridges"] = {"br0": "boot"}
+    named(documents, "Region", "example")["ntp_servers"] = ["ntp.test"]
+    for fault in ("cannot carry out boot action", "mounts only", "API cannot be found", "takes bridges", "ntp_servers"):
         assert fault in faults_of(documents)
 
 

@@ -22,6 +22,9 @@ def check(scope: Scope) -> Iterator[Fault]:
     for node in scope.site.nodes.values():
         for field, detail in first_boot_faults(scope.site, node):
             yield Fault(node_id(node.name), field, detail)
+        if node.user_data_format == "talos" and (scope.site.region.ntp_servers or scope.site.region.proxy):
+            detail = "Talos does not get the Region's ntp_servers or proxy: set machine.time and machine.env yourself"
+            yield Fault(node_id(node.name), ("platform", "user_data_format"), detail, Level.WARNING)
         if node.user_data:
             users.setdefault((node.user_data, node.user_data_format), []).append(node)
     for group in (group for nodes in users.values() for group in alike(nodes)):
