@@ -14,6 +14,7 @@ from urllib.parse import unquote
 import pytest
 
 from drydock.agent.seed import root
+from drydock.agent.seed.report import judge
 from drydock.agent.shell import Shell
 from drydock.agent.target import Target
 from tests.support.first_boot import CLOUD_CONFIG, IGNITION, SECRET, TOKEN, drive_of, order_of, whole_disk
@@ -110,6 +111,20 @@ def test_the_settings_for_a_root_filesystem_are_valid(tmp_path):
     root.configure(target, {"hostname": "n1", "user_data": "#!/bin/sh\n"})
     settings = target.path("/etc/cloud/cloud.cfg.d/zz-drydock.cfg").read_text()
     assert read(tmp_path, f"#cloud-config\n{settings}")["config"]["datasource_list"] == ["NoCloud", "None"]
+
+
+@pytest.mark.parametrize(
+    ("errors", "verdict"), [([], ""), ([f"('runcmd', '{SECRET}')"], "cloud-init failed: ('runcmd', '<line 4>')")]
+)
+def test_the_report_understands_the_real_status_command(tmp_path, errors, verdict):
+    stages = {"stage": None, "datasource": "DataSourceNoCloud", "init": {"errors": errors, "start": 1, "finished": 2}}
+    for name in ("status.json", "result.json"):
+        (tmp_path / name).write_text(json.dumps({"v1": stages}))
+    ask = "from cloudinit import helpers; from cloudinit.cmd import status as s; "
+    ask += "s.read_cfg_paths = lambda: helpers.Paths({'run_dir': '.'}); "
+    ask += "print(s.handle_status_args('', s.get_parser().parse_args()), end='')"
+    output, _, status = cloud_init(tmp_path, "-c", ask, "--wait", "--long").stdout.rpartition("\n")
+    assert judge(int(status), output, "", CLOUD_CONFIG).error == verdict
 
 
 ADDRESSES = ("10.1.1.1", "10.2.1.1", "fd00:3::7", "10.2.0.1")

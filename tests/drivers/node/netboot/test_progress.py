@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import falcon
 from falcon.testing import TestClient
 
-from drydock.drivers.node.netboot.deploy import _await_first_boot
+from drydock.drivers.node.netboot.first_boot.steps import await_first_boot
 from drydock.drivers.node.netboot.ramdisk import await_agent
 from drydock.drivers.node.netboot.routes import Report
 
@@ -15,7 +15,8 @@ def report(message, at):
 
 
 def context(saved=None, **inbox):
-    return SimpleNamespace(inbox=inbox, progress=saved or {})
+    node = SimpleNamespace(user_data=None, user_data_format="cloud-init", physical_devices={})
+    return SimpleNamespace(inbox=inbox, progress=saved or {}, node=node)
 
 
 def test_each_report_renews_the_deadline_once_even_if_its_text_is_the_same():
@@ -40,6 +41,6 @@ def test_the_agents_warnings_become_the_tasks():
 def test_a_system_that_has_booted_is_told_from_one_that_has_not():
     last = report("Installing the boot loader", 1.0)
     progress = await_agent(context(progress=last, done=report("", 2.0)), "log", "the install").progress
-    assert "Secure Boot" in _await_first_boot(context(progress, progress=last)).advice
-    booted = _await_first_boot(context(progress, progress=report("the system has booted", 3.0)))
+    assert "Secure Boot" in await_first_boot(context(progress, progress=last)).advice
+    booted = await_first_boot(context(progress, progress=report("the system has booted", 3.0)))
     assert "which has booted" in booted.reason

@@ -10,6 +10,8 @@ from tests.support.first_boot import CLOUD_CONFIG, IGNITION, SECRET, TALOS, whol
 from tests.support.plans import edit_node, kinds, plan
 from tests.support.site import errors_of, eventually, messages_of
 
+pytestmark = pytest.mark.slow
+
 
 def said(site, task, node):
     return "\n".join(messages_of(site.subtasks(task["task_id"])[node]))
@@ -45,7 +47,6 @@ def test_a_root_filesystem_gets_its_user_data_and_nobody_else_does(open_site, ca
     assert not any(SECRET.encode() in file.read_bytes() for file in site.state_dir.rglob("*") if file.is_file())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("user_data", "kind", "label"), [(None, "cloud-init", "cidata"), (IGNITION, "ignition", "config-2")]
 )
@@ -58,7 +59,6 @@ def test_a_whole_disk_reports_from_its_drive_and_must_have_mounted_its_other_dis
     assert "the system has not mounted /srv" in errors_of(task)[0]
 
 
-@pytest.mark.slow
 def test_talos_must_answer_as_a_configured_node(open_site):
     site = open_site(whole_disk(TALOS, "talos", count=2), faults={"n2": Fault.TALOS_UNCONFIGURED})
     site.succeed("prepare_nodes")
@@ -70,7 +70,6 @@ def test_talos_must_answer_as_a_configured_node(open_site):
     assert site.machines["n1"].orders[-1]["config_drive"]["files"]["user-data"] == TALOS
 
 
-@pytest.mark.slow
 def test_user_data_that_is_wrong_for_one_node_alone_costs_it_no_power_cycle(open_site):
     site = open_site(with_user_data("{{ '#!/bin/sh' if node.hostname == 'n1' else 'no header' }}", 2))
     site.succeed("prepare_nodes", "n2")
