@@ -50,7 +50,7 @@ def twin_warnings(written: Mapping[str, Mapping[str, Any]], own: str) -> Iterato
     """`written` has the order that each bay last took an image from. An install leaves the other bays as they are."""
 
     def partitions(bay: str) -> list[dict[str, str | None]]:
-        root, label = written[bay]["image"]["sha256"][:32], written[bay].get("config_drive", {}).get("label")
+        root, label = written[bay]["image"]["sha256"][:32], written[bay]["config_drive"]["label"]
         return [
             {"name": f"{bay}1", "uuid": root, "partuuid": None, "label": None},
             {"name": f"{bay}2", "uuid": None, "partuuid": None, "label": label},

@@ -4,6 +4,8 @@ import json
 import os
 import random
 import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
 from tests.support.programs import program
 
@@ -68,3 +70,12 @@ def as_qcow2(raw, *options):
 
 def table_of(path):
     return json.loads(run("sfdisk", "--json", path))["partitiontable"]
+
+
+@contextmanager
+def loop_device(backing, sector=512):
+    device = Path(run("losetup", "--find", "--show", "--partscan", "--sector-size", sector, backing).strip())
+    try:
+        yield device
+    finally:
+        run("losetup", "--detach", device)

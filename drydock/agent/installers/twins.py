@@ -3,22 +3,34 @@
 Every copy of an image has the same labels and UUIDs, and those are what it boots and mounts by.
 """
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from drydock.agent.disks import partitions_of
+from drydock.agent.hardware import list_disks
 from drydock.agent.shell import Shell
 
 _CONFIG_DRIVE_LABELS = ("cidata", "config-2")
+_TAGS = {"uuid": "UUID", "partuuid": "PART_ENTRY_UUID", "label": "LABEL"}
 _MARKS = {"uuid": "UUID", "partuuid": "partition UUID", "label": "label"}
 
 _Device = Mapping[str, Any]
 
 
 def list_filesystems(shell: Shell) -> list[_Device]:
-    listing = shell.run("lsblk", "--json", "--output", "NAME,UUID,PARTUUID,LABEL")
-    devices: list[_Device] = json.loads(listing)["blockdevices"]
-    return devices
+    """Each disk has its partitions as `children`. They are read afresh, since udev may remember what was erased."""
+
+    def probed(name: str) -> dict[str, str | None]:
+        found = shell.run("blkid", "--probe", "--output=export", f"/dev/{name}", check=False)
+        tags = dict(line.partition("=")[::2] for line in found.splitlines())
+        return {"name": name, **{key: tags.get(tag) for key, tag in _TAGS.items()}}
+
+    names = [disk["name"] for disk in list_disks(shell)]
+    return [
+        {**probed(name), "children": [probed(Path(part).name) for _, part in sorted(partitions_of(name).items())]}
+        for name in names
+    ]
 
 
 def warnings_about(devices: Sequence[_Device], own_paths: Sequence[str]) -> Iterator[str]:

@@ -78,10 +78,9 @@ class WholeDiskInstaller:
         shell.run("udevadm", "settle")
         # udev may be reading the table too. The lock keeps it off the disk meanwhile.
         shell.run("flock", device, "blockdev", "--rereadpt", device)
-        partitions = disks.partitions_of(name)
-        if config_drive_number not in partitions:
+        shell.run("udevadm", "settle")
+        if config_drive_number not in disks.partitions_of(name):
             raise OrderError(f"the kernel does not see the config drive on {device}")
-        shell.run("udevadm", "trigger", "--settle", *partitions.values())
 
     def _make_uefi_entry(self, device: Path) -> None:
         shell, loader = self._job.shell, self._plan["loader"]

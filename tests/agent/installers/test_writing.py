@@ -1,6 +1,7 @@
 """The writing of a whole disk, on plain files, with the real zstd, sfdisk, mkfs.vfat and mtools."""
 
 import os
+import struct
 import subprocess
 
 import pytest
@@ -10,7 +11,7 @@ from drydock.agent.installers.raw_writer import write_image
 from drydock.agent.link import DismissedError
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
-from tests.support.disk_images import MIB, ROOT_START, raw_disk, run, table_of
+from tests.support.disk_images import MIB, ROOT_START, put, raw_disk, run, table_of
 from tests.support.programs import program
 
 FILES = {"openstack/latest/user_data": b"{}", "openstack/latest/meta_data.json": b'{"uuid": "x"}', "user-data": b""}
@@ -102,6 +103,18 @@ def test_the_config_drive_goes_at_the_end_and_the_images_partitions_stay(table, 
     assert run("blkid", "--probe", "--offset", 135 * MIB, "-s", "LABEL", "-o", "value", disk) == "config-2\n"
     for name, content in FILES.items():
         assert run("mtype", "-i", f"{disk}@@{135 * MIB}", f"::{name}") == content.decode()
+
+
+def test_a_hybrid_mbr_and_the_partitions_attributes_stay(tmp_path):
+    """Flatcar has both: its loader picks one of two /usr partitions by their attributes."""
+    disk = raw_disk(tmp_path)
+    run("sfdisk", "--quiet", "--part-attrs", disk, 1, "GUID:48,56")
+    put(disk, 446, struct.pack("<B3xB3xII", 0x80, 0x0C, 2048, 4096) + struct.pack("<B3xB3xII", 0, 0xEE, 1, 2047))
+    first_sector = disk.read_bytes()[:512]
+    os.truncate(disk, 80 * MIB)
+    config_drive.add(Shell(), disk, config_drive.make_filesystem(Shell(), "config-2", FILES, 512), 15 * MIB)
+    assert disk.read_bytes()[:512] == first_sector
+    assert table_of(disk)["partitions"][0]["attrs"] == "GUID:48,56"
 
 
 def test_the_config_drive_has_the_disks_sector_size(tmp_path):

@@ -1,9 +1,13 @@
 """Nodes that take a whole-disk image: what their design may say, and their deploy on the simulated rack."""
 
+import json
+
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from drydock.agent import link
+from drydock.cli.main import main
 from drydock.design.compile.compiler import compile_design
 from drydock.design.layout.disks import lay_out_disks
 from drydock.design.read.references import DesignFile
@@ -141,6 +145,7 @@ def test_a_whole_disk_is_deployed_and_a_twin_that_it_leaves_behind_draws_a_warni
     site.edit_design(move_the_image)
     said = said_by(site, site.succeed("redeploy_nodes", "n1"))
     assert "holds a twin of the image" in said
+    assert "is another config drive" in said
 
 
 @pytest.mark.slow
@@ -182,3 +187,12 @@ def test_a_damaged_image_and_an_old_ramdisk_write_nothing(site, images, monkeypa
     (error,) = errors_of(site.run("deploy_nodes"))
     assert "the ramdisk is too old" in error
     assert site.machines["n1"].installs == 0
+
+
+@pytest.mark.slow
+def test_a_design_with_a_whole_disk_rehearses(tmp_path):
+    (design := tmp_path / "site.yaml").write_text(yaml.safe_dump_all(whole_disk_design()))
+    result = CliRunner().invoke(main, ["rehearse", str(design), "--json"])
+    assert result.exit_code == 0, result.output
+    succeeded = {task["action"]: task["result"]["successes"] for task in json.loads(result.stdout)["tasks"]}
+    assert succeeded["deploy_nodes"] == succeeded["destroy_nodes"] == ["n1"]
