@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Only the metal and cluster tests need root.
+# Each target sets up what it needs in .venv. Only the metal, image and cluster tests need root.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
@@ -8,7 +8,7 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --ignore=tests/netbo
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-cluster test-netbox chaos lint docs etc bench
+.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-images test-cluster test-netbox chaos lint docs etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -33,7 +33,10 @@ test-metal: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_install.py
 
 test-metal-all: .venv/has-test .venv/has-metal
-	$(PYTEST) tests/metal --ignore=tests/metal/test_cluster.py
+	$(PYTEST) tests/metal --ignore=tests/metal/test_cluster.py --ignore=tests/metal/images
+
+test-images: .venv/has-test .venv/has-metal
+	$(PYTEST) tests/metal/images
 
 test-cluster: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_cluster.py --capture=no
@@ -63,6 +66,7 @@ bench: .venv/has-test .venv/has-browser .venv/has-bench
 	$(BIN)/python -m benchmarks.importing
 	$(BIN)/python -m benchmarks.web_page
 	$(BIN)/python -m benchmarks.probe
+	$(BIN)/python -m benchmarks.whole_disk
 	$(BIN)/python -m benchmarks.engine
 
 $(BIN)/pip:

@@ -44,6 +44,7 @@ nav:
           - how-to/protect-a-node.md
           - how-to/cancel-and-retry.md
           - how-to/images.md
+          - how-to/whole-disk-images.md
           - how-to/first-boot.md
           - how-to/drift.md
           - how-to/erase.md

@@ -33,12 +33,12 @@ def build_images(host, pytestconfig):
     in_root = [Path(image_build.__file__), image_build.AGENT / "firmware.py", image_build.SCRIPTS / "root.sh"]
     in_ramdisk = [*in_root, *sorted(image_build.SCRIPTS.glob("*.sh")), *sorted(image_build.AGENT.rglob("*.py"))]
 
-    def build(name, packages=()):
+    def build(name=None, packages=()):
         ramdisk, root = digest(in_ramdisk), [digest(in_root), *packages]
         if cache.get("metal/ramdisk", None) != ramdisk or not store.has_ramdisk():
             image_build.build_ramdisk(store, image_build.BuildSpec())
             cache.set("metal/ramdisk", ramdisk)
-        if cache.get(f"metal/root-{name}", None) != root or not store.find(name):
+        if name and (cache.get(f"metal/root-{name}", None) != root or not store.find(name)):
             image_build.build_root(store, name, image_build.BuildSpec(packages=packages))
             cache.set(f"metal/root-{name}", root)
         return store
