@@ -51,6 +51,7 @@ nav:
           - how-to/share-a-site.md
           - how-to/read-hardware.md
           - how-to/hardware.md
+          - how-to/secure-boot.md
           - how-to/bmc-passwords.md
           - how-to/raid.md
           - how-to/kubernetes.md

@@ -11,6 +11,12 @@ from drydock.agent.session import OrderError
 from drydock.agent.shell import CommandError
 from drydock.agent.target import Target
 
+SIGNED_LOADERS = {
+    "/usr/lib/shim/shimx64.efi.signed": "shim-signed",
+    "/usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed": "grub-efi-amd64-signed",
+}
+"""The package of each, in Debian and in Ubuntu."""
+
 _KERNELS = {"debian": "linux-image-amd64", "ubuntu": "linux-generic"}
 _QUIETLY = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--yes", "-o", "DPkg::Lock::Timeout=600")
 _UPDATE = (*_QUIETLY, "-o", "Acquire::http::Timeout=20", "-o", "Acquire::Languages=none", "update")
@@ -52,6 +58,7 @@ def missing_packages(target: Target, order: InstallOrder) -> list[str]:
     needs = [
         (True, "/usr/sbin/grub-install", "grub2-common"),
         (True, f"/usr/lib/grub/{loader}", "grub-efi-amd64-bin" if loader == "x86_64-efi" else "grub-pc-bin"),
+        *((order.get("secure_boot"), path, package) for path, package in SIGNED_LOADERS.items()),
         (not uses_dracut(target), "/usr/sbin/update-initramfs", "initramfs-tools"),
         (True, "/usr/sbin/netplan", "netplan.io"),
         (True, "/usr/bin/python3", "python3"),

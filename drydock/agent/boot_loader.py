@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Sequence
 
 from drydock.agent import apt
+from drydock.agent.installers import uefi_entries
 from drydock.agent.orders import InstallOrder
+from drydock.agent.secure_boot import packaged
 from drydock.agent.session import OrderError
 from drydock.agent.storage import Storage
 from drydock.agent.target import Target
 
-_FIRMWARE_LABEL = "drydock"
 _READ_BY_INITRAMFS = ("/etc/modprobe.d/", "/etc/initramfs-tools/")
 
 
@@ -78,19 +79,27 @@ def _dracut_modules(order: InstallOrder) -> list[str]:
 
 
 def _install_for_uefi(target: Target, storage: Storage) -> None:
+    """Signed loaders are used wherever the image has them, so that Secure Boot can be turned on later."""
     shell = target.shell
-    # UEFI boot entries are optional: firmware that has none, or refuses one, tries the removable path.
-    entries = shell.run("efibootmgr", check=False)
-    for number in re.findall(rf"^Boot([0-9A-F]{{4}})\*? +{_FIRMWARE_LABEL}\b", entries, re.MULTILINE):
-        shell.run("efibootmgr", "--quiet", "--delete-bootnum", "--bootnum", number, check=False)
+    esps = {
+        device: next(one for one in disk["partitions"] if one["role"] == "esp") for device, disk in storage.boot_disks
+    }
+    partitions = [storage.device(esp["id"]) for esp in esps.values()]
+    if packaged.are_present(target):
+        packaged.install(target, partitions)
+    else:
+        _install_unsigned(target, partitions)
+    uefi_entries.remove_all(shell)
+    # Each new entry goes to the front of the boot order. Firmware that refuses one tries this same path by itself.
+    for device, esp in reversed(esps.items()):
+        uefi_entries.add(shell, device, esp["number"], r"\EFI\BOOT\BOOTX64.EFI")
+
+
+def _install_unsigned(target: Target, partitions: Sequence[str]) -> None:
     place = target.path("/run/esp")
     place.mkdir(exist_ok=True)
-    # Each new entry goes to the front of the boot order.
-    for device, disk in reversed(storage.boot_disks):
-        esp = next(partition for partition in disk["partitions"] if partition["role"] == "esp")
-        shell.run("mount", "-t", "vfat", storage.device(esp["id"]), place)
+    for partition in partitions:
+        target.shell.run("mount", "-t", "vfat", partition, place)
         plain = ("--removable", "--no-nvram", "--no-uefi-secure-boot")
         target.run("grub-install", "--target=x86_64-efi", "--efi-directory=/run/esp", *plain)
-        shell.run("umount", place)
-        where = ("--disk", device, "--part", str(esp["number"]), "--loader", r"\EFI\BOOT\BOOTX64.EFI")
-        shell.run("efibootmgr", "--quiet", "--create", "--label", _FIRMWARE_LABEL, *where, check=False)
+        target.shell.run("umount", place)

@@ -16,6 +16,7 @@ from drydock.agent.installers.root_filesystem import RootFilesystemInstaller
 from drydock.agent.installers.whole_disk import WholeDiskInstaller
 from drydock.agent.link import Link
 from drydock.agent.orders import EraseOrder, Evidence, InstallOrder, Order, level_of
+from drydock.agent.secure_boot import policy
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 
@@ -47,6 +48,8 @@ class RealMachine:
     def install(self, order: InstallOrder, link: Link) -> str:
         shell = self._shell
         with self._working(order, link) as progress:
+            # Not every BMC can tell the service.
+            order["secure_boot"] = order.get("secure_boot") or policy.is_enforced()
             installer = _installer_for(Job(order, shell, link, progress))
             preflight.check(shell, order)
             if order.get("check_network"):

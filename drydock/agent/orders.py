@@ -148,6 +148,8 @@ class WholeDisk(TypedDict):
     config_drive_start: int
     """The config drive has `CONFIG_DRIVE_SIZE` bytes from here."""
     loader: UefiLoader | None
+    loader_chain: list[tuple[str, Any]]
+    """The path and the `secure_boot.loaders.Loader` of that program, and then of the GRUB that it starts."""
 
 
 CONFIG_DRIVE_SIZE = 64 * 2**20
@@ -218,6 +220,8 @@ class Terms(TypedDict):
 
 DEVICE_KINDS = ("ethernets", "bonds", "vlans", "bridges")
 """The sections of an order's `netplan`."""
+SECURE_BOOT_VERSION = 3
+"""The first version that installs signed loaders."""
 BRIDGES_VERSION = 3
 """The first version that checks the addresses of a bridge, and takes name servers from one."""
 
@@ -244,6 +248,8 @@ class InstallOrder(Terms, SystemSettings):
     units: list[File]
     packages: list[str]
     signals: Signals
+    secure_boot: NotRequired[bool]
+    """Whether the system must start under Secure Boot, though that may be off now. It needs `SECURE_BOOT_VERSION`."""
     config_drive: NotRequired[ConfigDrive]
     """For a whole-disk image. It needs `IMAGES_VERSION`."""
     user_data: NotRequired[str]

@@ -14,6 +14,7 @@ from drydock.drivers.node.netboot.images.build import BuildSpec, build_ramdisk, 
 from drydock.lab.hardware import Hardware
 from drydock.lab.lab import open_lab
 from drydock.lab.prerequisites import check_host
+from drydock.objects.machines import BootMode
 
 _WELCOME = """\
 The lab is up, on a network of its own that only this shell can reach. Leave the shell to end it.
@@ -35,20 +36,24 @@ Consoles and logs are in {directory}. Try, waiting for each task to end:
     "--guests", type=click.IntRange(1, 20), default=2, show_default=True, help="Each takes 1.5 GiB of memory."
 )
 @click.option("--uefi", is_flag=True, help="Give the guests UEFI firmware instead of a BIOS.")
+@click.option("--secure-boot", is_flag=True, help="Give the guests UEFI firmware that enforces Secure Boot.")
 @click.option("--kvm", is_flag=True, help="Use KVM instead of software emulation.")
 @click.argument("command", nargs=-1)
-def lab(config_files: tuple[str, ...], guests: int, uefi: bool, kvm: bool, command: tuple[str, ...]) -> None:
+def lab(
+    config_files: tuple[str, ...], guests: int, uefi: bool, secure_boot: bool, kvm: bool, command: tuple[str, ...]
+) -> None:
     """Start QEMU guests with Redfish BMCs and a service for them, and run a shell, or COMMAND, beside them.
 
     Of the configuration only the image directory is used. Missing images are built first.
     """
     check_host()
     images = store_of(config_files)
-    if not images.has_ramdisk():
+    if not images.has_ramdisk() or (secure_boot and not images.has_signed_loaders()):
         build_ramdisk(images, BuildSpec())
     if images.find("debian") is None:
         build_root(images, "debian", BuildSpec())
-    hardware = [Hardware(number + 1, boot_mode="uefi" if uefi else "bios") for number in range(guests)]
+    mode: BootMode = "uefi" if uefi or secure_boot else "bios"
+    hardware = [Hardware(number + 1, boot_mode=mode, secure_boot=secure_boot) for number in range(guests)]
     with (
         tempfile.TemporaryDirectory(prefix="drydock-lab-") as directory,
         open_lab(Path(directory), hardware, images.directory, "kvm" if kvm else "tcg") as running,

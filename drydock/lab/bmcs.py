@@ -96,6 +96,7 @@ def _sushy_tools(guest: Guest) -> list[str | Path]:
         "name": hardware.name,
         "power_state": "Off",
         "boot_mode": "UEFI" if hardware.boot_mode == "uefi" else "Legacy",
+        "secure_boot": hardware.secure_boot,
         "nics": [{"mac": mac} for mac in hardware.macs],
         "external_notifier": True,
     }

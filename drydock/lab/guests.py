@@ -53,7 +53,7 @@ class Guest:
             with self.disk(disk.serial).open("wb") as file:
                 file.truncate(disk.size)
         if hardware.boot_mode == "uefi":
-            shutil.copy(OVMF / "OVMF_VARS_4M.fd", directory / "nvram")
+            shutil.copy(self._firmware("VARS"), directory / "nvram")
         for index in range(hardware.nic_count):
             add_port(f"{hardware.name}-{index}")
 
@@ -83,7 +83,10 @@ class Guest:
 
     def _board(self) -> _Options:
         hardware = self.hardware
-        yield "-machine", f"q35,accel={self._accelerator}"
+        yield "-machine", f"q35,accel={self._accelerator}" + (",smm=on" if hardware.secure_boot else "")
+        if hardware.secure_boot:
+            # Only the firmware's own code, in system management mode, may then change the keys.
+            yield "-global", "driver=cfi.pflash01,property=secure,value=on"
         yield "-smp", str(hardware.cpus)
         yield "-m", str(hardware.memory_mib)
         yield "-display", "none"
@@ -98,18 +101,24 @@ class Guest:
             yield "-rtc", f"base={datetime.fromtimestamp(time.time() + self.clock_error, UTC):%Y-%m-%dT%H:%M:%S}"
             yield "-qmp", f"tcp:{hardware.bmc_address}:{_MONITOR_PORT},server=on,wait=off"
         if hardware.boot_mode == "uefi":
-            yield "-drive", f"if=pflash,format=raw,readonly=on,file={OVMF / 'OVMF_CODE_4M.fd'}"
+            yield "-drive", f"if=pflash,format=raw,readonly=on,file={self._firmware('CODE')}"
             yield "-drive", f"if=pflash,format=raw,file={_escaped(self.directory / 'nvram')}"
         if hardware.bmc == "ipmi":
             yield "-chardev", f"socket,id=bmc,host={hardware.bmc_address},port={IN_BAND_PORT},reconnect=1"
             yield "-device", "ipmi-bmc-extern,id=bmc,chardev=bmc"
             yield "-device", "isa-ipmi-kcs,bmc=bmc"
 
+    def _firmware(self, part: str) -> Path:
+        return OVMF / f"OVMF_{part}_4M{'.ms' if self.hardware.secure_boot else ''}.fd"
+
     def _nics(self) -> _Options:
         hardware = self.hardware
         taps = [f"tap,ifname={hardware.name}-{index},script=no,downscript=no" for index in range(hardware.nic_count)]
         for index, far_end in enumerate([*taps, *(cable(*ports) for ports in hardware.cables)]):
             boot = "romfile=" if index else f"bootindex={self._rank('network')}"
+            if hardware.secure_boot and not index:
+                # QEMU's ROM is an unsigned iPXE. The firmware has a driver of its own.
+                boot += ",romfile="
             yield from nic(index, far_end, f"mac={hardware.macs[index]},addr={_FIRST_NIC_SLOT + index:#x},{boot}")
 
     def _drives(self) -> _Options:

@@ -28,6 +28,8 @@ class Hardware:
     """From 1. It sets the guest's name, UUID, MACs and BMC address."""
     bmc: Literal["redfish", "ipmi"] = "redfish"
     boot_mode: BootMode = "bios"
+    secure_boot: bool = False
+    """Whether its UEFI firmware starts only what Microsoft's authorities have signed."""
     disks: tuple[Disk, ...] = (Disk("system", 32 * GIB),)
     nic_count: int = 1
     """The NICs on the lab's bridge."""

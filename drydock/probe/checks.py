@@ -1,23 +1,25 @@
 """Holds one machine's survey against its node. A check says nothing of what the survey could not learn."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from drydock.drivers.oob.settings import flag
 from drydock.drivers.oob.survey import Survey
 from drydock.objects.errors import DrydockError
 from drydock.objects.findings import Finding, Level, errors_in
-from drydock.objects.hardware.reading import Severity
+from drydock.objects.hardware.reading import SecureBoot, Severity
 from drydock.objects.machines import PowerState
 from drydock.objects.site import Node
 
 _BOOTS_OUR_RAMDISK = "netboot"
+_SIGNERS_OF_SHIM = ("Microsoft Corporation UEFI CA 2011", "Microsoft UEFI CA 2023")
 
 
 def check(node: Node, survey: Survey, node_driver: str) -> Iterator[Finding]:
     yield from _identity(node, survey)
     yield from _boot_mode(node, survey)
     yield from _boot_device(node, survey, node_driver)
-    yield from _secure_boot(survey, node_driver)
+    yield from _secure_boot(node, survey, node_driver)
     yield from _power(survey)
     yield from _hardware(survey)
 
@@ -77,19 +79,36 @@ def _boot_device(node: Node, survey: Survey, node_driver: str) -> Iterator[Findi
         yield Finding("boot_device", Level.ERROR, "the BMC offers no boot from the network", remedy=remedy)
 
 
-def _secure_boot(survey: Survey, node_driver: str) -> Iterator[Finding]:
+def _secure_boot(node: Node, survey: Survey, node_driver: str) -> Iterator[Finding]:
     if node_driver != _BOOTS_OUR_RAMDISK:
         return
     was_asked = survey.is_logged_in and not errors_in(survey.findings)
-    if survey.secure_boot:
-        message = "Secure Boot is on, and the firmware will refuse the netboot driver's unsigned boot loaders"
-        remedy = "Turn Secure Boot off: in the firmware's setup, or with the HardwareProfile's secure_boot."
-        yield Finding("secure_boot", Level.ERROR, message, remedy=remedy)
+    if survey.secure_boot or node.hardware.secure_boot:
+        # A plan turns it off before the installer boots, and any other task meets it as it is.
+        level = Level.WARNING if node.hardware.secure_boot is False else Level.ERROR
+        yield from (Finding("secure_boot", level, what, remedy=how) for what, how in _against_shim(node, survey))
     elif (
         survey.secure_boot is None and survey.boot_mode != "bios" and was_asked and not _is_noted(survey, "secure_boot")
     ):
         message = "the BMC does not say whether Secure Boot is on"
-        yield Finding("secure_boot", Level.INFO, message, remedy="See that it is off in the firmware's setup.")
+        yield Finding("secure_boot", Level.INFO, message, remedy="If it is, set [netboot] signed_boot.")
+
+
+def _against_shim(node: Node, survey: Survey) -> Iterator[tuple[str, str]]:
+    """Yield what would keep the machine from booting the signed ramdisk, each with its remedy."""
+    state = (survey.hardware and survey.hardware.secure_boot) or SecureBoot()
+    if state.mode != "SetupMode" and state.trusts_one_of(_SIGNERS_OF_SHIM) is False:
+        yield (
+            f"Secure Boot trusts neither {' nor '.join(_SIGNERS_OF_SHIM)}, which sign the netboot driver's shim",
+            "Allow the third-party UEFI CA in the firmware's setup, or turn Secure Boot off.",
+        )
+    with suppress(DrydockError):  # Another finding reports a bad setting.
+        has_mac = node.boot_mac or survey.identity is None or survey.identity.macs
+        if survey.secure_boot and not has_mac and not flag(node.bmc, "virtual_media", False):
+            yield (
+                "Secure Boot is on, so the machine gets its loaders by MAC, and the BMC reports none",
+                "Set metadata.boot_mac, or oob.virtual_media: true.",
+            )
 
 
 def _power(survey: Survey) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ class Fault(StrEnum):
     NEVER_BOOTS = "never-boots"
     IGNORES_SHUTDOWN = "ignores-shutdown"
     SECURE_BOOT = "secure-boot"
+    NO_THIRD_PARTY_CA = "no-third-party-ca"
     FOREIGN_BIOS_CHANGE = "foreign-bios-change"
     BIOS_DROPS_CHANGES = "bios-drops-changes"
     INSTALL_FAILS = "install-fails"

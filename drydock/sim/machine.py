@@ -30,6 +30,7 @@ from drydock.sim.drives import Bay, SimulatedDrive
 from drydock.sim.faults import Fault
 from drydock.sim.hardware import disk_names
 from drydock.sim.kernel_disks import Numbering, list_paths
+from drydock.sim.loaders import check_loaders
 from drydock.sim.log import Content, Entry, Happening, Running
 from drydock.sim.vendors.vendor import Source, StallError, Vendor
 
@@ -299,8 +300,8 @@ class _Boot:
     def _start_from(self, source: Source | StallError) -> None:
         if isinstance(source, StallError):
             raise source
-        if source is not Source.BOOT_ORDER and Fault.SECURE_BOOT in self._machine.faults:
-            raise StallError("Secure Boot refuses the unsigned loader")
+        if self._machine.faults >= {Fault.SECURE_BOOT, Fault.NO_THIRD_PARTY_CA}:
+            raise StallError("Secure Boot refuses a loader of the third-party CA")
         if (source is Source.NETWORK and self._is_offered_the_ramdisk()) or (
             source is Source.VIRTUAL_CD and self._can_read_the_cd()
         ):
@@ -329,6 +330,8 @@ class _Boot:
         disks = self._ordered_disks(order)
         if len(disks) < len(order["disks"]):
             raise OrderError("the order lays out two paths to one disk as if they were two disks")
+        if order.get("secure_boot") or Fault.SECURE_BOOT in self._machine.faults:
+            check_loaders(order, self._machine.faults)
         if "whole_disk" in order:
             whole_disks.check_image(order, link)
         else:

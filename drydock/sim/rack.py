@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from drydock.design.compile.compiler import Design
 from drydock.design.compile.snapshot import as_yaml
 from drydock.design.layout.whole_disk import image_device
-from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.images.store import SIGNED_LOADERS, ImageStore
 from drydock.objects.documents import Document
 from drydock.objects.errors import DrydockError
 from drydock.sim import whole_disks
@@ -24,6 +24,7 @@ from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.faults import Fault
 from drydock.sim.first_boot import TalosApi
 from drydock.sim.hardware import make_up
+from drydock.sim.loaders import made_up_loader
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
@@ -227,7 +228,9 @@ class Rack:
         with tempfile.TemporaryDirectory() as scratch:
             dummy = Path(scratch) / "dummy"
             dummy.write_text("The simulated rack's stand-in for an image.\n")
-            store.add_ramdisk(dummy, dummy)
+            for loader in SIGNED_LOADERS:
+                Path(scratch, Path(loader).name).write_bytes(made_up_loader())
+            store.add_ramdisk(dummy, dummy, Path(scratch))
             nodes = self._design.site.nodes.values()
             of_whole_disks = {node.image for node in nodes if image_device(node) is not None}
             for name in {node.image for node in nodes if node.image}:

@@ -6,7 +6,7 @@ DISKS = (Disk("left", 32 * GIB, "nvme"), Disk("right", 32 * GIB, "nvme"))
 
 
 def test_a_blank_machine_is_inspected_installed_and_erased(start_lab):
-    operator = start_lab(Hardware(1, boot_mode="uefi", disks=DISKS))
+    operator = start_lab(Hardware(1, boot_mode="uefi", secure_boot=True, disks=DISKS))
     guest = operator.guest
     with operator.editing() as design:
         change(design)
@@ -30,6 +30,11 @@ def test_a_blank_machine_is_inspected_installed_and_erased(start_lab):
     # The unit that makes this copy is the one whose signal the task waited for.
     assert operator.ssh("sudo cat /root/hello-ran") == "This is node1 at 192.0.2.11."
     assert operator.ssh("systemctl --failed --no-legend") == ""
+    assert operator.ssh("mokutil --sb-state") == "SecureBoot enabled"
+    assert operator.ssh("ls /sys/class/net/br0/brif; ip -4 -brief address show br0").split()[3:] == ["192.0.2.11/24"]
+    assert "passwordauthentication no" in operator.ssh("sudo sshd -T")
+    assert len(operator.ssh("sudo which nano ping ethtool smartctl").split()) == 4
+    check_that_apt_updates_both_efi_partitions(operator)
 
     boots = guest.boots
     operator.run("prepare_nodes", "deploy_nodes")
@@ -42,7 +47,16 @@ def test_a_blank_machine_is_inspected_installed_and_erased(start_lab):
     assert [signatures(guest.disk(disk.serial)) for disk in DISKS] == [[], []]
 
 
+def check_that_apt_updates_both_efi_partitions(operator):
+    """The lab has no newer GRUB, so the packaged one is changed by hand and apt is given other work."""
+    packaged = "/usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed"
+    operator.ssh(f"echo newer | sudo tee -a {packaged} && sudo apt-get --yes remove less")
+    for disk in ("nvme0n1", "nvme1n1"):
+        operator.ssh(f"sudo sh -ec 'mount /dev/{disk}p128 /mnt; cmp {packaged} /mnt/EFI/BOOT/grubx64.efi; umount /mnt'")
+
+
 def change(design):
+    design["HostProfile/guest"]["interfaces"]["pxe"]["bridges"] = {"br0": "pxe"}
     partitions = [
         {"name": "boot", "size": "1g", "raid_array": "boot"},
         {"name": "lvm", "size": ">25g", "raid_array": "lvm"},
@@ -54,7 +68,7 @@ def change(design):
     design["HostProfile/guest"]["storage"] = {
         "physical_devices": {
             "bootdisk": {"partitions": partitions},
-            "second": {"match": {"kind": "nvme", "serial": "right"}, "partitions": partitions},
+            "second": {"match": {"kind": "nvme", "model": "QEMU NVMe*", "pick": "smallest"}, "partitions": partitions},
         },
         "raid_arrays": {
             "boot": {"level": 1, "filesystem": {"mountpoint": "/boot"}},

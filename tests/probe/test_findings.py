@@ -110,8 +110,6 @@ def test_a_credential_is_read_from_the_environment(probe, monkeypatch):
 @pytest.mark.parametrize(
     ("path", "members", "code"),
     [
-        (f"{SYSTEM}/SecureBoot", {"SecureBootEnable": True, "SecureBootCurrentBoot": "Disabled"}, "secure_boot"),
-        (f"{SYSTEM}/SecureBoot", {"SecureBootEnable": None, "SecureBootCurrentBoot": "Enabled"}, "secure_boot"),
         (SYSTEM, {"Boot": {"BootSourceOverrideMode@Redfish.AllowableValues": ["Legacy"]}}, "boot_mode"),
         (SYSTEM, {"Boot": {"BootSourceOverrideTarget@Redfish.AllowableValues": ["Hdd"]}}, "boot_device"),
         (SYSTEM, {"Boot": None}, "boot_device"),
@@ -126,8 +124,19 @@ def test_what_would_fail_an_install_is_an_error(probe, path, members, code):
     assert list(probe.errors()) == [code]
 
 
-def test_secure_boot_does_not_stand_in_the_way_of_maas(probe):
-    probe.bmcs["n1"].documents[f"{SYSTEM}/SecureBoot"]["SecureBootEnable"] = True
+@pytest.mark.parametrize(("enabled", "current"), [(True, "Disabled"), (None, "Enabled")])
+def test_secure_boot_stands_in_the_way_only_of_netboot_and_without_the_third_party_ca(probe, enabled, current):
+    documents, top = probe.bmcs["n1"].documents, f"{SYSTEM}/SecureBoot"
+    documents[top] = {"SecureBootEnable": enabled, "SecureBootCurrentBoot": current}
+    assert probe.errors() == {}
+    documents[top]["SecureBootDatabases"] = link(f"{top}/All")
+    documents[f"{top}/All"] = {"Members": [link(f"{top}/All/db")]}
+    documents[f"{top}/All/db"] = {"Certificates": link(f"{top}/Trusted")}
+    documents[f"{top}/Trusted"] = {"Members": [link(f"{top}/Trusted/1")]}
+    documents[f"{top}/Trusted/1"] = {"Subject": {"CommonName": "Microsoft UEFI CA 2023"}}
+    assert probe.errors() == {}
+    documents[f"{top}/Trusted/1"] = {"Subject": {"CommonName": "Windows UEFI CA 2023"}}
+    assert "trusts neither" in probe.errors()["secure_boot"]["message"]
     probe.config = "[plugins]\nnode_driver = maas\n"
     assert probe.errors() == {}
 

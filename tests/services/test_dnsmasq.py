@@ -53,6 +53,45 @@ def test_a_loader_is_offered_only_to_firmware_that_can_run_it(tmp_path):
     assert offers == {"0": "undionly.kpxe", "7": "snponly.efi", "9": "snponly.efi", "11": "", "16": ""}
 
 
+SIGNED_RELAY = """
+import itertools, json, pathlib, socket, struct, sys
+from drydock.drivers.node.netboot.secure_boot.tftp import SignedPxe
+pxe, numbers = SignedPxe(pathlib.Path(sys.argv[1]), pathlib.Path("images")), itertools.count()
+def offered(mac):
+    for number in numbers:
+        head = struct.pack("!4BI16x4s6B202x", 1, 1, 6, 1, number, socket.inet_aton("192.0.2.2"), 2, 0, 0, 0, 0, mac)
+        relay.sendto(head + bytes.fromhex("63825363 350101 5d020007 ff"), ("192.0.2.1", 67))
+        try:
+            while (reply := relay.recv(1500))[4:8] != head[4:8]:
+                pass
+        except TimeoutError:
+            continue
+        return reply[108:236].rstrip(bytes(1)).decode()
+with socket.socket(type=socket.SOCK_DGRAM) as relay:
+    relay.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    relay.bind(("192.0.2.2", 67))
+    relay.settimeout(1)
+    offers = [offered(1)]
+    for _ in range(2):
+        pxe.offer("n1", ["02:00:00:00:00:01"], [])
+        offers += [offered(2), offered(1)]
+        pxe.withdraw("n1")
+        offers += [offered(2), offered(1)]
+print(json.dumps(offers))
+"""
+
+
+@pytest.mark.skipif(not (shutil.which("dnsmasq") and shutil.which("ip")), reason="needs dnsmasq and iproute2")
+def test_a_running_dnsmasq_offers_shim_to_a_mac_only_while_it_is_expected(tmp_path):
+    ranges = [{"type": "dhcp", "start": "192.0.2.100", "end": "192.0.2.200"}]
+    site, _ = site_with(networks={"oam": {"cidr": "192.0.2.0/24", "ranges": ranges}})
+    write_boot_config(site, tmp_path, "http://192.0.2.1:9001")
+    client = ["timeout", "300", sys.executable, "-c", SIGNED_RELAY, tmp_path]
+    inside = ["sh", "-ec", SERVER, "-", tmp_path / "dnsmasq.conf", *client]
+    offers = json.loads(subprocess.check_output(["unshare", "--net", "--map-root-user", *inside]))
+    assert offers == ["snponly.efi", *["snponly.efi", "shimx64.efi", "snponly.efi", "snponly.efi"] * 2]
+
+
 BMC_RELAY = """
 import json, socket, struct
 def ask(relay, mac):

@@ -123,13 +123,13 @@ def test_a_bad_choice_of_vendors_is_explained(choice, cause):
         vendors_for(["a", "b"], choice)
 
 
-def test_secure_boot_is_reported_and_refuses_the_network_loader(make):
+def test_secure_boot_is_reported_and_refuses_shim_without_the_third_party_ca(make):
     server = make("dell")
     secure_boot = server.get(server.system)["SecureBoot"]
     assert server.get(secure_boot)["SecureBootEnable"] is False
-    server.machine.faults.add(Fault.SECURE_BOOT)
+    server.machine.faults |= {Fault.SECURE_BOOT, Fault.NO_THIRD_PARTY_CA}
     assert server.get(secure_boot)["SecureBootEnable"] is True
-    assert server.boot() == "Secure Boot refuses the unsigned loader"
+    assert server.boot() == "Secure Boot refuses a loader of the third-party CA"
 
 
 def test_identifiers_are_shared_or_missing(make):

@@ -10,6 +10,7 @@ from pathlib import Path
 from drydock.agent import apt, boot_loader, image
 from drydock.agent.link import Link
 from drydock.agent.orders import InstallOrder
+from drydock.agent.secure_boot import packaged
 from drydock.agent.seed import root as seed
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
@@ -50,6 +51,9 @@ def check_image(shell: Shell, order: InstallOrder, archive: Path, link: Link) ->
                     raise _CannotTryError("the machine has too little memory for the package lists")
                 target.lend_kernel_filesystems()
                 check_packages(target, order, missing, link)
+            if order.get("secure_boot"):
+                packaged.unpack_missing(target)
+                packaged.check(target)
     except _CannotTryError as error:
         link.warnings.append(f"{_UNCHECKED}: {error}")
     except OrderError as error:

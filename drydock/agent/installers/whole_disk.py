@@ -11,6 +11,7 @@ from drydock.agent.installers import config_drive, twins, uefi_entries
 from drydock.agent.installers.interface import Job
 from drydock.agent.installers.pieces import Pieces
 from drydock.agent.installers.raw_writer import write_image
+from drydock.agent.secure_boot import policy
 from drydock.agent.seed.drive import drive_files
 from drydock.agent.session import OrderError
 from drydock.agent.storage import Storage
@@ -35,6 +36,8 @@ class WholeDiskInstaller:
         job, drive = self._job, self._job.order["config_drive"]
         try:
             self._check_sector_size()
+            if job.order.get("secure_boot"):
+                self._check_loaders()
             files = drive_files(drive, job.link.token)
             self._config_drive = config_drive.make_filesystem(
                 job.shell, drive["label"], files, self._plan["sector_size"]
@@ -65,6 +68,12 @@ class WholeDiskInstaller:
         job.link.warnings += twins.warnings_about(twins.list_filesystems(shell), disks.paths_of(shell, name))
         if job.order["boot_mode"] == "uefi":
             self._make_uefi_entry(device)
+
+    def _check_loaders(self) -> None:
+        if chain := self._plan["loader_chain"]:
+            policy.read().check(dict(chain))
+        else:
+            self._job.link.warnings.append("the image has no known loader, so whether Secure Boot starts it is unknown")
 
     def _check_sector_size(self) -> None:
         """The service has judged by the inventory, and a namespace can be formatted anew at any time."""

@@ -1,7 +1,7 @@
 """A reading of one machine's hardware, in parts that are read, and can fail, one by one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Self
@@ -101,6 +101,19 @@ class SecureBoot(Reported):
     """In `SetupMode` there is no platform key, and nothing is enforced."""
     authorities: tuple[str, ...] | None = None
     """The common name of each certificate that the firmware trusts to sign loaders."""
+
+    @property
+    def will_enforce(self) -> bool | None:
+        """Whether the next boot starts only signed loaders, or None if the BMC does not say."""
+        return False if self.mode == "SetupMode" else self.active if self.enabled is None else self.enabled
+
+    def trusts_one_of(self, signers: Collection[str]) -> bool | None:
+        """Return None if the BMC's list does not tell. Some give only a certificate's owner, or an id."""
+        listed = [name.casefold() for name in self.authorities or ()]
+        if any(signer.casefold() in name for signer in signers for name in listed):
+            return True
+        is_vague = not listed or any(name == "microsoft corporation" or " " not in name for name in listed)
+        return None if is_vague else False
 
 
 class LogEntry(Reported):

@@ -10,8 +10,9 @@ from drydock.sim.components.bios_registry import REGISTRIES, check_write, is_unl
 from drydock.sim.components.component import Component
 from drydock.sim.components.jobs import Job, Jobs
 from drydock.sim.faults import Fault
+from drydock.sim.loaders import trusted_authorities
 from drydock.sim.log import Happening
-from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, link, present, resource
+from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, collection, link, present, resource
 from drydock.sim.vendors.dell import Dell
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Bios(Component):
         return None
 
     def document(self, path: str) -> Document | None:
-        maker = self.maker
+        maker, databases = self.maker, f"{self._secure_boot_path}/SecureBootDatabases"
         if path == self._path:
             annotation = {
                 "SettingsObject": link(self._settings_path),
@@ -97,8 +98,26 @@ class Bios(Component):
                 SecureBootEnable=self.secure_boot if staged is None else staged,
                 SecureBootCurrentBoot=_WORDS[self.secure_boot],
                 SecureBootMode=self.secure_boot_mode,
+                **present(SecureBootDatabases=link(databases) if self._lists_authorities else None),
             )
+        if self._lists_authorities and path.startswith(databases):
+            return self._databases(databases).get(path)
         return registry_document(path, maker, self.attributes, is_live=self._dell is not None)
+
+    @property
+    def _lists_authorities(self) -> bool:
+        """iLO 5 and XClarity have no such list."""
+        return self.machine.vendor.name not in ("hpe", "lenovo")
+
+    def _databases(self, top: str) -> dict[str, Document]:
+        folder, names = f"{top}/db/Certificates", trusted_authorities(self.machine.faults)
+        subjects = {f"{folder}/{number}": {"CommonName": name} for number, name in enumerate(names, start=1)}
+        return {
+            top: collection(top, [f"{top}/db"]),
+            f"{top}/db": resource(f"{top}/db", Certificates=link(folder)),
+            folder: collection(folder, subjects),
+            **{path: resource(path, Subject=subject) for path, subject in subjects.items()},
+        }
 
     def write(self, request: Request) -> Reply | None:
         route, jobs = (request.method, request.path), self.machine.components[Jobs]

@@ -68,10 +68,10 @@ def test_every_vendor_is_installed_and_reinstalled_with_secure_boot(open_site):
     for name in site.machines:
         edit_node(site, name, lambda node: node.update(platform={"kernel_params": {"quiet": "true"}}))
     made = plan(site)
-    assert {(change["change"], change["reboots"]) for change in made["changes"]} == {("reinstall", 1)}
+    assert {(change["change"], change["reboots"]) for change in made["changes"]} == {("reinstall", 0)}
     assert apply(site, made)["result"]["failures"] == []
 
-    assert {(one.boots, one.installs) for one in site.machines.values()} == {(7, 2)}
+    assert {(one.boots, one.installs) for one in site.machines.values()} == {(6, 2)}, "it stays on for a reinstall"
     assert all(bios_of(site, name).secure_boot for name in site.machines)
     assert plan(site)["changes"] == []
 

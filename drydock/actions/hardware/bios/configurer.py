@@ -219,15 +219,15 @@ def _resolved(node: Node, settings: Settings, registry: Callable[[], Registry | 
 
 
 def _secure_boot_wanted(node: Node, installs: bool) -> bool | None:
-    """The installer's loader is not signed."""
+    """It is turned on only after an install. If that fails, the old system may need it off."""
     designed = node.hardware.secure_boot
-    return False if installs and designed else designed
+    return None if installs and designed else designed
 
 
 def _secure_boot_to_set(node: Node, settings: Settings, installs: bool) -> bool | None:
     """Return None if it needs no change. What would stop it after an install is refused before."""
-    state, profile = settings.secure_boot, node.hardware
-    if (wanted := _secure_boot_wanted(node, installs)) is None:
+    state, profile, wanted = settings.secure_boot, node.hardware, _secure_boot_wanted(node, installs)
+    if profile.secure_boot is None:
         return None
     if state is None or state.enabled is None:
         raise DrydockError(f"its BMC does not offer Secure Boot, which HardwareProfile {node.hardware_profile} sets")
@@ -238,7 +238,7 @@ def _secure_boot_to_set(node: Node, settings: Settings, installs: bool) -> bool 
         )
     if profile.secure_boot and settings.is_uefi is False and not (installs and profile.boot_mode == "uefi"):
         raise DrydockError("Secure Boot needs UEFI, and the machine boots in legacy mode: see the profile's boot_mode")
-    return None if planning.is_in_force(state, wanted) else wanted
+    return None if wanted is None or planning.is_in_force(state, wanted) else wanted
 
 
 def _forms(name: str, value: Value, registry: Registry | None) -> list[Value]:

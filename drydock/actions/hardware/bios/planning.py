@@ -11,8 +11,8 @@ from drydock.objects.wording import listed
 
 UNKNOWN = "unknown"
 UNSIGNED = (
-    "with Secure Boot on, the machine starts only a system whose boot loader is signed, "
-    "and that of an image from `drydock image build` is not"
+    "with Secure Boot on, the machine starts only a system whose boot loader is signed. "
+    "Nodes that an earlier release installed have none"
 )
 
 
@@ -20,13 +20,14 @@ def planned(node: Node, reading: HardwareReading, installs: bool) -> Difference 
     fields, notes = _settings(node, reading)
     wanted, state = node.hardware.secure_boot, reading.secure_boot
     is_before_install = bool(fields)
-    if wanted is not None and not is_in_force(state, wanted):
+    is_switched = wanted is not None and not is_in_force(state, wanted)
+    if wanted is not None and is_switched:
         fields.append(secure_boot_change(state, wanted))
-        notes += [UNSIGNED] if wanted else []
+        notes += [UNSIGNED] if wanted and not installs else []
         if state is None and Part.SECURE_BOOT in reading.read_at:
             notes.append("applying will fail: its BMC does not offer Secure Boot")
-    if installs and wanted:
-        notes.append("Secure Boot is off while the installer runs, and is turned on afterwards")
+    if installs and wanted and is_switched:
+        notes.append("Secure Boot is turned on after the install")
         return Difference(tuple(fields), 1 + is_before_install, shares_install=is_before_install, notes=tuple(notes))
     return Difference(tuple(fields), shares_install=True, notes=tuple(notes)) if fields else None
 

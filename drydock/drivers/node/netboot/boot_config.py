@@ -11,6 +11,7 @@ from drydock.design.layout.routes import routes_of
 from drydock.drivers.node.netboot.files import write_if_changed
 from drydock.drivers.node.netboot.images import INITRD, KERNEL
 from drydock.drivers.node.netboot.loaders import BIOS_LOADER, UEFI_LOADER, place_loaders
+from drydock.drivers.node.netboot.secure_boot.tftp import FIRST_LOADER, HOSTS, TAG
 from drydock.objects.errors import DrydockError
 from drydock.objects.fields import normalise_mac
 from drydock.objects.networks import Network
@@ -31,20 +32,22 @@ _BMC_LEASE = "7d"
 # A BIOS tries its next device after any exit. UEFI firmware does so only after a failure, and else opens its menu.
 _LEAVE_IPXE = "iseq ${platform} efi && exit 1 || exit 0\n"
 
-# Any other kind of client, such as arm64 or UEFI's HTTP boot, could run neither loader and is offered none.
+# Any other kind of client, such as arm64 or UEFI's HTTP boot, could run none of the loaders and is offered none.
 _BOOT = (
     "dhcp-match=set:bios,option:client-arch,0",
     "dhcp-vendorclass=set:bios,PXEClient:Arch:00000",
     "dhcp-match=set:uefi,option:client-arch,7",
     "dhcp-match=set:uefi,option:client-arch,9",
     f"dhcp-boot=tag:!ipxe,tag:bios,{BIOS_LOADER}",
-    f"dhcp-boot=tag:!ipxe,tag:uefi,{UEFI_LOADER}",
+    f"dhcp-boot=tag:!ipxe,tag:uefi,tag:!{TAG},{UEFI_LOADER}",
+    f"dhcp-boot=tag:!ipxe,tag:uefi,tag:{TAG},{FIRST_LOADER}",
     "dhcp-boot=tag:ipxe,boot.ipxe",
 )
+_UEFI_FILES = ((f"!ipxe,tag:!{TAG}", UEFI_LOADER), (f"!ipxe,tag:{TAG}", FIRST_LOADER))
 _PROXY_BOOT = tuple(
-    f'pxe-service=tag:{tag},{firmware},"Drydock",{file}'
-    for firmware, loader in (("x86PC", BIOS_LOADER), ("X86-64_EFI", UEFI_LOADER), ("BC_EFI", UEFI_LOADER))
-    for tag, file in (("!ipxe", loader), ("ipxe", "boot.ipxe"))
+    f'pxe-service=tag:{tags},{firmware},"Drydock",{file}'
+    for firmware, files in (("x86PC", [("!ipxe", BIOS_LOADER)]), ("X86-64_EFI", _UEFI_FILES), ("BC_EFI", _UEFI_FILES))
+    for tags, file in (*files, ("ipxe", "boot.ipxe"))
 )
 
 
@@ -69,10 +72,13 @@ def write_boot_config(
         "enable-tftp",
         f'tftp-root="{directory / "tftp"}"',
         "dhcp-userclass=set:ipxe,iPXE",
+        f'dhcp-hostsdir="{directory / HOSTS}"',
         *(_PROXY_BOOT if proxy else _BOOT),
         *_networks(site, proxy, notes),
     ]
     write_if_changed(directory / "tftp" / "boot.ipxe", _first_script(service_url).encode())
+    # The folder must be there when dnsmasq starts. dnsmasq skips a file whose name has a dot in front.
+    write_if_changed(directory / HOSTS / ".keep", b"")
     notes += place_loaders(directory, loader_dir)
     write_if_changed(directory / DNSMASQ_CONF, "\n".join([*lines, ""]).encode())
     return notes

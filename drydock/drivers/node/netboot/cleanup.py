@@ -50,6 +50,9 @@ class Cleanup:
         return Done(effects=[as_failed(record) if record.state.meaning.on_failure else _UNTOUCHED])
 
     def _stop_machine(self, context: StepContext) -> Outcome:
+        if context.has_entered("set_node_boot"):
+            # The script must go even if the BMC fails, or the machine's next boot would be the ramdisk's.
+            self._media.withdraw_script(context.node)
         if not MAY_BE_IN_RAMDISK.of(context) or SYSTEM_IS_UP.of(context):
             return Done()
         if self._keep_failed_ramdisk and AGENT_GAVE_UP.of(context) and not _is_down_for_nothing(context):

@@ -2,7 +2,7 @@
 
 import secrets
 
-from drydock.agent.orders import CHECKS_FIRST, Signals
+from drydock.agent.orders import CHECKS_FIRST, SECURE_BOOT_VERSION, Signals
 from drydock.drivers.node.interface import NodeServices
 from drydock.drivers.node.netboot import disk_warnings, orders
 from drydock.drivers.node.netboot.first_boot.steps import await_first_boot, with_first_boot
@@ -20,6 +20,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     order_terms,
     send_order,
 )
+from drydock.drivers.node.netboot.secure_boot.choice import ENFORCED
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.node.screen import with_last_screen
 from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
@@ -93,6 +94,8 @@ class NetbootInstall:
             self._settings.check_network,
         )
         order = with_first_boot(order, site, node, self._settings.url)
+        if inventory.boot_mode == "uefi" and (node.hardware.secure_boot or ENFORCED.of(context)):
+            order["secure_boot"], order["version"] = True, max(order["version"], SECURE_BOOT_VERSION)
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
         installing = {"owned_disks": owned, "design_digest": context.task.design_digest, "image": image.ref}

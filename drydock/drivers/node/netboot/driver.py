@@ -14,6 +14,7 @@ from drydock.drivers.node.netboot.design_checks import check_images
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.options import OPTIONS, SECTION, Settings
 from drydock.drivers.node.netboot.recipes import node_recipes
+from drydock.drivers.node.netboot.secure_boot.tftp import SignedPxe
 from drydock.drivers.node.netboot.system_settings import system_settings
 from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Recipe, Step, StepContext
@@ -82,14 +83,23 @@ class NetbootDriver:
         warnings = [finding.message for finding in self.check_design(context.site)]
         if not self._images.has_ramdisk():
             warnings.append("there is no installer ramdisk, so no node can be prepared: run `drydock image build`")
+        elif not self._images.has_signed_loaders() and self._wants_signed_loaders(context.site):
+            warnings.append(
+                "the ramdisk has no signed loaders for Secure Boot: run `drydock image build --only ramdisk`"
+            )
         if _is_local_only(self._settings.url):
             warnings.append(
                 f"machines are told to call {self._settings.url}, which only this host can: see [netboot] url"
             )
         return Done(effects=[Say(f"Warning: {warning}.") for warning in warnings])
 
+    def _wants_signed_loaders(self, site: Site) -> bool:
+        return self._settings.signed_boot or any(node.hardware.secure_boot for node in site.nodes.values())
+
     def _write_boot_config(self, context: StepContext) -> Outcome:
         settings = self._settings
+        if settings.signed_boot:
+            SignedPxe(settings.boot_dir, settings.image_dir).place()
         notes = write_boot_config(
             context.site, settings.boot_dir, settings.url, settings.proxy_dhcp, settings.loader_dir
         )

@@ -30,3 +30,15 @@ def write_if_changed(path: Path, content: bytes) -> None:
     if not (os.access(path, os.R_OK) and path.read_bytes() == content):
         with replacing(path) as stream:
             stream.write(content)
+
+
+def link(path: Path, target: Path) -> None:
+    """Make `path` a symbolic link, in place of whatever it is."""
+    try:
+        if not (path.is_symlink() and path.readlink() == target):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+                Path(scratch, "draft").symlink_to(target)
+                Path(scratch, "draft").replace(path)
+    except OSError as error:
+        raise DrydockError(f"cannot write {path}: {error.strerror or error}") from error

@@ -127,8 +127,8 @@ class Guards:
                     f"rebooted. To take it over, name {record.name} in the task's approve_wipes"
                 )
             check_disks(record.inventory)
-        self._media.check(context.site, context.node)
-        progress = TAKEN_OVER.to(True) | WAS_SERVING.to(is_running and is_installed)
+        progress = TAKEN_OVER.to(True) | self._media.check(context, record)
+        progress |= WAS_SERVING.to(is_running and is_installed)
         if is_running and not in_ramdisk and not is_installed:
             progress |= FOUND_RUNNING.to(True)
         if is_installed and record.inventory:

@@ -32,6 +32,12 @@ OPTIONS = (
         "another machine answers for one of its static addresses.",
     ),
     cfg.BoolOpt("proxy_dhcp", default=False, help="Leave addresses to the site's own DHCP server."),
+    cfg.BoolOpt(
+        "signed_boot",
+        default=False,
+        help="Boot the ramdisk on every UEFI machine through shim and GRUB in place of iPXE. For Secure Boot where the "
+        "BMCs cannot say that it is on, as over IPMI, or where another DHCP server names the loader.",
+    ),
     cfg.IntOpt("lldp_seconds", default=35, min=0, help="The longest that an inspection listens for each NIC's switch."),
     cfg.BoolOpt(
         "keep_failed_ramdisk",
@@ -67,6 +73,7 @@ class Settings:
     check_network: bool
     lldp_seconds: int
     proxy_dhcp: bool
+    signed_boot: bool
     keep_failed_ramdisk: bool
     ramdisk_ssh: bool
     platform: PlatformSettings
@@ -85,6 +92,7 @@ class Settings:
             check_network=section.check_network,
             lldp_seconds=section.lldp_seconds,
             proxy_dhcp=section.proxy_dhcp,
+            signed_boot=section.signed_boot,
             keep_failed_ramdisk=section.keep_failed_ramdisk,
             ramdisk_ssh=section.ramdisk_ssh,
             platform=PlatformSettings(

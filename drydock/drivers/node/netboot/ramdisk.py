@@ -8,6 +8,7 @@ from drydock.drivers.node.netboot.disk_warnings import about_inspection
 from drydock.drivers.node.netboot.media import Media, uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected, as_reinspected, nics_as_inspected, refuse_reshuffled
+from drydock.drivers.node.netboot.secure_boot.choice import SIGNED_PXE
 from drydock.drivers.node.netboot.visits.logins import TOLD_OF_SSH, about_ssh
 from drydock.drivers.node.netboot.visits.volumes import find_volumes, reported_inventory
 from drydock.drivers.node.records import record_of, update
@@ -18,7 +19,7 @@ from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import OpenMailbox, SaveBuildData, Say, SendOrder
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
-from drydock.objects.machines import BootDevice, BootMode, Inventory, NodeRecord, NodeState, PowerState
+from drydock.objects.machines import BootMode, Inventory, NodeRecord, NodeState, PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
 from drydock.objects.tasks import Action
@@ -38,9 +39,14 @@ _HEARD_AT: Key[float | None] = _KEYS.key("heard_at", None)
 
 _IF_NO_HELLO = (
     "Look at the machine's console. The usual causes are a self-test that takes longer than the limit, Secure Boot "
-    "being on, {path}, a switch port with LACP and no fallback, and a NIC whose driver or firmware the ramdisk lacks"
+    "refusing a loader, {path}, a switch port with LACP and no fallback, and a NIC whose driver or "
+    "firmware the ramdisk lacks"
 )
 _OVER_PXE = "PXE being off on the NIC, no answer from DHCP (is `drydock dnsmasq` running?)"
+_OVER_SHIM = (
+    ", PXE on a NIC that the BMC does not list (set metadata.boot_mac), "
+    "another DHCP server whose next-server is not this host"
+)
 _OVER_MEDIA = "firmware that passes over the virtual CD"
 _IF_SILENT = "The limit counts from the agent's last report. Look at the machine's console"
 
@@ -60,11 +66,8 @@ def boot_steps(
     """The power goes off first, since some BMCs refuse a boot setting while the machine is starting."""
 
     def set_node_boot(context: StepContext) -> Outcome:
-        if uses_virtual_media(context.node):
-            lldp_seconds = settings.lldp_seconds if inspects(context.task.action, record_of(context)) else 0
-            media.insert(context.site, context.node, lldp_seconds, boot_mode_of(context))
-        else:
-            oob.set_boot_device(context.node.bmc, BootDevice.NETWORK, boot_mode_of(context))
+        lldp_seconds = settings.lldp_seconds if inspects(context.task.action, record_of(context)) else 0
+        media.insert(context, lldp_seconds, boot_mode_of(context))
         return Done(progress=MAY_BE_IN_RAMDISK.to(True), effects=[OpenMailbox()])
 
     return (
@@ -179,7 +182,8 @@ def _identify(
         return Failed(refused["message"])
     identity = record_of(context).identity
     awaited = f"the machine ({identity}) to boot from the network and report"
-    advice = _IF_NO_HELLO.format(path=_OVER_MEDIA if uses_virtual_media(context.node) else _OVER_PXE)
+    over_pxe = _OVER_PXE + (_OVER_SHIM if SIGNED_PXE.of(context) else "")
+    advice = _IF_NO_HELLO.format(path=_OVER_MEDIA if uses_virtual_media(context.node) else over_pxe)
     waiting = Wait(LOOK_AGAIN_SECONDS, awaited + _strangers(context, mailroom), advice=advice)
     return with_last_screen(waiting, context, mailroom)
 

@@ -30,7 +30,7 @@ from drydock.objects.tasks import Action
 
 
 def node_recipes(services: NodeServices, images: ImageStore, settings: Settings) -> Mapping[Action, Recipe]:
-    media = Media(services.oob, images, settings.url, settings.kernel_arguments)
+    media = Media(services.oob, images, settings)
     guards = Guards(services, images, media)
     install = NetbootInstall(services, images, settings).steps(media)
     power_down = stop_step("stop_ramdisk", services.oob, media)

@@ -59,15 +59,18 @@ def test_where_the_design_has_no_boot_mode_the_disk_is_booted_in_the_installers(
 
 def test_the_cd_is_not_rebuilt_while_the_bmc_may_be_reading_it(tmp_path, monkeypatch):
     site, node = site_with(
+        oob={"type": "redfish", "virtual_media": "true"},
         networks={"pxe": {"cidr": "203.0.113.0/24"}},
         interfaces={"eth": {"device_link": "link", "networks": ["pxe"]}},
         addressing=[{"network": "pxe", "address": "203.0.113.10"}],
     )
     images = ImageStore(tmp_path)
     (images.directory / "media").mkdir(exist_ok=True)
-    make_cd = Mock(side_effect=lambda name, _: (images.directory / name).touch())
-    monkeypatch.setattr(Media, "_make_cd", make_cd)
-    media = Media(Mock(VirtualMedia), images, "http://203.0.113.1:9001")
+    make_cd = Mock(side_effect=lambda images, name, _: (images.directory / name).touch())
+    monkeypatch.setattr("drydock.drivers.node.netboot.media.make_cd", make_cd)
+    media = Media(
+        Mock(VirtualMedia), images, Mock(url="http://203.0.113.1:9001", kernel_arguments=(), boot_dir=tmp_path)
+    )
     for _ in range(2):
-        media.insert(site, node, 0, None)
+        media.insert(Mock(site=site, node=node), 0, None)
     assert make_cd.call_count == 1

@@ -21,7 +21,7 @@ from drydock.objects.wording import listed
 
 _FAULTS_SHOWN = 10
 _IF_SILENT = (
-    "Look at the machine's console. If the system has not started, check that Secure Boot is off and that the firmware "
+    "Look at the machine's console. If the system has not started, check Secure Boot, and that the firmware "
     "boots from the disk. If it has, it cannot reach [netboot] url: check its addresses, VLANs and bonds against the "
     "switch, and that the image has the NICs' firmware"
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import drydock.agent
 from drydock.agent import firmware
-from drydock.drivers.node.netboot.images.store import Image, ImageStore, check_name
+from drydock.drivers.node.netboot.images.store import SIGNED_LOADERS, Image, ImageStore, check_name
 from drydock.objects.errors import DrydockError
 
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -20,6 +20,7 @@ AGENT = Path(drydock.agent.__file__).parent
 _STORAGE_TOOLS = ("dosfstools", "e2fsprogs", "efibootmgr", "lvm2", "mdadm", "xfsprogs")
 # The generic kernel: Debian's cloud kernel lacks the drivers for most real disks and NICs.
 _BASE = ("busybox", "iproute2", "kmod", "linux-image-amd64", "python3", "udev", "zstd", *_STORAGE_TOOLS)
+_SIGNED_LOADERS = ("grub-efi-amd64-signed", "shim-signed")
 _RAMDISK = (
     *_BASE,
     *("ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "mtools", "xz-utils"),
@@ -31,6 +32,9 @@ _ROOT = (
     *_BASE,
     *("ca-certificates", "curl", "dbus", "initramfs-tools", "netplan.io", "openssh-server", "sudo"),
     *("grub-efi-amd64-bin", "grub-pc-bin", "grub2-common", "systemd-resolved", "systemd-sysv", "systemd-timesyncd"),
+    *_SIGNED_LOADERS,
+    # For a person on a broken server, which may reach no mirror.
+    *("ethtool", "iputils-ping", "less", "nano", "pciutils", "smartmontools"),
 )
 _LEFT_OUT = (
     *(f"/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
@@ -59,10 +63,13 @@ def build_ramdisk(store: ImageStore, spec: BuildSpec) -> None:
         hooks = [f'mkdir -p "$1{folder}"' for folder in sorted(set(modules.values()))]
         hooks += [_upload(module, str(folder)) for module, folder in sorted(modules.items())]
         hooks += [_upload(SCRIPTS / name, "/tmp") for name in ("init.sh", "dhcp.sh")]
+        # The ramdisk is started by the loaders, and has no use for them or for what they depend on.
+        hooks += [f'cd "$1/tmp" && APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get download {" ".join(_SIGNED_LOADERS)}']
         hooks += _run_inside("ramdisk.sh")
-        hooks += [shlex.join(["download", f"/tmp/{name}", f"{scratch}/{name}"]) for name in ("kernel", "initrd")]
+        made = ("kernel", "initrd", *(Path(name).name for name in SIGNED_LOADERS))
+        hooks += [shlex.join(["download", f"/tmp/{name}", f"{scratch}/{name}"]) for name in made]
         _mmdebstrap(spec, os.devnull, _RAMDISK, hooks, ["--variant=essential", "--format=null", "--skip=cleanup"])
-        store.add_ramdisk(Path(scratch, "kernel"), Path(scratch, "initrd"))
+        store.add_ramdisk(Path(scratch, "kernel"), Path(scratch, "initrd"), Path(scratch))
 
 
 def build_root(store: ImageStore, name: str, spec: BuildSpec) -> Image:

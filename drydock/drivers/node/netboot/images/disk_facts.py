@@ -1,6 +1,6 @@
 """What is learnt of a whole-disk image when it is added, so that no task has to open it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -22,6 +22,8 @@ class Loader(BaseModel):
     """Under UEFI, its path in the partition."""
     partition: int | None = None
     architecture: str = ARCHITECTURE
+    chain: dict[str, dict[str, Any]] = {}
+    """What Secure Boot judges it by, and the GRUB that it starts if it is shim. The keys are their paths."""
 
 
 class DiskFacts(BaseModel):

@@ -4,8 +4,11 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
+from drydock.agent.secure_boot.loaders import describe
 from drydock.drivers.node.netboot.images.disk_facts import ARCHITECTURE, Loader
 from drydock.drivers.node.netboot.images.partition_table import Partition, PartitionTable
 from drydock.drivers.node.netboot.images.programs import program
@@ -67,4 +70,16 @@ def _uefi_loaders(esp: _Esp) -> Iterator[Loader]:
                 found.append((loader, entry_list[1]))
     found += [(path, fit[1]) for lower, path in sorted(esp.files.items()) if (fit := _REMOVABLE.fullmatch(lower))]
     for path, suffix in found:
-        yield Loader(boot_mode="uefi", name=path, partition=esp.number, architecture=_ARCHITECTURES[suffix])
+        architecture, chain = _ARCHITECTURES[suffix], _chain(esp, path, suffix)
+        yield Loader(boot_mode="uefi", name=path, partition=esp.number, architecture=architecture, chain=chain)
+
+
+def _chain(esp: _Esp, path: str, suffix: str) -> dict[str, dict[str, Any]]:
+    """A file that is no UEFI program is left out. No firmware starts it, with Secure Boot or without."""
+    chain: dict[str, dict[str, Any]] = {}
+    with suppress(ValueError):
+        chain[path] = dict(describe(esp.read(path)))
+        grub = esp.files.get(f"{PurePosixPath(path.lower()).parent}/grub{suffix}.efi")
+        if grub and "shim" in chain[path]["generations"]:
+            chain[grub] = dict(describe(esp.read(grub)))
+    return chain

@@ -57,6 +57,7 @@ def plan_whole_disk(image: Image, layout: DiskLayout, boot_mode: BootMode) -> wi
         pieces=list(facts.pieces),
         config_drive_start=_config_drive_start(image.name, facts, disk),
         loader={"partition": loader.partition or 1, "path": loader.name.replace("/", "\\")} if loader else None,
+        loader_chain=list(loader.chain.items()) if loader else [],
     )
 
 

@@ -22,6 +22,7 @@ from drydock.objects.machines import ImageRef
 ROOT_FORMATS = ("tar", "squashfs", "ext4")
 KERNEL = "ramdisk/kernel"
 INITRD = "ramdisk/initrd"
+SIGNED_LOADERS = SHIM, NETWORK_GRUB, CD_GRUB = "ramdisk/shimx64.efi", "ramdisk/grubnetx64.efi", "ramdisk/gcdx64.efi"
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
 # A file may be in the middle of being added, or a task may have read its name and not yet stored the pin.
@@ -150,11 +151,19 @@ class ImageStore:
     def has_ramdisk(self) -> bool:
         return (self.directory / KERNEL).is_file() and (self.directory / INITRD).is_file()
 
-    def add_ramdisk(self, kernel: Path, initrd: Path) -> None:
+    def has_signed_loaders(self) -> bool:
+        """A ramdisk of an earlier release has none."""
+        return all((self.directory / name).is_file() for name in SIGNED_LOADERS)
+
+    def add_ramdisk(self, kernel: Path, initrd: Path, loaders: Path | None = None) -> None:
+        """`loaders` is a folder with the `SIGNED_LOADERS` that go with the kernel."""
         # Both are copied before either is replaced, since a kernel needs the modules of its own build.
         with _opened(kernel) as stream, replacing(self.directory / KERNEL) as copy:
             shutil.copyfileobj(stream, copy)
             _copy(initrd, self.directory / INITRD)
+        if loaders:
+            for name in SIGNED_LOADERS:
+                _copy(loaders / Path(name).name, self.directory / name)
 
     def served_file(self, relative: str) -> Path | None:
         """Return the file behind `/images/<relative>`. Any text may be given: only the store's own names match."""

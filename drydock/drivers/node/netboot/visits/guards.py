@@ -74,9 +74,9 @@ class VisitGuards(Guards):
                 "the machine is running a system that Drydock has no record of installing, so it was not rebooted. "
                 f"{remedy} it off first"
             )
-        self._media.check(context.site, context.node)
+        progress = self._media.check(context, record)
         has_system = has_own_system or runs_a_system
-        progress = TAKEN_OVER.to(True) | FOUND_RUNNING.to(runs_a_system) | HAS_SYSTEM.to(has_system)
+        progress |= TAKEN_OVER.to(True) | FOUND_RUNNING.to(runs_a_system) | HAS_SYSTEM.to(has_system)
         if has_system:
             mode = _mode_of_its_system(context.node, record)
             progress |= BOOT_MODE.to(mode) | INSTALLED_MODE.to(mode)

@@ -1,6 +1,10 @@
 #!/bin/sh
-# Runs inside a fresh Debian tree and packs it as /tmp/kernel and /tmp/initrd.
+# Runs inside a fresh Debian tree and packs it as /tmp/kernel and /tmp/initrd, with the signed loaders beside them.
 set -eu
+for package in /tmp/*.deb; do dpkg-deb --extract "$package" /tmp/loaders; done
+for loader in shim/shimx64.efi grub/x86_64-efi-signed/grubnetx64.efi grub/x86_64-efi-signed/gcdx64.efi; do
+    cp "/tmp/loaders/usr/lib/$loader.signed" "/tmp/${loader##*/}"
+done
 mv /boot/vmlinuz-* /tmp/kernel
 version=$(ls /lib/modules)
 cd "/lib/modules/$version"

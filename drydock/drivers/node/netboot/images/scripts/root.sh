@@ -5,6 +5,11 @@ rm -f /etc/ssh/ssh_host_* /etc/hostname /etc/resolv.conf /var/lib/dbus/machine-i
 : >/etc/machine-id
 sed -i '/^ARRAY/d' /etc/mdadm/mdadm.conf
 
+# sshd takes the first value that it reads, so a file with a lower number can allow passwords again.
+printf 'PasswordAuthentication no\nKbdInteractiveAuthentication no\n' >/etc/ssh/sshd_config.d/90-drydock.conf
+# smartctl is there for people. Its daemon fails where a RAID controller hides every drive.
+systemctl disable smartmontools.service
+
 # A swap device of the build machine would make every boot wait for it.
 echo RESUME=none >/etc/initramfs-tools/conf.d/resume
 # The hook of initramfs-tools picks a checker by the build machine's root filesystem unless it is told.

@@ -1,0 +1,1 @@
+"""Installing a system that starts under UEFI Secure Boot."""
