@@ -53,6 +53,7 @@ nav:
           - how-to/hardware.md
           - how-to/secure-boot.md
           - how-to/bmc-passwords.md
+          - how-to/firmware.md
           - how-to/raid.md
           - how-to/kubernetes.md
           - how-to/clusters.md

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.site import design_of, eventually, named
 
 
@@ -59,6 +61,7 @@ def test_activity_is_the_task_that_holds_the_node_and_then_the_last_that_ran(ope
     assert site.get("/overview/nodes", name="absent") == []
 
 
+@pytest.mark.slow
 def test_drift_is_counted_and_stays_on_its_node_until_a_check_finds_none(open_site):
     site = open_site(2)
     site.deploy()
@@ -80,7 +83,7 @@ def test_a_node_with_no_record_has_tasks_and_a_cause(open_site, monkeypatch):
     site.run("verify_nodes", "n1", "absent")
     node = site.get("/overview/nodes/n1")
     assert (node["state"], [one["action"] for one in node["history"]]) == (None, ["verify_node"])
-    assert node["failures"] == node["history"]
+    assert [one | {"created_by": "admin"} for one in node["failures"]] == node["history"]
     assert site.get("/overview/nodes/absent")["history"][0]["failure"] == "the design has no such node"
     assert site.request("GET", "/overview/nodes/unheard-of").status_code == 404
 

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from drydock.agent.session import OrderError
-from tests.support.browser import fact, go, row_of, sign_in, unreadable, visit
+from tests.support.bios import design_hardware
+from tests.support.browser import card, fact, go, row_of, show, sign_in, unreadable, visit
 from tests.support.kubeadm_stand_in import StandIn
 from tests.support.nginx import tls_proxy
 from tests.support.plans import edit_node, plan
@@ -25,8 +26,12 @@ def site(tmp_path_factory):
         document["metadata"]["name"] = name
     options = {"faults": {FAILED: "install-fails", DEAD: "dead-bmc"}}
     with Site(tmp_path_factory.mktemp("site"), documents, **options) as opened, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("drydock.sim.machine.OrderError", lambda message, _="": OrderError(message, LONG_LOG))
+        patch.setattr("drydock.sim.boot.OrderError", lambda message, _="": OrderError(message, LONG_LOG))
         patch.setattr("drydock.orchestrator.cursor._FIRST_PAUSE_SECONDS", 0.01)
+        disks = opened.machines[FAILED].disks
+        bay = next(iter(disks))
+        # As long as a RAID controller's volume has them.
+        disks[bay] = disks[bay].model_copy(update={"model": "PERC H755 Front Virtual Disk", "serial": "6f4ee080" * 4})
         opened.start()
         dead = opened.post("verify_nodes", DEAD)
         opened.succeed("prepare_nodes", SOUND, DRIFTED, FAILED)
@@ -37,15 +42,6 @@ def site(tmp_path_factory):
         opened.run("verify_site", design_ref=f"{opened.design_ref}.which-is-not-there-{'-' * 40}")
         opened.wait(dead)
         yield opened
-
-
-def card(page, title):
-    return page.locator(".card", has=page.get_by_role("heading", name=title))
-
-
-def show(page, view, text):
-    go(page, view)
-    expect(page.locator("main")).to_contain_text(text)
 
 
 def test_a_cause_outlasts_later_tasks_and_needs_no_record(site, page):
@@ -85,7 +81,7 @@ def test_no_name_or_cause_is_cut_or_off_the_screen(site, page, width):
         "racks": "input/output error",
         "tasks": "which-is-not-there",
         f"tasks/{site.deploy_id}": "Failed after",
-        f"nodes/{FAILED}": "Messages of deploy_node",
+        f"nodes/{FAILED}": re.compile("6f4ee080.*Messages of deploy_node", re.S),
         f"plans/{plan(site)['plan_id']}": "To apply it",
         "plans": "Not applied",
     }
@@ -166,7 +162,7 @@ def test_a_token_that_is_revoked_while_a_question_is_open_says_so(site, page):
     page.get_by_role("button", name="Retry").click()
     site.request("DELETE", "/tokens/leaver").raise_for_status()
     page.get_by_role("dialog").get_by_role("button", name="Retry").click()
-    expect(page.locator(".sign-in")).to_contain_text("revoked")
+    expect(page.locator(".sign-in")).to_contain_text("The token leaver was revoked on")
     expect(page.get_by_label("Token")).to_be_focused()
 
 
@@ -190,8 +186,11 @@ def test_a_kubeadm_cluster_that_is_ill_a_dry_run_and_a_plan_for_a_member(open_si
     page.get_by_role("link", name="Dry run of destroy_cluster").click()
     expect(page.get_by_role("status")).to_have_text("Nothing changed")
 
+    design_hardware(cluster.site, bios={"smt": "off"})
+    show(page, f"plans/{plan(cluster.site)['plan_id']}", "Reboots 2 nodes")
+    expect(page.locator("td[data-heading='Member of cluster']")).to_have_text(["c", "c"])
     edit_node(cluster.site, "n2", lambda node: node.update(platform={"kernel_params": {"quiet": True}}))
-    show(page, f"plans/{plan(cluster.site)['plan_id']}", "It is a member of cluster c")
+    show(page, f"plans/{plan(cluster.site, node_filter=by_name('n2'))['plan_id']}", "It is a member of cluster c")
     expect(card(page, "To apply it")).to_contain_text(re.compile("every node would be refused.*n2.*cluster c"))
     expect(page.locator("main")).not_to_contain_text("drydock apply")
     show(page, "nodes/n2", "kubeadm:")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.site import PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 _UNREADABLE = """() => [...document.querySelectorAll("header *, main *")].filter((element) => {
   if (element.closest(".track, .ticks, select") || !element.checkVisibility() || !element.textContent) return false;
   const isCut = getComputedStyle(element).overflowX !== "visible" && element.scrollWidth > element.clientWidth;
@@ -35,6 +36,16 @@ def sign_in(page, token):
 
 def go(page, view):
     page.evaluate("view => location.hash = `#/${view}`", view)
+
+
+def show(page, view, text):
+    """Go to a view, and wait until it holds the text."""
+    go(page, view)
+    expect(page.locator("main")).to_contain_text(text)
+
+
+def card(page, title):
+    return page.locator(".card", has=page.get_by_role("heading", name=title))
 
 
 def row_of(page, node):

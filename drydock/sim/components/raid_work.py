@@ -4,11 +4,11 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from email.message import Message
 from typing import TYPE_CHECKING
 
 from drydock.sim.components.component import Component
 from drydock.sim.components.jobs import Job, Jobs
+from drydock.sim.components.updates import Updates
 from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, collection, link, resource
 
 if TYPE_CHECKING:
@@ -69,9 +69,12 @@ class RaidWork(Component):
         return Reply(202, None, {"Location": task.job.path if task.job else path})
 
     def queue_foreign_change(self) -> None:
-        """Leave a change of somebody else's waiting for the next self-test."""
-        target = f"{self.machine.vendor.system_path}/Storage/RAID.1/Volumes"
-        self.accept(Request("POST", target, {}, Message(), ""), lambda: None, waits=True)
+        """Leave a change of somebody else's, on another controller, waiting for the next self-test."""
+        if (jobs := self.machine.components[Jobs]).path:
+            jobs.add("RAIDConfiguration", lambda: None)
+        else:
+            target = f"{self.machine.vendor.system_path}/Storage/RAID.2/Volumes"
+            self._tasks[f"{_TASKS}/Theirs"] = _Task(target, lambda: None, math.inf, "Pending")
 
     def members(self, path: str) -> Document:
         vendor = self.machine.vendor
@@ -85,7 +88,10 @@ class RaidWork(Component):
             return resource(path, TaskState=task.state, Payload={"TargetUri": task.target}, Messages=messages)
         if path == _SERVICE:
             return resource(path, Tasks=link(_TASKS))
-        return collection(path, self._tasks) if path == _TASKS else None
+        if path != _TASKS:
+            return None
+        flashes = (self.machine.components[Updates].document(path) or {}).get("Members", ())
+        return collection(path, [*(one["@odata.id"] for one in flashes), *self._tasks])
 
     def intercept(self, request: Request) -> Reply | None:
         self._finish(lambda task: task.due <= time.monotonic())
