@@ -7,6 +7,7 @@ import socket
 import time
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -80,6 +81,11 @@ class Guest:
                 self.clock_error = self._read_clock() - time.time()
         finally:
             self._qemu.kill()
+
+    def turn_on_secure_boot(self) -> None:
+        """As a person would in the firmware's setup, with the power off. The boot entries are lost."""
+        self.hardware = replace(self.hardware, secure_boot=True)
+        shutil.copy(self._firmware("VARS"), self.directory / "nvram")
 
     def _board(self) -> _Options:
         hardware = self.hardware

@@ -19,9 +19,9 @@ from drydock.agent.link import DismissedError, Link
 from drydock.agent.orders import EraseOrder, Evidence, level_of
 from drydock.agent.session import OrderError, run_session
 from drydock.sim import first_boot, repairs, whole_disks
+from drydock.sim.components.loaders import check_loaders
 from drydock.sim.drives import Bay, SimulatedDrive
 from drydock.sim.faults import Fault
-from drydock.sim.loaders import check_loaders
 from drydock.sim.log import Happening
 from drydock.sim.vendors.vendor import Source, StallError
 

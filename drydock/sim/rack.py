@@ -19,12 +19,12 @@ from drydock.sim import whole_disks
 from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.certificate import self_signed
 from drydock.sim.components.accounts import ACCOUNT
+from drydock.sim.components.loaders import made_up_loader
 from drydock.sim.components.raid import Raid
 from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.faults import Fault
 from drydock.sim.first_boot import TalosApi
 from drydock.sim.hardware import make_up
-from drydock.sim.loaders import made_up_loader
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite

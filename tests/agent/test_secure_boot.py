@@ -12,7 +12,7 @@ from drydock.agent.secure_boot import packaged, policy
 from drydock.agent.secure_boot.loaders import describe
 from drydock.agent.session import OrderError
 from drydock.agent.target import Target
-from drydock.sim.loaders import THIRD_PARTY_CA, made_up_certificate, made_up_loader
+from drydock.sim.components.loaders import THIRD_PARTY_CA, made_up_certificate, made_up_loader
 from tests.support.recording_shell import RecordingShell
 
 NEW_CA = "Microsoft UEFI CA 2023"

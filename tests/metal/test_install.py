@@ -6,7 +6,7 @@ DISKS = (Disk("left", 32 * GIB, "nvme"), Disk("right", 32 * GIB, "nvme"))
 
 
 def test_a_blank_machine_is_inspected_installed_and_erased(start_lab):
-    operator = start_lab(Hardware(1, boot_mode="uefi", secure_boot=True, disks=DISKS))
+    operator = start_lab(Hardware(1, boot_mode="uefi", disks=DISKS))
     guest = operator.guest
     with operator.editing() as design:
         change(design)
@@ -17,6 +17,10 @@ def test_a_blank_machine_is_inspected_installed_and_erased(start_lab):
     assert inventory["boot_mac"] == guest.hardware.macs[0]
     assert {disk["serial"]: disk["blank"] for disk in inventory["disks"]} == {"left": True, "right": True}
 
+    # The rest is under Secure Boot, and from a CD, since an emulated guest is slow to fetch the ramdisk by TFTP.
+    guest.turn_on_secure_boot()
+    with operator.editing() as design:
+        design["BaremetalNode/node1"]["oob"]["virtual_media"] = True
     operator.run("deploy_nodes")
     assert operator.ssh("hostname --fqdn") == "node1.lab.test"
     assert operator.ssh("ip -4 -brief address show scope global").split()[2:] == ["192.0.2.11/24"]

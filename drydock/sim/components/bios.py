@@ -9,8 +9,8 @@ from drydock.sim.components.bios_makers import MAKERS
 from drydock.sim.components.bios_registry import REGISTRIES, check_write, is_unlocked, registry_document
 from drydock.sim.components.component import Component
 from drydock.sim.components.jobs import Job, Jobs
+from drydock.sim.components.loaders import trusted_authorities
 from drydock.sim.faults import Fault
-from drydock.sim.loaders import trusted_authorities
 from drydock.sim.log import Happening
 from drydock.sim.messages import ROOT, Document, RefusalError, Reply, Request, collection, link, present, resource
 from drydock.sim.vendors.dell import Dell

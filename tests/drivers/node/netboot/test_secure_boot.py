@@ -5,8 +5,8 @@ import pytest
 from drydock.agent import link
 from drydock.drivers.node.netboot.images.store import SHIM
 from drydock.objects.hardware.reading import SecureBoot
+from drydock.sim.components.loaders import THIRD_PARTY_CA, WINDOWS_CA, made_up_loader
 from drydock.sim.faults import Fault
-from drydock.sim.loaders import THIRD_PARTY_CA, WINDOWS_CA, made_up_loader
 from tests.support.bios import design_hardware, failure_of
 from tests.support.site import eventually
 
