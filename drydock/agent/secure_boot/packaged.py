@@ -17,6 +17,7 @@ _SCRIPT = """\
 #!/bin/sh
 # Written by Drydock. Puts the packaged shim and GRUB on each EFI partition that has older ones. apt runs it.
 set -eu
+PATH=/usr/sbin:/usr/bin:/sbin:/bin
 vendor={vendor}
 partitions={partitions}
 [ -f {shim} ] && [ -f {grub} ] || exit 0

@@ -17,6 +17,8 @@ from drydock.drivers.node.netboot.images.fit import plan_whole_disk
 from drydock.drivers.node.netboot.images.sources import no_progress
 from drydock.drivers.node.netboot.images.whole_disk import add_whole_disk
 from drydock.objects.errors import DrydockError
+from drydock.sim.components.loaders import made_up_loader
+from drydock.sim.faults import Fault
 from tests.support.disk_images import MIB, put, raw_disk
 from tests.support.hardware import disk, inventory, site_with
 from tests.support.site import design_of, errors_of, messages_of, named
@@ -196,3 +198,14 @@ def test_a_design_with_a_whole_disk_rehearses(tmp_path):
     assert result.exit_code == 0, result.output
     succeeded = {task["action"]: task["result"]["successes"] for task in json.loads(result.stdout)["tasks"]}
     assert succeeded["deploy_nodes"] == succeeded["destroy_nodes"] == ["n1"]
+
+
+@pytest.mark.slow
+def test_secure_boot_judges_a_whole_disk_by_its_shim_and_the_grub_beside_it(site, images, tmp_path):
+    site.machines["n1"].faults.add(Fault.SECURE_BOOT)
+    site.succeed("prepare_nodes")
+    esp = {"EFI/BOOT/BOOTX64.EFI": made_up_loader(sbat="shim,4\n"), "EFI/BOOT/grubx64.efi": made_up_loader([])}
+    add_whole_disk(images, "cloud", raw_disk(tmp_path, esp), None, no_progress)
+    (error,) = errors_of(site.run("deploy_nodes"))
+    assert "Secure Boot would refuse the image's /EFI/BOOT/grubx64.efi: it is not signed" in error
+    assert site.machines["n1"].installs == 0
