@@ -14,6 +14,7 @@ from drydock.design.limits import MAX_BYTES
 from drydock.design.read.references import DesignFile
 from drydock.design.report.render import validation_view
 from drydock.drivers.node.interface import NodeDriver
+from drydock.net.waiting import CrowdedError
 from drydock.objects.errors import BadRequestError, DrydockError
 from drydock.objects.findings import Finding, Level
 from drydock.store.database import DatabaseUnavailableError
@@ -33,7 +34,7 @@ class Validation:
         try:
             design = self._designs.load(reference).design
             findings = [*design.findings, *(self._driver.check_design(design.site) if design.is_whole else ())]
-        except DatabaseUnavailableError:
+        except (DatabaseUnavailableError, CrowdedError):
             raise
         except DrydockError as error:
             findings = [Finding("DD000", Level.ERROR, str(error))]

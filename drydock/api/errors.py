@@ -5,11 +5,18 @@ from typing import Any
 
 import falcon
 
+from drydock.net.waiting import CrowdedError
 from drydock.objects.errors import ConflictError, DrydockError, NotFoundError, TransientError
 from drydock.store.database import DatabaseUnavailableError
 
 LOG = logging.getLogger(__name__)
-_STATUS_OF = ((DatabaseUnavailableError, 503), (NotFoundError, 404), (ConflictError, 409), (DrydockError, 400))
+_STATUS_OF = (
+    (DatabaseUnavailableError, 503),
+    (CrowdedError, 503),
+    (NotFoundError, 404),
+    (ConflictError, 409),
+    (DrydockError, 400),
+)
 
 
 class ApiError(Exception):
@@ -33,6 +40,7 @@ def answer_error(request: falcon.Request, response: falcon.Response, error: Exce
         # The cause names the database's host and user, and the caller may be anybody.
         LOG.warning("%s", error)
         message = "The database is unavailable"
+    if isinstance(error, DatabaseUnavailableError | CrowdedError):
         response.set_header("Retry-After", "2")
     response.status = status
     response.content_type = falcon.MEDIA_JSON

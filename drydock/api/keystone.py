@@ -20,6 +20,7 @@ from oslo_config import cfg
 from drydock.api.authentication import Principal
 from drydock.api.errors import ApiError
 from drydock.net.keystone import SECTION
+from drydock.net.waiting import waiting_for
 from drydock.objects.errors import ConfigurationError
 
 LOG = logging.getLogger(__name__)
@@ -68,7 +69,8 @@ class KeystoneTokens:
             return None
         probe = webob.Request.blank("/", {key: request.env.get(key, "") for key in _TARGET}, headers=tokens)
         try:
-            status = probe.get_response(self._middleware).status_code
+            with waiting_for("Keystone"):
+                status = probe.get_response(self._middleware).status_code
         except exceptions.ClientException as error:
             LOG.error("Cannot check a token with Keystone: %s", error)
             status = 503

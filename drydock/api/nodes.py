@@ -19,6 +19,7 @@ from drydock.api.views import build_data_view, lock_view, rescue_view, timestamp
 from drydock.bodies import read_model
 from drydock.design.cache import DesignCache
 from drydock.drivers.node.interface import NodeDriver
+from drydock.net.waiting import waiting_for
 from drydock.objects.errors import BadRequestError, DrydockError, NotFoundError
 from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.hardware.view import hardware_view
@@ -53,7 +54,8 @@ class Nodes:
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         records, locks = {record.name: record for record in self._store.nodes.all()}, self._store.locks.all()
         try:
-            machines = list(self._driver.machines(list(records.values())))
+            with waiting_for("the provisioner"):
+                machines = list(self._driver.machines(list(records.values())))
         except DrydockError as error:
             raise ApiError(503, str(error)) from error
         for name in sorted(locks.keys() - {machine.get("hostname") for machine in machines}):

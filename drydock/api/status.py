@@ -13,6 +13,7 @@ from drydock.api.views import PREFIX
 from drydock.drivers.node.interface import NodeDriver
 from drydock.metrics import Metrics
 from drydock.net.limits import time_limit
+from drydock.net.waiting import CrowdedError, waiting_for
 from drydock.objects.errors import DrydockError
 from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
@@ -44,7 +45,11 @@ class HealthCheck:
             own = [] if self._store.claims.live_orchestrators() else ["no orchestrator is running"]
         except DatabaseUnavailableError as error:
             own = [str(error)]
-        return own + self._of_provisioner()
+        try:
+            with waiting_for("the provisioner's health check"):
+                return own + self._of_provisioner()
+        except CrowdedError as error:
+            return [*own, str(error)]
 
     def unreadable_rows(self) -> list[str]:
         with suppress(DatabaseUnavailableError):  # `faults` reports that.

@@ -56,7 +56,13 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             help="How long a BMC remembers a failed login. After two failures in a row, the next login waits this "
             "long, and a password that was refused is held back five times as long.",
         ),
-        cfg.IntOpt("driver_threads", default=64, min=1, help="Threads for each OOB driver and the Kubernetes driver."),
+        cfg.IntOpt(
+            "driver_threads",
+            default=64,
+            min=1,
+            help="Calls at once for each OOB driver and the Kubernetes driver. A call to a BMC that has taken 3 "
+            "seconds makes room for another, up to eight times as many in all.",
+        ),
     ),
     "api": (
         cfg.StrOpt(

@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
@@ -53,6 +54,16 @@ class Call:
         self._claimed = time.monotonic()
         self.ends = float("inf")
         """When a running step's time is up, by the monotonic clock."""
+        self.waiting_since = float("inf")
+        """When it began to wait for a far end, by the same clock."""
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        before, self.waiting_since = self.waiting_since, min(self.waiting_since, time.monotonic())
+        try:
+            yield
+        finally:
+            self.waiting_since = before
 
     def run(self, site_of: Callable[[str], Site], metrics: Metrics) -> Settlement | None:
         """Return None if the step was stopped, and the task should be given back as it was."""

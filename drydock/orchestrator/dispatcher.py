@@ -184,7 +184,7 @@ class Dispatcher:
             call.stop.lease_ends = asked + self._settings.lease_seconds
 
     def _claim(self) -> float:
-        room = {name: pool.room for name, pool in sorted(self._pools.items()) if pool.room > 0}
+        room = {name: free for name, pool in sorted(self._pools.items()) if (free := pool.room) > 0}
         if not room:
             return self._settings.poll_seconds
         lease_ends = time.monotonic() + self._settings.lease_seconds

@@ -3,6 +3,7 @@
 import random
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -154,12 +155,53 @@ def test_a_far_end_that_never_finishes_fails_at_the_deadline_and_frees_thread_an
     site.succeed(action)
 
 
+@pytest.fixture
+def short_silence(monkeypatch):
+    for module in ("drydock.net.waiting", "drydock.orchestrator.pools"):
+        monkeypatch.setattr(f"{module}.SILENT_SECONDS", 0.1)
+
+
+def test_hung_bmcs_do_not_hold_up_the_others_of_their_driver_or_their_task(open_site, short_silence):
+    hung = dict.fromkeys(("n1", "n2", "n3"), Fault.HUNG_BMC)
+    site = open_site(4, faults=hung, config="[DEFAULT]\ndriver_threads = 2\n[redfish_driver]\ntimeout = 600")
+    task_id = site.post("verify_nodes")
+    eventually(lambda: site.task(task_id)["result"]["successes"] == ["n4"])
+    site.succeed("power_on_nodes", "n4")
+    assert site.task(task_id)["result"]["failures"] == []
+
+
+def test_a_hung_design_server_holds_up_only_those_who_need_it(open_site, short_silence, monkeypatch):
+    monkeypatch.setitem(service._THREADS, "design", 2)
+    site, fetches, mended = open_site(1, config="[api]\nthreads = 2"), [], threading.Event()
+
+    def send_design(exchange):
+        fetches.append(exchange.path)
+        mended.wait()
+        reply_with(exchange, site.rack.design_path.read_bytes())
+
+    with serving(send_design) as port, ThreadPoolExecutor() as callers:
+        url = f"http://127.0.0.1:{port}/site"
+        validate = partial(site.request, "POST", "/validatedesign", json={"href": url})
+        try:
+            tasks = [site.post("verify_nodes", design_ref=url) for _ in range(4)]
+            validations = [callers.submit(validate) for _ in range(2)]
+            eventually(lambda: len(fetches) == 4)
+            site.succeed("verify_site")
+            refused = validate()
+            assert (refused.status_code, refused.json()["retry"], len(fetches)) == (503, True, 4)
+            assert f"the server at 127.0.0.1:{port} was not called" in refused.json()["message"]
+        finally:
+            mended.set()
+        assert [one.result().status_code for one in validations] == [200, 200]
+        assert [site.wait(one)["result"]["status"] for one in tasks] == ["success"] * 4
+
+
 def test_hung_bmcs_do_not_hold_up_another_driver(open_site):
     site = open_site(
         4, faults=dict.fromkeys(("n1", "n2", "n3"), Fault.HUNG_BMC), config="[DEFAULT]\ndriver_threads = 2"
     )
     hung = site.post("verify_nodes", "n1", "n2", "n3")
-    eventually(lambda: sum(bmc.requests for bmc in site.rack.bmcs.values()) == 2)
+    eventually(lambda: sum(bmc.requests for bmc in site.rack.bmcs.values()) >= 2)
     site.succeed("relabel_nodes", "n4")
     assert site.task(hung)["result"]["failures"] == []
 

@@ -141,14 +141,15 @@ def test_postgresql_restarts_in_the_middle_of_a_deploy(open_site):
         assert [machine.installs for machine in site.machines.values()] == [1] * 4
 
 
-def test_with_200_hung_bmcs_a_relabel_runs_at_once(on_postgres):
+def test_with_200_hung_bmcs_another_node_is_relabelled_and_powered_on(on_postgres):
     hung = [f"n{number}" for number in range(2, 202)]
-    site = on_postgres(201, faults=dict.fromkeys(hung, Fault.HUNG_BMC))
+    site = on_postgres(201, faults=dict.fromkeys(hung, Fault.HUNG_BMC), config="[redfish_driver]\ntimeout = 600")
     site.spawn()
     stuck = site.post("verify_nodes", *hung)
     eventually(lambda: sum(bmc.requests for bmc in site.rack.bmcs.values()) >= 64)
     succeeded(site, site.post("relabel_nodes", "n1"))
-    assert sum(bmc.requests for bmc in site.rack.bmcs.values()) == 64, "not one BMC call has given up yet"
+    succeeded(site, site.post("power_on_nodes", "n1"))
+    assert site.task(stuck)["result"]["failures"] == [], "not one BMC call has given up yet"
     site.request("POST", f"/tasks/{stuck}/cancel")
     assert site.wait(stuck)["result"]["failures"] == hung
 

@@ -13,6 +13,7 @@ from drydock.design.limits import MAX_BYTES, MAX_FILES, Budget
 from drydock.net.http import LimitedAdapter, limited_session, root_cause, without_password
 from drydock.net.limits import OutOfTimeError, time_limit
 from drydock.net.refusals import fault_of
+from drydock.net.waiting import waiting_for
 from drydock.objects.errors import DrydockError, TransientError
 
 _DESIGN_SUFFIXES = (".yaml", ".yml", ".json")
@@ -137,7 +138,11 @@ class Resolver:
             )
         url = reference.partition("+")[2] if needs_token else reference
         try:
-            with time_limit(self._call_seconds), limited_session(LimitedAdapter(self._call_seconds)) as session:
+            with (
+                waiting_for(f"the server at {urlsplit(url).netloc.rpartition('@')[2]}"),
+                time_limit(self._call_seconds),
+                limited_session(LimitedAdapter(self._call_seconds)) as session,
+            ):
                 return _body(self._get(session, url, self._token if needs_token else None), _shown(reference))
         except (requests.exceptions.SSLError, requests.TooManyRedirects) as error:
             raise DrydockError(f"cannot fetch {_shown(reference)}: {root_cause(error)}") from error

@@ -1,6 +1,7 @@
 """Runs a service: its listeners and its orchestrator."""
 
 import logging
+import resource
 import ssl
 import threading
 from collections.abc import Collection, Iterator
@@ -14,10 +15,12 @@ from oslo_config import cfg
 from drydock.api.app import App
 from drydock.config.listeners import Address
 from drydock.objects.errors import ConfigurationError
+from drydock.server.places import Places
 from drydock.service import Service
 
 LOG = logging.getLogger(__name__)
 ROLES = ("api", "orchestrator")
+_OPEN_FILES = 65_536
 
 
 class _Server(wsgi.Server):
@@ -30,6 +33,7 @@ class _Server(wsgi.Server):
 
 @contextmanager
 def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Service]:
+    _allow_open_files()
     with ExitStack() as stack:
         service = stack.enter_context(closing(Service(conf)))
         listeners = service.listeners
@@ -48,8 +52,18 @@ def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Se
         yield service
 
 
+def _allow_open_files() -> None:
+    """Each connection is an open file, and the usual limit of 1,024 would let a few hundred hung ones stop the rest."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard >= 0 else _OPEN_FILES, hard))
+
+
 def _bound(stack: ExitStack, app: App, address: Address, threads: int, tls: Any) -> _Server:
-    server = _Server((address.host, address.port), app, threads, "drydock", request_queue_size=1024, timeout=30)
+    places = Places(app, threads)
+    server = _Server(
+        (address.host, address.port), places, places.threads, "drydock", request_queue_size=1024, timeout=30
+    )
     server.shutdown_timeout = 2
     server.ssl_adapter = tls
     try:
