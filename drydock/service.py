@@ -2,10 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from oslo_config import cfg
 
@@ -39,13 +41,31 @@ from drydock.objects.errors import ConfigurationError
 from drydock.orchestrator.dispatcher import Dispatcher, DispatcherSettings
 from drydock.orchestrator.guarded_oob import GuardedOob
 from drydock.orchestrator.registry import ActionRegistry
-from drydock.store.database import DatabaseSettings
+from drydock.store.database import DatabaseSettings, DatabaseUnavailableError
 from drydock.store.store import Store
 from drydock.webhooks.receiver import configured_receivers
 from drydock.webhooks.sender import delivering
 
 LOG = logging.getLogger(__name__)
 _THREADS = {Pool.ENGINE: 4, Pool.DESIGN: 16, Pool.NODE: 16}
+_BETWEEN_STARTS_SECONDS = 2.0
+
+T = TypeVar("T")
+
+
+def once_database_answers(start: Callable[[], T], stop: threading.Event) -> T | None:
+    """Call `start` until the database is there. Return None if `stop` is set first."""
+    said = None
+    while not stop.is_set():
+        try:
+            return start()
+        except DatabaseUnavailableError as error:
+            if error.is_wrong_login:
+                raise ConfigurationError(f"check [database] database_connect_string: {error}") from error
+            if str(error) != said:
+                LOG.warning("Waiting to start: %s", said := str(error))
+        stop.wait(_BETWEEN_STARTS_SECONDS)
+    return None
 
 
 class Service:

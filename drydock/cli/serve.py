@@ -2,6 +2,7 @@
 
 import gc
 import logging
+from contextlib import ExitStack
 
 import click
 
@@ -11,6 +12,7 @@ from drydock.config import load_config
 from drydock.config.loading import admin_token_file
 from drydock.logs import set_up_logging
 from drydock.server import ROLES, running
+from drydock.service import once_database_answers
 
 LOG = logging.getLogger(__name__)
 
@@ -24,7 +26,9 @@ def serve(config_files: tuple[str, ...], role: str | None, debug: bool) -> None:
     conf = load_config(config_files)
     set_up_logging("DEBUG" if debug else conf.logging.log_level)
     roles = [role] if role else ROLES
-    with stop_requests() as stop, running(conf, roles) as service:
+    with stop_requests() as stop, ExitStack() as stack:
+        if (service := once_database_answers(lambda: stack.enter_context(running(conf, roles)), stop)) is None:
+            return
         # What exists by now stays for good, and to walk it at each full collection stalls every thread.
         gc.freeze()
         if "api" in roles:

@@ -4,8 +4,8 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from uuid import uuid4
 
 from drydock.logs import about_task
@@ -15,7 +15,7 @@ from drydock.objects.work import Claim, Settlement
 from drydock.orchestrator.call import Call
 from drydock.orchestrator.pools import ThreadPool
 from drydock.orchestrator.registry import ActionRegistry
-from drydock.orchestrator.scheduling import scheduled
+from drydock.orchestrator.results import Results
 from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
 
@@ -61,7 +61,7 @@ class Dispatcher:
         self._id = str(uuid4())
         self._pools: dict[str, ThreadPool] = {}
         self._returned: queue.SimpleQueue[tuple[Call, Settlement | None]] = queue.SimpleQueue()
-        self._to_commit: list[Settlement] = []
+        self._results = Results(store.settlements.commit, self._renew_leases)
         self._to_release: list[Claim] = []
         self._renewed = float("-inf")
         self._wake = threading.Event()
@@ -117,7 +117,7 @@ class Dispatcher:
             self._renew_leases()
             self._store.claims.review_set_aside()
         pause = min(self._claim(), self._settings.poll_seconds, self._next_renewal() - time.monotonic())
-        return max(pause, _SHORTEST_PAUSE_SECONDS)
+        return max(min(pause, _AFTER_A_FAULT_SECONDS) if self._results.waiting else pause, _SHORTEST_PAUSE_SECONDS)
 
     def _collect(self) -> None:
         while not self._returned.empty():
@@ -127,7 +127,7 @@ class Dispatcher:
             if settlement is None:
                 self._to_release.append(call.claim)
             else:
-                self._to_commit.append(settlement)
+                self._results.waiting.append(settlement)
 
     def _abandon_overrunning_calls(self) -> None:
         limit = time.monotonic() - self._settings.abandon_seconds
@@ -136,35 +136,15 @@ class Dispatcher:
                 LOG.error("Giving up the thread: its driver ignores the time limit")
             call.stop.set()
             self._pools[call.claim.pool].abandon(call)
-            self._to_commit.append(
+            self._results.waiting.append(
                 call.failure("timed out, and the driver's call could not be stopped: it may still act")
             )
 
     def _store_results(self) -> None:
-        """Results are kept until they are stored, so that a database outage loses none."""
-        if self._to_commit:
-            for lost in self._commit(self._to_commit):
-                with about_task(lost.claim.task):
-                    LOG.warning("The task has passed to another orchestrator, so its result here is dropped")
-            self._to_commit = []
+        self._results.store()
         if self._to_release:
             self._store.claims.release(self._to_release)
             self._to_release = []
-
-    def _commit(self, settlements: Sequence[Settlement]) -> list[Settlement]:
-        try:
-            return self._store.settlements.commit(list(map(scheduled, settlements)))
-        except DatabaseUnavailableError:
-            raise
-        except Exception as error:
-            # One result that cannot be stored must not hold up the others, nor leave its own task stuck.
-            if len(settlements) > 1:
-                return [lost for settlement in settlements for lost in self._commit([settlement])]
-            (faulty,) = settlements
-            with about_task(faulty.claim.task):
-                LOG.exception("The result cannot be stored")
-            failure = faulty.if_refused(f"its result could not be stored ({type(error).__name__})")
-            return self._store.settlements.commit([scheduled(replace(faulty, transition=failure))])
 
     def _next_renewal(self) -> float:
         interval = self._settings.lease_seconds / 3
@@ -173,7 +153,8 @@ class Dispatcher:
 
     def _renew_leases(self) -> None:
         calls, asked = self._calls(), time.monotonic()
-        held = self._store.claims.renew(self._id, [call.claim for call in calls], self._settings.lease_seconds)
+        claims = [call.claim for call in calls] + [result.claim for result in self._results.waiting]
+        held = self._store.claims.renew(self._id, claims, self._settings.lease_seconds)
         self._renewed = asked
         for call in calls:
             task = call.claim.task

@@ -49,6 +49,7 @@ def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Se
             stack.enter_context(service.orchestrating())
         for server in servers:
             threading.Thread(target=server.serve, name="listener", daemon=True).start()
+        stack.callback(service.store.database.hurry)
         yield service
 
 

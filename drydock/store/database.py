@@ -1,6 +1,7 @@
 """Connections and transactions, on SQLite and PostgreSQL alike."""
 
 import json
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,18 +14,27 @@ import sqlalchemy as sa
 
 from drydock.objects.errors import ConfigurationError, TransientError
 from drydock.store.private_files import create_once
+from drydock.store.watchdog import Watchdog, WatchedConnection
 
 WAKE_CHANNEL = "drydock_work"
 _WRITE_LOCK = 0x647279646F636B  # "drydock"
 _BATCH = 2000
 _PG_LIMIT_EXCEEDED = "54"
 _PG_NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+_SILENT = "it does not answer"
+# A refused connection has no error code. Any other words are taken for an outage, and are logged while it lasts.
+_WRONG_LOGIN = re.compile(r'authentication failed|no password supplied|no pg_hba\.conf entry|" does not exist')
 
 T = TypeVar("T")
 
 
 class DatabaseUnavailableError(TransientError):
     """The database cannot be reached, or is too busy to answer."""
+
+    @property
+    def is_wrong_login(self) -> bool:
+        """Whether the server is there, and knows no such user, password or database."""
+        return bool(_WRONG_LOGIN.search(str(self)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +69,7 @@ class Database:
         self.url = _parse(settings.location)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url, settings)
+        self._watchdog = None if self.is_sqlite else _watchdog_of(self.engine)
         self._on_work: list[Callable[[], None]] = []
         # SQLite's own wait for its write lock polls, with pauses of up to 100 ms.
         self._writer: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -75,13 +86,13 @@ class Database:
         return self._connection()
 
     @contextmanager
-    def write(self, *, exclusive: bool = True) -> Iterator[Transaction]:
+    def write(self, *, exclusive: bool = True, patient: bool = False) -> Iterator[Transaction]:
         """Exclusive transactions run one at a time, across all processes.
 
         That gives node queues and messages one global order, and leaves no room for a deadlock. The others, which
-        create and claim tasks, never wait for a row.
+        create and claim tasks, never wait for a row. A statement that takes very long is given up, unless `patient`.
         """
-        with self._writer, self._connection() as connection:
+        with self._writer, self._connection(patient) as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 now = time.time()
@@ -106,19 +117,27 @@ class Database:
         for callback in self._on_work:
             callback()
 
+    def hurry(self) -> None:
+        """Wait only briefly for the database from now on, since the process is stopping."""
+        if self._watchdog:
+            self._watchdog.hurry()
+
     def close(self) -> None:
         self.engine.dispose()
 
     @contextmanager
-    def _connection(self) -> Iterator[sa.Connection]:
+    def _connection(self, patient: bool = False) -> Iterator[sa.Connection]:
+        watchdog = self._watchdog
+        if watchdog and watchdog.is_silent:
+            raise DatabaseUnavailableError(f"the database is unavailable: {_SILENT}")
         try:
-            with self.engine.connect() as connection:
+            with watchdog.watching(patient) if watchdog else nullcontext(), self.engine.connect() as connection:
                 yield connection
         except sa.exc.TimeoutError as error:
             raise DatabaseUnavailableError("the database is unavailable: every connection is in use") from error
         except sa.exc.DBAPIError as error:
             if error.connection_invalidated or (isinstance(error, sa.exc.OperationalError) and _may_pass(error.orig)):
-                cause = " ".join(str(error.orig).split())
+                cause = _SILENT if watchdog and watchdog.is_silent else " ".join(str(error.orig).split())
                 raise DatabaseUnavailableError(f"the database is unavailable: {cause}") from error
             raise
 
@@ -177,12 +196,32 @@ def _json_or_text(text: str) -> Any:
         return text
 
 
-def _postgresql_engine(url: sa.URL, settings: DatabaseSettings) -> sa.Engine:
+def _connect_arguments(url: sa.URL) -> dict[str, Any]:
     # A server that vanishes without closing its connections must not hold a thread for TCP's two hours.
     limits = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    return {key: value for key, value in limits.items() if key not in url.query} | {
+        "connection_factory": WatchedConnection
+    }
+
+
+def _watchdog_of(engine: sa.Engine) -> Watchdog:
+    driver: Any = engine.dialect.loaded_dbapi
+    arguments = {**engine.dialect.create_connect_args(engine.url)[1], **_connect_arguments(engine.url)}
+    watchdog = Watchdog(lambda: driver.connect(**arguments))
+
+    @sa.event.listens_for(engine, "do_connect")
+    def _refuse_while_silent(*_: object) -> None:
+        """The pool answers a connection that was cut by opening another, which would hang as well."""
+        if watchdog.is_silent:
+            raise driver.OperationalError(_SILENT)
+
+    return watchdog
+
+
+def _postgresql_engine(url: sa.URL, settings: DatabaseSettings) -> sa.Engine:
     engine = sa.create_engine(
         url,
-        connect_args={key: value for key, value in limits.items() if key not in url.query},
+        connect_args=_connect_arguments(url),
         pool_size=settings.pool_size,
         max_overflow=settings.pool_overflow,
         pool_timeout=settings.pool_timeout,

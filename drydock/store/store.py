@@ -45,7 +45,7 @@ class Store:
         """Open and migrate the database. `cap` is how many nodes may be installed or erased at once."""
         self.database = Database(settings)
         try:
-            with self.database.write() as transaction:
+            with self.database.write(patient=True) as transaction:
                 cipher = migrate(transaction, key_file)
         except sa.exc.DatabaseError as error:
             self.database.close()

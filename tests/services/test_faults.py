@@ -7,13 +7,18 @@ import signal
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 from uuid import uuid4
 
 import pytest
 import requests
+import sqlalchemy as sa
 
 from drydock.sim.faults import Fault
+from drydock.store import watchdog
+from drydock.store.database import Database, DatabaseSettings, DatabaseUnavailableError
+from drydock.store.queue.admission import Scheduler
 from tests.support.postgres import Postgres
 from tests.support.site import by_name, errors_of, eventually
 
@@ -139,6 +144,64 @@ def test_postgresql_restarts_in_the_middle_of_a_deploy(open_site):
         succeeded(site, deploy)
         succeeded(site, accepted_last)
         assert [machine.installs for machine in site.machines.values()] == [1] * 4
+
+
+def test_a_frozen_postgresql_gives_503_and_sigterm_is_obeyed(open_site):
+    with Postgres() as server:
+        site = open_site(1, start=False, database_url=f"{server.new_database()}?connect_timeout=2")
+        process = site.spawn()
+        succeeded(site, site.post("verify_nodes"))
+        with server.frozen():
+            assert [site.request("GET", path).status_code for path in ("/health", "/tasks")] == [503, 503]
+        eventually(lambda: site.request("GET", "/health").status_code == 204)
+        succeeded(site, site.post("verify_nodes"))
+        with server.frozen():
+            process.terminate()
+            assert process.wait(60) == 0
+
+
+def test_a_process_waits_for_a_database_that_is_away_but_not_for_one_that_does_not_exist(open_site):
+    with Postgres() as server:
+        url = server.new_database()
+        site = open_site(1, start=False, database_url=url)
+        server.stop()
+        waiting, stopped = site.spawn(wait=False), site.spawn(wait=False)
+        eventually(lambda: all("Waiting to start" in one.log.read_text() for one in (waiting, stopped)))
+        stopped.terminate()
+        assert stopped.wait(60) == 0
+        server.start()
+        site.await_start(waiting)
+        succeeded(site, site.post("verify_nodes"))
+        site.use_database(f"{url}_misspelt")
+        refused = site.spawn(wait=False)
+        assert (refused.wait(60), "does not exist" in refused.log.read_text()) == (1, True)
+
+
+def test_a_statement_that_hangs_is_given_up_unless_it_is_patient(postgres, monkeypatch):
+    monkeypatch.setattr(watchdog, "_STATEMENT_SECONDS", 1)
+    with closing(Database(DatabaseSettings(postgres.new_database()))) as database:
+        with database.write(patient=True) as transaction:
+            transaction.execute(sa.text("SELECT pg_sleep(2.5)"))
+        with pytest.raises(DatabaseUnavailableError), database.write(exclusive=False) as transaction:
+            transaction.execute(sa.text("SELECT pg_sleep(600)"))
+        with database.read() as connection:
+            assert connection.scalar(sa.text("SELECT 1")) == 1
+
+
+def test_a_commit_that_postgresql_always_breaks_off_fails_its_own_task(on_postgres, monkeypatch):
+    queue_subtasks = Scheduler.queue_subtasks
+
+    def break_off(self, parent_id, subtasks, max_failures):
+        if any(one.node_name == "n1" for one in subtasks):
+            self._execute(sa.text("SELECT pg_terminate_backend(pg_backend_pid())"))
+        queue_subtasks(self, parent_id, subtasks, max_failures)
+
+    monkeypatch.setattr(Scheduler, "queue_subtasks", break_off)
+    site = on_postgres(2)
+    site.start()
+    doomed, later = site.post("verify_nodes", "n1"), site.post("verify_nodes", "n2")
+    assert "its result could not be stored (the database broke off 3 tries" in errors_of(site.wait(doomed))[0]
+    succeeded(site, later)
 
 
 def test_with_200_hung_bmcs_another_node_is_relabelled_and_powered_on(on_postgres):

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -45,6 +47,21 @@ class Postgres:
     def stop(self):
         """As abruptly as a crash."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing answers on them."""
+        master = int((self._directory / "data" / "postmaster.pid").read_text().split()[0])
+        os.kill(master, signal.SIGSTOP)
+        children = list(map(int, Path(f"/proc/{master}/task/{master}/children").read_text().split()))
+        try:
+            for child in children:
+                os.kill(child, signal.SIGSTOP)
+            yield
+        finally:
+            for process in (*children, master):
+                with suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGCONT)
 
     def new_database(self):
         name = f"test_{uuid4().hex}"

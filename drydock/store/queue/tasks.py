@@ -125,7 +125,7 @@ class Tasks:
         """Remove old finished tasks, plans and transcripts, and the designs that no task or deployed node needs."""
         while self._purge_some(older_than_seconds):
             pass
-        with self._database.write() as transaction:
+        with self._database.write(patient=True) as transaction:
             is_in_use = sa.exists().where(tasks.c.id == plans.c.task_id)
             transaction.execute(
                 plans.delete().where(plans.c.created < transaction.now - older_than_seconds, ~is_in_use)
@@ -142,7 +142,7 @@ class Tasks:
 
     def _purge_some(self, older_than_seconds: float) -> bool:
         """Remove only a few tasks, so that running ones are not held up. Return whether there were any."""
-        with self._database.write() as transaction:
+        with self._database.write(patient=True) as transaction:
             old = sa.select(tasks.c.id).where(
                 tasks.c.parent_id.is_(None),
                 tasks.c.status.in_((TaskStatus.COMPLETE, TaskStatus.TERMINATED)),
