@@ -13,6 +13,7 @@ from drydock.design import limits
 from drydock.design.compile.rules import RULES
 from drydock.design.read.introspection import every_model, field_descriptions
 from drydock.design.templates import sandbox
+from drydock.objects import filters
 from drydock.objects.documents import KINDS
 from drydock.objects.hosts import OOB_KEYS
 from tools.markdown import table
@@ -37,6 +38,17 @@ _LIMITS = {
     "Keys and values in one document, also once expanded": f"{limits.MAX_VALUES_PER_DOCUMENT:,}",
     "Levels of nesting": limits.MAX_DEPTH,
     "Documents in a chain of layering parents and substitution sources": limits.MAX_CHAIN,
+    "Host profiles above a node": f"{limits.MAX_PROFILE_CHAIN:,}",
+    "Labels, tags, volumes and other entries of a node with its profiles": f"{limits.MAX_ENTRIES_PER_NODE:,}",
+    "The same, summed over all nodes and the profiles in use": f"{limits.MAX_ENTRIES:,}",
+    "Filters in one set, in a design or a request": f"{filters.MAX_FILTERS_IN_A_SET:,}",
+    "Names, tags and labels in one set, likewise": f"{filters.MAX_VALUES_IN_A_SET:,}",
+    "Filters in a design, with one for each boot action that has none": f"{limits.MAX_FILTERS:,}",
+    "Names, tags and labels in those filters": f"{limits.MAX_FILTER_VALUES:,}",
+    "Assets of boot actions, each counted for every node that receives it": f"{limits.MAX_ASSETS_RECEIVED:,}",
+    "Routes that route domains make": f"{limits.MAX_DOMAIN_ROUTES:,}",
+    "Faults under one rule, counted for each node that has them": f"{limits.MAX_FAULTS_PER_RULE:,}",
+    "Trials of templates beyond one each; the rest are left out, with a warning": f"{limits.MAX_EXTRA_TRIALS:,}",
     "A file or unit asset, at each step of its pipeline": f"{limits.MAX_ASSET_BYTES // _MIB} MiB",
     "Output of one template or substitution pattern": f"{sandbox.MAX_OUTPUT_CHARACTERS:,} characters",
     "Processor time of one template or substitution pattern": f"{sandbox.MAX_CPU_SECONDS:g} s",

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, WithJs
 from drydock.bodies import checked
 from drydock.drivers.steps import StepContext
 from drydock.objects.errors import BadRequestError
-from drydock.objects.filters import NodeFilter
+from drydock.objects.filters import NodeFilter, excess_in
 from drydock.objects.tasks import Rollout, TaskOptions
 
 _MAX_REFERENCE = 4096
@@ -67,6 +67,8 @@ def reference_in(body: Mapping[str, Any], key: str) -> str:
 def filter_in(body: Mapping[str, Any]) -> NodeFilter | None:
     given = body.get("node_filter")
     node_filter = None if given is None else checked(NodeFilter, given, "node_filter")
+    if node_filter and (excess := excess_in(node_filter.filter_set)):
+        raise BadRequestError(f"Invalid request: node_filter: {excess}")
     if node_filter and any(not 0 < len(name) <= _MAX_NAME for name in node_filter.named_nodes):
         raise BadRequestError(f"Invalid request: node_filter: a node's name has 1 to {_MAX_NAME} characters")
     return node_filter

@@ -11,6 +11,18 @@ MAX_VALUES_PER_DOCUMENT = 200_000
 MAX_CHAIN = 50
 """Documents in one chain of layering parents and substitution sources."""
 MAX_ASSET_BYTES = 16 * 2**20
+MAX_PROFILE_CHAIN = 2000
+MAX_ENTRIES_PER_NODE = 5000
+"""Members of a node's maps and lists, such as labels and partitions, with those of its profiles."""
+MAX_ENTRIES = 4_000_000
+MAX_FILTERS = 20_000
+MAX_FILTER_VALUES = 200_000
+MAX_ASSETS_RECEIVED = 2_000_000
+"""Each asset counts once for each node that its boot action applies to."""
+MAX_DOMAIN_ROUTES = 1_000_000
+MAX_FAULTS_PER_RULE = 200_000
+MAX_EXTRA_TRIALS = 5000
+"""A template is tried for its first kind of node. This bounds the trials for further kinds, in the whole design."""
 
 
 class TooLargeError(DrydockError):

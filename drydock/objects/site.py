@@ -8,7 +8,7 @@ from drydock.objects.boot_actions import BootAction
 from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 from drydock.objects.documents import Rack, Region
 from drydock.objects.fields import normalise_mac
-from drydock.objects.filters import NodeFilter
+from drydock.objects.filters import FilterIndex, NodeFilter
 from drydock.objects.hosts import Address, Cable, HardwareProfile, Interface, PhysicalDevice, RaidArray, VolumeGroup
 from drydock.objects.identity import Identity
 from drydock.objects.networks import Network, NetworkLink
@@ -101,13 +101,15 @@ class Site:
     clusters: Mapping[str, Cluster] = field(default_factory=dict)
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """Those that substitutions put in ordinary fields, and that must be masked when the site is shown."""
+    _boot_action_index: FilterIndex = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        filters = {name: action.node_filter for name, action in self.boot_actions.items()}
+        object.__setattr__(self, "_boot_action_index", FilterIndex(filters))
 
     def select(self, node_filter: NodeFilter | None) -> list[Node]:
-        return [node for node in self.nodes.values() if node_filter is None or node_filter.matches(node)]
+        index = FilterIndex({"": node_filter})
+        return [node for node in self.nodes.values() if node_filter is None or index.matching(node)]
 
     def boot_actions_of(self, node: Node) -> dict[str, BootAction]:
-        return {
-            name: action
-            for name, action in self.boot_actions.items()
-            if action.node_filter is None or action.node_filter.matches(node)
-        }
+        return {name: self.boot_actions[name] for name in self._boot_action_index.matching(node)}

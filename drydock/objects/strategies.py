@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from drydock.objects.fields import Closed
-from drydock.objects.filters import Filter, Selectable
+from drydock.objects.filters import Filter, FilterIndex, NodeFilter, Selectable
 
 STRATEGY_SCHEMA = "shipyard/DeploymentStrategy/v1"
 
@@ -63,7 +63,8 @@ class Group(Closed):
         """No selector, or one with no criterion, means every node."""
         filters = [selector.as_filter() for selector in self.selectors]
         takes_all = not filters or any(one.is_empty for one in filters)
-        return [node.name for node in nodes if takes_all or any(one.matches(node) for one in filters)]
+        index = FilterIndex({"": None if takes_all else NodeFilter(filter_set_type="union", filter_set=tuple(filters))})
+        return [node.name for node in nodes if index.matching(node)]
 
 
 class DeploymentStrategy(Closed):

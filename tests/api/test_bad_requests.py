@@ -28,6 +28,11 @@ BAD_FILTERS = [
     {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_name": ["n1"]}]},
     {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": "n1"}]},
     {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_labels": ["a"]}]},
+    {"filter_set_type": "union", "filter_set": [{"filter_type": "union"}] * 1001},
+    {
+        "filter_set_type": "union",
+        "filter_set": [{"filter_type": "union", "node_names": [*map(str, range(10_001))]}] * 2,
+    },
 ]
 
 

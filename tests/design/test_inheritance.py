@@ -77,7 +77,7 @@ def test_a_boot_mac_is_not_inherited():
     assert design_with(changes).site.nodes["n1"].boot_mac is None
 
 
-def test_a_chain_of_any_length_resolves():
+def test_a_chain_deeper_than_pythons_stack_resolves():
     chain = {f"HostProfile/p{n}": {"host_profile": f"p{n - 1}" if n else "worker"} for n in range(1100)}
     assert design_with({**chain, "BaremetalNode/n1 host_profile": "p1099"}).site.nodes["n1"].image == "bookworm"
 

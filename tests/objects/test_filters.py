@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from drydock.objects.filters import NodeFilter
+from drydock.objects.filters import FilterIndex, NodeFilter
 
 NODES = [
     SimpleNamespace(name=name, tags=tags, labels=labels, rack=rack, rack_labels={"a": rack} if rack else {})
@@ -70,3 +70,16 @@ def test_a_filter_joins_what_its_criteria_select(join, given):
 def test_a_set_joins_what_its_filters_select_and_an_empty_filter_never_widens_it(join, members, empty):
     assert selected(*members, join=join) == joined(join, [selected(member) for member in members])
     assert selected(*members, {"filter_type": empty}, join=join) <= selected(*members, join=join)
+
+
+members = st.lists(filters | st.builds(dict, filter_type=joins), min_size=1, max_size=4)
+sets = st.none() | st.builds(NodeFilter, filter_set_type=joins, filter_set=members)
+
+
+@seeded
+@given(st.lists(sets, max_size=6), st.sampled_from([1, 10]))
+def test_the_index_answers_as_each_filter_would(given, copies):
+    named = {f"f{number}": one for number, one in enumerate(given * copies)}
+    index = FilterIndex(named)
+    for node in NODES:
+        assert index.matching(node) == [name for name, one in named.items() if one is None or one.matches(node)]

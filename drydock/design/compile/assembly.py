@@ -1,5 +1,6 @@
 """From typed documents to a Site: inheritance, kernel parameter references and route domains."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
@@ -128,12 +129,14 @@ def _kernel_value(value: str | bool | None, hardware: HardwareProfile) -> str | 
 
 
 def _with_domain_routes(networks: Mapping[str, Network]) -> dict[str, Network]:
-    expanded = {}
+    expanded, members = {}, defaultdict(list)
+    for position, (name, network) in enumerate(networks.items()):
+        members[network.routedomain].append((position, name, network))
     for name, network in networks.items():
         first_per_domain = {route.routedomain: route for route in reversed(network.routes) if route.routedomain}
         added = tuple(
             Route(subnet=other.cidr, gateway=route.gateway, metric=route.metric)
-            for other_name, other in networks.items()
+            for _, other_name, other in sorted(member for domain in first_per_domain for member in members[domain])
             if other_name != name
             and other.ip_version == network.ip_version
             and (route := first_per_domain.get(other.routedomain or ""))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from drydock.design.compile import rules
+from drydock.design.compile import growth, rules
 from drydock.design.compile.assembly import assemble
 from drydock.design.read.parsing import Parsed, parse
 from drydock.design.read.references import DesignFile
@@ -63,12 +63,15 @@ def compile_design(files: Sequence[DesignFile], site: str | None = None) -> Desi
     """
     try:
         parsed = parse(files_of_site(files, site))
+        growth.check_documents(parsed.documents)
+        assembled = assemble(parsed.documents)
+        growth.check_boot_actions(assembled)
     except TransientError:
         raise
     except DrydockError as error:
-        parsed = Parsed([], [], [Finding("DD000", Level.ERROR, str(error))], set())
+        parsed, assembled = Parsed([], [], [Finding("DD000", Level.ERROR, str(error))], set()), assemble([])
     documents, findings = parsed.documents, parsed.findings
-    assembled = replace(assemble(documents), secrets=frozenset(parsed.secrets))
+    assembled = replace(assembled, secrets=frozenset(parsed.secrets))
     declared = {document.id.name for document in documents if document.id.kind == "BaremetalNode"}
     is_whole = not errors_in(findings) and len(assembled.nodes) == len(declared)
     if documents:

@@ -1,6 +1,7 @@
 """Finds the document and the line that gave a value, through profiles and layers."""
 
 from collections.abc import Iterable, Iterator
+from heapq import nlargest
 
 from drydock.design.paths import follow
 from drydock.objects.documents import Document, DocumentId, FieldPath, Origin
@@ -14,6 +15,8 @@ class Provenance:
         self._documents: dict[DocumentId, Document] = {}
         for document in documents:
             self._documents.setdefault(document.id, document)
+        # Many nodes share a profile, and the chain above it is walked once for all of them.
+        self._from_profile: dict[tuple[str, FieldPath], list[Document]] = {}
 
     def lineage(self, identity: DocumentId) -> Iterator[Document]:
         """Yield the document, then each host profile above it."""
@@ -26,7 +29,16 @@ class Provenance:
 
     def declarer(self, identity: DocumentId, path: FieldPath) -> Document:
         """Return the nearest document of the lineage among those that hold the most of `path`."""
-        return max(self.lineage(identity), key=lambda document: len(follow(document.spec, path)))
+
+        def held(document: Document) -> int:
+            return len(follow(document.spec, path))
+
+        own = self._documents[identity]
+        if not (isinstance(own.spec, HostProfile) and (parent := own.spec.host_profile)):
+            return own
+        if (parent, path) not in self._from_profile:
+            self._from_profile[parent, path] = nlargest(1, self.lineage(DocumentId("HostProfile", parent)), held)
+        return max([own, *self._from_profile[parent, path]], key=held)
 
     def origin(self, identity: DocumentId, path: FieldPath) -> Origin | None:
         """Return None for a default, which no document gives."""

@@ -36,6 +36,7 @@ from drydock.design.compile.rules.system import (
     repositories,
     ssh_keys,
 )
+from drydock.design.limits import MAX_FAULTS_PER_RULE
 from drydock.design.paths import spelled
 from drydock.objects.documents import Document, DocumentId, FieldPath, Source
 from drydock.objects.findings import Finding, Level, errors_in
@@ -95,7 +96,14 @@ def check(site: Site, documents: Sequence[Document], unreadable: Collection[Docu
 def _findings(rule: Rule, scope: Scope) -> Iterator[Finding]:
     """Report each fault where it was written, so one slip in a profile is one finding however many nodes have it."""
     alike: dict[tuple[DocumentId | None, FieldPath, str, Level, Source | None], list[Fault]] = {}
-    for fault in rule.check(scope):
+    for count, fault in enumerate(rule.check(scope)):
+        if count == MAX_FAULTS_PER_RULE:
+            # An error, since one may be among the faults that were not looked at.
+            detail = (
+                f"the design has more than the limit of {count:,} faults under one rule. Mend those that are listed"
+            )
+            yield Finding(rule.code, Level.ERROR, f"{rule.title}: {detail}", remedy=rule.remedy)
+            break
         declarer = scope.provenance.declarer(fault.document, fault.field).id if fault.document else None
         alike.setdefault((declarer, fault.field, fault.detail, fault.level, fault.source), []).append(fault)
     for (declarer, field, detail, level, source), faults in alike.items():

@@ -96,7 +96,11 @@ class Scope:
     @cached_property
     def targets(self) -> dict[str, list[Node]]:
         """The nodes of each boot action."""
-        return {name: self.site.select(action.node_filter) for name, action in self.site.boot_actions.items()}
+        targets: dict[str, list[Node]] = {name: [] for name in self.site.boot_actions}
+        for node in self.site.nodes.values():
+            for name in self.site.boot_actions_of(node):
+                targets[name].append(node)
+        return targets
 
     @cached_property
     def unused_profiles(self) -> dict[DocumentId, HostProfile]:

@@ -1,10 +1,12 @@
 """A boot action's assets have a path and content, and its templates render for its nodes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from drydock.design.clusters.variables import as_trial_member
 from drydock.design.compile.rules.rule import Fault, Rule, Scope, error_if, node_id
+from drydock.design.limits import MAX_EXTRA_TRIALS
 from drydock.design.paths import quoted
 from drydock.design.read.references import SCHEMES
 from drydock.design.suggestions import did_you_mean
@@ -21,8 +23,10 @@ _TRIAL = ActionVariables("0" * 26, "0" * 64, "http://drydock.invalid/api/v1.0/bo
 
 
 def check(scope: Scope) -> Iterator[Fault]:
+    kinds, trials_left = _kinds_of(scope.site.nodes.values()), MAX_EXTRA_TRIALS
     for name, action in scope.site.boot_actions.items():
         identity, nodes = DocumentId("BootAction", name), scope.targets[name]
+        alike = _alike(nodes, kinds)
         if action.node_filter and action.node_filter.may_select_more_than_meant:
             detail = "node_labels selects a node that has any one of its pairs, also in an intersection"
             yield Fault(identity, ("node_filter",), detail, Level.WARNING)
@@ -30,8 +34,16 @@ def check(scope: Scope) -> Iterator[Fault]:
             for key, detail in _shape_faults(asset):
                 yield Fault(identity, ("assets", position, key), detail, error_if(nodes))
             for key, content, steps in _pipelines(asset):
+                at = Fault(identity, ("assets", position, key), "", error_if(nodes))
+                groups = alike[: 1 + trials_left] if "template" in steps else []
+                trials_left -= len(groups[1:])
+                if groups and len(groups) < len(alike):
+                    detail = (
+                        f"the template was tried for only some of its nodes: the limit is {MAX_EXTRA_TRIALS:,} trials"
+                    )
+                    yield replace(at, detail=detail, level=Level.WARNING)
                 try:
-                    yield from _trial(scope, Fault(identity, ("assets", position, key), ""), content, steps, nodes)
+                    yield from _trial(scope, at, content, steps, groups)
                 except sandbox.LimitError as error:
                     # Stop here, since each further template could run into the limit too.
                     yield Fault(identity, ("assets", position, key), f"{error}; later assets were not checked")
@@ -56,12 +68,12 @@ def _pipelines(asset: Asset) -> Iterator[tuple[str, str, Sequence[PipelineStep]]
         yield "data", asset.data, asset.data_pipeline
 
 
-def _trial(scope: Scope, at: Fault, content: str, steps: Sequence[PipelineStep], nodes: list[Node]) -> Iterator[Fault]:
+def _trial(
+    scope: Scope, at: Fault, content: str, steps: Sequence[PipelineStep], groups: list[list[Node]]
+) -> Iterator[Fault]:
     """Run the pipeline as a deployment would, once for each group of nodes that define the same names."""
-    groups = _alike(nodes) if "template" in steps else []
     for group in groups or [[]]:
         undefined: list[str] = []
-        heirs = tuple(node_id(node.name) for node in group)
         try:
             if group:
                 run_pipeline(content, steps, _variables(scope, group[0]), undefined.append)
@@ -70,10 +82,14 @@ def _trial(scope: Scope, at: Fault, content: str, steps: Sequence[PipelineStep],
         except (sandbox.LimitError, TransientError):
             raise
         except DrydockError as error:
-            yield Fault(at.document, at.field, str(error), error_if(nodes), heirs)
+            yield replace(at, detail=str(error), others=_heirs(group))
         for name in undefined:
             detail = f"the template uses {quoted(name)}, which is undefined and renders as nothing"
-            yield Fault(at.document, at.field, detail + _hint(scope, group[0], name), Level.WARNING, heirs)
+            yield Fault(at.document, at.field, detail + _hint(scope, group[0], name), Level.WARNING, _heirs(group))
+
+
+def _heirs(group: list[Node]) -> tuple[DocumentId, ...]:
+    return tuple(node_id(node.name) for node in group)
 
 
 def _variables(scope: Scope, node: Node) -> dict[str, object]:
@@ -88,12 +104,22 @@ def _without_a_node(content: str, steps: Sequence[PipelineStep]) -> None:
         sandbox.run("check_syntax", text=text.decode(errors="replace"))
 
 
-def _alike(nodes: list[Node]) -> list[list[Node]]:
-    groups = defaultdict(list)
+def _kinds_of(nodes: Iterable[Node]) -> dict[str, int]:
+    """Give the nodes that define the same names the same number."""
+    numbers: dict[object, int] = {}
+    kinds = {}
     for node in nodes:
         static = tuple(entry.network for entry in node.addressing if entry.is_static)
         interfaces = tuple((name, interface.sriov is None) for name, interface in node.interfaces.items())
-        groups[static, node.primary_network, interfaces, tuple(node.labels), node.tags].append(node)
+        key = static, node.primary_network, interfaces, tuple(node.labels), node.tags
+        kinds[node.name] = numbers.setdefault(key, len(numbers))
+    return kinds
+
+
+def _alike(nodes: list[Node], kinds: Mapping[str, int]) -> list[list[Node]]:
+    groups = defaultdict(list)
+    for node in nodes:
+        groups[kinds[node.name]].append(node)
     return list(groups.values())
 
 
