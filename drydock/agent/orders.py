@@ -5,7 +5,7 @@ an agent must not ignore, raise `VERSION` and give the new number to just those 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 FIRST_VERSION = 1
 """The version of a hello or an order that names none."""
@@ -123,6 +123,8 @@ class RootImage(TypedDict):
     sha256: str
     size: int
     format: str
+    mirrors: NotRequired[list[str]]
+    """Root URLs of caches that may have `path` too. Nobody vouches for them."""
 
 
 class File(TypedDict):

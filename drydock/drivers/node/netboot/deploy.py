@@ -90,6 +90,8 @@ class NetbootInstall:
             terms,
             self._settings.check_network,
         )
+        if mirrors := self._settings.mirrors_for(node):
+            order["image"]["mirrors"] = mirrors
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
         installing = {"owned_disks": owned, "design_digest": context.task.design_digest, "image": image.ref}

@@ -82,6 +82,8 @@ class NetbootDriver:
         warnings = [finding.message for finding in self.check_design(context.site)]
         if not self._images.has_ramdisk():
             warnings.append("there is no installer ramdisk, so no node can be prepared: run `drydock image build`")
+        for network in sorted({name for name, _ in self._settings.image_mirrors} - context.site.networks.keys()):
+            warnings.append(f"[netboot] image_mirrors names {network}, which is no Network of this design")
         if _is_local_only(self._settings.url):
             warnings.append(
                 f"machines are told to call {self._settings.url}, which only this host can: see [netboot] url"

@@ -1,5 +1,6 @@
 """The `[netboot]` section."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +9,18 @@ from oslo_config import cfg
 from drydock.drivers.node.netboot.boot_config import checked_arguments, checked_url
 from drydock.drivers.node.netboot.system_settings import PlatformSettings
 from drydock.drivers.plugin import Environment
+from drydock.objects.errors import ConfigurationError
+from drydock.objects.site import Node
 
 SECTION = "netboot"
+_MIRROR = re.compile(r"([^=]+?) *= *(https?://[\w.:\[\]-]+(?:/[\w./~-]*)?)", re.ASCII)
 OPTIONS = (
     cfg.StrOpt("image_dir", sample_default="<state_dir>/images", help="Where the ramdisk and the root images are."),
+    cfg.ListOpt(
+        "image_mirrors",
+        default=[],
+        help="Pairs of NETWORK=URL. A node on that Network tries the cache at URL for its image, before the service.",
+    ),
     cfg.StrOpt(
         "boot_dir",
         sample_default="<state_dir>/netboot",
@@ -70,6 +79,12 @@ class Settings:
     keep_failed_ramdisk: bool
     ramdisk_ssh: bool
     platform: PlatformSettings
+    image_mirrors: tuple[tuple[str, str], ...] = ()
+    """Each is a network's name and a URL."""
+
+    def mirrors_for(self, node: Node) -> list[str]:
+        networks = {name for interface in node.interfaces.values() for name in interface.networks}
+        return list(dict.fromkeys(url for network, url in self.image_mirrors if network in networks))
 
     @classmethod
     def of(cls, environment: Environment) -> "Settings":
@@ -79,6 +94,7 @@ class Settings:
             url=checked_url(environment.machine_url),
             report_url=environment.report_url,
             image_dir=image_dir,
+            image_mirrors=tuple(map(_mirror, section.image_mirrors)),
             boot_dir=boot_dir,
             loader_dir=Path(section.loader_dir).expanduser() if section.loader_dir else None,
             kernel_arguments=checked_arguments(section.kernel_arguments),
@@ -91,3 +107,9 @@ class Settings:
                 tuple(section.ntp_servers), section.http_proxy, tuple(section.no_proxy), section.admin_user
             ),
         )
+
+
+def _mirror(entry: str) -> tuple[str, str]:
+    if not (found := _MIRROR.fullmatch(entry.strip())):
+        raise ConfigurationError("each of [netboot] image_mirrors must be NETWORK=URL, with no user name or query")
+    return found[1], found[2].rstrip("/")
