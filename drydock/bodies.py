@@ -18,7 +18,10 @@ def read_bytes(request: falcon.Request, limit: int) -> bytes:
     too_large = falcon.HTTPContentTooLarge(description=f"The request body is over the limit of {limit} bytes")
     if (request.content_length or 0) > limit:
         raise too_large
-    body: bytes = request.stream.read(limit + 1) if is_chunked else request.bounded_stream.read()
+    try:
+        body: bytes = request.stream.read(limit + 1) if is_chunked else request.bounded_stream.read()
+    except OSError as error:
+        raise BadRequestError(f"The request body could not be read: {error}") from error
     if len(body) > limit:
         raise too_large
     if len(body) < (request.content_length or 0):

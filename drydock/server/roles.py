@@ -14,6 +14,7 @@ from oslo_config import cfg
 
 from drydock.api.app import App
 from drydock.config.listeners import Address
+from drydock.design.limits import MAX_BYTES
 from drydock.objects.errors import ConfigurationError
 from drydock.server.places import Places
 from drydock.service import Service
@@ -21,6 +22,23 @@ from drydock.service import Service
 LOG = logging.getLogger(__name__)
 ROLES = ("api", "orchestrator")
 _OPEN_FILES = 65_536
+
+
+class _Gateway(wsgi.Gateway_10):
+    """Bounds what cheroot holds of a body. By itself it reads any chunk whole, and so the rest of a refused body."""
+
+    def respond(self) -> None:
+        if self.req.chunked_read:
+            self.req.rfile.maxlen = MAX_BYTES + 2**20
+        super().respond()
+
+    def start_response(self, *args: Any, **kwargs: Any) -> Any:
+        if self.req.chunked_read:
+            self.req.close_connection |= not self.req.rfile.closed
+        else:
+            while self.req.rfile.read(2**16):
+                continue
+        return super().start_response(*args, **kwargs)
 
 
 class _Server(wsgi.Server):
@@ -65,6 +83,7 @@ def _bound(stack: ExitStack, app: App, address: Address, threads: int, tls: Any)
     server = _Server(
         (address.host, address.port), places, places.threads, "drydock", request_queue_size=1024, timeout=30
     )
+    server.gateway = _Gateway
     server.shutdown_timeout = 2
     server.ssl_adapter = tls
     try:
