@@ -9,6 +9,8 @@ from pydantic import BaseModel, ValidationError
 from drydock.objects.errors import BadRequestError
 
 Model = TypeVar("Model", bound=BaseModel)
+SENDS_FILES = "drydock.sends_files"
+"""In a request's environment if the server sends a file with no thread waiting for the caller."""
 _FAULTS_QUOTED = 5
 
 

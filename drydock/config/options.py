@@ -80,9 +80,12 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             "threads",
             default=16,
             min=1,
-            help="Requests that the API serves at once. $DRYDOCK_API_THREADS sets the default.",
+            help="Requests that the API works on at once. A download or a slow caller is not one. "
+            "$DRYDOCK_API_THREADS sets the default.",
         ),
-        cfg.StrOpt("tls_cert_file", help="A certificate chain in PEM form, to serve HTTPS."),
+        cfg.StrOpt(
+            "tls_cert_file", help="A certificate chain in PEM form, to serve HTTPS. It is read again when it changes."
+        ),
         cfg.StrOpt("tls_key_file", help="Its private key, if that is not in the same file."),
     ),
     "netboot": (
@@ -92,7 +95,7 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             "By default it is made from [netboot] bind, or else from [api] bind.",
         ),
         cfg.StrOpt("bind", help="HOST:PORT of a second listener, with only the routes that booting machines need."),
-        cfg.IntOpt("threads", default=32, min=1, help="Requests that the second listener serves at once."),
+        cfg.IntOpt("threads", default=32, min=1, help="Requests that the second listener works on at once."),
     ),
     "orchestrator": (
         cfg.StrOpt("bind", help="HOST:PORT at which a process with --role orchestrator serves health and metrics."),

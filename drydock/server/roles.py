@@ -1,52 +1,21 @@
-"""Runs a service: its listeners and its orchestrator."""
+"""Starts and stops the parts of a service that its roles call for."""
 
-import logging
 import resource
 import ssl
-import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from pathlib import Path
 
-from cheroot import wsgi
-from cheroot.ssl.builtin import BuiltinSSLAdapter
 from oslo_config import cfg
 
 from drydock.api.app import App
 from drydock.config.listeners import Address
-from drydock.design.limits import MAX_BYTES
-from drydock.objects.errors import ConfigurationError
-from drydock.server.places import Places
+from drydock.server.certificate import Certificate
+from drydock.server.listener import Listener
 from drydock.service import Service
 
-LOG = logging.getLogger(__name__)
 ROLES = ("api", "orchestrator")
 _OPEN_FILES = 65_536
-
-
-class _Gateway(wsgi.Gateway_10):
-    """Bounds what cheroot holds of a body. By itself it reads any chunk whole, and so the rest of a refused body."""
-
-    def respond(self) -> None:
-        if self.req.chunked_read:
-            self.req.rfile.maxlen = MAX_BYTES + 2**20
-        super().respond()
-
-    def start_response(self, *args: Any, **kwargs: Any) -> Any:
-        if self.req.chunked_read:
-            self.req.close_connection |= not self.req.rfile.closed
-        else:
-            while self.req.rfile.read(2**16):
-                continue
-        return super().start_response(*args, **kwargs)
-
-
-class _Server(wsgi.Server):
-    max_request_header_size = 64 * 2**10
-    keep_alive_conn_limit = 200
-
-    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        LOG.log(level, "%s", msg, exc_info=traceback)
 
 
 @contextmanager
@@ -66,7 +35,7 @@ def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Se
         if "orchestrator" in roles:
             stack.enter_context(service.orchestrating())
         for server in servers:
-            threading.Thread(target=server.serve, name="listener", daemon=True).start()
+            server.start()
         stack.callback(service.store.database.hurry)
         yield service
 
@@ -78,26 +47,11 @@ def _allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard >= 0 else _OPEN_FILES, hard))
 
 
-def _bound(stack: ExitStack, app: App, address: Address, threads: int, tls: Any) -> _Server:
-    places = Places(app, threads)
-    server = _Server(
-        (address.host, address.port), places, places.threads, "drydock", request_queue_size=1024, timeout=30
-    )
-    server.gateway = _Gateway
-    server.shutdown_timeout = 2
-    server.ssl_adapter = tls
-    try:
-        server.prepare()
-    except OSError as error:
-        raise ConfigurationError(f"cannot listen on {address}: {error}") from error
-    stack.callback(server.stop)
-    return server
+def _bound(stack: ExitStack, app: App, address: Address, threads: int, tls: ssl.SSLContext | None) -> Listener:
+    return stack.enter_context(closing(Listener(app, address, threads, tls)))
 
 
-def _tls(conf: cfg.ConfigOpts) -> BuiltinSSLAdapter | None:
+def _tls(conf: cfg.ConfigOpts) -> ssl.SSLContext | None:
     if not conf.api.tls_cert_file:
         return None
-    try:
-        return BuiltinSSLAdapter(conf.api.tls_cert_file, conf.api.tls_key_file or conf.api.tls_cert_file)
-    except (OSError, ssl.SSLError) as error:
-        raise ConfigurationError(f"[api] tls_cert_file or tls_key_file cannot be used: {error}") from error
+    return Certificate(Path(conf.api.tls_cert_file), Path(conf.api.tls_key_file or conf.api.tls_cert_file)).context

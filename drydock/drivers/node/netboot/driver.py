@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from oslo_config import cfg
 
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import routes
+from drydock.drivers.node.netboot import downloads, routes
 from drydock.drivers.node.netboot.boot_config import DNSMASQ_CONF, write_boot_config
 from drydock.drivers.node.netboot.design_checks import check_images
 from drydock.drivers.node.netboot.images import ImageStore
@@ -63,7 +63,7 @@ class NetbootDriver:
             "/agent/report": routes.Report(mailroom),
             "/agent/log": routes.Log(mailroom),
             "/agent/alive": routes.Alive(mailroom),
-            "/images/{relative:path}": routes.Images(self._images),
+            "/images/{relative:path}": downloads.Images(self._images),
         }
 
     def machines(self, records: Sequence[NodeRecord]) -> Sequence[Mapping[str, Any]]:

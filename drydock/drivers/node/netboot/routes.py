@@ -1,10 +1,8 @@
 """The routes that booting machines call. Callers are untrusted, and get something only for a task or a rescue."""
 
 import re
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import falcon
@@ -14,7 +12,6 @@ from drydock.agent.orders import FIRST_VERSION
 from drydock.bodies import read_model
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
-from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.ramdisk import inspects
 from drydock.drivers.node.netboot.recognition import Lead, doubt_about, leads_for
 from drydock.drivers.node.netboot.visits.returns import may_return, order_on_return
@@ -23,9 +20,6 @@ from drydock.objects.machines import Inventory, NodeRecord, ShortText
 from drydock.objects.mail import Admission, BootedMachine, sighting_key
 
 _MAX_BODY_BYTES = 2**20
-_BLOCK_BYTES = 2**18
-# A download holds a thread. The other agents wait their turn, so that threads remain for every other request.
-_ROOT_IMAGES_AT_ONCE = 8
 
 
 class _Hello(BaseModel):
@@ -198,54 +192,6 @@ class Alive:
         if not self._mailroom.keep_alive(_token_of(request)):
             raise _not_expected()
         response.media = {}
-
-
-class Images:
-    """Serves ramdisks, boot ISOs and root images."""
-
-    def __init__(self, images: ImageStore) -> None:
-        self._images = images
-        self._slots = threading.Semaphore(_ROOT_IMAGES_AT_ONCE)
-
-    def on_get(self, request: falcon.Request, response: falcon.Response, relative: str) -> None:
-        """A BMC reads a virtual CD piece by piece, so this answers range requests."""
-        path = self._images.served_file(relative)
-        if path is None:
-            raise falcon.HTTPNotFound()
-        size = path.stat().st_size
-        first, last = request.range or (0, -1)
-        first, last = max(size + first, 0) if first < 0 else first, size - 1 if last < 0 else min(last, size - 1)
-        if request.range:
-            if first > last:
-                raise falcon.HTTPRangeNotSatisfiable(size)
-            response.status, response.content_range = falcon.HTTP_206, (first, last, size)
-        response.accept_ranges, response.content_type = "bytes", "application/octet-stream"
-        if request.method == "GET":
-            blocks = _blocks(path, first, last + 1)
-            if relative.startswith("root/") and size > _BLOCK_BYTES:
-                blocks = self._in_a_slot(blocks)
-                next(blocks)
-            response.stream = blocks
-        response.content_length = last - first + 1
-
-    on_head = on_get
-
-    def _in_a_slot(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Take a download slot at the first `next`, and release it however the reply ends."""
-        if not self._slots.acquire(blocking=False):
-            raise falcon.HTTPServiceUnavailable(description="Other machines are fetching images", retry_after=2)
-        try:
-            yield b""
-            yield from blocks
-        finally:
-            self._slots.release()
-
-
-def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
-    with path.open("rb") as stream:
-        stream.seek(start)
-        while block := stream.read(min(_BLOCK_BYTES, end - stream.tell())):
-            yield block
 
 
 def _list_unknown(

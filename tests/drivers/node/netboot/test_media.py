@@ -2,9 +2,9 @@ import falcon
 import pytest
 from falcon.testing import TestClient, create_req
 
+from drydock.drivers.node.netboot.downloads import Images
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import uplink_arguments
-from drydock.drivers.node.netboot.routes import Images
 from tests.support.hardware import site_with
 
 
