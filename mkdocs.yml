@@ -58,6 +58,7 @@ nav:
       - Running the service:
           - how-to/production.md
           - how-to/scaling.md
+          - how-to/run-in-kubernetes.md
           - how-to/webhooks-and-alerts.md
           - how-to/backup-and-restore.md
           - how-to/upgrade.md
