@@ -125,6 +125,8 @@ class RootImage(TypedDict):
     sha256: str
     size: int
     format: str
+    mirrors: NotRequired[list[str]]
+    """Root URLs of caches that may have `path` too. Nobody vouches for them."""
 
 
 class UefiLoader(TypedDict):

@@ -93,6 +93,8 @@ class NetbootInstall:
             terms,
             self._settings.check_network,
         )
+        if mirrors := self._settings.mirrors_for(node):
+            order["image"]["mirrors"] = mirrors
         order = with_first_boot(order, site, node, self._settings.url)
         if inventory.boot_mode == "uefi" and (node.hardware.secure_boot or ENFORCED.of(context)):
             order["secure_boot"], order["version"] = True, max(order["version"], SECURE_BOOT_VERSION)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from drydock.design.clusters.variables import as_trial_member
 from drydock.design.compile.rules.rule import Fault, Rule, Scope, node_id
-from drydock.design.compile.rules.system.assets import alike, keys_in
+from drydock.design.compile.rules.system.assets import grouped, keys_in, kinds_of
 from drydock.design.layout.first_boot import first_boot_faults
 from drydock.design.suggestions import did_you_mean
 from drydock.design.templates import sandbox
@@ -27,7 +27,7 @@ def check(scope: Scope) -> Iterator[Fault]:
             yield Fault(node_id(node.name), ("platform", "user_data_format"), detail, Level.WARNING)
         if node.user_data:
             users.setdefault((node.user_data, node.user_data_format), []).append(node)
-    for group in (group for nodes in users.values() for group in alike(nodes)):
+    for group in (group for nodes in users.values() for group in grouped(nodes, kinds_of(nodes))):
         try:
             faults = list(_trial(scope.site, as_trial_member(scope.site, group[0])))
         except sandbox.LimitError as error:

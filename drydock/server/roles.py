@@ -1,0 +1,57 @@
+"""Starts and stops the parts of a service that its roles call for."""
+
+import resource
+import ssl
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from oslo_config import cfg
+
+from drydock.api.app import App
+from drydock.config.listeners import Address
+from drydock.server.certificate import Certificate
+from drydock.server.listener import Listener
+from drydock.service import Service
+
+ROLES = ("api", "orchestrator")
+_OPEN_FILES = 65_536
+
+
+@contextmanager
+def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Service]:
+    _allow_open_files()
+    with ExitStack() as stack:
+        service = stack.enter_context(closing(Service(conf)))
+        listeners = service.listeners
+        # Everything that can fail comes before the orchestrator, so that a start that fails has touched no machine.
+        servers = []
+        if "api" in roles:
+            servers.append(_bound(stack, service.operator_app(), listeners.api, conf.api.threads, _tls(conf)))
+            if listeners.machines:
+                servers.append(_bound(stack, service.machine_app(), listeners.machines, conf.netboot.threads, None))
+        elif listeners.monitoring:
+            servers.append(_bound(stack, service.monitoring_app(), listeners.monitoring, 2, _tls(conf)))
+        if "orchestrator" in roles:
+            stack.enter_context(service.orchestrating())
+        for server in servers:
+            server.start()
+        stack.callback(service.store.database.hurry)
+        yield service
+
+
+def _allow_open_files() -> None:
+    """Each connection is an open file, and the usual limit of 1,024 would let a few hundred hung ones stop the rest."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard >= 0 else _OPEN_FILES, hard))
+
+
+def _bound(stack: ExitStack, app: App, address: Address, threads: int, tls: ssl.SSLContext | None) -> Listener:
+    return stack.enter_context(closing(Listener(app, address, threads, tls)))
+
+
+def _tls(conf: cfg.ConfigOpts) -> ssl.SSLContext | None:
+    if not conf.api.tls_cert_file:
+        return None
+    return Certificate(Path(conf.api.tls_cert_file), Path(conf.api.tls_key_file or conf.api.tls_cert_file)).context
