@@ -31,6 +31,10 @@ def refuse_labels(site, *names):
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
+def node_with(name, rack=None, labels=()):
+    return SimpleNamespace(name=name, rack=rack, labels=dict(labels), tags=(), rack_labels={})
+
+
 @given(
     racks=st.lists(st.sampled_from(["a", "b", "c", None]), max_size=25),
     canary=st.integers(0, 4),
@@ -39,7 +43,7 @@ def refuse_labels(site, *names):
     idle=st.sets(st.integers(0, 24).map(str)),
 )
 def test_every_node_is_in_one_batch_and_every_limit_holds(racks, canary, batch_size, max_per_rack, idle):
-    nodes = [SimpleNamespace(name=str(number), rack=rack) for number, rack in enumerate(racks)]
+    nodes = [node_with(str(number), rack=rack) for number, rack in enumerate(racks)]
     rollout = Rollout(canary=canary, batch_size=batch_size, max_per_rack=max_per_rack)
     batches = schedule(nodes, [Group(name="all", critical=False)], rollout, idle)
     assert sorted(name for batch in batches for name in batch.nodes) == sorted(node.name for node in nodes)
@@ -69,7 +73,7 @@ def test_success_criteria(criteria, succeeded, failed, is_met):
 
 @pytest.mark.parametrize("label", [{"role": "db"}, "role:db", "role: db", "role=db"])
 def test_a_selector_takes_labels_as_sites_write_them(label):
-    nodes = [SimpleNamespace(name=role, labels={"role": role}) for role in ("db", "web")]
+    nodes = [node_with(role, labels={"role": role}) for role in ("db", "web")]
     assert Group(name="g", critical=True, selectors=[{"node_labels": [label]}]).members(nodes) == ["db"]
 
 
