@@ -82,6 +82,8 @@ class Supervisor(ABC):
     def _account(self, context: StepContext) -> Outcome:
         """Fail each node of a task that was cancelled before its fan-out."""
         task, designs = context.task, self._backend.designs
+        if context.family.is_filling:
+            return Wait(0, SUBTASKS, renews=True)
         if not task.cancelled or context.family.subtasks:
             return Done()
         said: list[Effect] = []
@@ -96,7 +98,9 @@ class Supervisor(ABC):
             NewSubtask(self.subtask or task.action, Pool.ENGINE, name, refusal="cancelled before it started")
             for name in names
         )
-        return Done(effects=[*said, QueueSubtasks(tuple(dropped))])
+        effects = [*said, QueueSubtasks(tuple(dropped))]
+        # The task must not end before the last of them has been created.
+        return Wait(0, SUBTASKS, effects=effects, renews=True) if names else Done(effects=effects)
 
 
 def overall_result(family: Family) -> ResultStatus:

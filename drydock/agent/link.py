@@ -5,6 +5,7 @@ import json
 import secrets
 import ssl
 import threading
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +19,8 @@ _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
 _ALIVE_SECONDS = 2.0
 _LOG_SECONDS = 1.0
+# Below the minute for which this agent, and most proxies, wait for a reply.
+_ORDER_WAIT_SECONDS = 45
 _POLL_SECONDS = (0.2, 1.0, 3.0)
 
 
@@ -74,12 +77,16 @@ class Link:
         self.is_admitted = True
 
     def await_order(self) -> Order:
-        polls = 0
+        """The service keeps its answer back until there is an order. One that answers at once is asked at intervals."""
+        polls, waited = 0, 0.0
         while True:
-            self.pause(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)])
-            if order := self._call("/agent/order"):
+            self.pause(max(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)] - waited, 0))
+            asked = time.monotonic()
+            order = self._call(f"/agent/order?wait={_ORDER_WAIT_SECONDS}")
+            self.pause(0)
+            if order:
                 return cast(Order, order)
-            polls += 1
+            polls, waited = polls + 1, time.monotonic() - asked
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:
         """`kind` is ssh, progress, done or failed in the ramdisk, and booted or boot_failed in the new system."""

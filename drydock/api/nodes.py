@@ -2,8 +2,9 @@
 
 import ipaddress
 import logging
+import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -29,6 +30,7 @@ from drydock.store.store import Store
 LOG = logging.getLogger(__name__)
 _HISTORY = 50
 _MAX_NAME = 253
+_LEAST_RECORDS = 50
 _CACHED_NODES = 500_000
 _NO_MACHINE = {"memory": 0, "cpu_count": 0, "boot_mac": None, "power_state": "unknown", "power_address": None}
 
@@ -52,23 +54,42 @@ class Nodes:
 
     @needs("read_data", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        records, locks = {record.name: record for record in self._store.nodes.all()}, self._store.locks.all()
+        page, has_node = params.Page.of(request), reach_of(request).has_node
+        if page.limit is None and page.marker is None:
+            response.media = self._machines(self._store.nodes.all(), has_node)
+            return
+        names, size = page.after_marker(filter(has_node, self._store.nodes.names())), page.limit or sys.maxsize
+        found: list[dict[str, Any]] = []
+        after = page.marker or ""
+        # A provisioner may leave out a node that has a record, and may know machines that have none.
+        while len(found) < size:
+            some, names = names[: max(size, _LEAST_RECORDS)], names[max(size, _LEAST_RECORDS) :]
+            machines = self._machines(self._store.nodes.named(some), has_node)
+            in_range = (one for one in machines if after < _name_of(one) and (not names or _name_of(one) <= some[-1]))
+            found += sorted(in_range, key=_name_of)
+            if not names:
+                break
+            after = some[-1]
+        response.media = found[:size]
+
+    def _machines(self, known: Sequence[NodeRecord], has_node: Callable[[str], bool]) -> list[dict[str, Any]]:
+        records, locks = {record.name: record for record in known}, self._store.locks.all()
         try:
             with waiting_for("the provisioner"):
-                machines = list(self._driver.machines(list(records.values())))
+                machines = list(self._driver.machines(known))
         except DrydockError as error:
             raise ApiError(503, str(error)) from error
-        for name in sorted(locks.keys() - {machine.get("hostname") for machine in machines}):
+        for name in sorted(locks.keys() - set(map(_name_of, machines))):
             state = records[name].state if name in records else NodeState.UNKNOWN
             machines.append({"hostname": name, "status_name": state, **_NO_MACHINE})
-        response.media = [
+        return [
             {
                 **machine,
-                "boot_ip": machine.get("boot_ip") or self._own_address(records.get(machine.get("hostname", ""))),
-                "lock": lock_view(locks.get(machine.get("hostname", ""))),
+                "boot_ip": machine.get("boot_ip") or self._own_address(records.get(_name_of(machine))),
+                "lock": lock_view(locks.get(_name_of(machine))),
             }
             for machine in machines
-            if reach_of(request).has_node(machine.get("hostname", ""))
+            if has_node(_name_of(machine))
         ]
 
     def _own_address(self, record: NodeRecord | None) -> str | None:
@@ -92,6 +113,10 @@ class Nodes:
             ]
             for name, node in site.nodes.items()
         }
+
+
+def _name_of(machine: Mapping[str, Any]) -> str:
+    return machine.get("hostname") or ""
 
 
 class _Resource:
@@ -169,11 +194,9 @@ def _hardware_view(reading: HardwareReading | None) -> dict[str, Any] | None:
 class NodeBuildData(_Resource):
     @needs("read_build_data", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        latest, found = params.flag(request, "latest"), self._store.nodes.build_data_of_node(name)
+        found = self._store.nodes.build_data_of_node(name, params.flag(request, "latest"))
         if not found:
             raise NotFoundError("No build data found")
-        if latest:
-            found = list({data.generator: data for data in reversed(found)}.values())
         response.media = [build_data_view(data) for data in found]
 
 

@@ -62,7 +62,12 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Task'}}}
     delete:
       summary: Purge old tasks that have ended
-      parameters: [{name: days, in: query, schema: {type: integer, minimum: 0, default: 90}}]
+      parameters:
+        - {name: days, in: query, schema: {type: integer, minimum: 0, default: 90}}
+        - name: build_data_days
+          in: query
+          schema: {type: integer, minimum: 0}
+          description: Also purge older build data. A node that has a record keeps the latest of each generator.
       responses:
         '200': {description: A line of plain text}
   /api/v1.0/tasks/{task_id}:
@@ -174,7 +179,10 @@ paths:
                     user: {type: [string, 'null'], description: 'Who locked, unlocked, forgot or adopted a node.'}
   /api/v1.0/nodes:
     get:
-      summary: The machines that the provisioner knows
+      summary: The machines that the provisioner knows. With either option they come in order of name
+      parameters:
+        - &limit {name: limit, in: query, schema: {type: integer, minimum: 1}}
+        - &last_name {name: marker, in: query, schema: {type: string}, description: The last name of the page before.}
       responses:
         '200':
           description: OK
@@ -370,7 +378,7 @@ paths:
   /api/v1.0/overview/nodes:
     get:
       summary: Each node's rack, state and activity, with the nodes of the newest task's design that have no record
-      parameters: [{name: name, in: query, schema: {type: string}, description: Only this node.}]
+      parameters: [{name: name, in: query, schema: {type: string}, description: Only this node.}, *limit, *last_name]
       responses:
         '200':
           description: OK
@@ -403,7 +411,10 @@ paths:
           content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/TaskOverview'}}}}
   /api/v1.0/overview/tasks/{task_id}:
     get:
-      summary: A root task with the steps of all its subtasks. A subtask's id gives its root
+      summary: A root task with the steps of its subtasks. A subtask's id gives its root
+      parameters:
+        - *limit
+        - {name: marker, in: query, schema: {type: string}, description: The last subtask of the page before.}
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Timeline'}}}}
   /api/v1.0/discovered:

@@ -4,6 +4,7 @@ import gzip
 import json
 import threading
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import falcon
@@ -67,19 +68,20 @@ class _Designs:
 class Nodes(_Designs):
     @needs("read_data", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        only = request.get_param("name") or None
-        overview = self._store.overview.of_nodes(only)
-        designed = self._racks_in(overview.design_digest) if overview.design_digest else {}
-        busy = (name for name, one in overview.latest.items() if one.phase in (Phase.WAITING, Phase.RUNNING))
-        names = sorted(filter(reach_of(request).has_node, {*overview.records, *designed, *busy, *overview.locks}))
-        _send(request, response, [self._view(name, overview) for name in names if only in (None, name)])
+        only, page = request.get_param("name") or None, params.Page.of(request)
+        known, digest = self._store.overview.names()
+        known.update(self._racks_in(digest) if digest else ())
+        names = page.after_marker(known if only is None else known & {only})
+        names = list(islice(filter(reach_of(request).has_node, names), page.limit))
+        overview = self._store.overview.of_nodes(names)
+        _send(request, response, [self._view(name, overview) for name in names])
 
 
 class OneNode(_Designs):
     @needs("read_data", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         store = self._store
-        overview, history = store.overview.of_nodes(name), store.overview.history_of(name, _HISTORY)
+        overview, history = store.overview.of_nodes([name]), store.overview.history_of(name, _HISTORY)
         is_known = history or overview.records or overview.locks or self._digest_for(name, overview)
         if not (is_known or store.certificates.of_node(name, limit=1)):
             raise NotFoundError(f"Node {name} is not known")
@@ -94,7 +96,7 @@ class OneNode(_Designs):
 class NodeDesign(_Designs):
     @needs("read_design", Limited.OWN_NODE)
     def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
-        overview = self._store.overview.of_nodes(only=name)
+        overview = self._store.overview.of_nodes([name])
         record, digest = overview.records.get(name), self._digest_for(name, overview)
         if digest is None:
             raise NotFoundError(f"No design that a task has pinned holds node {name}")
@@ -108,13 +110,21 @@ class NodeDesign(_Designs):
         }
 
 
-class Tasks:
+class _Counting:
+    """Counts the nodes that a check found to have drifted."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         # The count takes all of a check's subtasks to be read, and stays the same for as long as no more of them end.
         counts: LRUCache[object, int] = LRUCache(_CACHED_DRIFT_CHECKS)
         self._drifted_in = cached(counts, _stage_of, condition=threading.Condition())(self._count_drifted)
 
+    def _count_drifted(self, root: TaskCounts) -> int:
+        is_a_check = root.task.action == Action.CHECK_DRIFT
+        return _drifted(self._store.overview.timeline(root.task.id).subtasks) if is_a_check else 0
+
+
+class Tasks(_Counting):
     @needs("read_task", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
         limit = min(params.number(request, "limit", least=1) or _TASKS_PER_PAGE, _MOST_TASKS_PER_PAGE)
@@ -126,18 +136,12 @@ class Tasks:
         )
         _send(request, response, [_root_view(root, self._drifted_in(root)) for root in roots])
 
-    def _count_drifted(self, root: TaskCounts) -> int:
-        is_a_check = root.task.action == Action.CHECK_DRIFT
-        return _drifted(self._store.overview.timeline(root.task.id).subtasks) if is_a_check else 0
 
-
-class Timeline:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
+class Timeline(_Counting):
     @needs("read_task", Limited.OWN_TASK)
     def on_get(self, request: falcon.Request, response: falcon.Response, task_id: str) -> None:
-        timeline = self._store.overview.timeline(task_id.lower())
+        page = params.Page.of(request)
+        timeline = self._store.overview.timeline(task_id.lower(), page.limit, page.marker)
         task = timeline.root.task
         began, canaries = task.created, canary_gates(task)
         rows = [
@@ -145,7 +149,9 @@ class Timeline:
             for one in timeline.subtasks
         ]
         details = {"node_filter": task.node_filter, "now": _since(began, timeline.now), "subtasks": rows}
-        _send(request, response, _root_view(timeline.root, _drifted(timeline.subtasks)) | details)
+        is_whole = len(rows) == sum(timeline.root.subtasks.values())
+        drifted = _drifted(timeline.subtasks) if is_whole else self._drifted_in(timeline.root)
+        _send(request, response, _root_view(timeline.root, drifted) | details)
 
 
 def _stage_of(root: TaskCounts) -> object:

@@ -100,7 +100,10 @@ class Tasks(_Posting):
         days = params.number_or(request, "days", 90)
         if days < 0:
             raise BadRequestError("The option days must not be negative")
-        self._store.tasks.purge(float(days) * _DAY)
+        build_data_days = params.number(request, "build_data_days")
+        self._store.purge.tasks(float(days) * _DAY)
+        if build_data_days is not None:
+            self._store.purge.build_data(float(build_data_days) * _DAY)
         self._backend.images.drop_old()
         response.text = "Tables purged successfully."
 

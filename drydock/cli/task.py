@@ -192,7 +192,12 @@ def builddata(client: DrydockClient, task_id: str, output: str) -> None:
 
 @task.command()
 @click.option("--days", "-d", type=click.IntRange(min=0), required=True, help="Keep the tasks of this many days.")
+@click.option(
+    "--build-data-days",
+    type=click.IntRange(min=0),
+    help="Also purge inventories and logs that are older than this, but for each node's latest of each kind.",
+)
 @with_client
-def delete(client: DrydockClient, days: int) -> None:
+def delete(client: DrydockClient, days: int, build_data_days: int | None) -> None:
     """Purge old tasks that have ended."""
-    click.echo(client.delete_tasks(days))
+    click.echo(client.delete_tasks(days, build_data_days=build_data_days))

@@ -76,8 +76,9 @@ class DrydockClient:
         query = {"status": status, "action": action, "node": node, "roots": _flag(roots), "limit": limit}
         return cast(list[Task], _json(self.session.get("v1.0/tasks", query | {"marker": marker})))
 
-    def delete_tasks(self, days: int | None = None) -> str:
-        return _checked(self.session.delete("v1.0/tasks", {"days": days})).text
+    def delete_tasks(self, days: int | None = None, *, build_data_days: int | None = None) -> str:
+        """Build data is kept, unless `build_data_days` is given."""
+        return _checked(self.session.delete("v1.0/tasks", {"days": days, "build_data_days": build_data_days})).text
 
     def get_task_build_data(self, task_id: str) -> list[Json]:
         return self._list(_path("tasks", task_id, "builddata"))
@@ -128,8 +129,9 @@ class DrydockClient:
     def get_events(self, after: int = 0, limit: int | None = None) -> list[Json]:
         return self._list("v1.0/events", after=after, limit=limit)
 
-    def get_nodes(self) -> list[Json]:
-        return self._list("v1.0/nodes")
+    def get_nodes(self, *, limit: int | None = None, marker: str | None = None) -> list[Json]:
+        """With a `limit` or a `marker` they come in order of name. `marker` is the last name of the page before."""
+        return cast(list[Json], _json(self.session.get("v1.0/nodes", {"limit": limit, "marker": marker})))
 
     def get_node(self, nodename: str) -> Json:
         return cast(Json, _json(self.session.get(_path("nodes", nodename))))

@@ -1,6 +1,6 @@
 """Tasks: what was asked, and how far it has come."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any
@@ -252,16 +252,14 @@ class Family:
 
     ahead: str | None = None
     """An earlier task on the same design that has yet to join its nodes' queues."""
-    subtasks: tuple[SubtaskSummary, ...] = ()
-
-    @property
-    def is_busy(self) -> bool:
-        return any(not one.status.is_final and one.status is not TaskStatus.REQUESTED for one in self.subtasks)
-
-    @property
-    def next_gate(self) -> int | None:
-        """The lowest gate that is still closed."""
-        return min((one.gate for one in self.subtasks if one.status is TaskStatus.REQUESTED), default=None)
+    subtasks: Sequence[SubtaskSummary] = ()
+    """There may be thousands. They are read from the database at the first look."""
+    is_busy: bool = False
+    """Whether a subtask is through its gate and has not ended, or `is_filling`."""
+    next_gate: int | None = None
+    """The lowest gate that is still closed."""
+    is_filling: bool = False
+    """Whether part of a large fan-out, or of the opening of a large gate, has yet to be carried out."""
 
 
 def results_by_node(subtasks: Iterable["SubtaskSummary | Task"]) -> dict[str, ResultStatus]:

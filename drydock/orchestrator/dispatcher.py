@@ -1,4 +1,4 @@
-"""The orchestrator's loop. One thread does all of its database writes, in batches; pools run the steps."""
+"""The orchestrator's loop. One thread claims tasks and stores their results, in batches; pools run the steps."""
 
 import logging
 import queue
@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from uuid import uuid4
 
 from drydock.logs import about_task
 from drydock.metrics import Metrics
 from drydock.objects.site import Site
 from drydock.objects.work import Claim, Settlement
 from drydock.orchestrator.call import Call
+from drydock.orchestrator.leases import Leases
 from drydock.orchestrator.pools import ThreadPool
 from drydock.orchestrator.registry import ActionRegistry
 from drydock.orchestrator.results import Results
@@ -21,8 +21,6 @@ from drydock.store.store import Store
 
 LOG = logging.getLogger(__name__)
 _SHORTEST_PAUSE_SECONDS = 0.005
-# Renewing leases is also how a running call hears of a cancel.
-_BUSY_RENEWAL_SECONDS = 1.0
 # A transaction costs about the same for one result as for fifty. With this many calls running, wait briefly for more.
 _CROWD = 8
 _GATHERING_SECONDS = 0.02
@@ -58,12 +56,12 @@ class Dispatcher:
         self._site_of = site_of
         self._settings = settings
         self._metrics = metrics
-        self._id = str(uuid4())
         self._pools: dict[str, ThreadPool] = {}
         self._returned: queue.SimpleQueue[tuple[Call, Settlement | None]] = queue.SimpleQueue()
-        self._results = Results(store.settlements.commit, self._renew_leases)
+        self._leases = Leases(store.claims, settings.lease_seconds, self._held)
+        self._results = Results(store.settlements.commit, self._leases.prove_database)
         self._to_release: list[Claim] = []
-        self._renewed = float("-inf")
+        self._next_review = 0.0
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
@@ -74,7 +72,7 @@ class Dispatcher:
             self._pools[name] = ThreadPool(name, self._settings.threads.get(name.partition(".")[0], 1), self._run)
         self._store.settlements.apply_cap()
         self._store.database.on_work(self._wake.set)
-        self._renew_leases()
+        self._leases.start()
         self._thread.start()
 
     def stop(self) -> None:
@@ -113,10 +111,12 @@ class Dispatcher:
         self._collect()
         self._abandon_overrunning_calls()
         self._store_results()
-        if time.monotonic() >= self._next_renewal():
-            self._renew_leases()
+        self._leases.vouch()
+        if time.monotonic() >= self._next_review:
             self._store.claims.review_set_aside()
-        pause = min(self._claim(), self._settings.poll_seconds, self._next_renewal() - time.monotonic())
+            self._next_review = time.monotonic() + self._settings.lease_seconds / 3
+        pause = min(self._claim(), self._settings.poll_seconds, self._next_review - time.monotonic())
+        pause = min(pause, self._leases.busy_interval) if self._calls() else pause
         return max(min(pause, _AFTER_A_FAULT_SECONDS) if self._results.waiting else pause, _SHORTEST_PAUSE_SECONDS)
 
     def _collect(self) -> None:
@@ -146,23 +146,8 @@ class Dispatcher:
             self._store.claims.release(self._to_release)
             self._to_release = []
 
-    def _next_renewal(self) -> float:
-        interval = self._settings.lease_seconds / 3
-        is_busy = any(pool.calls for pool in self._pools.values())
-        return self._renewed + (min(interval, _BUSY_RENEWAL_SECONDS) if is_busy else interval)
-
-    def _renew_leases(self) -> None:
-        calls, asked = self._calls(), time.monotonic()
-        claims = [call.claim for call in calls] + [result.claim for result in self._results.waiting]
-        held = self._store.claims.renew(self._id, claims, self._settings.lease_seconds)
-        self._renewed = asked
-        for call in calls:
-            task = call.claim.task
-            is_cancelled = held.get((task.id, call.claim.lease))
-            # A call whose lease ran out stays stopped after a renewal, since its step may already have seen the flag.
-            if is_cancelled is None or (is_cancelled and task.cancelled is None) or call.stop.is_set():
-                call.stop.set()
-            call.stop.lease_ends = asked + self._settings.lease_seconds
+    def _held(self) -> tuple[list[Call], list[Claim]]:
+        return self._calls(), [result.claim for result in self._results.waiting]
 
     def _claim(self) -> float:
         room = {name: free for name, pool in sorted(self._pools.items()) if (free := pool.room) > 0}
@@ -182,14 +167,16 @@ class Dispatcher:
             self._wake.wait(0.05)
             self._wake.clear()
             self._collect()
+        self._leases.stop()
         # A call that is still running keeps its lease until that expires, since it may yet act.
         try:
             self._store_results()
-            self._store.claims.sign_off(self._id)
+            self._leases.sign_off()
         except DatabaseUnavailableError as error:
             LOG.warning("Leases are left to expire: %s", error)
         for pool in self._pools.values():
             pool.close()
 
     def _calls(self) -> list[Call]:
-        return [call for pool in self._pools.values() for call in pool.calls]
+        """The thread that renews the leases calls this too, so it works on copies."""
+        return [call for pool in self._pools.values() for call in pool.calls.copy()]

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote
@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from aiohttp import web
 
 from drydock.bodies import SENDS_FILES
+from drydock.net.holding import HOLD, Hold
 from drydock.server.request_body import RequestBody
 from drydock.server.workers import Workers
 
@@ -38,11 +39,19 @@ class _Reply:
 
 
 class Gateway:
-    """An aiohttp handler that answers each request with `app`."""
+    """An aiohttp handler that answers each request with `app`. If it `holds`, it offers routes a `Hold`."""
 
-    def __init__(self, app: WsgiApp, workers: Workers) -> None:
+    def __init__(self, app: WsgiApp, workers: Workers, holds: bool) -> None:
+        self._holds = holds
         self._app = app
         self._workers = workers
+        self._held: set[asyncio.Future[bool]] = set()
+        """For each reply that is kept back: whether there was news."""
+
+    def let_go(self) -> None:
+        """Send the replies that are kept back, since the server is stopping."""
+        for has_news in self._held:
+            _settle(has_news, False)
 
     async def __call__(self, request: web.BaseRequest) -> web.StreamResponse:
         with closing(RequestBody(request)) as body:
@@ -51,7 +60,9 @@ class Gateway:
                 await body.receive_ahead()
             except (TimeoutError, ConnectionError) as error:
                 return _unread(408 if isinstance(error, TimeoutError) else 400, error)
-            reply = await self._in_a_worker(lambda: self._reply_to(environ))
+            # Only a GET can be put to the app twice.
+            may_hold = self._holds and request.method == "GET"
+            reply = await (self._once_there_is_news(request, environ) if may_hold else self._ask(environ))
         if isinstance(reply.content, list):
             return web.Response(status=reply.status, headers=reply.headers, body=b"".join(reply.content))
         response = web.StreamResponse(status=reply.status, headers=reply.headers)
@@ -73,6 +84,28 @@ class Gateway:
                 reply.content.close()
         return response
 
+    async def _once_there_is_news(self, request: web.BaseRequest, environ: dict[str, Any]) -> _Reply:
+        loop = asyncio.get_running_loop()
+        has_news: asyncio.Future[bool] = loop.create_future()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The loop may have closed, which is no fault of whoever has the news.
+                loop.call_soon_threadsafe(_settle, has_news, True)
+
+        with Hold(wake) as hold:
+            reply = await self._ask(environ | {HOLD: hold})
+            if not hold.seconds:
+                return reply
+            self._held.add(has_news)
+            hold.callback(self._held.remove, has_news)
+            hold.callback(loop.call_later(hold.seconds, _settle, has_news, False).cancel)
+            if not await has_news or request.transport is None:
+                return reply
+        return await self._ask(environ)
+
+    def _ask(self, environ: dict[str, Any]) -> asyncio.Future[_Reply]:
+        return self._in_a_worker(lambda: self._reply_to(environ))
+
     def _in_a_worker(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._workers.submit(work))
 
@@ -82,6 +115,11 @@ class Gateway:
         content = self._app(environ, lambda status, headers: started.append((status, headers)))
         status, headers = started[-1]
         return _Reply(int(status[:3]), [*headers, ("Server", "drydock")], content)
+
+
+def _settle(has_news: asyncio.Future[bool], value: bool) -> None:
+    if not has_news.done():
+        has_news.set_result(value)
 
 
 async def _send_file(request: web.BaseRequest, response: web.StreamResponse, stream: IO[bytes]) -> None:

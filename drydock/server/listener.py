@@ -39,11 +39,13 @@ LOG.addFilter(_is_our_fault)
 class Listener:
     """Making one binds its port. Callers wait in the backlog until `start`."""
 
-    def __init__(self, app: WsgiApp, address: Address, threads: int, tls: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, app: WsgiApp, address: Address, threads: int, tls: ssl.SSLContext | None, holds: bool = True
+    ) -> None:
         self._socket = _bound(address)
         self._tls = tls
         self._workers = Workers(threads)
-        self._gateway = Gateway(app, self._workers)
+        self._gateway = Gateway(app, self._workers, holds)
         self._stop: Future[None] = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="listener", daemon=True)
 
@@ -80,6 +82,7 @@ class Listener:
         await asyncio.wrap_future(self._stop)
         server.close()
         transports = [connection.transport for connection in http.connections if connection.transport]
+        self._gateway.let_go()
         http.pre_shutdown()
         await http.shutdown(_LAST_REQUESTS_SECONDS)
         await asyncio.sleep(0)  # The handlers that were cancelled let go of their sockets.

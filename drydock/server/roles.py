@@ -26,14 +26,20 @@ def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Se
         listeners = service.listeners
         # Everything that can fail comes before the orchestrator, so that a start that fails has touched no machine.
         servers = []
+        # On SQLite no process hears of another's commits, so a reply that was kept back would only be late.
+        holds = "orchestrator" in roles or not service.store.database.is_sqlite
         if "api" in roles:
-            servers.append(_bound(stack, service.operator_app(), listeners.api, conf.api.threads, _tls(conf)))
+            servers.append(_bound(stack, service.operator_app(), listeners.api, conf.api.threads, _tls(conf), holds))
             if listeners.machines:
-                servers.append(_bound(stack, service.machine_app(), listeners.machines, conf.netboot.threads, None))
+                servers.append(
+                    _bound(stack, service.machine_app(), listeners.machines, conf.netboot.threads, None, holds)
+                )
         elif listeners.monitoring:
-            servers.append(_bound(stack, service.monitoring_app(), listeners.monitoring, 2, _tls(conf)))
+            servers.append(_bound(stack, service.monitoring_app(), listeners.monitoring, 2, _tls(conf), False))
         if "orchestrator" in roles:
             stack.enter_context(service.orchestrating())
+        else:
+            stack.enter_context(service.store.listening())
         for server in servers:
             server.start()
         stack.callback(service.store.database.hurry)
@@ -47,8 +53,10 @@ def _allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard >= 0 else _OPEN_FILES, hard))
 
 
-def _bound(stack: ExitStack, app: App, address: Address, threads: int, tls: ssl.SSLContext | None) -> Listener:
-    return stack.enter_context(closing(Listener(app, address, threads, tls)))
+def _bound(
+    stack: ExitStack, app: App, address: Address, threads: int, tls: ssl.SSLContext | None, holds: bool
+) -> Listener:
+    return stack.enter_context(closing(Listener(app, address, threads, tls, holds)))
 
 
 def _tls(conf: cfg.ConfigOpts) -> ssl.SSLContext | None:

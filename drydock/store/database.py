@@ -4,6 +4,7 @@ import json
 import re
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -13,14 +14,18 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from drydock.objects.errors import ConfigurationError, TransientError
+from drydock.store.news import News
 from drydock.store.private_files import create_once
 from drydock.store.watchdog import Watchdog, WatchedConnection
 
 WAKE_CHANNEL = "drydock_work"
+NEWS_CHANNEL = "drydock_news"
 _WRITE_LOCK = 0x647279646F636B  # "drydock"
+_SUBJECT_LOCKS = 0x64727964  # "dryd". Locks with a key of two numbers are apart from those with one.
 _BATCH = 2000
 _PG_LIMIT_EXCEEDED = "54"
 _PG_NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+_PG_TELL = f"SELECT pg_notify('{NEWS_CHANNEL}', topic) FROM unnest(%(topics)s::text[]) AS topic"
 _SILENT = "it does not answer"
 # A refused connection has no error code. Any other words are taken for an outage, and are logged while it lasts.
 _WRONG_LOGIN = re.compile(r'authentication failed|no password supplied|no pg_hba\.conf entry|" does not exist')
@@ -60,6 +65,8 @@ class Transaction:
         self.execute = connection.execute
         self.now = now
         self.made_work_due = False
+        self.news: set[str] = set()
+        """The topics whose watchers, in any process, are to be told once it is committed."""
 
 
 class Database:
@@ -70,6 +77,7 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url, settings)
         self._watchdog = None if self.is_sqlite else _watchdog_of(self.engine)
+        self.news = News()
         self._on_work: list[Callable[[], None]] = []
         # SQLite's own wait for its write lock polls, with pauses of up to 100 ms.
         self._writer: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -85,27 +93,38 @@ class Database:
         """Return a connection for a single statement, which needs no transaction to see a consistent state."""
         return self._connection()
 
-    @contextmanager
-    def write(self, *, exclusive: bool = True, patient: bool = False) -> Iterator[Transaction]:
-        """Exclusive transactions run one at a time, across all processes.
+    def write(self, *, exclusive: bool = True, patient: bool = False) -> AbstractContextManager[Transaction]:
+        """Exclusive transactions run one at a time, across all processes. That gives queues and messages one order.
 
-        That gives node queues and messages one global order, and leaves no room for a deadlock. The others, which
-        create and claim tasks, never wait for a row. A statement that takes very long is given up, unless `patient`.
+        An exclusive one may lock rows in any order. So to leave no room for a deadlock, any other waits for a row only
+        while it holds none that an exclusive one could want. A task's row stands for its node's mailbox, ramdisk and
+        signals as well. A statement that takes very long is given up, unless `patient`.
         """
+        return self._write(str(_WRITE_LOCK) if exclusive else None, patient)
+
+    def write_about(self, subject: str, *, patient: bool = False) -> AbstractContextManager[Transaction]:
+        """Return a transaction that is not exclusive, and takes turns only with the others about that subject."""
+        return self._write(f"{_SUBJECT_LOCKS}, {zlib.crc32(subject.encode()) >> 1}", patient)
+
+    @contextmanager
+    def _write(self, lock_key: str | None, patient: bool) -> Iterator[Transaction]:
         with self._writer, self._connection(patient) as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 now = time.time()
             else:
-                lock = f" FROM pg_advisory_xact_lock({_WRITE_LOCK})" if exclusive else ""
+                lock = f" FROM pg_advisory_xact_lock({lock_key})" if lock_key else ""
                 now = connection.exec_driver_sql(_PG_NOW + lock).scalar_one()
             transaction = Transaction(connection, now)
             yield transaction
             if transaction.made_work_due and not self.is_sqlite:
                 connection.exec_driver_sql(f"NOTIFY {WAKE_CHANNEL}")
+            if transaction.news and not self.is_sqlite:
+                connection.exec_driver_sql(_PG_TELL, {"topics": list(transaction.news)})
             connection.commit()
         if transaction.made_work_due:
             self.announce_work()
+        self.news.tell(transaction.news)
 
     def now(self, connection: sa.Connection) -> float:
         return time.time() if self.is_sqlite else float(connection.exec_driver_sql(_PG_NOW).scalar_one())
@@ -136,7 +155,7 @@ class Database:
         except sa.exc.TimeoutError as error:
             raise DatabaseUnavailableError("the database is unavailable: every connection is in use") from error
         except sa.exc.DBAPIError as error:
-            if error.connection_invalidated or (isinstance(error, sa.exc.OperationalError) and _may_pass(error.orig)):
+            if is_outage(error):
                 cause = _SILENT if watchdog and watchdog.is_silent else " ".join(str(error.orig).split())
                 raise DatabaseUnavailableError(f"the database is unavailable: {cause}") from error
             raise
@@ -146,6 +165,11 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     """Split `items` so that an IN list stays under SQLite's limit on parameters."""
     for start in range(0, len(items), _BATCH):
         yield items[start : start + _BATCH]
+
+
+def is_outage(error: sa.exc.DBAPIError) -> bool:
+    """Whether the same statement may succeed later."""
+    return error.connection_invalidated or (isinstance(error, sa.exc.OperationalError) and _may_pass(error.orig))
 
 
 def _may_pass(error: BaseException | None) -> bool:

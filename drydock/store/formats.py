@@ -9,7 +9,7 @@ from typing import Any
 from drydock.design.compile.restoring import Restorer
 from drydock.objects.clusters import ClusterRecord, Member
 from drydock.objects.codec import Format, Json
-from drydock.objects.effects import SaveBmc
+from drydock.objects.effects import QueueSubtasks, SaveBmc
 from drydock.objects.hardware.reading import HardwareReading
 from drydock.objects.hardware.updates import Flash
 from drydock.objects.limits.scope import Placement, Scope
@@ -30,6 +30,7 @@ OPTIONS = Format("its options", TaskOptions)
 RUN = Format("its progress", Run, _name_the_history_fields)
 CALLER = Format("its caller", Caller)
 NODE_FILTER = Format("its node filter", dict[str, Any])
+PIECE = Format("a piece of its fan-out", QueueSubtasks)
 IMAGE = Format("one of its images", ImageRef)
 
 NODE = Format("the node's record", NodeRecord)

@@ -13,6 +13,7 @@ from drydock.store.console.holders import Holders
 from drydock.store.console.logs import NodeLogs
 from drydock.store.console.viewers import Viewers
 from drydock.store.database import Database, DatabaseSettings
+from drydock.store.purge import Purge
 from drydock.store.queue.claims import Claims
 from drydock.store.queue.listener import relay_announcements
 from drydock.store.queue.outbox import Outbox
@@ -55,6 +56,7 @@ class Store:
             self.database.close()
             raise
         self.tasks = Tasks(self.database, cipher, cap)
+        self.purge = Purge(self.database)
         self.reports = Reports(self.database)
         self.overview = Overview(self.database)
         self.claims = Claims(self.database, cipher, cap)
@@ -103,9 +105,18 @@ class Store:
                         f"another orchestrator is using {path}. SQLite serves one: use PostgreSQL for several"
                     ) from None
                 yield
-            return
+        else:
+            with self.listening():
+                yield
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Hear what other processes announce. On SQLite they cannot."""
         stop = threading.Event()
-        threading.Thread(target=relay_announcements, args=(self.database, stop), name="listener", daemon=True).start()
+        if not self.database.is_sqlite:
+            threading.Thread(
+                target=relay_announcements, args=(self.database, stop), name="listener", daemon=True
+            ).start()
         try:
             yield
         finally:

@@ -4,6 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from drydock.store.task_indexes import TASK_INDEXES
+
 
 class Text(sa.TypeDecorator[str]):
     """Text from anywhere: PostgreSQL refuses NUL, and neither database takes a lone surrogate."""
@@ -27,15 +29,6 @@ metadata = sa.MetaData(naming_convention={"pk": "%(table_name)s_pk", "uq": "%(ta
 def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, **options)
 
-
-def _index_where_set(name: str, column: str, *columns: str) -> sa.Index:
-    """An index that leaves out finished tasks, so that it does not grow with history."""
-    condition = sa.text(f"{column} IS NOT NULL")
-    return sa.Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
-
-
-# Written out, since a database uses a partial index only if it can see the value in the query.
-HAS_FAILED = sa.text("result = 'failure'")
 
 tasks = sa.Table(
     "drydock_tasks",
@@ -78,15 +71,18 @@ tasks = sa.Table(
     sa.Column("images", _Json),
     sa.Column("changed_node", sa.Boolean),  # It began to install or erase its node, or adopted it.
     sa.Column("set_aside", Text),  # Why an orchestrator could not read it. While this is set, it is not claimed.
-    sa.Index("drydock_tasks_children", "parent_id", "status"),
-    sa.Index("drydock_tasks_of_node", "node_name", "seq"),
-    _index_where_set("drydock_tasks_due", "due_at", "pool", "bulk", "due_at"),
-    _index_where_set("drydock_tasks_queues", "node_queue", "node_queue", "seq"),
-    _index_where_set("drydock_tasks_slots", "slot", "slot", "bulk", "seq"),
-    _index_where_set("drydock_tasks_unqueued", "unqueued_ref", "unqueued_ref", "seq"),
-    _index_where_set("drydock_tasks_set_aside", "set_aside", "seq"),
-    sa.Index("drydock_tasks_failed", "node_name", "seq", sqlite_where=HAS_FAILED, postgresql_where=HAS_FAILED),
+    *TASK_INDEXES,
     sqlite_autoincrement=True,
+)
+
+backlog = sa.Table(
+    "drydock_backlog",
+    metadata,
+    sa.Column("seq", _Sequence, primary_key=True),
+    _required("root_id", Text),
+    sa.Column("subtasks", sa.Text),  # A row has subtasks to create, or a gate to open.
+    sa.Column("bulk", sa.Boolean),
+    sa.Column("gate", sa.Integer),
 )
 
 messages = sa.Table(
@@ -125,6 +121,7 @@ plans = sa.Table(
     sa.Column("task_id", Text),
     sa.Column("notes", _Json),
     sa.Column("reinstall_outdated", sa.Boolean),
+    sa.Index("drydock_plans_by_age", "created", "id"),
 )
 
 nodes = sa.Table(
@@ -138,7 +135,9 @@ nodes = sa.Table(
     sa.Column("design_digest", Text),
     sa.Column("state", Text),
     sa.Column("image_sha256", Text),
+    sa.Column("bmc_address", Text),  # Empty if it has none of its own. Null if an earlier release wrote the record.
     sa.Index("drydock_nodes_by_state", "state"),
+    sa.Index("drydock_nodes_by_bmc", "bmc_address"),
 )
 
 bmc_logins = sa.Table(
@@ -240,7 +239,7 @@ build_data = sa.Table(
     _required("generator", Text),
     _required("data_format", Text),
     _required("content", Text),
-    sa.Index("drydock_build_data_of_node", "node_name"),
+    sa.Index("drydock_build_data_of_node", "node_name", "generator", "seq"),
     sa.Index("drydock_build_data_of_task", "task_id"),
 )
 

@@ -189,14 +189,14 @@ def test_a_statement_that_hangs_is_given_up_unless_it_is_patient(postgres, monke
 
 
 def test_a_commit_that_postgresql_always_breaks_off_fails_its_own_task(on_postgres, monkeypatch):
-    queue_subtasks = Scheduler.queue_subtasks
+    add_subtasks = Scheduler.add_subtasks
 
-    def break_off(self, parent_id, subtasks, max_failures):
+    def break_off(self, parent, subtasks, bulk):
         if any(one.node_name == "n1" for one in subtasks):
             self._execute(sa.text("SELECT pg_terminate_backend(pg_backend_pid())"))
-        queue_subtasks(self, parent_id, subtasks, max_failures)
+        add_subtasks(self, parent, subtasks, bulk)
 
-    monkeypatch.setattr(Scheduler, "queue_subtasks", break_off)
+    monkeypatch.setattr(Scheduler, "add_subtasks", break_off)
     site = on_postgres(2)
     site.start()
     doomed, later = site.post("verify_nodes", "n1"), site.post("verify_nodes", "n2")

@@ -147,7 +147,7 @@ def test_behind_a_tls_proxy_no_wrong_answer_ends_the_updates(site, page, tmp_pat
         expect(trouble).to_be_empty()
 
         held = []
-        page.route("**/overview/nodes", lambda route: held.append(route))
+        page.route(re.compile(r"/overview/nodes\?"), lambda route: held.append(route))
         eventually(lambda: held or page.clock.fast_forward(2000))
         page.clock.fast_forward(5000)
         assert "The service is slow to answer. What you see is from" in trouble.text_content()
@@ -195,3 +195,26 @@ def test_a_kubeadm_cluster_that_is_ill_a_dry_run_and_a_plan_for_a_member(open_si
     expect(page.locator("main")).not_to_contain_text("drydock apply")
     show(page, "nodes/n2", "kubeadm:")
     expect(fact(page, "Cluster")).to_have_text("c")
+
+
+def test_a_large_site_and_a_large_task_are_shown_a_page_at_a_time(site, page):
+    def with_pages_of_two(route):
+        reply = route.fetch()
+        route.fulfill(response=reply, body=reply.text().replace("LARGE_PAGE = 2000", "LARGE_PAGE = 2"))
+
+    page.route("**/parts.js", with_pages_of_two)
+    visit(page, site, "racks")
+    expect(page.locator(".node .name")).to_have_text([SOUND, DRIFTED])
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator(".node .name")).to_have_text([FAILED, DEAD])
+    expect(page.locator("main")).to_contain_text("Only nodes 3 to 4 are shown")
+    page.get_by_role("button", name="Previous").click()
+    expect(page.locator(".node .name")).to_have_text([SOUND, DRIFTED])
+
+    show(page, f"tasks/{site.deploy_id}", "Only subtasks 1 to 2 are shown")
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_role("dialog")).to_contain_text("for every node that failed or stayed untouched, on any page")
+    page.get_by_role("button", name="Go back").click()
+    page.get_by_role("button", name="Next").click()
+    expect(row_of(page, FAILED)).to_be_visible()
+    expect(page.get_by_role("button", name="Next")).to_have_count(0)

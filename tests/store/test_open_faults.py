@@ -47,14 +47,14 @@ def test_a_fault_stands_until_something_puts_it_right(new_database):
         standing = []
         for number, (state, history, places) in enumerate(HISTORIES):
             stored = store(connection, f"n{number}", state, history)
-            found = sorted(map(stored.index, connection.scalars(open_failures(f"n{number}"))))
+            found = sorted(map(stored.index, connection.scalars(open_failures([f"n{number}"]))))
             assert found == places, history
             standing += [stored[place] for place in places]
-        assert sorted(connection.scalars(open_failures(None))) == standing
+        assert sorted(connection.scalars(open_failures([f"n{one}" for one in range(len(HISTORIES))]))) == standing
 
         checked = store(connection, "checked", "Deployed", ["check_drift", "check_drift", "reboot_node"])
         store(connection, "reinstalled", "Deployed", ["check_drift", "redeploy_node wrote"])
-        assert [list(connection.scalars(drift_checks(name))) for name in ("checked", "reinstalled")] == [
+        assert [list(connection.scalars(drift_checks([name]))) for name in ("checked", "reinstalled")] == [
             checked[1:2],
             [],
         ]

@@ -1,46 +1,17 @@
 """Leases, locks and the races between them, one transaction at a time."""
 
-from contextlib import closing
-from dataclasses import replace
-
 import pytest
 import sqlalchemy as sa
 
-from drydock.objects.effects import NewSubtask, OpenGate, OpenMailbox, QueueSubtasks, SaveNode, Say, SendOrder
+from drydock.objects.effects import NewSubtask, OpenMailbox, QueueSubtasks, SaveNode, Say, SendOrder
 from drydock.objects.identity import Identity
 from drydock.objects.machines import NodeRecord, NodeState, PowerState
 from drydock.objects.tasks import Action, Caller, ResultStatus, Run, StepRecord, TaskRequest
 from drydock.objects.work import Continue, End, Settlement
 from drydock.orchestrator.scheduling import scheduled
-from drydock.store.database import DatabaseSettings
 from drydock.store.records.nodes import MAX_HOLDERS
-from drydock.store.store import Store
 from drydock.store.tables import nodes, tasks
-
-EXPIRED, LONG = -1, 600
-
-
-@pytest.fixture
-def store(new_database, tmp_path):
-    with closing(Store(DatabaseSettings(new_database()), tmp_path / "key", cap=1)) as opened:
-        yield opened
-
-
-def claim(store, pool, seconds=LONG, room=100):
-    return store.claims.claim({pool: room}, seconds)[0]
-
-
-def waiting(held, *effects):
-    transition = Continue(held.task.run, effects, held.pool, held.now + LONG)
-    return Settlement(held, transition, lambda why: End(replace(held.task.run, failure=why), (), ResultStatus.FAILURE))
-
-
-def fan_out(store, *names):
-    root = store.tasks.create(TaskRequest(Action.VERIFY_NODES, "file:///design"), Caller("ada"))
-    (held,) = claim(store, "design")
-    subtasks = tuple(NewSubtask("verify_node", "node", name) for name in names)
-    store.settlements.commit([waiting(held, QueueSubtasks(subtasks), OpenGate(0))])
-    return root
+from tests.support.queue import EXPIRED, LONG, claim, fan_out, waiting
 
 
 def test_a_write_under_a_lost_lease_is_refused(store):
@@ -151,6 +122,9 @@ def test_a_node_is_found_by_its_bmc_s_address_also_for_a_hello_that_is_sent_agai
     assert store.mailboxes.expected_at("192.0.2.1") == []
     store.mailboxes.admit("n1", "token", "hello", {})
     assert store.mailboxes.expected_at("192.0.2.11") == [record]
+    with store.database.write() as transaction:
+        transaction.execute(nodes.update().values(bmc_address=None))  # As an earlier release left it.
+    assert [store.mailboxes.expected_at(one) for one in ("192.0.2.1", "192.0.2.11")] == [[], [record]]
 
 
 def test_the_database_itself_refuses_two_holders_of_a_node(store):

@@ -20,7 +20,10 @@ from drydock.objects.progress import Key, Namespace
 from drydock.objects.site import Node, Site
 from drydock.objects.tasks import ResultStatus, Rollout, Task, TaskStatus, results_by_node
 
-_GATES: Key[Sequence[tuple[str | None, str | None]]] = Namespace("rollouts").key("gates", ())
+_KEYS = Namespace("rollouts")
+_GATES: Key[Sequence[tuple[str | None, str | None]]] = _KEYS.key("gates", ())
+_CLEARED: Key[str | None] = _KEYS.key("cleared", None)
+"""The latest group that was found to depend on none that has failed."""
 _A_CANARY = "a canary"
 
 
@@ -107,13 +110,18 @@ class FanOut(Supervisor):
         gate, gates = context.family.next_gate, [_Gate(*stored) for stored in _GATES.of(context)]
         if gate is None:
             return None
-        for subtask in context.family.subtasks:
+        vital = [number for number, one in enumerate(gates) if one.vital_as]
+        for subtask in self._backend.store.reports.failed_behind(context.task.id, vital):
             was_refused = subtask.untouched and subtask.status is TaskStatus.COMPLETE
-            if subtask.result is ResultStatus.FAILURE and not was_refused and (vital := gates[subtask.gate].vital_as):
-                return Wait(0, SUBTASKS, effects=[DropSubtasks(f"left untouched: {vital} failed")])
-        group, failed = gates[gate].group, self._failed_groups(context)[0]
-        if group is None or group not in failed:
+            if not was_refused:
+                why = f"left untouched: {gates[subtask.gate].vital_as} failed"
+                return Wait(0, SUBTASKS, effects=[DropSubtasks(why)])
+        # A verdict takes every node to be read. The groups that one depends on have all ended before its first batch.
+        group, rollout = gates[gate].group, context.task.options.rollout
+        if group is None or rollout is None or rollout.strategy is None or group == _CLEARED.of(context):
             return None
+        if group not in (failed := self._failed_groups(context)[0]):
+            return Wait(0, SUBTASKS, progress=_CLEARED.to(group))
         its_gates = tuple(number for number, one in enumerate(gates) if one.group == group)
         why = f"left untouched: in group {group}, and {failed[group]}"
         return Wait(0, SUBTASKS, effects=[DropSubtasks(why, its_gates)])

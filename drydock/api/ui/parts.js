@@ -5,6 +5,7 @@ import { h, keepFocusNear, show } from "./dom.js";
 import { counted, localTime, number, shortId } from "./format.js";
 
 const PAGE = 50;
+const LARGE_PAGE = 2000;
 
 export const PHASES = [
   { key: "failed", label: "Failed", tone: "bad" },
@@ -106,6 +107,45 @@ export class Pager {
     const found = await get(route + path`?limit=${PAGE + 1}&marker=${this.#marker ?? ""}`);
     show(this.element, found.length > PAGE && this.#older(found[PAGE - 1]), (href) => href && h("a", { href }, "Older"));
     return found.slice(0, PAGE);
+  }
+}
+
+/** Pages of a list that most sites see whole. `turned` is called to draw another page. */
+export class LargePages {
+  element = h("div.actions.pages");
+  #markers = [];
+  #noun;
+  #turned;
+
+  constructor(noun, turned) {
+    this.#noun = noun;
+    this.#turned = turned;
+  }
+
+  /** `itemsIn` finds the list in a reply, which is cut to one page. `idOf` gives an item's marker. */
+  async fetch(route, itemsIn, idOf) {
+    const markers = this.#markers;
+    const reply = await get(route + path`?limit=${LARGE_PAGE + 1}&marker=${markers.at(-1) ?? ""}`);
+    if (markers !== this.#markers) return this.fetch(route, itemsIn, idOf);
+    const items = itemsIn(reply);
+    const next = items.splice(LARGE_PAGE).length > 0 && idOf(items.at(-1));
+    const first = markers.length * LARGE_PAGE;
+    show(this.element, [markers, next, items.length], () => (first > 0 || next) && [
+      note(`Only ${this.#noun} ${number(first + 1)} to ${number(first + items.length)} are shown, counted and searched here.`),
+      first > 0 && this.#button("Previous", markers.slice(0, -1)),
+      next && this.#button("Next", [...markers, next]),
+    ]);
+    return reply;
+  }
+
+  #button(label, markers) {
+    const [button, outcome] = [h("button", {}, label), h("div", { role: "alert" })];
+    const turn = () => {
+      this.#markers = markers;
+      return this.#turned();
+    };
+    button.addEventListener("click", attempt(button, outcome, turn));
+    return [button, outcome];
   }
 }
 

@@ -1,9 +1,9 @@
 // The site: every rack, with its nodes.
 
-import { get, path } from "./api.js";
+import { path } from "./api.js";
 import { arrowKeys, h, show, showEach } from "./dom.js";
 import { byName, counted, withoutScreen } from "./format.js";
-import { Filter, card, driftText, lockText, mark, nodeLink, note, proseTable, taskLink, time } from "./parts.js";
+import { Filter, LargePages, card, driftText, lockText, mark, nodeLink, note, proseTable, taskLink, time } from "./parts.js";
 
 const KINDS = [
   { key: "failed", label: "Failed", tone: "bad" },
@@ -47,6 +47,12 @@ export function racksView() {
   const [racks, empty, failures, drift, locks] = ["div.racks", "div", "div", "div", "div"].map((spec) => h(spec));
   const filter = new Filter(KINDS, "Find a node or rack", draw);
   const keepTabStop = arrowKeys(racks, ".node", { isGrid: true });
+  const pages = new LargePages("nodes", refresh);
+
+  async function refresh() {
+    nodes = (await pages.fetch("/overview/nodes", (all) => all, (node) => node.name)).sort((a, b) => byName(a.name, b.name));
+    draw();
+  }
 
   function draw() {
     const shown = filter.apply(nodes, kindOf, (node) => [node.name, node.rack]);
@@ -65,11 +71,8 @@ export function racksView() {
 
   return {
     title: "Racks",
-    element: h("div", {}, h("div.title", {}, h("h1", {}, "Racks"), total), filter.element, failures, racks, empty, drift, locks),
-    async refresh() {
-      nodes = (await get("/overview/nodes")).sort((a, b) => byName(a.name, b.name));
-      draw();
-    },
+    element: h("div", {}, h("div.title", {}, h("h1", {}, "Racks"), total), pages.element, filter.element, failures, racks, empty, drift, locks),
+    refresh,
   };
 }
 

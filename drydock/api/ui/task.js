@@ -3,7 +3,7 @@
 import { get, path, post } from "./api.js";
 import { h, show } from "./dom.js";
 import { byName, counted, duration, filterText, secondsBetween, shortId } from "./format.js";
-import { card, confirmThen, facts, hasEnded, image, isDryRun, mark, note, problem, proseTable, taskBadge, taskLink, time, titleOf } from "./parts.js";
+import { LargePages, card, confirmThen, facts, hasEnded, image, isDryRun, mark, note, problem, proseTable, taskBadge, taskLink, time, titleOf } from "./parts.js";
 import { Timeline } from "./timeline.js";
 
 const MESSAGES_SHOWN = 200;
@@ -28,10 +28,11 @@ const WHAT_A_CANCEL_LEAVES = "Nodes that have not started stay untouched. The ot
 export function taskView(id) {
   const [heading, actions, about, failure, messages] = ["div.title", "div.actions", "div", "div", "div"].map((spec) => h(spec));
   const timeline = new Timeline();
+  const pages = new LargePages("subtasks", refresh);
   let task, messagesAsOf;
 
   async function refresh() {
-    task = await get(path`/overview/tasks/${id}`);
+    task = await pages.fetch(path`/overview/tasks/${id}`, (root) => root.subtasks, (one) => one.task_id);
     const seconds = hasEnded(task) ? secondsBetween(task.created, task.updated) : task.now;
     const { subtasks, now, ...root } = task;
     show(heading, [task.status, task.result], () => [h("h1", {}, titleOf(task)), h("span", { role: "status" }, taskBadge(task))]);
@@ -53,7 +54,7 @@ export function taskView(id) {
     return !hasEnded(task);
   }
 
-  const element = h("div", {}, h("div.spread", {}, heading, actions), about, failure, timeline.element, messages);
+  const element = h("div", {}, h("div.spread", {}, heading, actions), about, failure, pages.element, timeline.element, messages);
   return { title: `Task ${shortId(id)}`, element, refresh };
 }
 
@@ -117,9 +118,11 @@ function askToCancel(task) {
 
 function askToRetry(task) {
   // A cluster's task is repeated whole, and works out anew what is left to do.
-  const unfinished = task.cluster ? [] : task.subtasks.filter((one) => one.node && one.phase !== "succeeded");
+  const isWhole = task.subtasks.length === Object.values(task.counts).reduce((sum, count) => sum + count);
+  const unfinished = task.cluster || !isWhole ? [] : task.subtasks.filter((one) => one.node && one.phase !== "succeeded");
   const names = [...new Set(unfinished.map((one) => one.node))].sort(byName);
-  const whole = task.cluster ? `for the whole of cluster ${task.cluster}` : "for all that this one asked for";
+  const rest = isWhole ? "for all that this one asked for" : "for every node that failed or stayed untouched, on any page";
+  const whole = task.cluster ? `for the whole of cluster ${task.cluster}` : rest;
   const scope = names.length ? `for ${counted(names.length, "node")} that failed or stayed untouched` : whole;
   const design = task.design_ref.startsWith(UPLOADED)
     ? "the design that was uploaded for this one, without any edit made since"

@@ -72,6 +72,9 @@ class Mailroom(Protocol):
     def order_for(self, token: str) -> Mapping[str, Any] | None:
         """Return the order, an empty map while there is none, or None if `token` opens no mailbox."""
 
+    def watch_order(self, token: str, callback: Callable[[], None]) -> Callable[[], None]:
+        """Have `callback` called, in any thread, when `order_for` may have changed. Return what ends the watch."""
+
     def begin_writing(self, token: str) -> bool:
         """Record that the machine may write to its disks from now on. Return False if its task no longer wants that."""
 

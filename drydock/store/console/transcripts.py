@@ -44,7 +44,7 @@ class Transcript:
         return (transcripts.c.node_name == self.node_name) & (transcripts.c.source == self.source)
 
     def append(self, transaction: Transaction, text: str, task_id: str | None, mark: str | None = None) -> None:
-        """`transaction` is exclusive. A piece with the same `mark` as the last is a repeat, and is left out."""
+        """The caller keeps other writers out. A piece with the same `mark` as the last is a repeat, and is left out."""
         latest = sa.select(*transcripts.c["number", "total", "mark"]).where(self.rows)
         last = transaction.execute(latest.order_by(transcripts.c.number.desc()).limit(1)).first()
         if mark and last and last.mark == mark:

@@ -12,12 +12,12 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from drydock.objects.effects import NewSubtask
-from drydock.objects.tasks import ResultStatus, Run, Task, TaskStatus
+from drydock.objects.tasks import Caller, ResultStatus, Run, TaskStatus
 from drydock.objects.work import Charge
 from drydock.store import formats
 from drydock.store.database import Transaction, batches
 from drydock.store.queue.journal import Journal
-from drydock.store.queue.rows import Row, task_from
+from drydock.store.queue.rows import Row
 from drydock.store.tables import tasks
 
 RELEASED = (TaskStatus.QUEUED, TaskStatus.RUNNING, TaskStatus.TERMINATING)
@@ -27,7 +27,6 @@ FREED = dict.fromkeys(
 )
 """The values of a task that has ended and holds nothing."""
 
-_BULK_FROM = 17
 _SLOT_LATER, _SLOT_WANTED, _SLOT_HELD = "later", "wanted", "held"
 
 
@@ -42,6 +41,13 @@ _HEADS = sa.select(*tasks.c["seq", "id", "parent_id", "status", "node_queue", "n
 )
 _WANTING_SLOTS = sa.select(tasks.c.seq).where(tasks.c.slot == _SLOT_WANTED).order_by(tasks.c.bulk, tasks.c.seq)
 _FIRST_WANTING_A_SLOT = _WANTING_SLOTS.limit(1)
+_BEHIND_GATE = (
+    sa.select(*tasks.c["seq", "id", "node_name"])
+    .where(tasks.c.parent_id == sa.bindparam("parent"), tasks.c.status == TaskStatus.REQUESTED)
+    .where(tasks.c.gate == sa.bindparam("number"))
+    .order_by(tasks.c.seq)
+    .limit(sa.bindparam("most"))
+)
 _A_RELEASED_SUBTASK = (
     sa.select(tasks.c.seq).where(tasks.c.parent_id == sa.bindparam("parent"), tasks.c.status.in_(RELEASED)).limit(1)
 )
@@ -67,18 +73,29 @@ class Scheduler:
         self._journal = journal
         self._cap = cap
 
-    def queue_subtasks(self, parent_id: str, subtasks: Sequence[NewSubtask], max_failures: int | None) -> None:
-        if max_failures is not None:
-            self._execute(tasks.update().where(tasks.c.id == parent_id).values(failures_left=max_failures))
-        parent = self._execute(sa.select(tasks).where(tasks.c.id == parent_id)).one()
-        root = task_from(parent)
-        rows = [self._new_row(parent, root, subtask, bulk=len(subtasks) >= _BULK_FROM) for subtask in subtasks]
-        for batch in batches(rows):
-            self._execute(tasks.insert(), list(batch))
+    def add_subtasks(self, parent: Row, subtasks: Sequence[NewSubtask], bulk: bool) -> None:
+        """Create them behind their gates. Raise UnreadableError, with nothing done, if `parent` cannot be read."""
+        options, caller = formats.OPTIONS.read(parent.options), formats.CALLER.read(parent.caller)
+        approved, unapproved = set(options.approve_wipes), formats.OPTIONS.write(replace(options, approve_wipes=()))
+        alike = {"caller": formats.CALLER.write(replace(caller, user=None)), "options": unapproved, "bulk": bulk}
+        rows = [self._new_row(parent, subtask) | alike for subtask in subtasks]
+        for row in rows:
+            if row["node_name"] in approved:
+                row["options"] = formats.OPTIONS.write(replace(options, approve_wipes=(row["node_name"],)))
+        self._insert(parent, rows, subtasks)
+
+    def add_failure(self, parent: Row, reason: str) -> None:
+        """Give the root a subtask that is born failed, so that it cannot end as a success."""
+        subtask = NewSubtask(parent.action, parent.pool, refusal=reason)
+        alike = {"caller": formats.CALLER.write(Caller()), "options": parent.options, "bulk": False}
+        self._insert(parent, [self._new_row(parent, subtask) | alike], [subtask])
+
+    def _insert(self, parent: Row, rows: list[dict[str, Any]], subtasks: Sequence[NewSubtask]) -> None:
+        if rows:
+            self._execute(tasks.insert(), rows)
         for row, subtask in zip(rows, subtasks, strict=True):
             if subtask.refusal:
-                self.tell_task_and_parent(row["id"], parent_id, subtask.node_name, subtask.refusal)
-        self.let_later_roots_queue(parent_id, parent.unqueued_ref)
+                self.tell_task_and_parent(row["id"], parent.id, subtask.node_name, subtask.refusal)
 
     def let_later_roots_queue(self, root_id: str, unqueued_ref: str | None) -> None:
         if unqueued_ref is not None:
@@ -87,15 +104,17 @@ class Scheduler:
             if (sequence := self._execute(first).scalar()) is not None:
                 wake(self._transaction, tasks.c.seq == sequence)
 
-    def open_gate(self, parent_id: str, gate: int) -> None:
-        behind = (tasks.c.parent_id == parent_id) & (tasks.c.status == TaskStatus.REQUESTED) & (tasks.c.gate == gate)
-        opening = tasks.update().where(behind).values(status=TaskStatus.QUEUED, updated=self._transaction.now)
-        opened = self._execute(opening.returning(tasks.c.seq, tasks.c.id, tasks.c.node_name)).all()
+    def open_gate(self, parent_id: str, gate: int, most: int) -> bool:
+        """Let the first `most` subtasks through. Return whether any are left behind the gate."""
+        behind = self._execute(_BEHIND_GATE, {"parent": parent_id, "number": gate, "most": most + 1}).all()
+        opened = behind[:most]
+        self._set([row.seq for row in opened], status=TaskStatus.QUEUED)
         self._start([row.seq for row in opened if row.node_name is None])
         heads = self.hand_over([row.node_name for row in opened if row.node_name is not None])
         for row in opened:
             if row.node_name is not None and (head := heads[row.node_name]).id != row.id:
                 self._journal.add(row.id, row.node_name, f"Waiting for task {head.parent_id}, which holds this node.")
+        return len(behind) > most
 
     def hand_over(self, node_names: Collection[str]) -> dict[str, Row]:
         """Give each node's lock to the head of its queue, if that is through its gate. Return the heads."""
@@ -155,8 +174,7 @@ class Scheduler:
         if parent_id:
             self._journal.add(parent_id, node_name, f"{node_name}: {failure}" if node_name else failure, error=True)
 
-    def _new_row(self, parent: Row, root: Task, subtask: NewSubtask, bulk: bool) -> dict[str, Any]:
-        approved = (subtask.node_name,) if subtask.node_name in root.options.approve_wipes else ()
+    def _new_row(self, parent: Row, subtask: NewSubtask) -> dict[str, Any]:
         refused = subtask.refusal is not None
         return {
             "id": str(uuid4()),
@@ -168,14 +186,11 @@ class Scheduler:
             "secret_ref": parent.secret_ref,
             "design_digest": subtask.design_digest or parent.design_digest,
             "images": parent.images,
-            "options": formats.OPTIONS.write(replace(root.options, approve_wipes=approved)),
-            "caller": formats.CALLER.write(replace(root.caller, user=None)),
             "status": TaskStatus.COMPLETE if refused else TaskStatus.REQUESTED,
             "result": ResultStatus.FAILURE if refused else ResultStatus.INCOMPLETE,
             "run": formats.RUN.write(Run(failure=subtask.refusal, progress=subtask.progress, stages=subtask.stages)),
             "created": self._transaction.now,
             "pool": subtask.pool,
-            "bulk": bulk,
             "woken": False,
             "untouched": refused,
             "gate": subtask.gate,

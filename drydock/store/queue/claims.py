@@ -16,7 +16,8 @@ from drydock.objects.work import Claim
 from drydock.store import formats
 from drydock.store.cipher import Cipher
 from drydock.store.database import Database, DatabaseUnavailableError, Transaction
-from drydock.store.queue.rows import SUMMARIES, Row, summary_from, whole_task_from
+from drydock.store.queue.family import family_of
+from drydock.store.queue.rows import Row, whole_task_from
 from drydock.store.queue.set_aside import set_aside
 from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RECORDS, record_from, whole_record_from
@@ -43,6 +44,14 @@ _TAKE = (
         status=sa.case((tasks.c.status == TaskStatus.QUEUED, TaskStatus.RUNNING.value), else_=tasks.c.status),
     )
 )
+# Each batch of claims gets a new lease id, so a task that has one of these leases is ours.
+_IS_OURS = tasks.c.seq.in_(_SEQUENCES) & tasks.c.lease.in_(sa.bindparam("leases", expanding=True, type_=sa.Text))
+_OURS = sa.select(tasks.c.seq).where(_IS_OURS)
+_RENEW = tasks.update().values(due_at=sa.bindparam("expiry")).returning(*tasks.c["seq", "id", "lease", "cancelled"])
+_RENEW_UNLOCKED = _RENEW.where(tasks.c.seq.in_(_OURS.with_for_update(skip_locked=True).correlate(None)))
+_SIGN_OFF = orchestrators.delete().where(orchestrators.c.id == sa.bindparam("orchestrator"))
+_DEAD = sa.select(orchestrators.c.id).where(orchestrators.c.alive_until < sa.bindparam("now")).correlate(None)
+_DROP_THE_DEAD = orchestrators.delete().where(orchestrators.c.id.in_(_DEAD.with_for_update(skip_locked=True)))
 _RECORDS = RECORDS.add_columns(mailboxes.c.inbox).where(nodes.c.name.in_(_NAMES))
 _RECORDS = _RECORDS.outerjoin(mailboxes, mailboxes.c.node_name == nodes.c.name)
 _SIGNALS = sa.select(signals).where(signals.c.node_name.in_(_NAMES)).order_by(signals.c.position)
@@ -95,26 +104,36 @@ class Claims:
 
     def renew(self, orchestrator_id: str, held: Collection[Claim], lease_seconds: float) -> dict[tuple[str, str], bool]:
         """Extend the leases. Return, by task id and lease for those still held, whether the task is cancelled."""
-        with self._database.write() as transaction:
-            expiry = transaction.now + lease_seconds
-            stale = (orchestrators.c.id == orchestrator_id) | (orchestrators.c.alive_until < transaction.now)
-            transaction.execute(orchestrators.delete().where(stale))
-            transaction.execute(orchestrators.insert().values(id=orchestrator_id, alive_until=expiry))
-            if not held:
-                return {}
-            renewal = tasks.update().where(_still_ours(held)).values(due_at=expiry)
-            renewed = transaction.execute(renewal.returning(tasks.c.id, tasks.c.lease, tasks.c.cancelled))
-            return {(row.id, row.lease): row.cancelled is not None for row in renewed}
+        ours = _keys_of(held)
+        with self._database.write_about(orchestrator_id) as transaction:
+            execute, expiry = transaction.execute, transaction.now + lease_seconds
+            execute(_SIGN_OFF, {"orchestrator": orchestrator_id})
+            execute(_DROP_THE_DEAD, {"now": transaction.now})
+            execute(orchestrators.insert(), {"id": orchestrator_id, "alive_until": expiry})
+            renewed = list(execute(_RENEW_UNLOCKED, ours | {"expiry": expiry})) if held else []
+            still_ours = set(execute(_OURS, ours).scalars()) if len(renewed) < len(held) else set()
+        # Another transaction had these rows. To wait for one while holding others could deadlock.
+        for sequence in still_ours - {row.seq for row in renewed}:
+            with self._database.write(exclusive=False) as transaction:
+                one = ours | {"sequences": [sequence], "expiry": transaction.now + lease_seconds}
+                renewed += transaction.execute(_RENEW.where(_IS_OURS), one)
+        return {(row.id, row.lease): row.cancelled is not None for row in renewed}
+
+    def await_turn(self) -> None:
+        """Return once an exclusive transaction has been had."""
+        with self._database.write():
+            pass
 
     def release(self, held: Collection[Claim]) -> None:
         """Give tasks back unchanged, for anybody to claim at once."""
         with self._database.write() as transaction:
-            transaction.execute(tasks.update().where(_still_ours(held)).values(lease=None, due_at=transaction.now))
+            giving_back = tasks.update().where(_IS_OURS).values(lease=None, due_at=transaction.now)
+            transaction.execute(giving_back, _keys_of(held))
             transaction.made_work_due = True
 
     def sign_off(self, orchestrator_id: str) -> None:
-        with self._database.write() as transaction:
-            transaction.execute(orchestrators.delete().where(orchestrators.c.id == orchestrator_id))
+        with self._database.write_about(orchestrator_id) as transaction:
+            transaction.execute(_SIGN_OFF, {"orchestrator": orchestrator_id})
 
     def live_orchestrators(self) -> int:
         with self._database.read() as connection:
@@ -159,7 +178,7 @@ class Claims:
                     record=record,
                     inbox=formats.INBOX.read(node.inbox) if node and node.inbox else {},
                     signals=tuple(expected[row.id]),
-                    family=Family() if row.parent_id else _family_of(transaction, row),
+                    family=Family() if row.parent_id else family_of(self._database, transaction, row),
                     lock=locks.get(row.node_name),
                     power_request=None if request is None else formats.POWER_REQUEST.read(request),
                 )
@@ -169,6 +188,10 @@ class Claims:
         return claims, unreadable
 
 
+def _keys_of(held: Collection[Claim]) -> dict[str, Any]:
+    return {"sequences": [claim.task.sequence for claim in held], "leases": list({claim.lease for claim in held})}
+
+
 @lru_cache(maxsize=256)
 def _earliest_in(lanes: tuple[tuple[str, bool], ...]) -> sa.Select[*tuple[Any, ...]]:
     """Select the first due time of each lane, with one index probe each. GROUP BY would read every unfinished task."""
@@ -176,18 +199,3 @@ def _earliest_in(lanes: tuple[tuple[str, bool], ...]) -> sa.Select[*tuple[Any, .
     return sa.select(
         *(first.where(tasks.c.pool == pool, tasks.c.bulk == bulk).scalar_subquery() for pool, bulk in lanes)
     )
-
-
-def _still_ours(held: Collection[Claim]) -> sa.ColumnElement[bool]:
-    # Each batch of claims gets a new lease id, so no task in `held` can since have been given another one's.
-    return tasks.c.seq.in_([claim.task.sequence for claim in held]) & tasks.c.lease.in_({claim.lease for claim in held})
-
-
-def _family_of(transaction: Transaction, root: Row) -> Family:
-    if root.design_digest is None:
-        return Family()
-    if root.unqueued_ref is not None:
-        earlier = sa.select(tasks.c.id).where(tasks.c.unqueued_ref == root.unqueued_ref, tasks.c.seq < root.seq)
-        return Family(ahead=transaction.execute(earlier.limit(1)).scalar())
-    found = transaction.execute(SUMMARIES.where(tasks.c.parent_id == root.id))
-    return Family(subtasks=tuple(map(summary_from, found)))

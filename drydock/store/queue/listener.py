@@ -1,4 +1,4 @@
-"""Hears other processes announce work on PostgreSQL. A missed announcement only costs one poll interval."""
+"""Hears other processes announce work and news on PostgreSQL. A missed announcement only costs some time."""
 
 import logging
 import select
@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from drydock.store.database import WAKE_CHANNEL, Database
+from drydock.store.database import NEWS_CHANNEL, WAKE_CHANNEL, Database
 
 LOG = logging.getLogger(__name__)
 _STOP_CHECK_SECONDS = 0.5
@@ -32,12 +32,15 @@ def relay_announcements(database: Database, stop: threading.Event) -> None:
 def _listen(connection: Any, database: Database, stop: threading.Event) -> None:
     connection.rollback()
     connection.autocommit = True
-    connection.cursor().execute(f"LISTEN {WAKE_CHANNEL}")
+    connection.cursor().execute(f"LISTEN {WAKE_CHANNEL}; LISTEN {NEWS_CHANNEL}")
     database.announce_work()
+    database.news.tell_all()
     readable = select.poll()
     readable.register(connection, select.POLLIN)
     while not stop.is_set():
         if readable.poll(_STOP_CHECK_SECONDS * 1000):
             connection.poll()
+            database.news.tell(one.payload for one in connection.notifies if one.channel == NEWS_CHANNEL)
+            if any(one.channel == WAKE_CHANNEL for one in connection.notifies):
+                database.announce_work()
             connection.notifies.clear()
-            database.announce_work()

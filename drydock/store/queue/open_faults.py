@@ -1,16 +1,19 @@
 """Finds the subtasks that still say what is wrong with a node, whatever has run on it since."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from drydock.objects.life_cycle import NodeState
 from drydock.objects.tasks import Action, ResultStatus
-from drydock.store.tables import HAS_FAILED, nodes, tasks
+from drydock.store.tables import Text, nodes, tasks
+from drydock.store.task_indexes import HAS_FAILED, IS_DRIFT_CHECK
 
 _HALF_WRITTEN = (NodeState.FAILED_DEPLOYMENT, NodeState.FAILED_BOOT_ACTIONS, NodeState.FAILED_ERASING)
 _later = tasks.alias("later")
 
 
-def open_failures(only: str | None) -> sa.Select[int]:
+def open_failures(names: Sequence[str]) -> sa.Select[int]:
     """Select the failed subtasks that no later one has put right.
 
     A new install or erasure ends any failure, and another attempt takes an earlier one's place unless that had begun to
@@ -27,22 +30,19 @@ def open_failures(only: str | None) -> sa.Select[int]:
         | (is_another_attempt & _has_run(_later))
         | ((_later.c.result == ResultStatus.SUCCESS) & success_counts)
     )
-    of_nodes = tasks.c.node_name.is_not(None) if only is None else tasks.c.node_name == only
-    return sa.select(tasks.c.seq).where(HAS_FAILED, of_nodes, _has_run(tasks), ~is_put_right)
+    return sa.select(tasks.c.seq).where(HAS_FAILED, tasks.c.node_name.in_(names), _has_run(tasks), ~is_put_right)
 
 
-def last_runs(only: str | None, action: str | None = None) -> sa.Select[int]:
-    """Select, for each node, the last subtask that ran on it, or the last of one action."""
-    of_nodes = tasks.c.node_name.is_not(None) if only is None else tasks.c.node_name == only
-    named = sa.select(tasks.c.node_name).where(of_nodes).distinct().subquery()
-    of_action = sa.true() if action is None else tasks.c.action == action
-    ran = sa.select(tasks.c.seq).where(tasks.c.node_name == named.c.node_name, _has_run(tasks), of_action)
+def last_runs(names: Sequence[str], *which: sa.TextClause) -> sa.Select[int]:
+    """Select, for each node, the last subtask that ran on it, or the last of one kind."""
+    named = sa.values(sa.column("node_name", Text), name="named").data([(name,) for name in names]).cte("names")
+    ran = sa.select(tasks.c.seq).where(tasks.c.node_name == named.c.node_name, _has_run(tasks), *which)
     return sa.select(ran.order_by(tasks.c.seq.desc()).limit(1).correlate(named).scalar_subquery()).select_from(named)
 
 
-def drift_checks(only: str | None) -> sa.Select[int]:
+def drift_checks(names: Sequence[str]) -> sa.Select[int]:
     """Select each node's last drift check, unless the node has been installed or erased since."""
-    is_last = tasks.c.seq.in_(last_runs(only, Action.CHECK_DRIFT))
+    is_last = tasks.c.seq.in_(last_runs(names, IS_DRIFT_CHECK))
     return sa.select(tasks.c.seq).where(is_last, ~_has_later(_later.c.changed_node))
 
 
@@ -51,7 +51,7 @@ def _has_later(condition: sa.ColumnElement[bool]) -> sa.Exists:
 
 
 def _is_in(*states: NodeState) -> sa.ColumnElement[bool]:
-    return tasks.c.node_name.in_(sa.select(nodes.c.name).where(nodes.c.state.in_(states)))
+    return sa.exists().where(nodes.c.name == tasks.c.node_name, nodes.c.state.in_(states)).correlate(tasks)
 
 
 def _has_run(table: sa.FromClause) -> sa.ColumnElement[bool]:

@@ -14,15 +14,17 @@ from drydock.objects.errors import NotFoundError
 from drydock.objects.machines import NodeLock, NodeStanding
 from drydock.objects.tasks import Caller, ResultStatus, Task, TaskStatus
 from drydock.store import formats
-from drydock.store.database import Database
+from drydock.store.database import Database, batches
 from drydock.store.queue.open_faults import drift_checks, last_runs, open_failures
 from drydock.store.queue.rows import Row, task_from
 from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RECORDS, standing_from
-from drydock.store.tables import nodes, tasks
+from drydock.store.tables import locks, nodes, tasks
 
 _AS_STORED = tasks.c["id", "parent_id", "node_name", "action", "design_digest", "gate", "created"]
 _SUBTASKS = sa.select(*_AS_STORED, *tasks.c["run", "status", "result", "untouched"])
+_PINNED = sa.select(tasks.c.design_digest).where(tasks.c.parent_id.is_(None), tasks.c.design_digest.is_not(None))
+_NEWEST_DESIGN = _PINNED.order_by(tasks.c.seq.desc()).limit(1)
 _STEP_FIELDS = itemgetter("name", "started", "finished", "status")
 
 
@@ -66,7 +68,7 @@ class TaskCounts:
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
-    """A root task with the steps of all its subtasks."""
+    """A root task with the steps of its subtasks, or of one page of them."""
 
     root: TaskCounts
     subtasks: Sequence[Subtask]
@@ -94,22 +96,31 @@ class Overview:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def of_nodes(self, only: str | None = None) -> NodeOverview:
-        records = RECORDS
-        heads = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.is_not(None)).group_by(tasks.c.node_queue)
-        if only is not None:
-            records, heads = records.where(nodes.c.name == only), heads.where(tasks.c.node_queue == only)
-        pinned = sa.select(tasks.c.design_digest).where(tasks.c.parent_id.is_(None), tasks.c.design_digest.is_not(None))
+    def names(self) -> tuple[set[str], str | None]:
+        """Return the names that have a record, a lock or unfinished work, and the newest task's design."""
+        queued = sa.select(tasks.c.node_queue).where(tasks.c.node_queue.is_not(None))
+        with self._database.read() as connection:
+            known = connection.scalars(sa.union(sa.select(nodes.c.name), sa.select(locks.c.node_name), queued))
+            return set(known), connection.scalar(_NEWEST_DESIGN)
+
+    def of_nodes(self, names: Sequence[str]) -> NodeOverview:
+        stored: dict[str, NodeStanding] = {}
+        latest: dict[str, Subtask] = {}
+        checks: dict[str, Subtask] = {}
+        locked: dict[str, NodeLock] = {}
         failures = defaultdict(list)
         with self._database.read() as connection:
-            stored = {row.name: standing_from(row) for row in connection.execute(records)}
-            latest = dict(_by_node(connection, last_runs(only))) | dict(_by_node(connection, heads))
-            for name, subtask in _by_node(connection, open_failures(only)):
-                failures[name].append(subtask)
-            checks = dict(_by_node(connection, drift_checks(only)))
-            digest = connection.scalar(pinned.order_by(tasks.c.seq.desc()).limit(1))
-            locks = locks_of(connection, None if only is None else [only])
-        return NodeOverview(stored, latest, dict(failures), checks, digest, locks)
+            for some in batches(names):
+                records = connection.execute(RECORDS.where(nodes.c.name.in_(some)))
+                stored |= {row.name: standing_from(row) for row in records}
+                heads = sa.select(sa.func.min(tasks.c.seq)).where(tasks.c.node_queue.in_(some))
+                latest |= _by_node(connection, last_runs(some))
+                latest |= _by_node(connection, heads.group_by(tasks.c.node_queue))
+                for name, subtask in _by_node(connection, open_failures(some)):
+                    failures[name].append(subtask)
+                checks |= _by_node(connection, drift_checks(some))
+                locked |= locks_of(connection, some)
+            return NodeOverview(stored, latest, dict(failures), checks, connection.scalar(_NEWEST_DESIGN), locked)
 
     def history_of(self, name: str, limit: int) -> list[Subtask]:
         """Newest first. A node has one whether or not it has a record."""
@@ -126,27 +137,36 @@ class Overview:
     def newest_roots(self, limit: int, marker: str | None) -> list[TaskCounts]:
         """`marker` is the id of the oldest task that the caller has seen."""
         roots = sa.select(tasks).where(tasks.c.parent_id.is_(None)).order_by(tasks.c.seq.desc()).limit(limit)
-        kind = tasks.c["parent_id", "status", "result", "untouched"]
-        counts: dict[str, Counter[Phase]] = defaultdict(Counter)
         with self._database.read() as connection:
             if marker:
                 roots = roots.where(tasks.c.seq < _existing(connection, marker).seq)
-            rows = connection.execute(roots).all()
-            kinds = sa.select(*kind, sa.func.count().label("total")).group_by(*kind)
-            for found in connection.execute(kinds.where(tasks.c.parent_id.in_([row.id for row in rows]))):
-                counts[found.parent_id][_phase_of(found)] += found.total
-        return [TaskCounts(task_from(row), counts[row.id]) for row in rows]
+            return _counted(connection, connection.execute(roots).all())
 
-    def timeline(self, task_id: str) -> Timeline:
-        """Given a subtask, return the timeline of its root."""
+    def timeline(self, task_id: str, limit: int | None = None, marker: str | None = None) -> Timeline:
+        """Given a subtask, return the timeline of its root. `marker` is the last subtask that the caller has seen."""
         with self._database.read() as connection:
             root = _existing(connection, task_id)
             if root.parent_id is not None:
                 root = _existing(connection, root.parent_id)
             in_order = _SUBTASKS.where(tasks.c.parent_id == root.id).order_by(tasks.c.gate, tasks.c.seq)
-            rows, now = connection.execute(in_order).all(), self._database.now(connection)
-        subtasks = [_subtask_from(row) for row in rows]
-        return Timeline(TaskCounts(task_from(root), Counter(one.phase for one in subtasks)), subtasks, now)
+            if marker:
+                if (
+                    last := connection.execute(sa.select(tasks).filter_by(id=marker, parent_id=root.id)).first()
+                ) is None:
+                    raise NotFoundError(f"Task {root.id} has no subtask {marker}")
+                in_order = in_order.where(sa.tuple_(tasks.c.gate, tasks.c.seq) > (last.gate, last.seq))
+            rows, now = connection.execute(in_order.limit(limit)).all(), self._database.now(connection)
+            (counts,) = _counted(connection, [root])
+        return Timeline(counts, [_subtask_from(row) for row in rows], now)
+
+
+def _counted(connection: sa.Connection, roots: Sequence[Row]) -> list[TaskCounts]:
+    kind = tasks.c["parent_id", "status", "result", "untouched"]
+    kinds = sa.select(*kind, sa.func.count().label("total")).group_by(*kind)
+    counts: dict[str, Counter[Phase]] = defaultdict(Counter)
+    for found in connection.execute(kinds.where(tasks.c.parent_id.in_([root.id for root in roots]))):
+        counts[found.parent_id][_phase_of(found)] += found.total
+    return [TaskCounts(task_from(root), counts[root.id]) for root in roots]
 
 
 def _by_node(connection: sa.Connection, which: sa.Select[Any]) -> Iterator[tuple[str, Subtask]]:

@@ -85,6 +85,16 @@ class Reports:
                 for row in connection.execute(wanted.where(tasks.c.node_name.in_(batch)))
             ]
 
+    def failed_behind(self, root_id: str, gates: Sequence[int]) -> list[SubtaskSummary]:
+        """Return the root's failed subtasks at these gates."""
+        has_ended = tasks.c.status.in_((TaskStatus.COMPLETE, TaskStatus.TERMINATED))
+        failed = SUMMARIES.where(tasks.c.parent_id == root_id, has_ended, tasks.c.result == ResultStatus.FAILURE)
+        found: list[Row] = []
+        for batch in batches(gates):
+            with self._database.glance() as connection:
+                found += connection.execute(failed.where(tasks.c.gate.in_(batch)).order_by(None))
+        return sorted(map(summary_from, found), key=lambda subtask: subtask.gate)
+
     def last_sequence_in(self, task_id: str) -> int:
         """Return the sequence number of the task's last subtask, or its own if it has none."""
         family = (tasks.c.id == task_id) | (tasks.c.parent_id == task_id)
@@ -97,14 +107,10 @@ class Reports:
             return [_message_from(row) for row in connection.execute(found)]
 
     def unfinished_by_status(self) -> dict[str, int]:
-        holds_something = tasks.c.due_at.is_not(None) & tasks.c.node_queue.is_(None), tasks.c.node_queue.is_not(None)
-        counts = dict.fromkeys(map(str, UNFINISHED), 0)
-        with self._database.read() as connection:
-            for condition in holds_something:
-                tally = sa.select(tasks.c.status, sa.func.count()).where(condition).group_by(tasks.c.status)
-                for status, count in connection.execute(tally):
-                    counts[status] += count
-        return counts
+        tally = sa.select(tasks.c.status, sa.func.count()).where(tasks.c.status.in_(UNFINISHED))
+        with self._database.glance() as connection:
+            counts = dict(connection.execute(tally.group_by(tasks.c.status)).all())
+        return dict.fromkeys(map(str, UNFINISHED), 0) | counts
 
     def _found(self, task_id: str, which: sa.ColumnElement[bool]) -> list[TaskReport]:
         with self._database.read() as connection:
@@ -122,9 +128,10 @@ def _conditions(query: TaskQuery) -> Iterator[sa.ColumnElement[bool]]:
     if query.roots_only:
         yield tasks.c.parent_id.is_(None)
     if query.node:
-        subtasks = tasks.alias()
-        is_parent = tasks.c.id.in_(sa.select(subtasks.c.parent_id).where(subtasks.c.node_name == query.node))
-        yield is_parent | (tasks.c.node_name == query.node)
+        subtasks, roots = tasks.alias(), tasks.alias()
+        own = sa.select(subtasks.c.seq).where(subtasks.c.node_name == query.node)
+        parents = own.with_only_columns(roots.c.seq).where(roots.c.id == subtasks.c.parent_id)
+        yield tasks.c.seq.in_(sa.union_all(own, parents))
 
 
 def _reports(connection: sa.Connection, rows: Sequence[Row], ids: Sequence[str] | sa.Select[str]) -> list[TaskReport]:

@@ -7,10 +7,12 @@ import sqlalchemy as sa
 from drydock.objects.tasks import ResultStatus, TaskStatus
 from drydock.store.database import Transaction
 from drydock.store.queue.admission import FREED, UNFINISHED, Scheduler
+from drydock.store.queue.backlog import Backlog
 from drydock.store.queue.journal import Journal
 from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
-from drydock.store.tables import mailboxes, tasks
+from drydock.store.records.mailboxes import close_mailboxes
+from drydock.store.tables import tasks
 
 _ENDED = FREED | {"status": TaskStatus.TERMINATED, "result": ResultStatus.FAILURE}
 
@@ -30,7 +32,8 @@ def set_aside(transaction: Transaction, unreadable: Sequence[tuple[Row, str]], c
             scheduler.tell_task_and_parent(row.id, row.parent_id, row.node_name, text)
         elif not _has_unfinished_subtasks(transaction, row):
             transaction.execute(unchanged.values(_ENDED | {"updated": transaction.now}))
-            transaction.execute(mailboxes.delete().where(mailboxes.c.task_id == row.id))
+            close_mailboxes(transaction, [row.node_lock] if row.node_lock else [])
+            Backlog(transaction, scheduler).abandon(row.id, reason)
             scheduler.tell_task_and_parent(row.id, row.parent_id, row.node_name, f"Ended with no clean-up: {reason}")
             scheduler.hand_over([row.node_name] if row.node_name else [])
             scheduler.wake_idle_parents([row.parent_id] if row.parent_id else [])

@@ -17,6 +17,7 @@ from drydock.store import formats
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import FREED, Scheduler
+from drydock.store.queue.backlog import Backlog
 from drydock.store.queue.journal import Journal
 from drydock.store.queue.outbox import publish
 from drydock.store.queue.rows import Row
@@ -26,6 +27,7 @@ from drydock.store.records.clusters import apply_to_cluster, membership_conflict
 from drydock.store.records.designs import save_design
 from drydock.store.records.hardware import save_reading
 from drydock.store.records.locks import locks_of
+from drydock.store.records.mailboxes import close_mailboxes
 from drydock.store.records.nodes import RecordWriter, is_new_work, undeclared_change
 from drydock.store.records.placements import save_placement
 from drydock.store.records.power import replace_request
@@ -43,8 +45,7 @@ _CONTINUE = _UPDATE.values(
         (tasks.c.woken, sa.bindparam("due_if_woken", type_=sa.Double)), else_=sa.bindparam("due", type_=sa.Double)
     )
 )
-_CLOSE_MAILBOX = mailboxes.delete().where(mailboxes.c.node_name == sa.bindparam("name"))
-_SEND_ORDER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("name"))
+_SEND_ORDER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("name")).returning(mailboxes.c.token_hash)
 _DROP_RAMDISK = ramdisks.delete().where(ramdisks.c.node_name == sa.bindparam("name"))
 _DROP_SIGNALS = signals.delete().where(signals.c.node_name == sa.bindparam("name"))
 _OPEN_MAILBOX, _EXPECT_SIGNAL, _SAVE_BUILD_DATA = mailboxes.insert(), signals.insert(), build_data.insert()
@@ -88,12 +89,14 @@ class _Batch:
         self._cipher = cipher
         self._journal = Journal(transaction)
         self._scheduler = Scheduler(transaction, self._journal, cap)
+        self._backlog = Backlog(transaction, self._scheduler)
         self._records = RecordWriter(transaction)
         self._continued: list[dict[str, Any]] = []
         self._ended: list[dict[str, Any]] = []
         self._ended_tasks: list[tuple[Task, Row]] = []
         self._charges: Counter[Charge] = Counter()
-        self._closed_mailboxes: list[dict[str, str]] = []
+        self._continued_roots: list[str] = []
+        self._closed_mailboxes: list[str] = []
         self._events: list[Event] = []
 
     def add(self, settlement: Settlement, row: Row) -> None:
@@ -111,7 +114,9 @@ class _Batch:
             self._charges[transition.charge] += 1
         newly_failed = transition.run.failure is not None and task.run.failure is None
         if task.node_name and (newly_failed or isinstance(transition, End) or transition.run.stages != task.run.stages):
-            self._closed_mailboxes.append({"name": task.node_name})
+            self._closed_mailboxes.append(task.node_name)
+        if task.parent_id is None and (newly_failed or isinstance(transition, End)):
+            self._backlog.abandon(task.id, "the task itself has failed")
         values = {"sequence": row.seq, "run": formats.RUN.write(transition.run), "updated": self._transaction.now}
         if isinstance(transition, End):
             self._end(task, row, transition, values)
@@ -119,15 +124,15 @@ class _Batch:
             early = min(transition.due, self._transaction.now) if transition.wakes_early else transition.due
             due = {"due": transition.due, "due_if_woken": early}
             self._continued.append(values | due | {"lease": None, "pool": transition.pool})
+            self._continued_roots += [] if task.parent_id else [task.id]
 
     def finish(self) -> None:
-        for statement, rows in (
-            (_CONTINUE, self._continued),
-            (_UPDATE, self._ended),
-            (_CLOSE_MAILBOX, self._closed_mailboxes),
-        ):
+        for statement, rows in ((_CONTINUE, self._continued), (_UPDATE, self._ended)):
             if rows:
                 self._execute(statement, rows)
+        close_mailboxes(self._transaction, self._closed_mailboxes)
+        for root_id in self._continued_roots:
+            self._backlog.advance(root_id)
         for charge, times in self._charges.items():
             self._scheduler.apply_charge(charge, times)
         for task, row in self._ended_tasks:
@@ -216,11 +221,12 @@ class _Batch:
                 data = {"generator": generator, "data_format": data_format, "content": content}
                 self._execute(_SAVE_BUILD_DATA, own | data | {"collected": self._transaction.now})
             case effects.OpenMailbox():
-                self._execute(_CLOSE_MAILBOX, {"name": task.node_name})
+                close_mailboxes(self._transaction, [task.node_name or ""])
                 self._execute(_OPEN_MAILBOX, own | {"inbox": formats.INBOX.write({})})
             case effects.SendOrder(order):
                 sealed = self._cipher.seal(formats.ORDER.write_text(dict(order)).encode())
-                self._execute(_SEND_ORDER, {"name": task.node_name, "sealed_order": sealed})
+                sent = self._execute(_SEND_ORDER, {"name": task.node_name, "sealed_order": sealed})
+                self._transaction.news.update(filter(None, sent.scalars()))
             case effects.ExpectSignals(key, expected):
                 self._execute(_DROP_SIGNALS, {"name": task.node_name})
                 for position, signal in enumerate(expected):
@@ -234,7 +240,7 @@ class _Batch:
             case effects.PinImages(images):
                 self._execute(_UPDATE, {"sequence": task.sequence, "images": list(map(formats.IMAGE.write, images))})
             case effects.QueueSubtasks(subtasks, max_failures):
-                self._scheduler.queue_subtasks(task.id, subtasks, max_failures)
+                self._backlog.queue_subtasks(task.id, subtasks, max_failures)
             case effects.DropSubtasks(reason, gates):
                 behind = sa.true() if gates is None else tasks.c.gate.in_(gates)
                 self._scheduler.drop_unstarted((tasks.c.parent_id == task.id) & behind, reason)
@@ -243,7 +249,7 @@ class _Batch:
             case Certify():
                 certificates.issue(self._transaction, self._cipher, task, effect)
             case effects.OpenGate(gate):
-                self._scheduler.open_gate(task.id, gate)
+                self._backlog.open_gate(task.id, gate)
             case (
                 clusters.SaveCluster()
                 | clusters.SaveClusterSecrets()

@@ -1,4 +1,4 @@
-"""Creates, cancels and purges tasks."""
+"""Creates and cancels tasks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,11 +18,10 @@ from drydock.store.queue.journal import Journal
 from drydock.store.queue.rows import Row, task_from, whole_task_from
 from drydock.store.records.clusters import refuse_second_task
 from drydock.store.records.plans import spend_plan
-from drydock.store.tables import designs, messages, nodes, plans, signals, tasks, transcripts
+from drydock.store.tables import nodes, tasks
 
 FIRST_POOL = "design"
 """Every root task begins by loading its design."""
-_PURGE_BATCH = 20
 
 
 class Tasks:
@@ -120,40 +119,6 @@ class Tasks:
             wake(transaction, open_ones)
             scheduler.wake_idle_parents({subtask.parent_id for subtask in dropped})
             journal.flush()
-
-    def purge(self, older_than_seconds: float) -> None:
-        """Remove old finished tasks, plans and transcripts, and the designs that no task or deployed node needs."""
-        while self._purge_some(older_than_seconds):
-            pass
-        with self._database.write(patient=True) as transaction:
-            is_in_use = sa.exists().where(tasks.c.id == plans.c.task_id)
-            transaction.execute(
-                plans.delete().where(plans.c.created < transaction.now - older_than_seconds, ~is_in_use)
-            )
-            transaction.execute(transcripts.delete().where(transcripts.c.time < transaction.now - older_than_seconds))
-            needed = sa.union(
-                *(sa.select(t.c.design_digest).where(t.c.design_digest.is_not(None)) for t in (tasks, nodes, plans))
-            )
-            is_old = designs.c.uploaded.is_(None) | (designs.c.uploaded < transaction.now - older_than_seconds)
-            about_to_load = sa.exists().where(
-                tasks.c.due_at.is_not(None), tasks.c.design_ref.endswith(designs.c.digest)
-            )
-            transaction.execute(designs.delete().where(designs.c.digest.not_in(needed), is_old, ~about_to_load))
-
-    def _purge_some(self, older_than_seconds: float) -> bool:
-        """Remove only a few tasks, so that running ones are not held up. Return whether there were any."""
-        with self._database.write(patient=True) as transaction:
-            old = sa.select(tasks.c.id).where(
-                tasks.c.parent_id.is_(None),
-                tasks.c.status.in_((TaskStatus.COMPLETE, TaskStatus.TERMINATED)),
-                tasks.c.created < transaction.now - older_than_seconds,
-            )
-            roots = transaction.execute(old.limit(_PURGE_BATCH)).scalars().all()
-            family = tasks.c.id.in_(roots) | tasks.c.parent_id.in_(roots)
-            for table in (messages, signals):
-                transaction.execute(table.delete().where(table.c.task_id.in_(sa.select(tasks.c.id).where(family))))
-            transaction.execute(tasks.delete().where(family))
-            return bool(roots)
 
     def _request_in(self, row: Row) -> TaskRequest:
         task = whole_task_from(row, self._cipher)

@@ -22,7 +22,7 @@ class Bmcs:
 
     def change(self, key: str, change: Callable[[bytes], bytes]) -> None:
         """Replace the history of one account's logins, which orchestrators on several hosts share in this way."""
-        with self._database.write() as transaction:
+        with self._database.write_about(key) as transaction:
             is_it, before = bmc_logins.c.account == key, b""
             if (sealed := transaction.execute(sa.select(bmc_logins.c.history).where(is_it)).scalar()) is not None:
                 transaction.execute(bmc_logins.delete().where(is_it))

@@ -59,6 +59,15 @@ class Nodes:
         with self._database.read() as connection:
             return list(map(record_from, connection.execute(RECORDS.order_by(nodes.c.name))))
 
+    def names(self) -> list[str]:
+        with self._database.glance() as connection:
+            return list(connection.scalars(sa.select(nodes.c.name)))
+
+    def named(self, names: Sequence[str]) -> list[NodeRecord]:
+        with self._database.read() as connection:
+            found = (connection.execute(RECORDS.where(nodes.c.name.in_(some))) for some in batches(names))
+            return [record_from(row) for rows in found for row in rows]
+
     def deployed(self) -> set[str]:
         with self._database.glance() as connection:
             return set(connection.scalars(sa.select(nodes.c.name).where(nodes.c.state == NodeState.DEPLOYED)))
@@ -111,8 +120,16 @@ class Nodes:
             lose_member(transaction, name)
             announce(transaction, name, "forgotten", user)
 
-    def build_data_of_node(self, name: str) -> list[BuildData]:
-        return self._build_data(build_data.c.node_name == name)
+    def build_data_of_node(self, name: str, only_latest: bool = False) -> list[BuildData]:
+        """With `only_latest`, return one of each generator, in the order in which the generators first came."""
+        is_its = build_data.c.node_name == name
+        if not only_latest:
+            return self._build_data(is_its)
+        generator, sequence = build_data.c["generator", "seq"]
+        kinds = sa.select(generator, sa.func.max(sequence)).where(is_its).group_by(generator)
+        with self._database.glance() as connection:
+            latest = dict(connection.execute(kinds.order_by(sa.func.min(sequence))).all())
+        return sorted(self._build_data(sequence.in_(latest.values())), key=lambda one: [*latest].index(one.generator))
 
     def build_data_of_tasks(self, task_ids: Sequence[str]) -> list[BuildData]:
         return [data for batch in batches(task_ids) for data in self._build_data(build_data.c.task_id.in_(batch))]
@@ -151,6 +168,7 @@ class RecordWriter:
             "design_digest": record.design_digest,
             "state": record.state,
             "image_sha256": record.image.sha256 if record.image else None,
+            "bmc_address": record.own_bmc_address or "",
         }
         if before is None:
             execute(nodes.insert(), values | {"name": record.name})

@@ -20,6 +20,8 @@ _SIGNALS = sa.select(signals).order_by(signals.c.position)
 _OF_NODE = _SIGNALS.where(signals.c.node_name == sa.bindparam("key"))
 _OF_ACTION = _SIGNALS.where(signals.c.action_id == sa.bindparam("key"))
 _TASK = sa.select(tasks).where(tasks.c.id == sa.bindparam("task"))
+_ITS_TASK = sa.select(signals.c.task_id).where(signals.c.action_id == sa.bindparam("action")).scalar_subquery()
+_LOCK_TASK = sa.select(tasks.c.id).where(tasks.c.id == _ITS_TASK).with_for_update()
 _REPORT = (
     signals.update()
     .where(signals.c.action_id == sa.bindparam("action"), signals.c.status == SignalStatus.INCOMPLETE)
@@ -56,7 +58,9 @@ class Signals:
 
     def report(self, action_id: str, status: SignalStatus, details: Sequence[tuple[str, bool]]) -> None:
         """Add `details`, each a text and whether it is an error, to the deploying task, and set the status."""
-        with self._database.write() as transaction:
+        # Details are events, and all events have one order.
+        with self._database.write(exclusive=bool(details)) as transaction:
+            transaction.execute(_LOCK_TASK, {"action": action_id})
             task_id = transaction.execute(_REPORT, {"action": action_id, "reported": status}).scalar()
             if task_id is None:
                 raise ConflictError(f"Action {action_id} status finalized, not available for update.")

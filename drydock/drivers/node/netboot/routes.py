@@ -15,11 +15,13 @@ from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_
 from drydock.drivers.node.netboot.ramdisk import inspects
 from drydock.drivers.node.netboot.recognition import Lead, doubt_about, leads_for
 from drydock.drivers.node.netboot.visits.returns import may_return, order_on_return
+from drydock.net.holding import HOLD
 from drydock.objects.identity import Identity
 from drydock.objects.machines import Inventory, NodeRecord, ShortText
 from drydock.objects.mail import Admission, BootedMachine, sighting_key
 
 _MAX_BODY_BYTES = 2**20
+_LONGEST_WAIT_SECONDS = 60
 
 
 class _Hello(BaseModel):
@@ -132,13 +134,15 @@ class Hello:
 
 
 class Order:
-    """Hands an agent its order, or an empty object while there is none yet."""
+    """Hands an agent its order, or an empty object while there is none yet. With `wait`, that is kept back."""
 
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        token = _token_of(request)
+        token, wait = _token_of(request), request.get_param_as_int("wait", min_value=0, default=0)
+        if hold := request.env.get(HOLD) if wait else None:
+            hold.callback(self._mailroom.watch_order(token, hold.wake))
         order = self._mailroom.order_for(token)
         if order is None:
             order = order_on_return(self._mailroom.readmitted(token))
@@ -146,6 +150,8 @@ class Order:
         starts = order and not order.get("asks_first")
         if order is None or (starts and not self._mailroom.begin_writing(token)):
             raise _not_expected()
+        if hold and not order:
+            hold.seconds = min(wait, _LONGEST_WAIT_SECONDS)
         response.media = order
 
 
