@@ -13,35 +13,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import yaml
 
+from benchmarks.racks import SlowRack
 from drydock.design.compile.compiler import compile_design
 from drydock.design.read.references import DesignFile
 from drydock.probe.surveying import MAX_BMCS_AT_ONCE
-from drydock.sim.rack import Rack
-from drydock.sim.server import Exchange
 from tests.support.site import design_of
 
-REPLY_SECONDS = 0.2
 MOST_OVER_BARE, MOST_MB = 1.5, 300
-
-
-class SlowRack(Rack):
-    """A rack whose BMCs pause before each reply, and note each request."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.seen: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
-
-    def _serve_bmc(self, exchange: Exchange) -> None:
-        host, port = exchange.connection.getsockname()
-        self.seen[f"{host}:{port}"].append((exchange.command, exchange.path, exchange.body.decode()))
-        exchange.pause(REPLY_SECONDS)
-        super()._serve_bmc(exchange)
 
 
 def measured(output: Path, *arguments: object) -> tuple[float, float, float]:
@@ -82,7 +64,7 @@ def main() -> None:
         nodes = json.loads(output.read_text())["nodes"]
         if unread := [name for name, node in nodes.items() if node["unread"] or not node["firmware"]]:
             raise SystemExit(f"the probe left out part of the hardware of {len(unread)} node(s)")
-        total = sum(map(len, rack.seen.values()))
+        total = rack.requests
         requests.write_text(json.dumps(rack.seen))
         bare = measured(output, "benchmarks.bare_requests", requests, MAX_BMCS_AT_ONCE)
     print(f"{count} BMCs, {total} requests, up to {MAX_BMCS_AT_ONCE} at once\n")

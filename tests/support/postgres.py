@@ -48,10 +48,14 @@ class Postgres:
         """As abruptly as a crash."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
+    @property
+    def pid(self):
+        return int((self._directory / "data" / "postmaster.pid").read_text().split()[0])
+
     @contextmanager
     def frozen(self):
         """Its connections stay open, and nothing answers on them."""
-        master = int((self._directory / "data" / "postmaster.pid").read_text().split()[0])
+        master = self.pid
         os.kill(master, signal.SIGSTOP)
         children = list(map(int, Path(f"/proc/{master}/task/{master}/children").read_text().split()))
         try:

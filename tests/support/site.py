@@ -84,7 +84,7 @@ def _document(kind, name, spec):
 
 
 class Site:
-    def __init__(self, directory, documents, database_url=None, config="", **rack_options):
+    def __init__(self, directory, documents, database_url=None, config="", rack_class=Rack, **rack_options):
         self.directory = directory
         self.state_dir = directory / "state"
         self.port = free_port()
@@ -95,7 +95,7 @@ class Site:
         self._serving = ExitStack()
         self._processes = []
         design = compile_design([DesignFile("design.yaml", yaml.dump_all(documents, Dumper=yaml.CSafeDumper).encode())])
-        self.rack = Rack(design, directory / "rack", self.url, **rack_options)
+        self.rack = rack_class(design, directory / "rack", self.url, **rack_options)
         self.machines = self.rack.machines
         self.design_ref = self.rack.design_path.as_uri()
         directory.mkdir(parents=True, exist_ok=True)

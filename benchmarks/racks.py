@@ -1,0 +1,37 @@
+"""Simulated racks that make a client work as real ones do."""
+
+import socket
+from collections import defaultdict
+from typing import Any
+from weakref import WeakSet
+
+from drydock.sim.certificate import self_signed
+from drydock.sim.rack import Rack
+from drydock.sim.server import Exchange
+
+REPLY_SECONDS = 0.2
+
+
+class SlowRack(Rack):
+    """A rack whose BMCs speak TLS, pause before each reply, and note each request and connection."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.certificate = self.certificate or self_signed()
+        self.seen: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+        self.connections: list[str] = []
+        """The BMC's address, for each connection that carried a request."""
+        self._open: WeakSet[socket.socket] = WeakSet()
+
+    @property
+    def requests(self) -> int:
+        return sum(map(len, self.seen.values()))
+
+    def _serve_bmc(self, exchange: Exchange) -> None:
+        host, port = exchange.connection.getsockname()
+        self.seen[f"{host}:{port}"].append((exchange.command, exchange.path, exchange.body.decode()))
+        if exchange.connection not in self._open:
+            self._open.add(exchange.connection)
+            self.connections.append(host)
+        exchange.pause(REPLY_SECONDS)
+        super()._serve_bmc(exchange)
