@@ -7,11 +7,11 @@ import os
 import shutil
 import time
 import urllib.error
-import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from drydock.agent.installers.mirrors import MirrorError, blocks_from, pass_over
 from drydock.agent.link import Link
 from drydock.agent.orders import RootImage
 from drydock.agent.session import OrderError
@@ -20,8 +20,6 @@ from drydock.agent.shell import Shell
 _STALL_SECONDS = 180.0
 _RETRY_SECONDS = 2.0
 _REPORT_SECONDS = 60.0
-# A mirror is given up once a mebibyte takes longer than this.
-_MIRROR_SECONDS = 30.0
 _COMPRESSORS = {b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz", b"\x1f\x8b": "gzip"}
 _SUFFIXES = {"zstd": ".zst", "xz": ".xz", "gzip": ".gz"}
 
@@ -31,9 +29,12 @@ def fetch(link: Link, image: RootImage, destination: Path) -> None:
     if image["size"] > (free := shutil.disk_usage(destination.parent).free):
         raise OrderError(f"the image takes {image['size'] >> 20} MiB, and the ramdisk has room for {free >> 20} MiB")
     for mirror in image.get("mirrors", ()):
-        if (fault := _copy_from_mirror(link, mirror, image, destination)) is None:
+        try:
+            _copy_from_mirror(link, mirror, image, destination)
+        except MirrorError as error:
+            pass_over(link, mirror, error)
+        else:
             return
-        link.warnings.append(f"the image mirror {mirror} was passed over: {fault}")
     destination.write_bytes(b"")
     furthest, stalled = 0, 0.0
     while True:
@@ -92,37 +93,17 @@ def mounted(shell: Shell, archive: Path, image_format: str) -> Iterator[Path]:
         shell.run("umount", tree, check=False)
 
 
-def _copy_from_mirror(link: Link, mirror: str, image: RootImage, destination: Path) -> str | None:
-    """Return the fault, unless `destination` now holds the image."""
-    # A mirror gets no token, and with only these handlers no proxy is used and no redirect is followed.
-    opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.HTTPHandler())
-    if mirror.startswith("https:"):
-        opener.add_handler(urllib.request.HTTPSHandler())
-    digest, left = hashlib.sha256(), image["size"]
-    try:
-        with opener.open(mirror + image["path"], timeout=_MIRROR_SECONDS) as response, destination.open("wb") as stream:
-            if response.status != http.HTTPStatus.OK:
-                return f"HTTP {response.status}"
-            reported = advanced = time.monotonic()
-            while left and (block := response.read1(min(left, 2**20))):
-                stream.write(block)
-                digest.update(block)
-                if left >> 20 != (left := left - len(block)) >> 20:
-                    advanced = time.monotonic()
-                if left and time.monotonic() > advanced + _MIRROR_SECONDS:
-                    return "it is too slow"
-                if time.monotonic() > reported + _REPORT_SECONDS:
-                    link.report(
-                        "progress", f"Fetching the image from {mirror}: {100 * stream.tell() // image['size']}%"
-                    )
-                    reported = advanced = time.monotonic()
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        # The text of the other errors may quote what the mirror sent.
-        return str(error) if isinstance(error, OSError) else "its reply is not HTTP"
-    if left:
-        return f"it ended after {image['size'] - left} of {image['size']} bytes"
-    return None if digest.hexdigest() == image["sha256"] else f"its copy has the SHA-256 {digest.hexdigest()}"
+def _copy_from_mirror(link: Link, mirror: str, image: RootImage, destination: Path) -> None:
+    digest, reported = hashlib.sha256(), time.monotonic()
+    with destination.open("wb") as stream:
+        for block in blocks_from(mirror, image):
+            stream.write(block)
+            digest.update(block)
+            if time.monotonic() > reported + _REPORT_SECONDS:
+                link.report("progress", f"Fetching the image from {mirror}: {100 * stream.tell() // image['size']}%")
+                reported = time.monotonic()
+    if digest.hexdigest() != image["sha256"]:
+        raise MirrorError(f"its copy has the SHA-256 {digest.hexdigest()}")
 
 
 def _download(link: Link, image: RootImage, destination: Path) -> str | None:

@@ -7,6 +7,7 @@ import urllib.error
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
+from drydock.agent.installers.mirrors import MirrorError, blocks_from, pass_over
 from drydock.agent.link import Link
 from drydock.agent.orders import RootImage
 from drydock.agent.session import OrderError
@@ -16,11 +17,17 @@ _RETRY_SECONDS = 2.0
 _BLOCK = 2**20
 
 
+class _BadPieceError(Exception):
+    """A piece does not have its digest."""
+
+
 class Pieces:
     """A file on the service, with the SHA-256 of each piece of it. No byte is handed on before its piece is checked."""
 
     def __init__(self, link: Link, image: RootImage, piece_size: int, digests: Sequence[str], spool: IO[bytes]) -> None:
         self._link = link
+        self._image = image
+        self._mirrors = list(image.get("mirrors", ()))
         self._path, self._size = image["path"], image["size"]
         self._piece_size = piece_size
         self._digests = digests
@@ -49,15 +56,29 @@ class Pieces:
         yield from self._fetched(first=self._kept)
 
     def _fetched(self, first: int) -> Iterator[bytes]:
+        """Where a mirror fails, the next one goes on from that piece, and last of all the service."""
+        while self._mirrors and first < len(self._digests):
+            try:
+                for piece in self._checked(blocks_from(self._mirrors[0], self._image, first * self._piece_size), first):
+                    first += 1
+                    yield piece
+            except (MirrorError, _BadPieceError) as error:
+                pass_over(self._link, self._mirrors.pop(0), error)
+        try:
+            yield from self._checked(self._blocks(first * self._piece_size), first)
+        except _BadPieceError as error:
+            raise OrderError(f"{error}. If the service's copy is damaged, add the image again") from error
+
+    def _checked(self, blocks: Iterator[bytes], first: int) -> Iterator[bytes]:
         index, held = first, bytearray()
-        for block in self._blocks(first * self._piece_size):
+        for block in blocks:
             held += block
             while held and len(held) >= (length := min(self._piece_size, self._size - index * self._piece_size)):
                 piece, held = bytes(memoryview(held)[:length]), held[length:]
                 if (found := hashlib.sha256(piece).hexdigest()) != self._digests[index]:
-                    raise OrderError(
+                    raise _BadPieceError(
                         f"piece {index + 1} of {len(self._digests)} of the image has the SHA-256 {found}, "
-                        f"not {self._digests[index]}. If the service's copy is damaged, add the image again"
+                        f"not {self._digests[index]}"
                     )
                 yield piece
                 index += 1
