@@ -32,6 +32,7 @@ nav:
           - how-to/import.md
           - how-to/pallet.md
           - how-to/bare-metal.md
+          - how-to/fewer-starts.md
           - how-to/adopt.md
           - how-to/maas.md
           - how-to/migration.md

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from drydock.drivers.eviction import drain_once
 from drydock.drivers.kubernetes.interface import Drainer
+from drydock.drivers.node.standby import RamdiskOf, is_standing_by
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
@@ -34,11 +35,12 @@ def has_just_drained(context: StepContext) -> bool:
 class Drain:
     """Supplies the steps that go before a recipe's disruption, after its work, and into its clean-up."""
 
-    def __init__(self, cluster: Drainer, oob: Oob, joins_later: Callable[[Task], bool]) -> None:
+    def __init__(self, cluster: Drainer, oob: Oob, joins_later: Callable[[Task], bool], ramdisk_of: RamdiskOf) -> None:
         """`joins_later` says whether a task's install leaves a node that cannot come back by itself."""
         self._cluster = cluster
         self._oob = oob
         self._joins_later = joins_later
+        self._ramdisk_of = ramdisk_of
 
     def steps(self, disruption: Disruption, boots_system: bool) -> list[Step]:
         come_back = [
@@ -60,7 +62,10 @@ class Drain:
 
     def _spare_unless_running(self, context: StepContext) -> Outcome:
         """A new site's cluster does not exist yet, so it is asked only about a machine that may be one of its nodes."""
-        is_at_risk = context.wipe_is_approved and self._oob.power_state(context.node.bmc) is not PowerState.OFF
+        is_idle = not context.wipe_is_approved or is_standing_by(context, self._ramdisk_of)
+        if isinstance(is_idle, Wait):
+            return is_idle
+        is_at_risk = not is_idle and self._oob.power_state(context.node.bmc) is not PowerState.OFF
         return Done(skip_to=None if is_at_risk else Phase.GUARD)
 
     def _find(self, context: StepContext) -> Outcome:

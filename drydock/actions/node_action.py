@@ -80,7 +80,8 @@ class NodeAction(Declaration):
         if self.installs:
             added.append(log_check(services.oob, backend.store.hardware.get))
         if isinstance(services.kubernetes, Drainer):
-            added += self.drain_steps(backend, Drain(services.kubernetes, services.oob, members.joins_later))
+            drain = Drain(services.kubernetes, services.oob, members.joins_later, backend.store.mailboxes.ramdisk_of)
+            added += self.drain_steps(backend, drain)
         procedure = Procedure(
             in_phases(recipe, added),
             self.disruption,

@@ -7,16 +7,18 @@ import ssl
 import threading
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, cast
 
-from drydock.agent.orders import ABILITIES, VERSION, Hello, Order
+from drydock.agent.orders import ABILITIES, VERSION, Hello, Move, Order
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
 _ALIVE_SECONDS = 2.0
+# The next task often follows at once. One that looks for a ramdisk listens for 8 s.
+_STANDBY_SECONDS = (0.1, 4.0)
 _LOG_SECONDS = 1.0
 _POLL_SECONDS = (0.2, 1.0, 3.0)
 
@@ -69,8 +71,21 @@ class Link:
                 except ValueError:
                     return None
 
-    def hello(self, inventory: Mapping[str, Any]) -> None:
-        self._call("/agent/hello", Hello(inventory=inventory, order_version=VERSION, abilities=ABILITIES))
+    def stand_by(self) -> Move:
+        """Keep telling the service that this machine has had no order, until there is something to do."""
+        seconds, longest = _STANDBY_SECONDS
+        while True:
+            self.pause(seconds)
+            if (move := self._call("/agent/alive", {"stands_by": True}).get("move")) in ("hello", "power_off"):
+                return cast(Move, move)
+            seconds = min(seconds * 1.3, longest)
+
+    def report_nics(self, nics: Sequence[Mapping[str, Any]]) -> None:
+        self._call("/agent/report", {"kind": "nics", "nics": nics})
+
+    def hello(self, inventory: Mapping[str, Any], is_listening: bool = False) -> None:
+        hello = Hello(inventory=inventory, order_version=VERSION, abilities=ABILITIES, is_listening=is_listening)
+        self._call("/agent/hello", hello)
         self.is_admitted = True
 
     def await_order(self) -> Order:

@@ -3,6 +3,7 @@
 import select
 import socket
 import struct
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,6 +17,27 @@ _END, _CHASSIS, _PORT, _SYSTEM_NAME = 0, 1, 2, 5
 _MAC_SUBTYPES = {_CHASSIS: 4, _PORT: 3}
 # Ports that were just brought up need a while to show a link, and 10GBASE-T ones several seconds.
 _LEAST_SECONDS = 15
+
+
+class Listener:
+    """Listens from another thread, so that the agent's work goes on meanwhile."""
+
+    def __init__(self, nic_names: Sequence[str], seconds: float) -> None:
+        self.heard: dict[str, dict[str, str | None]] = {}
+        """Empty until the listening has ended, since a NIC that has heard nothing yet would pass for a loose cable."""
+        self.has_ended = threading.Event()
+        if seconds > 0:
+            threading.Thread(target=self._run, args=(nic_names, seconds), daemon=True).start()
+        else:
+            self.has_ended.set()
+
+    def _run(self, nic_names: Sequence[str], seconds: float) -> None:
+        try:
+            self.heard = listen(nic_names, seconds)
+        except OSError as error:
+            print(f"drydock: cannot listen for the switches: {error}")
+        finally:
+            self.has_ended.set()
 
 
 def listen(nic_names: Sequence[str], seconds: float) -> dict[str, dict[str, str | None]]:

@@ -1,6 +1,6 @@
 """The real machine, as a session sees it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -11,6 +11,7 @@ from drydock.agent.checks.network import check_network
 from drydock.agent.erase.procedure import Erasure
 from drydock.agent.erase.real import drives_of
 from drydock.agent.erase.topology import raid_controllers
+from drydock.agent.installers import kexec
 from drydock.agent.installers.interface import Installer, Job
 from drydock.agent.installers.root_filesystem import RootFilesystemInstaller
 from drydock.agent.installers.whole_disk import WholeDiskInstaller
@@ -26,24 +27,32 @@ class RealMachine:
 
     def __init__(self, boot_mac: str, boot_ip: str, lldp_seconds: float) -> None:
         self._uplink = {"boot_mac": boot_mac, "boot_ip": boot_ip}
-        self._lldp_seconds = lldp_seconds
+        self._listener = lldp.Listener([nic["name"] for nic in hardware.list_nics()], lldp_seconds)
         self._shell = Shell()
 
     def inventory(self) -> Mapping[str, Any]:
         shell = Shell()
         shell.run("udevadm", "settle", check=False)
         found = disks.survey(shell)
-        nics = hardware.list_nics()
-        heard = lldp.listen([nic["name"] for nic in nics], self._lldp_seconds)
-        nics = [
-            {**nic, "neighbour": heard.get(nic["name"]), "speed_mbps": components.link_speed(nic["name"])}
-            for nic in nics
-        ]
         health = components.health_of(shell, [disk["name"] for disk in found])
         found = [{**disk, "health": verdict} for disk, verdict in zip(found, health, strict=True)]
         parts = {"dimms": components.list_dimms(shell), "pci_devices": components.list_pci_devices(shell)}
         system = {**hardware.describe_system(), **hardware.bmc_port(shell)}
-        return {**system, **parts, **self._uplink, "disks": found, "nics": nics}
+        return {**system, **parts, **self._uplink, "disks": found, "nics": self._nics()}
+
+    def is_listening(self) -> bool:
+        return not self._listener.has_ended.is_set()
+
+    def await_nics(self) -> Sequence[Mapping[str, Any]]:
+        self._listener.has_ended.wait()
+        return self._nics()
+
+    def _nics(self) -> list[dict[str, Any]]:
+        heard = self._listener.heard
+        return [
+            {**nic, "neighbour": heard.get(nic["name"]), "speed_mbps": components.link_speed(nic["name"])}
+            for nic in hardware.list_nics()
+        ]
 
     def install(self, order: InstallOrder, link: Link) -> str:
         shell = self._shell
@@ -80,6 +89,13 @@ class RealMachine:
     def rescue(self) -> str:
         rescue.await_repairs()
         return self._shell.log
+
+    def jump(self) -> None:
+        print("drydock: starting the new system with kexec")
+        kexec.jump(self._shell)
+
+    def power_off(self) -> None:
+        self._shell.run("busybox", "poweroff", "-f", check=False)
 
     @contextmanager
     def _working(self, order: Order, link: Link) -> Iterator[Callable[[str], None]]:

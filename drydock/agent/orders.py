@@ -31,6 +31,10 @@ READS_COMPONENTS = "reads_components"
 """The ability to report DIMMs, PCI devices, link speeds and drives' health."""
 PROVES_ERASURE = "proves_erasure"
 """The ability to verify an erasure with marks, and to report what ran on each disk."""
+STANDS_BY = "stands_by"
+"""The ability to wait after a task that gave no order, and then to say hello to the next task or to power off."""
+KEXECS = "kexecs"
+"""The ability to jump into a root filesystem that it has installed."""
 ABILITIES = (
     ASKS_FIRST,
     LINGERS,
@@ -40,7 +44,11 @@ ABILITIES = (
     SERVES_SSH,
     READS_COMPONENTS,
     PROVES_ERASURE,
+    STANDS_BY,
+    KEXECS,
 )
+Move = Literal["hello", "power_off"]
+"""What the service can ask of an agent that stands by."""
 
 
 class Hello(TypedDict):
@@ -49,6 +57,8 @@ class Hello(TypedDict):
     inventory: Mapping[str, Any]
     order_version: int
     abilities: Sequence[str]
+    is_listening: bool
+    """Whether the NICs' neighbours and speeds are still to come, in a report of the kind `nics`."""
 
 
 class Disk(TypedDict):
@@ -256,6 +266,8 @@ class InstallOrder(Terms, SystemSettings):
     """For a whole-disk image. It needs `IMAGES_VERSION`."""
     user_data: NotRequired[str]
     """For the cloud-init of a root filesystem. It is a secret, and needs `IMAGES_VERSION`."""
+    kexec: NotRequired[bool]
+    """Whether to jump into the system once the report is taken. That report's `result` has `kexec` if it will."""
 
 
 class EraseOrder(Terms):

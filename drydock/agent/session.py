@@ -1,7 +1,9 @@
 """One boot of the ramdisk: say hello, take one order, report how it went."""
 
+import threading
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from drydock.agent.link import DismissedError, Link
@@ -19,10 +21,17 @@ class OrderError(Exception):
 class Machine(Protocol):
     """What a session needs of a machine, real or simulated."""
 
-    def inventory(self) -> Mapping[str, Any]: ...
+    def inventory(self) -> Mapping[str, Any]:
+        """Look at the machine afresh. This does not wait for the NICs' neighbours."""
+
+    def is_listening(self) -> bool:
+        """Whether it is still listening for those."""
+
+    def await_nics(self) -> Sequence[Mapping[str, Any]]:
+        """Return the inventory's `nics` once the listening has ended."""
 
     def install(self, order: InstallOrder, link: Link) -> str:
-        """Write the system and return the log. The service, not the agent, then restarts the machine.
+        """Write the system and return the log. The service then restarts the machine, unless it jumps.
 
         Like `erase`, it calls `link.begin_writing` before it changes any disk.
         """
@@ -36,11 +45,15 @@ class Machine(Protocol):
     def rescue(self) -> str:
         """Get ready for a person's repairs, and return the log."""
 
+    def jump(self) -> None:
+        """Start the kernel that `install` has loaded."""
+
+    def power_off(self) -> None: ...
+
 
 def run_session(machine: Machine, link: Link) -> None:
     """Raises DismissedError if the service has no use for the machine."""
-    link.hello(machine.inventory())
-    order = link.await_order()
+    order, listening = _await_order(machine, link)
     try:
         if (needed := order.get("version", FIRST_VERSION)) > VERSION:
             raise OrderError(too_old(needed, VERSION))
@@ -60,7 +73,41 @@ def run_session(machine: Machine, link: Link) -> None:
     except Exception as error:  # noqa: BLE001 - otherwise the task would wait out its deadline and learn nothing.
         link.report("failed", f"the agent crashed: {error!r}", traceback.format_exc())
     else:
+        if listening:
+            listening.join()
         link.report("done", "\n".join(link.warnings), log)
+        # A task that has been stopped refuses that report, and so the machine does not jump.
+        if link.result.get("kexec"):
+            machine.jump()
+
+
+def _await_order(machine: Machine, link: Link) -> tuple[Order, threading.Thread | None]:
+    """An inspection ends with no order. The next task then gets a new hello, and checks it like that of a new boot."""
+    listening = _greet(machine, link)
+    while True:
+        with suppress(DismissedError):
+            return link.await_order(), listening
+        if link.stand_by() == "power_off":
+            machine.power_off()
+            raise DismissedError("no task has come for the machine")
+        with suppress(DismissedError):
+            listening = _greet(machine, link)
+
+
+def _greet(machine: Machine, link: Link) -> threading.Thread | None:
+    """Return the thread that reports the NICs' neighbours, if the hello has gone without them."""
+
+    def report_nics() -> None:
+        with suppress(DismissedError):
+            link.report_nics(machine.await_nics())
+
+    is_listening = machine.is_listening()
+    link.hello(machine.inventory(), is_listening)
+    if not is_listening:
+        return None
+    thread = threading.Thread(target=report_nics, daemon=True)
+    thread.start()
+    return thread
 
 
 def _offer_ssh(machine: Machine, order: Order, link: Link) -> None:

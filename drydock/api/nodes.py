@@ -123,6 +123,7 @@ class OneNode(_Resource):
             "image": {"format"},
             "identity": {"is_ipmi_guid"},
             "serial": True,
+            "ramdisk_until": True,
         }
         stored = self._store.nodes.get(name)
         record = stored.model_dump(mode="json", exclude=hidden)

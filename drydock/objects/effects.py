@@ -85,6 +85,11 @@ class OpenMailbox:
 
 
 @dataclass(frozen=True, slots=True)
+class ForgetRamdisk:
+    """The machine has left the ramdisk without going off. Its token no longer shows that it is in there."""
+
+
+@dataclass(frozen=True, slots=True)
 class SendOrder:
     """Leave an order for the machine that took the mailbox."""
 
@@ -169,6 +174,7 @@ Effect = (
     | Publish
     | SaveBuildData
     | OpenMailbox
+    | ForgetRamdisk
     | SendOrder
     | ExpectSignals
     | DropSignals

@@ -227,6 +227,8 @@ class Platform(Closed):
     """A template of the configuration for the first boot. It is treated as a secret."""
     user_data_format: Literal["cloud-init", "ignition", "talos"] = "cloud-init"
     """What configures the image at its first boot. The last two need a whole-disk image."""
+    kexec: bool | None = None
+    """Whether the installer jumps into the new system, in place of a restart. By default, as `[netboot] kexec` says."""
     talos_endpoint: str | None = None
     """`HOST:PORT` at which the service reaches Talos's API, if that is not the primary address and port 50000."""
     install_only: tuple[Annotated[str, AfterValidator(_install_only_field)], ...] = ()

@@ -52,7 +52,7 @@ MEANINGS: Mapping[NodeState, Meaning] = {
     _S.NEW: Meaning("bound to a machine that has not been inspected", may_be_wiped=True),
     _S.COMMISSIONING: Meaning("being inspected", may_be_wiped=True, on_failure=_S.FAILED_COMMISSIONING),
     _S.FAILED_COMMISSIONING: Meaning("the inspection did not finish", may_be_wiped=True),
-    _S.READY: Meaning("inspected, and left off", is_inspected=True, may_be_wiped=True),
+    _S.READY: Meaning("inspected, and left off or waiting in the ramdisk", is_inspected=True, may_be_wiped=True),
     _S.DEPLOYING: Meaning("being installed", is_inspected=True, may_be_wiped=True, on_failure=_S.FAILED_DEPLOYMENT),
     _S.FAILED_DEPLOYMENT: Meaning("the install did not finish", is_inspected=True, may_be_wiped=True),
     _S.FAILED_BOOT_ACTIONS: Meaning(

@@ -290,6 +290,8 @@ class NodeRecord(NodeStanding):
     serial: str | None = None
     """The design's `metadata.serial`, as `boot_mac` is the design's."""
     rescue: Rescue | None = None
+    ramdisk_until: float | None = None
+    """If its last boot was an inspection that left it waiting in the ramdisk: when that ramdisk is to power it off."""
     shared_identifiers: frozenset[str] = Field(default=frozenset(), exclude=True)
     """Those of `identifiers` that another machine has too. The store keeps them, and ignores a step's changes."""
 

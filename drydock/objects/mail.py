@@ -33,6 +33,17 @@ class Ramdisk:
     """Only for a rescued machine that came back by itself: its address and host key, or "" until it gives them."""
 
 
+@dataclass(frozen=True, slots=True)
+class Standby:
+    """How things stand for a ramdisk that waits for a task."""
+
+    is_expected: bool
+    """Whether a task has opened the node's mailbox, and no machine has answered yet."""
+    is_overdue: bool
+    """Whether the time for which it was kept has passed."""
+    is_locked: bool
+
+
 class Admission(Enum):
     """Whether a booting machine may use a node's mailbox, or why not."""
 

@@ -74,6 +74,7 @@ class Node:
     """The template, not yet rendered."""
     user_data_format: str = "cloud-init"
     talos_endpoint: str | None = None
+    kexec: bool | None = None
 
     @property
     def fqdn(self) -> str:

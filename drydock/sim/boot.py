@@ -6,7 +6,7 @@ import json
 import threading
 import urllib.error
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -54,6 +54,7 @@ class Boot:
         self._power_cut = power_cut
         self._link = Link(machine.api_url, stop=power_cut)
         self._mode = machine.vendor.boot_mode(machine.board)
+        self._has_jumped = False
 
     def run(self, post_seconds: float, source: Source | StallError) -> None:
         with suppress(DismissedError):
@@ -80,7 +81,8 @@ class Boot:
                 machine.note(Happening.BOOTED)
             with suppress(DismissedError):
                 run_session(self, self._link)
-            self._link.linger()
+            if not self._has_jumped:
+                self._link.linger()
         else:
             self._boot_the_disk()
 
@@ -92,8 +94,18 @@ class Boot:
         if Fault.DISK_FAILING in machine.faults:
             disks[0] = repairs.failing(disks[0])
         mode = "uefi" if self._mode == "UEFI" else "bios"
-        present = {"disks": tuple(disks), "boot_mode": mode}
+        present: dict[str, object] = {"disks": tuple(disks), "boot_mode": mode}
+        if self.is_listening():
+            present["nics"] = tuple(nic.model_copy(update={"neighbour": None}) for nic in machine.hardware.nics)
         return machine.hardware.model_copy(update=present).model_dump(mode="json")
+
+    def is_listening(self) -> bool:
+        return not self._machine.has_heard_switches.is_set()
+
+    def await_nics(self) -> Sequence[Mapping[str, Any]]:
+        while self.is_listening():
+            self._link.pause(_REPORT_SECONDS)
+        return [nic.model_dump(mode="json") for nic in self._machine.hardware.nics]
 
     def install(self, order: Mapping[str, Any], link: Link) -> str:
         disks = self._ordered_disks(order)
@@ -126,6 +138,10 @@ class Boot:
                 link.warnings += whole_disks.twin_warnings(machine.whole_disks, bay)
             machine.board.has_new_boot_entry = self._mode == "UEFI"
             machine.note(Happening.INSTALL_DONE)
+        if order.get("kexec") and Fault.KEXEC_LOCKED_DOWN in machine.faults:
+            link.warnings.append("kexec could not load the new kernel, so the firmware starts it: simulated lockdown")
+        elif order.get("kexec"):
+            link.result = {"kexec": True}
         return f"Simulated an install on {', '.join(sorted(disks))}."
 
     def erase(self, order: EraseOrder, link: Link) -> str:
@@ -155,6 +171,16 @@ class Boot:
 
     def rescue(self) -> str:
         return "Simulated a rescue."
+
+    def jump(self) -> None:
+        self._has_jumped = True
+        if Fault.KEXEC_HANGS in self._machine.faults:
+            raise StallError("the new kernel hangs after kexec")
+        self._boot_the_disk()
+
+    def power_off(self) -> None:
+        with self._powered() as machine:
+            machine.power_off()
 
     def _bay(self, name: str) -> Bay:
         def note_erased() -> None:
@@ -207,7 +233,8 @@ class Boot:
             system = machine.system
             if system is None:
                 return
-            machine.vendor.check_loader(machine.board, system.boot_mode)
+            if not self._has_jumped:
+                machine.vendor.check_loader(machine.board, system.boot_mode)
             machine.running = "system"
             machine.note(Happening.BOOTED)
         if not (token := system.token and first_boot.token_in(system.order, system.token)):

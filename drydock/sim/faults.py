@@ -20,6 +20,8 @@ class Fault(StrEnum):
     FLASH_STALLS = "flash-stalls"
     FLASH_CHANGES_NOTHING = "flash-changes-nothing"
     INSTALL_FAILS = "install-fails"
+    KEXEC_LOCKED_DOWN = "kexec-locked-down"
+    KEXEC_HANGS = "kexec-hangs"
     DISK_FAILING = "disk-failing"
     MEMORY_FAILING = "memory-failing"
     BOOT_ACTION_FAILS = "boot-action-fails"

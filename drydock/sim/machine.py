@@ -39,6 +39,9 @@ class SimulatedMachine:
         self.erase_seconds = 0.0
         """How long each drive takes to be overwritten or purged."""
         self.shutdown_seconds = 0.0
+        self.has_heard_switches = threading.Event()
+        """While this is clear, a ramdisk is still listening for its NICs' neighbours."""
+        self.has_heard_switches.set()
         self.faults: set[Fault] = set()
         self.host_key = ""
         """What its system reports. With none, the service never tries SSH on the design's real address."""
@@ -50,6 +53,7 @@ class SimulatedMachine:
         self.boot_override = {TARGET: "None", ENABLED: "Disabled", MODE: mode}
         self.board = Board(mode, self.boot_override)
         self.boots = 0
+        """How often its firmware has started. A jump with kexec is no start."""
         self.power_changes = 0
         self.installs = 0
         """Counted when the first byte is written, like `erases`, so a broken-off install counts."""

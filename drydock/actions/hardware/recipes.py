@@ -8,6 +8,7 @@ from drydock.actions.hardware.progress import HAS_REBOOTED, HAS_WIPED, SHARED, f
 from drydock.actions.hardware.rounds import Rounds
 from drydock.actions.hardware.survey import Survey
 from drydock.drivers.binding import confirm_boot_mac, confirm_machine
+from drydock.drivers.node.standby import NEEDS_A_BOOT
 from drydock.drivers.power import still_switching
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Say
@@ -96,7 +97,7 @@ class Recipes:
         machine = self._confirmed(context)
         found = self._survey.differences(context, self._installs).values()
         shared = SHARED.to(all(one.shares_install for one in found) if found else None)
-        return Done(progress={**machine.progress, **shared})
+        return Done(progress={**machine.progress, **shared, **NEEDS_A_BOOT.to(bool(found))})
 
     def _before_boot(self, context: StepContext) -> Outcome:
         return self._rounds.converge(context, leaves_shared=True) if SHARED.of(context) is False else Done()

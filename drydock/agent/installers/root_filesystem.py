@@ -6,6 +6,7 @@ from pathlib import Path
 from drydock.agent import apt, boot_loader, firmware, image, system
 from drydock.agent.block import multipath
 from drydock.agent.checks.packages import check_image
+from drydock.agent.installers import kexec
 from drydock.agent.installers.interface import Job
 from drydock.agent.link import Link
 from drydock.agent.orders import InstallOrder
@@ -48,6 +49,8 @@ class RootFilesystemInstaller:
         system.configure(target, order, link)
         progress("Installing the boot loader")
         boot_loader.install(target, order, storage)
+        if order.get("kexec"):
+            kexec.load(target, link)
         shell.run("umount", "--recursive", _ROOT)
 
 

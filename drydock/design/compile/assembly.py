@@ -105,6 +105,7 @@ def _node(
         user_data=host.platform.user_data,
         user_data_format=host.platform.user_data_format,
         talos_endpoint=host.platform.talos_endpoint,
+        kexec=host.platform.kexec,
         tags=host.metadata.tags,
         labels={key: value or "" for key, value in host.metadata.owner_data.items()},
         rack=host.metadata.rack,

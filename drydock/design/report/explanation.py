@@ -50,6 +50,7 @@ def _as_written(node: Node) -> dict[str, object]:
             "kernel": node.kernel,
             "kernel_params": node.kernel_params,
             **user_data_view(node),
+            "kexec": node.kexec,
             "install_only": node.install_only,
         },
         "metadata": {

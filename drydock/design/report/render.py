@@ -103,6 +103,7 @@ def node_view(site: Site, node: Node) -> dict[str, Any]:
         "kernel_params": {key: str(value) for key, value in node.kernel_params.items()},
         "kernel_cmdline": " ".join(node.kernel_arguments),
         **_given(**user_data_view(node)),
+        **({} if node.kexec is None else {"kexec": node.kexec}),
         "boot_actions": sorted(site.boot_actions_of(node)),
     }
 

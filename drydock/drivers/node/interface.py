@@ -9,7 +9,7 @@ from drydock.drivers.plugin import Environment, Plugin
 from drydock.drivers.steps import Recipe, Step
 from drydock.objects.findings import Finding
 from drydock.objects.machines import ImageRef, NodeRecord
-from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting
+from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting, Standby
 from drydock.objects.site import Bmc, Site
 from drydock.objects.tasks import Action
 
@@ -79,6 +79,9 @@ class Mailroom(Protocol):
         """Record that the ramdisk which was admitted with `token` still runs. Return False if none is on record."""
 
     def ramdisk_of(self, node_name: str) -> Ramdisk | None: ...
+
+    def standby_of(self, token: str) -> Standby | None:
+        """Return None if no ramdisk is on record with `token`."""
 
     def sighted(self, key: str, details: Mapping[str, Any]) -> None:
         """List a machine that belongs to no node."""

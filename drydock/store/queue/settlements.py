@@ -221,6 +221,8 @@ class _Batch:
             case effects.SendOrder(order):
                 sealed = self._cipher.seal(formats.ORDER.write_text(dict(order)).encode())
                 self._execute(_SEND_ORDER, {"name": task.node_name, "sealed_order": sealed})
+            case effects.ForgetRamdisk():
+                self._execute(_DROP_RAMDISK, {"name": task.node_name})
             case effects.ExpectSignals(key, expected):
                 self._execute(_DROP_SIGNALS, {"name": task.node_name})
                 for position, signal in enumerate(expected):

@@ -9,13 +9,14 @@ from drydock.objects.codec import UnreadableError
 from drydock.objects.console.text import last_screenful
 from drydock.objects.identity import Kind
 from drydock.objects.machines import NodeRecord
-from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting
+from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting, Standby
 from drydock.store import formats
 from drydock.store.cipher import Cipher, fingerprint
 from drydock.store.console.transcripts import Source, Transcript
 from drydock.store.database import Database, Transaction
 from drydock.store.queue.admission import wake_task
 from drydock.store.queue.rows import Row
+from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RECORDS, Nodes, record_from
 from drydock.store.tables import (
     consoles,
@@ -49,6 +50,9 @@ _EXPECTED = RECORDS.where(nodes.c.name.in_(sa.select(mailboxes.c.node_name).wher
 _IDENTIFIED = sa.exists().where(identifiers.c.node_name == nodes.c.name)
 _ANONYMOUS = _EXPECTED.where(~_IDENTIFIED)
 _WITHOUT_MAC = _EXPECTED.where(~_IDENTIFIED.where(identifiers.c.identifier.startswith(f"{Kind.MAC} "))).limit(1)
+_BOOTED_WITH = RECORDS.where(
+    nodes.c.name.in_(sa.select(ramdisks.c.node_name).where(ramdisks.c.token_hash == sa.bindparam("hash")))
+)
 _DELIVER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("node"))
 _OF_TOKEN = ramdisks.update().where(ramdisks.c.token_hash == sa.bindparam("hash"))
 _STILL_WANTED = _BY_TOKEN.where(sa.exists().where(tasks.c.id == mailboxes.c.task_id, tasks.c.cancelled.is_(None)))
@@ -198,6 +202,16 @@ class Mailboxes:
         with self._database.write() as transaction:
             seen = {"hash": fingerprint(token), "last_seen": transaction.now}
             return bool(transaction.execute(_OF_TOKEN, seen).rowcount)
+
+    def standby_of(self, token: str) -> Standby | None:
+        with self._database.glance() as connection:
+            if (row := connection.execute(_BOOTED_WITH, {"hash": fingerprint(token)}).first()) is None:
+                return None
+            record = record_from(row)
+            box = connection.execute(_BY_NODE, {"node": record.name}).first()
+            is_overdue = record.ramdisk_until is not None and self._database.now(connection) >= record.ramdisk_until
+            is_locked = bool(locks_of(connection, [record.name]))
+        return Standby(box is not None and box.token_hash is None, is_overdue, is_locked)
 
     def ramdisk_of(self, node_name: str) -> Ramdisk | None:
         with self._database.glance() as connection:

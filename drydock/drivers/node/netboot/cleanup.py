@@ -12,6 +12,7 @@ from drydock.drivers.node.netboot.ramdisk import (
 )
 from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, update, without_order
 from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
+from drydock.drivers.node.standby import is_standing_by
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
@@ -53,7 +54,10 @@ class Cleanup:
         if context.has_entered("set_node_boot"):
             # The script must go even if the BMC fails, or the machine's next boot would be the ramdisk's.
             self._media.withdraw_script(context.node)
-        if not MAY_BE_IN_RAMDISK.of(context) or SYSTEM_IS_UP.of(context):
+        in_ramdisk = MAY_BE_IN_RAMDISK.of(context) or self._was_kept_by_this_task(context)
+        if isinstance(in_ramdisk, Wait):
+            return in_ramdisk
+        if not in_ramdisk or SYSTEM_IS_UP.of(context):
             return Done()
         if self._keep_failed_ramdisk and AGENT_GAVE_UP.of(context) and not _is_down_for_nothing(context):
             inventory = record_of(context).inventory  # The mailbox is closed by now.
@@ -65,6 +69,10 @@ class Cleanup:
             if isinstance(error, TransientError) and _is_down_for_nothing(context):
                 return Wait(context.pause(), f"the BMC, to stop the ramdisk ({error})")
             raise reworded(error, f"the machine may still be running the installer: {error}") from error
+
+    def _was_kept_by_this_task(self, context: StepContext) -> bool | Wait:
+        """Whether the task's inspection has left the machine waiting, for an install that did not come about."""
+        return context.has_entered("stop_ramdisk") and is_standing_by(context, self._mailroom.ramdisk_of)
 
     def _boot_from_disk(self, context: StepContext) -> Outcome:
         """The task may have switched the machine to the design's boot mode, in which the old system cannot start."""

@@ -1,6 +1,7 @@
 """From an inspected machine in the ramdisk to a running system whose boot actions have reported."""
 
 import secrets
+from dataclasses import replace
 
 from drydock.agent.orders import CHECKS_FIRST, SECURE_BOOT_VERSION, Signals
 from drydock.drivers.node.interface import NodeServices
@@ -21,6 +22,8 @@ from drydock.drivers.node.netboot.ramdisk import (
     send_order,
 )
 from drydock.drivers.node.netboot.secure_boot.choice import ENFORCED
+from drydock.drivers.node.netboot.starts.kexec import with_kexec
+from drydock.drivers.node.netboot.starts.reuse import late_neighbours
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.node.screen import with_last_screen
 from drydock.drivers.node.signals import AWAIT_SIGNALS, assets_for, new_signals
@@ -47,7 +50,9 @@ class NetbootInstall:
         oob, mailroom = self._services.oob, self._services.mailroom
 
         def await_install(context: StepContext) -> Outcome:
-            return with_last_screen(await_agent(context, "deploy:install", "the install to finish"), context, mailroom)
+            outcome = await_agent(context, "deploy:install", "the install to finish")
+            outcome = replace(outcome, effects=[*outcome.effects, *late_neighbours(context)])
+            return with_last_screen(outcome, context, mailroom)
 
         def await_system(context: StepContext) -> Outcome:
             return with_last_screen(await_first_boot(context), context, mailroom)
@@ -57,7 +62,7 @@ class NetbootInstall:
             Step("apply_node_storage", self._check_storage),
             Step("apply_node_platform", self._send_order),
             Step("deploy_node", await_install),
-            *handover_steps(oob, media),
+            *handover_steps(oob, media, self._settings.kexec_seconds),
             power_step("boot_system", oob, PowerState.ON),
             Step("first_boot", await_system, timeout="deploy_node"),
             AWAIT_SIGNALS,
@@ -98,6 +103,7 @@ class NetbootInstall:
         order = with_first_boot(order, site, node, self._settings.url)
         if inventory.boot_mode == "uefi" and (node.hardware.secure_boot or ENFORCED.of(context)):
             order["secure_boot"], order["version"] = True, max(order["version"], SECURE_BOOT_VERSION)
+        order, about_kexec = with_kexec(order, context, self._settings)
         left_alone = [disk for disk in foreign_disks(inventory.disks, record) if disk not in targets]
         owned = tuple(disk for disk in inventory.disks if disk not in left_alone)
         installing = {"owned_disks": owned, "design_digest": context.task.design_digest, "image": image.ref}
@@ -109,6 +115,7 @@ class NetbootInstall:
                 send_order(context, order),
                 Say(f"Installing {node.image} on {describe(targets)}."),
                 *disk_warnings.about_install(node, inventory, targets, abilities_of(context)),
+                *about_kexec,
                 *about_terms(context, self._settings),
                 *([] if CHECKS_FIRST in abilities_of(context) else [_UNCHECKED]),
             ],

@@ -17,6 +17,7 @@ from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ownership import refuse_foreign
 from drydock.drivers.node.records import save
 from drydock.drivers.node.restoring import FOUND_RUNNING
+from drydock.drivers.node.standby import is_standing_by
 from drydock.drivers.power import still_switching
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Say
@@ -47,8 +48,11 @@ class Guards:
         state = context.record.state if context.record else NodeState.NEW
         if context.task.options.adopt and state is not NodeState.DEPLOYED:
             return self._adopt(context)
+        if isinstance(stands_by := is_standing_by(context, self._mailroom.ramdisk_of), Wait):
+            return stands_by
         is_prepared = state is NodeState.READY or state.meaning.is_installed
-        if is_prepared and (outcome := self._leave_alone(context, state, f"Already {state.lower()}: left as it is.")):
+        why = f"Already {state.lower()}: left as it is."
+        if is_prepared and (outcome := self._leave_alone(context, state, why, stands_by)):
             return outcome
         return self._take_over(context, self._confirmed(context), NodeState.COMMISSIONING, lambda inventory: None)
 
@@ -68,6 +72,8 @@ class Guards:
     def before_redeploy(self, context: StepContext) -> Outcome:
         if context.record is None or not context.record.state.meaning.is_inspected:
             return Failed("the node has not been prepared: run prepare_nodes first")
+        if isinstance(wait := is_standing_by(context, self._mailroom.ramdisk_of), Wait):
+            return wait
         image = image_of(context, self._images)
         check_suits_design(image, context.node)
         refuse_unfit(context.site, context.node)
@@ -153,7 +159,7 @@ class Guards:
         is_early = context.now < started + _LISTEN_SECONDS
         return is_early and Wait(0.5, "a sign that the machine is still in the ramdisk")
 
-    def _leave_alone(self, context: StepContext, state: NodeState, why: str) -> Outcome | None:
+    def _leave_alone(self, context: StepContext, state: NodeState, why: str, stands_by: bool = False) -> Outcome | None:
         """Return None for a machine that should be off and is not: somebody else is using it.
 
         A wrong BMC address is worth a failure. A BMC that is down does not make a running node a failed one.
@@ -167,7 +173,7 @@ class Guards:
             return Finished(effects=[Say(f"Warning: its BMC could not be checked: {error}"), Say(why)])
         if not state.meaning.is_installed:
             return still_switching(context, power) or (
-                Finished(effects=[Say(why)]) if power is PowerState.OFF else None
+                Finished(effects=[Say(why)]) if power is PowerState.OFF or stands_by else None
             )
         warnings = warn_if_down(power)
         if (boot := self._mailroom.ramdisk_of(context.node.name)) and context.now < boot.last_seen + _LISTEN_SECONDS:

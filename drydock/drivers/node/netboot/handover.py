@@ -9,6 +9,7 @@ from collections.abc import Callable
 from drydock.drivers.binding import WrongMachineError
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ramdisk import inventory_of
+from drydock.drivers.node.netboot.starts.kexec import HAS_JUMPED, await_jump
 from drydock.drivers.oob.firmware import minds_disk_override
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import reach_power
@@ -20,9 +21,11 @@ from drydock.objects.machines import BootDevice, PowerState
 from drydock.objects.outcomes import Done, Outcome
 
 
-def handover_steps(oob: Oob, media: Media) -> tuple[Step, ...]:
+def handover_steps(oob: Oob, media: Media, kexec_seconds: float) -> tuple[Step, ...]:
     def stop_installer(context: StepContext) -> Outcome:
-        outcome = reach_power(context, oob, PowerState.OFF)
+        if wait := await_jump(context, kexec_seconds):
+            return wait
+        outcome = Done() if HAS_JUMPED.of(context) else reach_power(context, oob, PowerState.OFF)
         if not isinstance(outcome, Done):
             return outcome
         return if_possible(context, lambda: media.eject(context.node), "the virtual CD may still be in its drive")

@@ -48,6 +48,26 @@ OPTIONS = (
         "BMCs cannot say that it is on, as over IPMI, or where another DHCP server names the loader.",
     ),
     cfg.IntOpt("lldp_seconds", default=35, min=0, help="The longest that an inspection listens for each NIC's switch."),
+    cfg.FloatOpt(
+        "keep_ramdisk_minutes",
+        default=0,
+        min=0,
+        max=10080,
+        help="How long prepare_nodes leaves a machine waiting in the ramdisk, so that a deploy_nodes within that time "
+        "needs no restart. The machine then powers itself off.",
+    ),
+    cfg.BoolOpt(
+        "kexec",
+        default=False,
+        help="Jump from the ramdisk into an installed root filesystem, in place of a restart. That leaves its boot "
+        "loader unproven. A profile's platform.kexec overrides this.",
+    ),
+    cfg.IntOpt(
+        "kexec_seconds",
+        default=300,
+        min=1,
+        help="How long a system may stay silent after the jump, before the machine is restarted through its firmware.",
+    ),
     cfg.BoolOpt(
         "keep_failed_ramdisk",
         default=False,
@@ -88,6 +108,9 @@ class Settings:
     platform: PlatformSettings
     image_mirrors: tuple[tuple[str, str], ...] = ()
     """Each is a network's name and a URL."""
+    keep_ramdisk_minutes: float = 0
+    kexec: bool = False
+    kexec_seconds: int = 300
 
     def mirrors_for(self, node: Node) -> list[str]:
         networks = {name for interface in node.interfaces.values() for name in interface.networks}
@@ -110,6 +133,9 @@ class Settings:
             proxy_dhcp=section.proxy_dhcp,
             signed_boot=section.signed_boot,
             keep_failed_ramdisk=section.keep_failed_ramdisk,
+            keep_ramdisk_minutes=section.keep_ramdisk_minutes,
+            kexec=section.kexec,
+            kexec_seconds=section.kexec_seconds,
             ramdisk_ssh=section.ramdisk_ssh,
             platform=PlatformSettings(
                 tuple(section.ntp_servers), section.http_proxy, tuple(section.no_proxy), section.admin_user

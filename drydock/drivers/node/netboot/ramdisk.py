@@ -10,7 +10,7 @@ from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ownership import as_inspected, as_reinspected, nics_as_inspected, refuse_reshuffled
 from drydock.drivers.node.netboot.secure_boot.choice import SIGNED_PXE
 from drydock.drivers.node.netboot.visits.logins import TOLD_OF_SSH, about_ssh
-from drydock.drivers.node.netboot.visits.volumes import find_volumes, reported_inventory
+from drydock.drivers.node.netboot.visits.volumes import find_volumes, is_listening, reported_inventory
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.node.screen import with_last_screen
 from drydock.drivers.oob.interface import Oob
@@ -68,7 +68,9 @@ def boot_steps(
     def set_node_boot(context: StepContext) -> Outcome:
         lldp_seconds = settings.lldp_seconds if inspects(context.task.action, record_of(context)) else 0
         media.insert(context, lldp_seconds, boot_mode_of(context))
-        return Done(progress=MAY_BE_IN_RAMDISK.to(True), effects=[OpenMailbox()])
+        # Whatever this boot becomes, it is not the one that was kept.
+        unkept = [update(context, ramdisk_until=None)] if record_of(context).ramdisk_until else []
+        return Done(progress=MAY_BE_IN_RAMDISK.to(True), effects=[*unkept, OpenMailbox()])
 
     return (
         power_step("power_off_node", oob, PowerState.OFF),
@@ -103,6 +105,10 @@ def await_agent(context: StepContext, generator: str, what: str) -> Outcome:
     said = about_ssh(context)
     progress, renews = heard | (TOLD_OF_SSH.to(True) if said else {}), new_progress(context)
     return Wait(LOOK_AGAIN_SECONDS, reason, progress=progress, effects=said, renews=renews, advice=_IF_SILENT)
+
+
+def await_neighbours(context: StepContext) -> Wait | None:
+    return Wait(LOOK_AGAIN_SECONDS, "the machine to listen for its switches") if is_listening(context) else None
 
 
 def new_progress(context: StepContext) -> bool:

@@ -1,6 +1,7 @@
 """The order of netboot's steps for each action."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from drydock.design.layout.devices import each_once
 from drydock.drivers.node.interface import NodeServices
@@ -20,6 +21,7 @@ from drydock.drivers.node.netboot.ramdisk import (
     save_inventory,
     stop_step,
 )
+from drydock.drivers.node.netboot.starts import reuse
 from drydock.drivers.node.netboot.visits.recipes import visit_recipes
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
@@ -34,24 +36,29 @@ def node_recipes(services: NodeServices, images: ImageStore, settings: Settings)
     guards = Guards(services, images, media)
     install = NetbootInstall(services, images, settings).steps(media)
     power_down = stop_step("stop_ramdisk", services.oob, media)
+    keep_or_stop = partial(reuse.keep_or_stop, oob=services.oob, media=media, settings=settings)
+    boot = partial(boot_steps, services.oob, services.mailroom, media, settings)
+    boot_or_reuse = reuse.unless_waiting(boot(save_inventory), services.mailroom)
 
-    def recipe(guard: Callable[[StepContext], Outcome], *in_ramdisk: Step) -> Recipe:
+    def recipe(guard: Callable[[StepContext], Outcome], *steps: Step) -> Recipe:
         return Recipe(
-            (
-                Step("interrogate_oob", guard, Pool.OOB, is_guard=True),
-                *boot_steps(services.oob, services.mailroom, media, settings, save_inventory),
-                *in_ramdisk,
-            ),
+            (Step("interrogate_oob", guard, Pool.OOB, is_guard=True), *steps),
             Cleanup(services.oob, services.mailroom, media, settings.keep_failed_ramdisk).steps(),
         )
 
     return {
         **visit_recipes(services, images, media, settings),
-        Action.PREPARE_NODES: recipe(guards.before_prepare, power_down, Step("configure_hardware", _mark_ready)),
-        Action.DEPLOY_NODES: recipe(guards.before_deploy, *install),
-        Action.REDEPLOY_NODES: recipe(guards.before_redeploy, *install),
+        Action.PREPARE_NODES: recipe(
+            guards.before_prepare,
+            *boot(reuse.take_inventory),
+            Step("stop_ramdisk", keep_or_stop, Pool.OOB, tries=None),
+            Step("configure_hardware", _mark_ready),
+        ),
+        Action.DEPLOY_NODES: recipe(guards.before_deploy, *boot_or_reuse, *install),
+        Action.REDEPLOY_NODES: recipe(guards.before_redeploy, *boot_or_reuse, *install),
         Action.DESTROY_NODES: recipe(
             guards.before_destroy,
+            *boot(save_inventory),
             Step("list_hidden_drives", lambda context: list_hidden_drives(context, services.oob), Pool.OOB),
             Step("order_erase", lambda context: order_erase(context, settings)),
             Step("destroy_node", await_erasure),

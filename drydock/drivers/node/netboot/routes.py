@@ -8,7 +8,7 @@ from typing import Any, Literal
 import falcon
 from pydantic import BaseModel, Field
 
-from drydock.agent.orders import FIRST_VERSION
+from drydock.agent.orders import FIRST_VERSION, Move
 from drydock.bodies import read_model
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
@@ -16,8 +16,8 @@ from drydock.drivers.node.netboot.ramdisk import inspects
 from drydock.drivers.node.netboot.recognition import Lead, doubt_about, leads_for
 from drydock.drivers.node.netboot.visits.returns import may_return, order_on_return
 from drydock.objects.identity import Identity
-from drydock.objects.machines import Inventory, NodeRecord, ShortText
-from drydock.objects.mail import Admission, BootedMachine, sighting_key
+from drydock.objects.machines import Inventory, Nic, NodeRecord, ShortText
+from drydock.objects.mail import Admission, BootedMachine, Standby, sighting_key
 
 _MAX_BODY_BYTES = 2**20
 
@@ -28,18 +28,28 @@ class _Hello(BaseModel):
     inventory: Inventory
     order_version: int = Field(default=FIRST_VERSION, ge=FIRST_VERSION)
     abilities: tuple[ShortText, ...] = Field(default=(), max_length=100)
+    is_listening: bool = False
 
 
 class _Report(BaseModel):
     """The body of an agent's report."""
 
-    kind: Literal["ssh", "progress", "done", "failed", "booted", "boot_failed"]
+    kind: Literal["ssh", "nics", "progress", "done", "failed", "booted", "boot_failed"]
     message: str = Field(default="", max_length=2000)
     log: str = Field(default="", max_length=100_000)
     writes: bool = False
     """Whether the agent is about to write to a disk, unless this report is refused."""
     result: dict[str, Any] = {}
     """What the order has to show for itself. The step that reads it checks it."""
+    nics: tuple[Nic, ...] = Field(default=(), max_length=1024)
+    """With their neighbours, for a hello that went without."""
+
+
+class _Alive(BaseModel):
+    """The body of an agent's sign of life."""
+
+    stands_by: bool = False
+    """Whether it has had no order in this boot, and can take one."""
 
 
 class _LogLines(BaseModel):
@@ -161,6 +171,8 @@ class Report:
             raise _not_expected()
         # The time tells a new report from an earlier one with the same text.
         message = {"message": report.message, "log": report.log, "result": report.result, "at": time.time()}
+        if report.kind == "nics":
+            message["nics"] = [nic.model_dump(mode="json") for nic in report.nics]
         if not self._mailroom.post(token, report.kind, message):
             if self._mailroom.readmitted(token) is None:
                 raise _not_expected()
@@ -183,15 +195,25 @@ class Log:
 
 
 class Alive:
-    """Records that a machine is still in the ramdisk."""
+    """Records that a machine is still in the ramdisk, and tells an agent that stands by what to do next."""
 
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
-        if not self._mailroom.keep_alive(_token_of(request)):
+        token = _token_of(request)
+        if not self._mailroom.keep_alive(token):
             raise _not_expected()
-        response.media = {}
+        stands_by = request.content_length and read_model(request, _Alive, _MAX_BODY_BYTES).stands_by
+        move = _move_for(self._mailroom.standby_of(token)) if stands_by else None
+        response.media = {"move": move} if move else {}
+
+
+def _move_for(standby: Standby | None) -> Move | None:
+    """A machine that powers itself off needs no task and no BMC, and cannot be the wrong one."""
+    if standby and standby.is_expected:
+        return "hello"
+    return "power_off" if standby and standby.is_overdue and not standby.is_locked else None
 
 
 def _list_unknown(

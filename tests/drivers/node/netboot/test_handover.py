@@ -23,9 +23,11 @@ def run_step(monkeypatch):
         monkeypatch.setattr(handover, "inventory_of", lambda _: SimpleNamespace(vendor=vendor, boot_mode="uefi"))
         oob = Mock(**{"power_state.return_value": PowerState.OFF, "set_boot_device.side_effect": error})
         (step,) = (
-            one for one in handover.handover_steps(oob, Mock(**{"eject.side_effect": error})) if one.name == name
+            one for one in handover.handover_steps(oob, Mock(**{"eject.side_effect": error}), 1) if one.name == name
         )
-        return step.run(Mock(now=now, task=Mock(run=Run(deadline=300, history=(StepRecord(name, 0),)))))
+        return step.run(
+            Mock(now=now, inbox={}, progress={}, task=Mock(run=Run(deadline=300, history=(StepRecord(name, 0),))))
+        )
 
     return run
 
@@ -53,7 +55,7 @@ def test_a_lenovo_in_uefi_mode_gets_no_override_by_any_protocol(run_step):
 def test_where_the_design_has_no_boot_mode_the_disk_is_booted_in_the_installers(monkeypatch):
     monkeypatch.setattr(handover, "inventory_of", lambda _: SimpleNamespace(vendor="Supermicro", boot_mode="uefi"))
     oob, context = Mock(), Mock(now=0, task=Mock(run=Run()), **{"node.hardware.boot_mode": None})
-    handover.handover_steps(oob, Mock())[1].run(context)
+    handover.handover_steps(oob, Mock(), 1)[1].run(context)
     assert oob.set_boot_device.call_args.args[2] == "uefi"
 
 

@@ -7,7 +7,7 @@ from drydock.drivers.node.netboot import orders
 from tests.support.site import errors_of, eventually, messages_of
 
 
-def say_only_the_inventory(self, inventory):
+def say_only_the_inventory(self, inventory, is_listening):
     self._call("/agent/hello", {"inventory": inventory})
 
 

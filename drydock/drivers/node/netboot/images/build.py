@@ -23,7 +23,7 @@ _BASE = ("busybox", "iproute2", "kmod", "linux-image-amd64", "python3", "udev", 
 _SIGNED_LOADERS = ("grub-efi-amd64-signed", "shim-signed")
 _RAMDISK = (
     *_BASE,
-    *("ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "mount", "mtools", "xz-utils"),
+    *("ca-certificates", "cpio", "dropbear-bin", "fdisk", "ipmitool", "kexec-tools", "mount", "mtools", "xz-utils"),
     *("dmidecode", "hdparm", "nvme-cli", "pciutils", "sg3-utils", "smartmontools"),
     # For a person who repairs a node by hand.
     *("ethtool", "iputils-ping", "less", "nano", "rsync"),

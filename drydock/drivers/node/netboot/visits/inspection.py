@@ -15,7 +15,7 @@ from drydock.drivers.node.netboot.ownership import (
     refuse_reshuffled,
     still_owned,
 )
-from drydock.drivers.node.netboot.ramdisk import abilities_of
+from drydock.drivers.node.netboot.ramdisk import abilities_of, await_neighbours
 from drydock.drivers.node.netboot.visits.guards import HAS_SYSTEM
 from drydock.drivers.node.netboot.visits.volumes import reported_inventory
 from drydock.drivers.node.records import record_of, save, update
@@ -34,6 +34,8 @@ _TOO_OLD = Say(
 
 
 def take_inventory(context: StepContext) -> Outcome:
+    if wait := await_neighbours(context):
+        return wait
     node, record = context.node, record_of(context)
     inventory = _named(node, reported_inventory(context), record)
     disks = each_once(inventory.disks)
