@@ -10,6 +10,7 @@ import logging
 import re
 import socket
 import ssl
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,6 +27,12 @@ _CONNECT_SECONDS = 10.0
 _LONG_SECONDS, _LONG_STALL_SECONDS = 3600.0, 60.0
 _CHUNK_BYTES = 2**16
 _URL_OR_TARGET = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}:/)?/\S*")
+_was_reused = ContextVar("was_reused", default=False)
+
+
+def was_connection_reused() -> bool:
+    """Whether this thread's latest request went out on a connection that had carried an earlier one."""
+    return _was_reused.get()
 
 
 class _LimitedReader(io.RawIOBase):
@@ -70,10 +77,14 @@ class _LastResponse(_LimitedResponse):
 class _HttpConnection(urllib3.connection.HTTPConnection):
     """A connection that obeys the time limit, and is not kept after a request that says `Connection: close`."""
 
+    _used_socket: object = None
+
     def request(self, *args: Any, **kwargs: Any) -> None:
         if self.sock is None:
             self.connect()
         seconds_left()  # Connecting takes time, and a call that was stopped meanwhile must send nothing.
+        _was_reused.set(self.sock is self._used_socket)
+        self._used_socket = self.sock
         is_last = kwargs["headers"].get("Connection") == "close"
         self.response_class = _LastResponse if is_last else _LimitedResponse
         super().request(*args, **kwargs)
@@ -131,6 +142,7 @@ class LimitedAdapter(HTTPAdapter):
         self, request: requests.PreparedRequest, *args: Any, is_long: bool = False, **kwargs: Any
     ) -> requests.Response:
         """`is_long` is for a large upload, which may take up to an hour of the caller's own `time_limit`."""
+        _was_reused.set(False)
         if self._tls:
             kwargs["verify"] = self._tls.verify_mode != ssl.CERT_NONE
         with time_limit(_LONG_SECONDS if is_long else self._call_seconds):

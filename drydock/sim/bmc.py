@@ -29,6 +29,8 @@ class SimulatedBmc:
     def __init__(self, machine: SimulatedMachine, address: str, password: str) -> None:
         self.address = address
         self.requests = 0
+        self.connections = 0
+        """Those that have carried a request."""
         self.accounts = machine.components[Accounts]
         self.accounts.password = password
         self._sessions = Sessions(self.accounts, machine.vendor.sessions)
@@ -71,6 +73,7 @@ class SimulatedBmc:
 
     def __call__(self, exchange: Exchange) -> None:
         self.requests += 1
+        self.connections += exchange.count == 1
         faults = self._machine.faults
         if Fault.HUNG_BMC in faults:
             exchange.hang()

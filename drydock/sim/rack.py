@@ -28,7 +28,7 @@ from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
-from drydock.sim.server import Exchange, Server, allow_open_files
+from drydock.sim.server import Exchange, KeptExchange, Server, allow_open_files
 from drydock.sim.ssh.host_key import new_host_key
 from drydock.sim.vendors.catalogue import VendorChoice, vendors_for
 
@@ -127,7 +127,7 @@ class Rack:
             for address in self._bmc_at:
                 self._server.listen_raw(address, self.ssh_port, self._serve_ssh)
                 self._server.listen(
-                    address, port, self._serve_bmc, self.certificate.context if self.certificate else None
+                    address, port, self._serve_bmc, self.certificate.context if self.certificate else None, KeptExchange
                 )
             talos = [name for name, node in self._design.site.nodes.items() if node.user_data_format == "talos"]
             self._talos_endpoints = {name: self._listen_as_talos(self.machines[name]) for name in talos}

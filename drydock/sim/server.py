@@ -27,11 +27,15 @@ class Exchange(BaseHTTPRequestHandler):
         self._service = service
         self._closing = closing
         self.body = b""
+        self.count = 0
+        """How many requests the connection has carried, with this one."""
         super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
 
     def _serve(self) -> None:
+        self.count += 1
         length = self.headers.get("Content-Length", "0")
         if not (length.isascii() and length.isdecimal()) or int(length) > _MAX_BODY_BYTES:
+            self.body = b""
             self.reply(400)
         else:
             self.body = self.rfile.read(int(length))
@@ -81,6 +85,22 @@ class Exchange(BaseHTTPRequestHandler):
         """Keep standard error for the command's own output."""
 
 
+class KeptExchange(Exchange):
+    """An `Exchange` whose connection stays open after a whole reply, if the caller wants that."""
+
+    protocol_version = "HTTP/1.1"
+
+    def parse_request(self) -> bool:
+        is_sound = super().parse_request() and not self._closing.is_set()
+        self._is_last, self.close_connection = self.close_connection, True
+        return is_sound
+
+    def reply(self, status: int, body: object = None, headers: Mapping[str, str] | None = None) -> None:
+        super().reply(status, body, headers)
+        # A body that was refused unread would pass for the next request.
+        self.close_connection = self._is_last or self.headers.get("Content-Length", "0") != str(len(self.body))
+
+
 Service = Callable[[Exchange], None]
 Handler = Callable[[socket.socket, threading.Event], None]
 """Serves one connection, until the event says that the server is closing."""
@@ -92,9 +112,16 @@ class Server:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._accept, name="sim-server", daemon=True)
 
-    def listen(self, address: str, port: int, service: Service, tls: ssl.SSLContext | None = None) -> int:
+    def listen(
+        self,
+        address: str,
+        port: int,
+        service: Service,
+        tls: ssl.SSLContext | None = None,
+        kind: type[Exchange] = Exchange,
+    ) -> int:
         """Return the port, which is chosen here if `port` is 0. Call this before `start`."""
-        return self.listen_raw(address, port, partial(_serve_http, service, tls))
+        return self.listen_raw(address, port, partial(_serve_http, kind, service, tls))
 
     def listen_raw(self, address: str, port: int, handler: Handler) -> int:
         """Like `listen`, for another protocol than HTTP."""
@@ -135,10 +162,14 @@ class Server:
 
 
 def _serve_http(
-    service: Service, tls: ssl.SSLContext | None, connection: socket.socket, closing: threading.Event
+    kind: type[Exchange],
+    service: Service,
+    tls: ssl.SSLContext | None,
+    connection: socket.socket,
+    closing: threading.Event,
 ) -> None:
     with tls.wrap_socket(connection, server_side=True) if tls else connection as stream:
-        Exchange(stream, service, closing)
+        kind(stream, service, closing)
 
 
 def allow_open_files(count: int) -> None:

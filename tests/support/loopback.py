@@ -46,7 +46,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 @contextmanager
-def serving(service, certificate=None, port=0, client_ca=None, context=None):
+def serving(service, certificate=None, port=0, client_ca=None, context=None, kind=Exchange):
     """Call `service` with an Exchange for each request. Yields the port."""
     closing = threading.Event()
     context = context or ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -61,7 +61,7 @@ def serving(service, certificate=None, port=0, client_ca=None, context=None):
             suppress(OSError),
             context.wrap_socket(connection, server_side=True) if certificate else connection as peer,
         ):
-            Exchange(peer, service, closing)
+            kind(peer, service, closing)
 
     with _Server(("127.0.0.1", port), handle) as server:
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()

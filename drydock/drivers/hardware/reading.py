@@ -21,6 +21,7 @@ class HardwareReader(Protocol):
     def read_hardware(self, bmc: Bmc, parts: frozenset[Part]) -> HardwareReading:
         """Read those parts. One that cannot be read whole goes into `faults`, and does not stop the others.
 
+        `SECURE_BOOT` alone asks about the next boot, so the authorities may be left out while it is off.
         Raise only if the BMC cannot be reached, refuses the login, or leads to another machine.
         """
 

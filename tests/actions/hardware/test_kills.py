@@ -44,7 +44,7 @@ def test_an_install_that_shares_its_boot_outlasts_kills(open_site):
     design_hardware(site, bios={"smt": "off"}, secure_boot=True)
 
     with killed_at_every_step(site, steps=("write_hardware", "confirm_hardware")) as kills:
-        assert_converged(site, post_apply(site, plan(site)).json()["task_id"], boots=4)
+        assert_converged(site, post_apply(site, plan(site)).json()["task_id"], boots=3)
 
     assert all(f"write_hardware.{AFTER_WRITE}" in kills.of(name) for name in site.machines)
     assert [machine.installs for machine in site.machines.values()] == [1] * 6

@@ -43,7 +43,6 @@ def test_a_plan_shows_the_values_and_needs_consent_to_reboot(open_site):
 def test_an_install_shares_its_boot_and_stops_for_somebody_elses_change(open_site):
     site = open_site(4)
     site.deploy("n1")
-    install_alone = site.machines["n1"].boots
     site.machines["n2"].faults.add(Fault.SECURE_BOOT)
     site.machines["n3"].faults.add(Fault.FOREIGN_BIOS_CHANGE)
     site.machines["n4"].load_foreign_system()
@@ -52,7 +51,7 @@ def test_an_install_shares_its_boot_and_stops_for_somebody_elses_change(open_sit
     task = apply(site, plan(site), approve=[], install_blank=True, approve_reboots=True)
 
     assert sorted(task["result"]["successes"]) == ["n1", "n2"], task
-    assert site.machines["n2"].boots == install_alone
+    assert site.machines["n2"].boots == 2, "as for an install alone"
     assert applied(site, "n2") == ["LogicalProc=Disabled", "secure_boot=False"]
     assert "somebody else's change" in failure_of(task, "n3")
     assert efforts(site)["n3"] == efforts(site)["n4"] == (0, 0)
@@ -64,7 +63,7 @@ def test_every_vendor_is_installed_and_reinstalled_with_secure_boot(open_site):
     site = open_site(6, vendor=EVERY_VENDOR)
     design_hardware(site, bios={"sriov": "on"}, secure_boot=True)
     assert apply(site, plan(site))["result"]["failures"] == []
-    assert {machine.boots for machine in site.machines.values()} == {4}, "Secure Boot alone takes one of its own"
+    assert {machine.boots for machine in site.machines.values()} == {3}, "Secure Boot alone takes one of its own"
 
     design_hardware(site, bios={"sriov": "on", "smt": "off"})
     for name in site.machines:
@@ -73,7 +72,7 @@ def test_every_vendor_is_installed_and_reinstalled_with_secure_boot(open_site):
     assert {(change["change"], change["reboots"]) for change in made["changes"]} == {("reinstall", 0)}
     assert apply(site, made)["result"]["failures"] == []
 
-    assert {(one.boots, one.installs) for one in site.machines.values()} == {(6, 2)}, "it stays on for a reinstall"
+    assert {(one.boots, one.installs) for one in site.machines.values()} == {(5, 2)}, "it stays on for a reinstall"
     assert all(bios_of(site, name).secure_boot for name in site.machines)
     assert plan(site)["changes"] == []
 
@@ -83,7 +82,7 @@ def test_a_dells_job_for_our_own_boot_mode_is_no_foreign_change(open_site):
     site = open_site(1, vendor="dell")
     design_hardware(site, bios={"smt": "off"}, boot_mode="bios")
     assert apply(site, plan(site))["result"]["failures"] == []
-    assert (applied(site, "n1"), site.machines["n1"].boots) == (["BootMode=Bios", "LogicalProc=Disabled"], 3)
+    assert (applied(site, "n1"), site.machines["n1"].boots) == (["BootMode=Bios", "LogicalProc=Disabled"], 2)
 
 
 @pytest.mark.exhaustive
@@ -93,3 +92,12 @@ def test_with_maas_the_settings_come_first(open_maas_site):
     task = apply(site, plan(site))
     assert task["result"]["failures"] == [], failure_of(task, "n1")
     assert (applied(site, "n1"), plan(site)["changes"]) == (["LogicalProc=Disabled"], [])
+
+
+@pytest.mark.slow
+def test_settings_that_are_left_to_apply_take_a_waiting_ramdisk_through_a_restart(open_site):
+    site = open_site(1, config="[netboot]\nkeep_ramdisk_minutes = 30\n")
+    site.succeed("prepare_nodes")
+    design_hardware(site, bios={"smt": "off"})
+    assert apply(site, plan(site))["result"]["successes"] == ["n1"]
+    assert (applied(site, "n1"), site.machines["n1"].boots) == (["LogicalProc=Disabled"], 3)

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +16,7 @@ from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish import accounts, media
 from drydock.drivers.oob.redfish.boot import BootOverride, idrac_import
 from drydock.drivers.oob.redfish.changes import Change
+from drydock.drivers.oob.redfish.connections import IdleConnections, KeepingAdapter
 from drydock.drivers.oob.redfish.console.dialects import way_in
 from drydock.drivers.oob.redfish.endpoint import OPTIONS, SECTION, Defaults, Endpoint
 from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
@@ -24,10 +25,11 @@ from drydock.drivers.oob.redfish.hardware.settings import SystemSettings
 from drydock.drivers.oob.redfish.hardware.update_tasks import UpdateTasks
 from drydock.drivers.oob.redfish.hardware.updates import Updates
 from drydock.drivers.oob.redfish.hardware.volumes import Volumes
+from drydock.drivers.oob.redfish.readings import Reading, Readings
 from drydock.drivers.oob.redfish.replies import link
 from drydock.drivers.oob.redfish.service import Service
 from drydock.drivers.oob.redfish.survey import survey_over_redfish
-from drydock.drivers.oob.redfish.system import Host
+from drydock.drivers.oob.redfish.system import Host, needs_no_reset
 from drydock.drivers.oob.redfish.transport import after_each_login
 from drydock.drivers.oob.survey import Survey
 from drydock.drivers.plugin import Environment
@@ -70,6 +72,7 @@ class RedfishDriver:
         self._threads = environment.threads
         self._lock = threading.Lock()
         self._services: dict[Endpoint, Service] = {}
+        self._idle, self._readings = IdleConnections(), Readings()
         if section.tls_ciphers and not is_cipher_list(section.tls_ciphers):
             raise ConfigurationError(f"[{SECTION}] tls_ciphers selects no cipher: give an OpenSSL cipher list")
         if self._defaults.ca_file:
@@ -83,11 +86,14 @@ class RedfishDriver:
             return host.identity()
 
     def power_state(self, bmc: Bmc) -> PowerState:
-        with self._host(bmc) as host:
+        """A reading answers this only once, so a caller that waits for the power always gets news."""
+        with self._host(bmc, will_do=lambda reading: not reading.has_told_power) as host:
+            if reading := host.service.last_reading(bmc.settings.get("system_id")):
+                reading.has_told_power = True
             return host.power_state()
 
     def set_power(self, bmc: Bmc, state: PowerState) -> None:
-        with self._host(bmc) as host:
+        with self._host(bmc, will_do=lambda reading: not needs_no_reset(reading.document, state)) as host:
             host.set_power(state)
 
     def request_shutdown(self, bmc: Bmc) -> None:
@@ -117,7 +123,8 @@ class RedfishDriver:
             idrac_import(host)
 
     def read_hardware(self, bmc: Bmc, parts: frozenset[Part]) -> HardwareReading:
-        with self._host(bmc) as host:
+        # For Secure Boot the System gives only a link.
+        with self._host(bmc, will_do=lambda reading: parts == {Part.SECURE_BOOT}) as host:
             return read_over_redfish(host, parts, [bmc.settings.get("credential", "")])
 
     def read_raid_jobs(self, bmc: Bmc) -> list[Job]:
@@ -223,21 +230,33 @@ class RedfishDriver:
             services, self._services = self._services, {}
         with ThreadPoolExecutor(_LOGOUT_THREADS, "redfish-logout") as pool:
             list(pool.map(_log_out, services.values()))
+        self._idle.close()
 
     @contextmanager
     def _changing_boot(self, bmc: Bmc, goal: Hashable) -> Iterator[tuple[Host, Change]]:
-        with self._host(bmc) as host, host.service.changes.making((host.path, "boot"), goal) as change:
+        # Only the look at the power will do. A change that is resumed must see what its own writes have come to.
+        with (
+            self._host(bmc, will_do=lambda reading: reading.has_told_power) as host,
+            host.service.changes.making((host.path, "boot"), goal) as change,
+        ):
             yield host, change
 
     @contextmanager
-    def _host(self, bmc: Bmc, afresh: bool = False) -> Iterator[Host]:
-        """Yield the node's System, and turn whatever goes wrong into an error that names the BMC."""
+    def _host(
+        self, bmc: Bmc, afresh: bool = False, will_do: Callable[[Reading], bool] = lambda reading: False
+    ) -> Iterator[Host]:
+        """Yield the node's System, and turn whatever goes wrong into an error that names the BMC.
+
+        The System is read anew, unless the reading of a moment ago shows the expected machine and `will_do`.
+        """
         endpoint = Endpoint.of(bmc, self._defaults)
         with self._lock:
             if (service := self._services.get(endpoint)) is None:
-                service = self._services[endpoint] = Service(endpoint, self._call_seconds, self._threads)
+                adapter = KeepingAdapter(endpoint, self._call_seconds, self._threads, self._idle)
+                service = Service(endpoint, self._call_seconds, self._threads, adapter, self._readings)
+                self._services[endpoint] = service
         with _naming(endpoint):
-            host = self._confirmed(service, bmc, afresh)
+            host = _just_confirmed(service, bmc, will_do) or self._confirmed(service, bmc, afresh)
             # A BMC that has never heard of our session may be another one, which has taken over the address.
             with after_each_login(lambda: bmc.expected and self._confirmed(service, bmc)):
                 yield host
@@ -249,6 +268,14 @@ class RedfishDriver:
             confirm_expected(bmc, self.identify(bmc))
             host = Host(service, *service.system(bmc.settings.get("system_id")))
         return host
+
+
+def _just_confirmed(service: Service, bmc: Bmc, will_do: Callable[[Reading], bool]) -> Host | None:
+    reading = service.last_reading(bmc.settings.get("system_id"))
+    if not (bmc.expected and reading and will_do(reading)):
+        return None
+    host = Host(service, reading.path, reading.document)
+    return host if bmc.expected.is_same_machine(host.own_identity()) else None
 
 
 @contextmanager

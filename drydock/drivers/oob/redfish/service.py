@@ -11,8 +11,9 @@ from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish.changes import Changes
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.forms import Forms
+from drydock.drivers.oob.redfish.readings import Reading, Readings
 from drydock.drivers.oob.redfish.replies import Document as Document
-from drydock.drivers.oob.redfish.replies import RefusedError, body_of, links, refusal, text
+from drydock.drivers.oob.redfish.replies import RefusedError, body_of, links, member, refusal, text
 from drydock.drivers.oob.redfish.transport import Transport
 from drydock.net.http import LimitedAdapter
 from drydock.net.limits import OutOfTimeError, seconds_left, time_limit
@@ -22,16 +23,25 @@ from drydock.objects.wording import listed
 Result = TypeVar("Result")
 
 _OPTIONAL_READ_SECONDS = 20.0
+# An iLO 5 takes only this form of $expand, which all the others take too.
+EXPAND = "?$expand=.($levels=1)"
 
 
 class Service:
     """A client for one Redfish service, which remembers where its Systems are."""
 
     def __init__(
-        self, endpoint: Endpoint, call_seconds: float, threads: int, adapter: LimitedAdapter | None = None
+        self,
+        endpoint: Endpoint,
+        call_seconds: float,
+        threads: int,
+        adapter: LimitedAdapter | None = None,
+        readings: Readings | None = None,
     ) -> None:
         self._transport = Transport(endpoint, call_seconds, threads, adapter)
         self._system_paths: dict[str | None, str] = {}
+        self._readings = readings or Readings()
+        self._has_failed_to_expand = False
         self.forms = Forms()
         self.changes = Changes(self._transport, self.forms)
 
@@ -39,16 +49,40 @@ class Service:
     def root(self) -> Document:
         return self._transport.root
 
+    @property
+    def offers_expand(self) -> bool:
+        return member(self.root, "ProtocolFeaturesSupported", "ExpandQuery", "NoLinks") is True
+
     def anonymous_root(self) -> Document:
         return self._transport.anonymous_root()
 
     def get(self, path: str) -> Document:
+        epoch = self._transport.epoch
+        self._readings.note(epoch, path, None)
         response = self._transport.request("GET", path)
         if not response.ok:
             raise refusal(response)
         # The header is what If-Match is compared with, and the property in the body may differ or be missing.
         etag = response.headers.get("ETag")
-        return {**body_of(response), "@odata.etag": etag} if etag else body_of(response)
+        document = {**body_of(response), "@odata.etag": etag} if etag else body_of(response)
+        if "Boot" in document:  # Of the resources that are read, only a System and its Settings have this.
+            self._readings.note(epoch, path, document)
+        return document
+
+    def last_reading(self, system_id: str | None) -> Reading | None:
+        return self._readings.fresh(self._transport.epoch, self._system_paths.get(system_id))
+
+    def whole_members(self, path: str | None) -> list[Document] | None:
+        """Return a collection's resources from a single request, or None if they must be read one by one."""
+        if not path or self._has_failed_to_expand or not self.offers_expand:
+            return None
+        self._has_failed_to_expand = True
+        page = self.get(path + EXPAND)
+        found = member(page, "Members")
+        if not isinstance(found, list) or text(page, "Members@odata.nextLink"):
+            return None
+        self._has_failed_to_expand = not all(text(one, "Id") for one in found)
+        return None if self._has_failed_to_expand else found
 
     def request(self, method: str, path: str) -> requests.Response:
         """Return the reply, whatever its status."""

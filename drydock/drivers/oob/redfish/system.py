@@ -1,9 +1,11 @@
 """Identity and power of one System."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
+from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish import quirks
 from drydock.drivers.oob.redfish.changes import Change
 from drydock.drivers.oob.redfish.replies import Document, RefusedError, UnexplainedError, link, member, strings, text
@@ -45,8 +47,15 @@ class Host:
 
     def identity(self, reads: OptionalReads | None = None) -> Identity:
         """Return the identifiers that could be read. Raise if there are none, and a failed read may be why."""
-        reads = reads or OptionalReads(self.service)
-        nics = [reads.get(path) for path in reads.members(link(self.document, "EthernetInterfaces"))]
+        nics: Sequence[Document | None] | None = None
+        listing = link(self.document, "EthernetInterfaces")
+        if reads is None:
+            reads = OptionalReads(self.service)
+            nics = reads.attempt(lambda: self.service.whole_members(listing))
+            # A failure to expand says nothing of the NICs. After a refused login, though, nothing more is asked.
+            reads.faults = [fault for fault in reads.faults if isinstance(fault, LoginError)]
+        if nics is None or not all(text(nic, "MACAddress") or text(nic, "PermanentMACAddress") for nic in nics):
+            nics = [reads.get(path) for path in reads.members(listing)]
         macs = [
             text(nic, key)
             for nic in nics
@@ -77,8 +86,7 @@ class Host:
         return _POWER_STATES[reported]
 
     def set_power(self, state: PowerState) -> None:
-        # A system that hangs as it shuts down stays in PoweringOff, so that is no reason to leave its power on.
-        if text(self.document, "PowerState") in set(_THERE_OR_ON_THE_WAY[state]) - {"PoweringOff"}:
+        if needs_no_reset(self.document, state):
             return
         target, names = self.reset_action(state)
         changes, subject = self.service.changes, (self.path, "power")
@@ -154,6 +162,11 @@ class Host:
             return inline
         parameters = member(OptionalReads(self.service).get(text(action, "@Redfish.ActionInfo")), "Parameters") or ()
         return next((strings(one, "AllowableValues") for one in parameters if text(one, "Name") == "ResetType"), [])
+
+
+def needs_no_reset(system: Document, state: PowerState) -> bool:
+    # A system that hangs as it shuts down stays in PoweringOff, so that is no reason to leave its power on.
+    return text(system, "PowerState") in set(_THERE_OR_ON_THE_WAY[state]) - {"PoweringOff"}
 
 
 def _leads_to_the_bmc(nic: Document) -> bool:

@@ -37,7 +37,7 @@ _MAX_REDIRECTS = 5
 _LOGIN_SECONDS = 20.0
 _NO_SESSION_SERVICE = (404, 405, 501)
 _REFUSED_LOGIN = frozenset(range(400, 600)).difference(_NO_SESSION_SERVICE)
-# Some BMCs choke on long-lived connections, and an idle one to each of a thousand BMCs would use up our descriptors.
+# Only a `KeepingAdapter` asks for the connection to stay.
 _HEADERS = {"Accept": "application/json", "Connection": "close", "OData-Version": "4.0", "User-Agent": "drydock"}
 _UNTRUSTED = (
     "its certificate was not accepted ({cause}). Trust it with oob.ca_file or oob.fingerprint, "
@@ -103,6 +103,13 @@ class Transport:
         self._login_seconds = min(call_seconds, _LOGIN_SECONDS)
         self._lock = threading.Lock()
         self._login: _Login | None = None
+        self._epoch = object()
+
+    @property
+    def epoch(self) -> object | None:
+        """A value that changes with each write and each login. It is None without a session."""
+        login = self._login
+        return self._epoch if login and "X-Auth-Token" in login.headers else None
 
     @property
     def root(self) -> Document:
@@ -173,6 +180,7 @@ class Transport:
             self._log_out(login)
         except (DrydockError, TransientError) as error:
             LOG.warning("The session on %s is left to expire: %s", self._endpoint.url, error)
+        self._adapter.close()
 
     def _logged_in(self, rejected: _Login | None = None) -> _Login:
         with holding(self._lock):
@@ -239,10 +247,14 @@ class Transport:
         raise DrydockError(f"it redirects {method} {urlsplit(url).path} without end")
 
     def _exchange(self, method: str, url: str, body: object, headers: dict[str, str]) -> requests.Response:
-        if isinstance(body, Upload):
-            request = requests.Request(method, url, headers | {"Content-Type": body.content_type}, data=body)
-            return self._adapter.send(request.prepare(), is_long=True)
-        return self._adapter.send(requests.Request(method, url, headers, json=body).prepare())
+        try:
+            if isinstance(body, Upload):
+                request = requests.Request(method, url, headers | {"Content-Type": body.content_type}, data=body)
+                return self._adapter.send(request.prepare(), is_long=True)
+            return self._adapter.send(requests.Request(method, url, headers, json=body).prepare())
+        finally:
+            if method != "GET":
+                self._epoch = object()
 
     def _path_of(self, target: str, base: str) -> str:
         if target.startswith(f"{self._endpoint.url}/"):

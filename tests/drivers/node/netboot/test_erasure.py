@@ -58,7 +58,7 @@ def test_only_a_verified_erasure_earns_a_certificate(open_site):
 
 
 def test_an_old_ramdisk_overwrites_without_a_certificate_and_cannot_purge(open_site, monkeypatch):
-    monkeypatch.setattr(link.Link, "hello", lambda self, found: self._call("/agent/hello", {"inventory": found}))
+    monkeypatch.setattr(link.Link, "hello", lambda self, found, _: self._call("/agent/hello", {"inventory": found}))
     site = open_site(2)
     purge, clear = site.post("destroy_nodes", "n1", erase="purge"), site.post("destroy_nodes", "n2", erase="clear")
     assert "Rebuild it" in causes(site.wait(purge))["n1"]

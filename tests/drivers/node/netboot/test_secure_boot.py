@@ -73,7 +73,7 @@ def test_a_system_that_could_not_start_under_the_designs_secure_boot_is_not_writ
     machine.faults.add(Fault.NO_THIRD_PARTY_CA)
     assert "which the firmware's db lacks" in failure_of(site.run("redeploy_nodes", "n1"), "n1")
     machine.faults.clear()
-    monkeypatch.setattr(link.Link, "hello", lambda self, found: self._call("/agent/hello", {"inventory": found}))
+    monkeypatch.setattr(link.Link, "hello", lambda self, found, _: self._call("/agent/hello", {"inventory": found}))
     assert "the ramdisk is too old" in failure_of(site.run("redeploy_nodes", "n1"), "n1")
     assert (machine.installs, site.state_of("n1")) == (1, "Deployed")
 

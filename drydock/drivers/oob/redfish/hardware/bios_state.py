@@ -24,18 +24,20 @@ def read_bios(resources: Resources) -> Bios | None:
     return Bios(attributes=current, pending=pending)
 
 
-def read_secure_boot(resources: Resources) -> SecureBoot | None:
+def read_secure_boot(resources: Resources, is_for_a_boot: bool = False) -> SecureBoot | None:
+    """The authorities take several requests, and have no bearing on a boot with Secure Boot off."""
     if (document := resources.get(link(resources.system, "SecureBoot"))) is None:
         return None
-    enabled, authorities = document.get("SecureBootEnable"), None
-    with suppress(RefusedError, UnexplainedError):  # Some BMCs want a licence for the list.
-        authorities = _authorities(resources, document)
-    return SecureBoot(
+    enabled = document.get("SecureBootEnable")
+    state = SecureBoot(
         enabled=enabled if isinstance(enabled, bool) else None,
         active=_IN_FORCE.get(text(document, "SecureBootCurrentBoot")),
         mode=words(document, "SecureBootMode"),
-        authorities=authorities,
     )
+    if not (is_for_a_boot and state.will_enforce is False):
+        with suppress(RefusedError, UnexplainedError):  # Some BMCs want a licence for the list.
+            return state.model_copy(update={"authorities": _authorities(resources, document)})
+    return state
 
 
 def _authorities(resources: Resources, secure_boot: Document) -> tuple[str, ...] | None:

@@ -27,6 +27,8 @@ _READERS: Mapping[Part, Callable[[Resources], object]] = {
 def read_over_redfish(host: Host, parts: frozenset[Part], secrets: Collection[str]) -> HardwareReading:
     resources = Resources(host)
     readers = {part: partial(read, resources) for part, read in _READERS.items() if part in parts}
+    if parts == {Part.SECURE_BOOT}:
+        readers[Part.SECURE_BOOT] = partial(read_secure_boot, resources, True)
     reading = read_parts(readers, secrets, lambda: words(resources.manager, "DateTime"))
     names = {
         "vendor": words(resources.system, "Manufacturer") or words(resources.root, "Vendor"),

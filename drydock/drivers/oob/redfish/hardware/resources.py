@@ -6,6 +6,7 @@ from typing import TypeVar
 from drydock.drivers.binding import WrongMachineError
 from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish.replies import Document, link, links, member, text
+from drydock.drivers.oob.redfish.service import EXPAND
 from drydock.drivers.oob.redfish.system import Host
 from drydock.net.limits import seconds_left, time_limit
 from drydock.objects.errors import DrydockError
@@ -14,8 +15,6 @@ from drydock.objects.hardware.reading import one_line
 Item = TypeVar("Item")
 
 MAX_MEMBERS = 512
-# An iLO 5 takes only this form of $expand, which all the others take too.
-_EXPAND = "?$expand=.($levels=1)"
 
 
 class Resources:
@@ -27,7 +26,7 @@ class Resources:
         self._service = host.service
         self._read: dict[str | None, Document | None] = {}
         self._listed: dict[str | None, list[Document]] = {}
-        self._expands = member(self.root, "ProtocolFeaturesSupported", "ExpandQuery", "NoLinks") is True
+        self._expands = host.service.offers_expand
 
     @property
     def manager(self) -> Document | None:
@@ -73,7 +72,7 @@ class Resources:
             return None
         try:
             with time_limit(seconds_left() / 2):
-                document = self.get(path + _EXPAND)
+                document = self.get(path + EXPAND)
         except (WrongMachineError, LoginError):
             raise
         except DrydockError:
