@@ -16,7 +16,11 @@ _KEEP = "[netboot]\nkeep_ramdisk_minutes = 60\n"
 
 
 def cycle(vendor: str, config: str) -> tuple[int, int]:
-    hardware = {"vendor": vendor, "post_seconds": _SLOW_SECONDS, "install_seconds": _SLOW_SECONDS}
+    hardware = {
+        "vendor": None if vendor == "plain" else vendor,
+        "post_seconds": _SLOW_SECONDS,
+        "install_seconds": _SLOW_SECONDS,
+    }
     with tempfile.TemporaryDirectory() as name, Site(Path(name), design_of(1), config=config, **hardware) as site:
         site.start()
         for action in ("prepare_nodes", "deploy_nodes", "destroy_nodes"):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from drydock.drivers.eviction import drain_once
 from drydock.drivers.kubernetes.interface import Drainer
-from drydock.drivers.node.standby import RamdiskOf, is_standing_by
 from drydock.drivers.oob.interface import Oob
+from drydock.drivers.standby import RamdiskOf, is_standing_by
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError, reworded

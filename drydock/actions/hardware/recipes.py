@@ -8,8 +8,8 @@ from drydock.actions.hardware.progress import HAS_REBOOTED, HAS_WIPED, SHARED, f
 from drydock.actions.hardware.rounds import Rounds
 from drydock.actions.hardware.survey import Survey
 from drydock.drivers.binding import confirm_boot_mac, confirm_machine
-from drydock.drivers.node.standby import NEEDS_A_BOOT
 from drydock.drivers.power import still_switching
+from drydock.drivers.standby import NEEDS_A_BOOT
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError

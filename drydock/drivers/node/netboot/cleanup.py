@@ -12,8 +12,8 @@ from drydock.drivers.node.netboot.ramdisk import (
 )
 from drydock.drivers.node.records import BEFORE_ORDER, as_failed, record_of, update, without_order
 from drydock.drivers.node.restoring import FOUND_RUNNING, restore_steps
-from drydock.drivers.node.standby import is_standing_by
 from drydock.drivers.oob.interface import Oob
+from drydock.drivers.standby import is_standing_by
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError, TransientError, reworded

@@ -17,8 +17,8 @@ from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ownership import refuse_foreign
 from drydock.drivers.node.records import save
 from drydock.drivers.node.restoring import FOUND_RUNNING
-from drydock.drivers.node.standby import is_standing_by
 from drydock.drivers.power import still_switching
+from drydock.drivers.standby import is_standing_by
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError

@@ -21,8 +21,8 @@ from drydock.drivers.node.netboot.ramdisk import (
 )
 from drydock.drivers.node.netboot.visits.volumes import is_listening, reported_inventory, with_links
 from drydock.drivers.node.records import record_of, update
-from drydock.drivers.node.standby import NEEDS_A_BOOT, is_kept
 from drydock.drivers.oob.interface import Oob
+from drydock.drivers.standby import NEEDS_A_BOOT, is_kept
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.effects import Effect, OpenMailbox, SaveBuildData, Say
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait

@@ -4,7 +4,7 @@ import pytest
 
 from drydock.agent import link
 from drydock.agent.orders import ABILITIES, STANDS_BY
-from drydock.drivers.node import standby
+from drydock.drivers import standby
 from drydock.drivers.node.netboot.starts import reuse
 from drydock.objects.errors import DrydockError
 from drydock.sim.boot import Boot
