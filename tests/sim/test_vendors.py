@@ -36,6 +36,7 @@ class Call:
     headers: Message
     local_address = "127.77.0.1"
     body = b""
+    count = 1
 
     def json(self):
         return self.sent
