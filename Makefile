@@ -68,7 +68,6 @@ bench: .venv/has-test .venv/has-browser .venv/has-bench
 	$(BIN)/python -m benchmarks.probe
 	$(BIN)/python -m benchmarks.whole_disk
 	$(BIN)/python -m benchmarks.engine
-	$(BIN)/python -m benchmarks.redfish_requests
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -26,6 +26,7 @@ _READERS: Mapping[Part, Callable[[Resources], object]] = {
 
 def read_over_redfish(host: Host, parts: frozenset[Part], secrets: Collection[str]) -> HardwareReading:
     resources = Resources(host)
+    readers: dict[Part, Callable[[], object]]
     readers = {part: partial(read, resources) for part, read in _READERS.items() if part in parts}
     if parts == {Part.SECURE_BOOT}:
         readers[Part.SECURE_BOOT] = partial(read_secure_boot, resources, True)
