@@ -227,6 +227,8 @@ class _Batch:
                 sealed = self._cipher.seal(formats.ORDER.write_text(dict(order)).encode())
                 sent = self._execute(_SEND_ORDER, {"name": task.node_name, "sealed_order": sealed})
                 self._transaction.news.update(filter(None, sent.scalars()))
+            case effects.ForgetRamdisk():
+                self._execute(_DROP_RAMDISK, {"name": task.node_name})
             case effects.ExpectSignals(key, expected):
                 self._execute(_DROP_SIGNALS, {"name": task.node_name})
                 for position, signal in enumerate(expected):
