@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Only the metal and cluster tests need root.
+# Each target sets up what it needs in .venv. Only the metal, image and cluster tests need root.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
@@ -8,7 +8,7 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --ignore=tests/netbo
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-cluster test-netbox chaos lint docs etc bench
+.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-images test-cluster test-netbox chaos lint docs etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -26,14 +26,17 @@ test-exhaustive: .venv/has-test
 test-postgresql: .venv/has-test
 	$(PYTEST) $(QUICK) -m 'not exhaustive' --database=postgresql
 
-test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready .venv/importers/ready
+test-services: .venv/has-test .venv/has-browser .venv/has-metal .venv/keystone/ready .venv/airflow/ready .venv/importers/ready .venv/readers/ready
 	PATH="$$PATH:$(CURDIR)/.venv/importers/bin" $(PYTEST) tests/services --numprocesses=2 --dist=loadfile
 
 test-metal: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_install.py
 
 test-metal-all: .venv/has-test .venv/has-metal
-	$(PYTEST) tests/metal --ignore=tests/metal/test_cluster.py
+	$(PYTEST) tests/metal --ignore=tests/metal/test_cluster.py --ignore=tests/metal/images
+
+test-images: .venv/has-test .venv/has-metal
+	$(PYTEST) tests/metal/images
 
 test-cluster: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_cluster.py --capture=no
@@ -63,6 +66,7 @@ bench: .venv/has-test .venv/has-browser .venv/has-bench
 	$(BIN)/python -m benchmarks.importing
 	$(BIN)/python -m benchmarks.web_page
 	$(BIN)/python -m benchmarks.probe
+	$(BIN)/python -m benchmarks.whole_disk
 	$(BIN)/python -m benchmarks.engine
 
 $(BIN)/pip:
@@ -91,6 +95,13 @@ $(BIN)/pip:
 .venv/importers/ready: | $(BIN)/pip
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check ansible-core==2.19.15 kubemarine==0.54.0
+	touch $@
+
+# Unpacked and not installed, so that neither cloud-init nor Ignition ever runs on this machine as it boots.
+.venv/readers/ready: | $(BIN)/pip
+	mkdir -p $(@D)
+	cd $(@D) && apt-get download -qq cloud-init ignition $(addprefix python3-,attr configobj json-pointer jsonpatch jsonschema pyrsistent six)
+	cd $(@D) && for package in *.deb; do dpkg -x $$package . && rm $$package; done && ln -sfn usr/bin bin
 	touch $@
 
 # NetBox needs Python 3.12 and Redis. One of its packages is compiled, with gcc and PostgreSQL's pg_config.

@@ -32,6 +32,7 @@ nav:
           - how-to/import.md
           - how-to/pallet.md
           - how-to/bare-metal.md
+          - how-to/fewer-starts.md
           - how-to/adopt.md
           - how-to/maas.md
           - how-to/migration.md
@@ -44,11 +45,14 @@ nav:
           - how-to/protect-a-node.md
           - how-to/cancel-and-retry.md
           - how-to/images.md
+          - how-to/whole-disk-images.md
+          - how-to/first-boot.md
           - how-to/drift.md
           - how-to/erase.md
           - how-to/share-a-site.md
           - how-to/read-hardware.md
           - how-to/hardware.md
+          - how-to/secure-boot.md
           - how-to/bmc-passwords.md
           - how-to/firmware.md
           - how-to/raid.md
@@ -59,6 +63,7 @@ nav:
       - Running the service:
           - how-to/production.md
           - how-to/scaling.md
+          - how-to/run-in-kubernetes.md
           - how-to/webhooks-and-alerts.md
           - how-to/backup-and-restore.md
           - how-to/upgrade.md

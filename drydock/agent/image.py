@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from drydock.agent.installers.mirrors import MirrorError, blocks_from, pass_over
 from drydock.agent.link import Link
 from drydock.agent.orders import RootImage
 from drydock.agent.session import OrderError
@@ -27,6 +28,13 @@ def fetch(link: Link, image: RootImage, destination: Path) -> None:
     """A download that breaks off is resumed, until none has brought a new byte for some minutes."""
     if image["size"] > (free := shutil.disk_usage(destination.parent).free):
         raise OrderError(f"the image takes {image['size'] >> 20} MiB, and the ramdisk has room for {free >> 20} MiB")
+    for mirror in image.get("mirrors", ()):
+        try:
+            _copy_from_mirror(link, mirror, image, destination)
+        except MirrorError as error:
+            pass_over(link, mirror, error)
+        else:
+            return
     destination.write_bytes(b"")
     furthest, stalled = 0, 0.0
     while True:
@@ -83,6 +91,19 @@ def mounted(shell: Shell, archive: Path, image_format: str) -> Iterator[Path]:
         yield tree
     finally:
         shell.run("umount", tree, check=False)
+
+
+def _copy_from_mirror(link: Link, mirror: str, image: RootImage, destination: Path) -> None:
+    digest, reported = hashlib.sha256(), time.monotonic()
+    with destination.open("wb") as stream:
+        for block in blocks_from(mirror, image):
+            stream.write(block)
+            digest.update(block)
+            if time.monotonic() > reported + _REPORT_SECONDS:
+                link.report("progress", f"Fetching the image from {mirror}: {100 * stream.tell() // image['size']}%")
+                reported = time.monotonic()
+    if digest.hexdigest() != image["sha256"]:
+        raise MirrorError(f"its copy has the SHA-256 {digest.hexdigest()}")
 
 
 def _download(link: Link, image: RootImage, destination: Path) -> str | None:

@@ -5,19 +5,24 @@ import json
 import secrets
 import ssl
 import threading
+import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, cast
 
-from drydock.agent.orders import ABILITIES, VERSION, Hello, Order
+from drydock.agent.orders import ABILITIES, VERSION, Hello, Move, Order
 
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
 _ALIVE_SECONDS = 2.0
+# The next task often follows at once. One that looks for a ramdisk listens for 8 s.
+_STANDBY_SECONDS = (0.1, 4.0)
 _LOG_SECONDS = 1.0
+# Below the minute for which this agent, and most proxies, wait for a reply.
+_ORDER_WAIT_SECONDS = 45
 _POLL_SECONDS = (0.2, 1.0, 3.0)
 
 
@@ -69,21 +74,38 @@ class Link:
                 except ValueError:
                     return None
 
-    def hello(self, inventory: Mapping[str, Any]) -> None:
-        self._call("/agent/hello", Hello(inventory=inventory, order_version=VERSION, abilities=ABILITIES))
+    def stand_by(self) -> Move:
+        """Keep telling the service that this machine has had no order, until there is something to do."""
+        seconds, longest = _STANDBY_SECONDS
+        while True:
+            self.pause(seconds)
+            if (move := self._call("/agent/alive", {"stands_by": True}).get("move")) in ("hello", "power_off"):
+                return cast(Move, move)
+            seconds = min(seconds * 1.3, longest)
+
+    def report_nics(self, nics: Sequence[Mapping[str, Any]]) -> None:
+        self._call("/agent/report", {"kind": "nics", "nics": nics})
+
+    def hello(self, inventory: Mapping[str, Any], is_listening: bool = False) -> None:
+        hello = Hello(inventory=inventory, order_version=VERSION, abilities=ABILITIES, is_listening=is_listening)
+        self._call("/agent/hello", hello)
         self.is_admitted = True
 
     def await_order(self) -> Order:
-        polls = 0
+        """The service keeps its answer back until there is an order. One that answers at once is asked at intervals."""
+        polls, waited = 0, 0.0
         while True:
-            self.pause(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)])
-            if order := self._call("/agent/order"):
+            self.pause(max(_POLL_SECONDS[min(polls, len(_POLL_SECONDS) - 1)] - waited, 0))
+            asked = time.monotonic()
+            order = self._call(f"/agent/order?wait={_ORDER_WAIT_SECONDS}")
+            self.pause(0)
+            if order:
                 return cast(Order, order)
-            polls += 1
+            polls, waited = polls + 1, time.monotonic() - asked
 
     def report(self, kind: str, message: str = "", log: str = "") -> None:
         """`kind` is ssh, progress, done or failed in the ramdisk, and booted or boot_failed in the new system."""
-        result = {"result": self.result} if kind == "done" else {}
+        result = {"result": self.result} if kind in ("done", "booted") else {}
         self._call("/agent/report", {"kind": kind, "message": message[:2000], "log": log[-100_000:], **result})
 
     def begin_writing(self, message: str) -> None:

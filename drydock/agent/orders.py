@@ -5,14 +5,16 @@ an agent must not ignore, raise `VERSION` and give the new number to just those 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 FIRST_VERSION = 1
 """The version of a hello or an order that names none."""
-VERSION = 2
+VERSION = 3
 """The newest version of order that this agent carries out."""
 RESCUE_VERSION = 2
 """The first version that has the order to rescue."""
+IMAGES_VERSION = 3
+"""The first version that has whole-disk images and user data."""
 ASKS_FIRST = "asks_first"
 """The ability to ask the service just before the first write to a disk."""
 LINGERS = "lingers"
@@ -29,6 +31,10 @@ READS_COMPONENTS = "reads_components"
 """The ability to report DIMMs, PCI devices, link speeds and drives' health."""
 PROVES_ERASURE = "proves_erasure"
 """The ability to verify an erasure with marks, and to report what ran on each disk."""
+STANDS_BY = "stands_by"
+"""The ability to wait after a task that gave no order, and then to say hello to the next task or to power off."""
+KEXECS = "kexecs"
+"""The ability to jump into a root filesystem that it has installed."""
 ABILITIES = (
     ASKS_FIRST,
     LINGERS,
@@ -38,7 +44,11 @@ ABILITIES = (
     SERVES_SSH,
     READS_COMPONENTS,
     PROVES_ERASURE,
+    STANDS_BY,
+    KEXECS,
 )
+Move = Literal["hello", "power_off"]
+"""What the service can ask of an agent that stands by."""
 
 
 class Hello(TypedDict):
@@ -47,6 +57,8 @@ class Hello(TypedDict):
     inventory: Mapping[str, Any]
     order_version: int
     abilities: Sequence[str]
+    is_listening: bool
+    """Whether the NICs' neighbours and speeds are still to come, in a report of the kind `nics`."""
 
 
 class Disk(TypedDict):
@@ -123,6 +135,36 @@ class RootImage(TypedDict):
     sha256: str
     size: int
     format: str
+    mirrors: NotRequired[list[str]]
+    """Root URLs of caches that may have `path` too. Nobody vouches for them."""
+
+
+class UefiLoader(TypedDict):
+    """The program in a whole-disk image that UEFI firmware is to start."""
+
+    partition: int
+    path: str
+    """As firmware writes it, with backslashes."""
+
+
+class WholeDisk(TypedDict):
+    """How to write an `image` that is a whole disk. Its file is the disk's bytes, compressed with zstd."""
+
+    disk: int
+    """The index in `disks` of the one that takes it. That entry has no partitions."""
+    size: int
+    sector_size: int
+    piece_size: int
+    pieces: list[str]
+    """The SHA-256 of each piece of the compressed file, so that none is written unchecked."""
+    config_drive_start: int
+    """The config drive has `CONFIG_DRIVE_SIZE` bytes from here."""
+    loader: UefiLoader | None
+    loader_chain: list[tuple[str, Any]]
+    """The path and the `secure_boot.loaders.Loader` of that program, and then of the GRUB that it starts."""
+
+
+CONFIG_DRIVE_SIZE = 64 * 2**20
 
 
 class File(TypedDict):
@@ -153,6 +195,16 @@ class Signals(TypedDict):
     actions: list[dict[str, str]]
 
 
+class ConfigDrive(TypedDict):
+    """The FAT filesystem from which a whole-disk image configures itself. It holds secrets."""
+
+    label: str
+    files: dict[str, str]
+    """The text of each file, by its path below the top."""
+    token_mark: str
+    """The text that stands in the files for the agent's token."""
+
+
 class SystemSettings(TypedDict):
     """The part of an install order that all nodes share."""
 
@@ -178,6 +230,14 @@ class Terms(TypedDict):
     """SSH keys that may log in to the ramdisk as soon as it has the order."""
 
 
+DEVICE_KINDS = ("ethernets", "bonds", "vlans", "bridges")
+"""The sections of an order's `netplan`."""
+SECURE_BOOT_VERSION = 3
+"""The first version that installs signed loaders."""
+BRIDGES_VERSION = 3
+"""The first version that checks the addresses of a bridge, and takes name servers from one."""
+
+
 class InstallOrder(Terms, SystemSettings):
     """An order to write a system to the disks."""
 
@@ -186,6 +246,8 @@ class InstallOrder(Terms, SystemSettings):
     fqdn: str
     boot_mode: Literal["bios", "uefi"]
     image: RootImage
+    whole_disk: NotRequired[WholeDisk]
+    """Needs `IMAGES_VERSION`."""
     disks: list[PartitionedDisk]
     raid_arrays: list[RaidArray]
     volume_groups: list[VolumeGroup]
@@ -198,6 +260,14 @@ class InstallOrder(Terms, SystemSettings):
     units: list[File]
     packages: list[str]
     signals: Signals
+    secure_boot: NotRequired[bool]
+    """Whether the system must start under Secure Boot, though that may be off now. It needs `SECURE_BOOT_VERSION`."""
+    config_drive: NotRequired[ConfigDrive]
+    """For a whole-disk image. It needs `IMAGES_VERSION`."""
+    user_data: NotRequired[str]
+    """For the cloud-init of a root filesystem. It is a secret, and needs `IMAGES_VERSION`."""
+    kexec: NotRequired[bool]
+    """Whether to jump into the system once the report is taken. That report's `result` has `kexec` if it will."""
 
 
 class EraseOrder(Terms):

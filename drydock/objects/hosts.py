@@ -11,7 +11,7 @@ from drydock.objects.hardware.raid_design import RaidVolumes
 
 CREDENTIAL_KEYS = ("credential", "credential_env", "credential_file")
 OLD_CREDENTIAL_KEYS = ("old_credential_env", "old_credential_file")
-INSTALL_ONLY_FIELDS = ("authorized_keys", "dns", "repositories", "user_data")
+INSTALL_ONLY_FIELDS = ("authorized_keys", "dns", "ntp_servers", "proxy", "repositories", "user_data")
 PRIVILEGE_LEVELS = ("ADMINISTRATOR", "OPERATOR", "USER")
 """Those of an IPMI session. The first is ipmitool's default."""
 CONSOLE_WAYS = ("ssh", "ipmi", "none")
@@ -113,6 +113,8 @@ class Interface(Open):
     """Device aliases or NIC names."""
     networks: tuple[str, ...] = ()
     """Networks that the link allows."""
+    bridges: dict[str, str | None] = Field(default_factory=dict)
+    """By the bridge's name: one of `networks`. The bridge takes that network's device, and the node's address on it."""
     sriov: Sriov | None = None
 
 
@@ -141,7 +143,7 @@ class Partition(Closed):
 
 
 class DiskMatch(Closed):
-    """Exactly one disk of the machine must fit all that is given."""
+    """Exactly one disk of the machine must fit all that is given, unless `pick` chooses among several."""
 
     serial: str | None = None
     wwn: str | None = None
@@ -150,16 +152,22 @@ class DiskMatch(Closed):
     kind: Literal["hdd", "ssd", "nvme"] | None = None
     volume: str | None = None
     """The name of a volume in the HardwareProfile's `raid`."""
+    model: str | None = None
+    """As `drydock node show` lists it, in any case. `*` stands for any text."""
+    pick: Literal["smallest", "largest"] | None = None
+    """Take this one of the disks that fit, and that no other entry has."""
 
 
 class PhysicalDevice(Open):
-    """A disk: partitioned, given whole to a volume group or a RAID array, or kept."""
+    """A disk: partitioned, given whole to a volume group, a RAID array or an image, or kept."""
 
     labels: dict[str, str] = Field(default_factory=dict)
     match: DiskMatch | None = None
     """Find the disk by these facts in place of its name."""
     keep: bool = False
     """Never write to this disk."""
+    image: bool = False
+    """This disk takes `platform.image`, which is the image of a whole disk."""
     volume_group: str | None = None
     raid_array: str | None = None
     partitions: tuple[Partition, ...] = ()
@@ -215,8 +223,16 @@ class Platform(Closed):
     kernel: str | None = None
     kernel_params: dict[str, KernelValue] = Field(default_factory=dict)
     """`true` gives a bare flag, and anything else `key=value`."""
+    user_data: str | None = Field(default=None, repr=False)
+    """A template of the configuration for the first boot. It is treated as a secret."""
+    user_data_format: Literal["cloud-init", "ignition", "talos"] = "cloud-init"
+    """What configures the image at its first boot. The last two need a whole-disk image."""
+    kexec: bool | None = None
+    """Whether the installer jumps into the new system, in place of a restart. By default, as `[netboot] kexec` says."""
+    talos_endpoint: str | None = None
+    """`HOST:PORT` at which the service reaches Talos's API, if that is not the primary address and port 50000."""
     install_only: tuple[Annotated[str, AfterValidator(_install_only_field)], ...] = ()
-    """Any of `authorized_keys`, `dns`, `repositories` and `user_data`. A change of these plans no reinstall."""
+    """Any of `authorized_keys`, `dns`, `ntp_servers`, `proxy`, `repositories`, `user_data`. They plan no reinstall."""
 
 
 class HostMetadata(Closed):

@@ -1,28 +1,26 @@
-"""The orchestrator's loop. One thread does all of its database writes, in batches; pools run the steps."""
+"""The orchestrator's loop. One thread claims tasks and stores their results, in batches; pools run the steps."""
 
 import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from uuid import uuid4
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from drydock.logs import about_task
 from drydock.metrics import Metrics
 from drydock.objects.site import Site
 from drydock.objects.work import Claim, Settlement
 from drydock.orchestrator.call import Call
+from drydock.orchestrator.leases import Leases
 from drydock.orchestrator.pools import ThreadPool
 from drydock.orchestrator.registry import ActionRegistry
-from drydock.orchestrator.scheduling import scheduled
+from drydock.orchestrator.results import Results
 from drydock.store.database import DatabaseUnavailableError
 from drydock.store.store import Store
 
 LOG = logging.getLogger(__name__)
 _SHORTEST_PAUSE_SECONDS = 0.005
-# Renewing leases is also how a running call hears of a cancel.
-_BUSY_RENEWAL_SECONDS = 1.0
 # A transaction costs about the same for one result as for fifty. With this many calls running, wait briefly for more.
 _CROWD = 8
 _GATHERING_SECONDS = 0.02
@@ -58,12 +56,12 @@ class Dispatcher:
         self._site_of = site_of
         self._settings = settings
         self._metrics = metrics
-        self._id = str(uuid4())
         self._pools: dict[str, ThreadPool] = {}
         self._returned: queue.SimpleQueue[tuple[Call, Settlement | None]] = queue.SimpleQueue()
-        self._to_commit: list[Settlement] = []
+        self._leases = Leases(store.claims, settings.lease_seconds, self._held)
+        self._results = Results(store.settlements.commit, self._leases.prove_database)
         self._to_release: list[Claim] = []
-        self._renewed = float("-inf")
+        self._next_review = 0.0
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._loop, name="dispatcher", daemon=True)
@@ -74,7 +72,7 @@ class Dispatcher:
             self._pools[name] = ThreadPool(name, self._settings.threads.get(name.partition(".")[0], 1), self._run)
         self._store.settlements.apply_cap()
         self._store.database.on_work(self._wake.set)
-        self._renew_leases()
+        self._leases.start()
         self._thread.start()
 
     def stop(self) -> None:
@@ -113,11 +111,13 @@ class Dispatcher:
         self._collect()
         self._abandon_overrunning_calls()
         self._store_results()
-        if time.monotonic() >= self._next_renewal():
-            self._renew_leases()
+        self._leases.vouch()
+        if time.monotonic() >= self._next_review:
             self._store.claims.review_set_aside()
-        pause = min(self._claim(), self._settings.poll_seconds, self._next_renewal() - time.monotonic())
-        return max(pause, _SHORTEST_PAUSE_SECONDS)
+            self._next_review = time.monotonic() + self._settings.lease_seconds / 3
+        pause = min(self._claim(), self._settings.poll_seconds, self._next_review - time.monotonic())
+        pause = min(pause, self._leases.busy_interval) if self._calls() else pause
+        return max(min(pause, _AFTER_A_FAULT_SECONDS) if self._results.waiting else pause, _SHORTEST_PAUSE_SECONDS)
 
     def _collect(self) -> None:
         while not self._returned.empty():
@@ -127,7 +127,7 @@ class Dispatcher:
             if settlement is None:
                 self._to_release.append(call.claim)
             else:
-                self._to_commit.append(settlement)
+                self._results.waiting.append(settlement)
 
     def _abandon_overrunning_calls(self) -> None:
         limit = time.monotonic() - self._settings.abandon_seconds
@@ -136,55 +136,21 @@ class Dispatcher:
                 LOG.error("Giving up the thread: its driver ignores the time limit")
             call.stop.set()
             self._pools[call.claim.pool].abandon(call)
-            self._to_commit.append(
+            self._results.waiting.append(
                 call.failure("timed out, and the driver's call could not be stopped: it may still act")
             )
 
     def _store_results(self) -> None:
-        """Results are kept until they are stored, so that a database outage loses none."""
-        if self._to_commit:
-            for lost in self._commit(self._to_commit):
-                with about_task(lost.claim.task):
-                    LOG.warning("The task has passed to another orchestrator, so its result here is dropped")
-            self._to_commit = []
+        self._results.store()
         if self._to_release:
             self._store.claims.release(self._to_release)
             self._to_release = []
 
-    def _commit(self, settlements: Sequence[Settlement]) -> list[Settlement]:
-        try:
-            return self._store.settlements.commit(list(map(scheduled, settlements)))
-        except DatabaseUnavailableError:
-            raise
-        except Exception as error:
-            # One result that cannot be stored must not hold up the others, nor leave its own task stuck.
-            if len(settlements) > 1:
-                return [lost for settlement in settlements for lost in self._commit([settlement])]
-            (faulty,) = settlements
-            with about_task(faulty.claim.task):
-                LOG.exception("The result cannot be stored")
-            failure = faulty.if_refused(f"its result could not be stored ({type(error).__name__})")
-            return self._store.settlements.commit([scheduled(replace(faulty, transition=failure))])
-
-    def _next_renewal(self) -> float:
-        interval = self._settings.lease_seconds / 3
-        is_busy = any(pool.calls for pool in self._pools.values())
-        return self._renewed + (min(interval, _BUSY_RENEWAL_SECONDS) if is_busy else interval)
-
-    def _renew_leases(self) -> None:
-        calls, asked = self._calls(), time.monotonic()
-        held = self._store.claims.renew(self._id, [call.claim for call in calls], self._settings.lease_seconds)
-        self._renewed = asked
-        for call in calls:
-            task = call.claim.task
-            is_cancelled = held.get((task.id, call.claim.lease))
-            # A call whose lease ran out stays stopped after a renewal, since its step may already have seen the flag.
-            if is_cancelled is None or (is_cancelled and task.cancelled is None) or call.stop.is_set():
-                call.stop.set()
-            call.stop.lease_ends = asked + self._settings.lease_seconds
+    def _held(self) -> tuple[list[Call], list[Claim]]:
+        return self._calls(), [result.claim for result in self._results.waiting]
 
     def _claim(self) -> float:
-        room = {name: pool.room for name, pool in sorted(self._pools.items()) if pool.room > 0}
+        room = {name: free for name, pool in sorted(self._pools.items()) if (free := pool.room) > 0}
         if not room:
             return self._settings.poll_seconds
         lease_ends = time.monotonic() + self._settings.lease_seconds
@@ -201,14 +167,16 @@ class Dispatcher:
             self._wake.wait(0.05)
             self._wake.clear()
             self._collect()
+        self._leases.stop()
         # A call that is still running keeps its lease until that expires, since it may yet act.
         try:
             self._store_results()
-            self._store.claims.sign_off(self._id)
+            self._leases.sign_off()
         except DatabaseUnavailableError as error:
             LOG.warning("Leases are left to expire: %s", error)
         for pool in self._pools.values():
             pool.close()
 
     def _calls(self) -> list[Call]:
-        return [call for pool in self._pools.values() for call in pool.calls]
+        """The thread that renews the leases calls this too, so it works on copies."""
+        return [call for pool in self._pools.values() for call in pool.calls.copy()]

@@ -6,9 +6,9 @@ import json
 import threading
 import urllib.error
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -18,7 +18,8 @@ from drydock.agent.erase.procedure import Erasure
 from drydock.agent.link import DismissedError, Link
 from drydock.agent.orders import EraseOrder, Evidence, level_of
 from drydock.agent.session import OrderError, run_session
-from drydock.sim import repairs
+from drydock.sim import first_boot, repairs, whole_disks
+from drydock.sim.components.loaders import check_loaders
 from drydock.sim.drives import Bay, SimulatedDrive
 from drydock.sim.faults import Fault
 from drydock.sim.log import Happening
@@ -42,7 +43,7 @@ class System:
     boot_mode: str
     token: str | None = None
     """The installer's, kept until the first boot has been reported."""
-    signals: Mapping[str, Any] | None = None
+    order: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Boot:
@@ -53,6 +54,7 @@ class Boot:
         self._power_cut = power_cut
         self._link = Link(machine.api_url, stop=power_cut)
         self._mode = machine.vendor.boot_mode(machine.board)
+        self._has_jumped = False
 
     def run(self, post_seconds: float, source: Source | StallError) -> None:
         with suppress(DismissedError):
@@ -68,8 +70,8 @@ class Boot:
     def _start_from(self, source: Source | StallError) -> None:
         if isinstance(source, StallError):
             raise source
-        if source is not Source.BOOT_ORDER and Fault.SECURE_BOOT in self._machine.faults:
-            raise StallError("Secure Boot refuses the unsigned loader")
+        if self._machine.faults >= {Fault.SECURE_BOOT, Fault.NO_THIRD_PARTY_CA}:
+            raise StallError("Secure Boot refuses a loader of the third-party CA")
         if (source is Source.NETWORK and self._is_offered_the_ramdisk()) or (
             source is Source.VIRTUAL_CD and self._can_read_the_cd()
         ):
@@ -79,7 +81,8 @@ class Boot:
                 machine.note(Happening.BOOTED)
             with suppress(DismissedError):
                 run_session(self, self._link)
-            self._link.linger()
+            if not self._has_jumped:
+                self._link.linger()
         else:
             self._boot_the_disk()
 
@@ -91,14 +94,29 @@ class Boot:
         if Fault.DISK_FAILING in machine.faults:
             disks[0] = repairs.failing(disks[0])
         mode = "uefi" if self._mode == "UEFI" else "bios"
-        present = {"disks": tuple(disks), "boot_mode": mode}
+        present: dict[str, object] = {"disks": tuple(disks), "boot_mode": mode}
+        if self.is_listening():
+            present["nics"] = tuple(nic.model_copy(update={"neighbour": None}) for nic in machine.hardware.nics)
         return machine.hardware.model_copy(update=present).model_dump(mode="json")
+
+    def is_listening(self) -> bool:
+        return not self._machine.has_heard_switches.is_set()
+
+    def await_nics(self) -> Sequence[Mapping[str, Any]]:
+        while self.is_listening():
+            self._link.pause(_REPORT_SECONDS)
+        return [nic.model_dump(mode="json") for nic in self._machine.hardware.nics]
 
     def install(self, order: Mapping[str, Any], link: Link) -> str:
         disks = self._ordered_disks(order)
         if len(disks) < len(order["disks"]):
             raise OrderError("the order lays out two paths to one disk as if they were two disks")
-        _check_image(order["image"], link)
+        if order.get("secure_boot") or Fault.SECURE_BOOT in self._machine.faults:
+            check_loaders(order, self._machine.faults)
+        if "whole_disk" in order:
+            whole_disks.check_image(order, link)
+        else:
+            _check_image(order["image"], link)
         with self._writing(order, link, "writing the image") as machine:
             machine.installs += 1
             machine.mark(disks, blank=False)
@@ -113,9 +131,17 @@ class Boot:
             raise OrderError("simulated fault: input/output error while writing the image", "The disk is simulated.")
         with self._powered():
             self._check_disks(order)
-            machine.system = System(order["hostname"], disks, self._mode, link.token, order.get("signals"))
+            machine.system = System(order["hostname"], disks, self._mode, link.token, order)
+            if "whole_disk" in order:
+                bay = self._bays_of(order)[order["whole_disk"]["disk"]]
+                machine.whole_disks[bay] = order
+                link.warnings += whole_disks.twin_warnings(machine.whole_disks, bay)
             machine.board.has_new_boot_entry = self._mode == "UEFI"
             machine.note(Happening.INSTALL_DONE)
+        if order.get("kexec") and Fault.KEXEC_LOCKED_DOWN in machine.faults:
+            link.warnings.append("kexec could not load the new kernel, so the firmware starts it: simulated lockdown")
+        elif order.get("kexec"):
+            link.result = {"kexec": True}
         return f"Simulated an install on {', '.join(sorted(disks))}."
 
     def erase(self, order: EraseOrder, link: Link) -> str:
@@ -145,6 +171,16 @@ class Boot:
 
     def rescue(self) -> str:
         return "Simulated a rescue."
+
+    def jump(self) -> None:
+        self._has_jumped = True
+        if Fault.KEXEC_HANGS in self._machine.faults:
+            raise StallError("the new kernel hangs after kexec")
+        self._boot_the_disk()
+
+    def power_off(self) -> None:
+        with self._powered() as machine:
+            machine.power_off()
 
     def _bay(self, name: str) -> Bay:
         def note_erased() -> None:
@@ -197,14 +233,16 @@ class Boot:
             system = machine.system
             if system is None:
                 return
-            machine.vendor.check_loader(machine.board, system.boot_mode)
+            if not self._has_jumped:
+                machine.vendor.check_loader(machine.board, system.boot_mode)
             machine.running = "system"
             machine.note(Happening.BOOTED)
-        if system.token is None:
+        if not (token := system.token and first_boot.token_in(system.order, system.token)):
             return
+        link, is_well = Link(self._link.url, token, self._power_cut), True
         with suppress(DismissedError):
-            Link(self._link.url, system.token, self._power_cut).report("booted", machine.host_key)
-        if signals := system.signals:
+            is_well = first_boot.report(system.order, link, machine.faults, machine.host_key)
+        if is_well and (signals := system.order.get("signals")):
             body: dict[str, object] = {"status": "Success"}
             if Fault.BOOT_ACTION_FAILS in machine.faults:
                 body = {"status": "Failure", "details": [{"message": "simulated fault", "error": True}]}

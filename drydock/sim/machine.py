@@ -9,7 +9,7 @@ from typing import Any
 
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Inventory, PowerState
-from drydock.sim import repairs
+from drydock.sim import first_boot, repairs
 from drydock.sim.board import ENABLED, MODE, TARGET, Board
 from drydock.sim.boot import Boot, System
 from drydock.sim.components.catalogue import COMPONENTS
@@ -39,6 +39,9 @@ class SimulatedMachine:
         self.erase_seconds = 0.0
         """How long each drive takes to be overwritten or purged."""
         self.shutdown_seconds = 0.0
+        self.has_heard_switches = threading.Event()
+        """While this is clear, a ramdisk is still listening for its NICs' neighbours."""
+        self.has_heard_switches.set()
         self.faults: set[Fault] = set()
         self.host_key = ""
         """What its system reports. With none, the service never tries SSH on the design's real address."""
@@ -50,11 +53,14 @@ class SimulatedMachine:
         self.boot_override = {TARGET: "None", ENABLED: "Disabled", MODE: mode}
         self.board = Board(mode, self.boot_override)
         self.boots = 0
+        """How often its firmware has started. A jump with kexec is no start."""
         self.power_changes = 0
         self.installs = 0
         """Counted when the first byte is written, like `erases`, so a broken-off install counts."""
         self.erases = 0
         self.orders: list[Mapping[str, Any]] = []
+        self.whole_disks: dict[str, Mapping[str, Any]] = {}
+        """By bay, the order of the whole-disk image that it holds."""
         self.ramdisk_keys: list[str] = []
         """The SSH keys that its ramdisk was last told to let in. Nothing listens."""
         self.log: list[Entry] = []
@@ -74,6 +80,11 @@ class SimulatedMachine:
         """That of the system on its disks, if they hold one."""
         system = self.system
         return system.hostname if system else None
+
+    @property
+    def runs_talos(self) -> bool:
+        system = self.system
+        return bool(self.running == "system" and system and first_boot.is_talos(system.order))
 
     def note(self, what: Happening, detail: str = "", address: str | None = None) -> None:
         """Add to `log`."""
@@ -232,6 +243,7 @@ class SimulatedMachine:
 
     def mark(self, names: frozenset[str], blank: bool) -> None:
         self._foreign_disks -= names
+        self.whole_disks = {bay: order for bay, order in self.whole_disks.items() if bay not in names}
         self.disks = {
             name: disk.model_copy(update={"blank": blank}) if name in names else disk
             for name, disk in self.disks.items()

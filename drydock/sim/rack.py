@@ -11,20 +11,24 @@ from urllib.parse import urlsplit
 
 from drydock.design.compile.compiler import Design
 from drydock.design.compile.snapshot import as_yaml
-from drydock.drivers.node.netboot.images import ImageStore
+from drydock.design.layout.whole_disk import image_device
+from drydock.drivers.node.netboot.images.store import SIGNED_LOADERS, ImageStore
 from drydock.objects.documents import Document
 from drydock.objects.errors import DrydockError
+from drydock.sim import whole_disks
 from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.certificate import self_signed
 from drydock.sim.components.accounts import ACCOUNT
+from drydock.sim.components.loaders import made_up_loader
 from drydock.sim.components.raid import Raid
 from drydock.sim.components.serial_port import SerialPort
 from drydock.sim.faults import Fault
+from drydock.sim.first_boot import TalosApi
 from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
-from drydock.sim.server import Exchange, Server, allow_open_files
+from drydock.sim.server import Exchange, KeptExchange, Server, allow_open_files
 from drydock.sim.ssh.host_key import new_host_key
 from drydock.sim.vendors.catalogue import VendorChoice, vendors_for
 
@@ -123,8 +127,10 @@ class Rack:
             for address in self._bmc_at:
                 self._server.listen_raw(address, self.ssh_port, self._serve_ssh)
                 self._server.listen(
-                    address, port, self._serve_bmc, self.certificate.context if self.certificate else None
+                    address, port, self._serve_bmc, self.certificate.context if self.certificate else None, KeptExchange
                 )
+            talos = [name for name, node in self._design.site.nodes.items() if node.user_data_format == "talos"]
+            self._talos_endpoints = {name: self._listen_as_talos(self.machines[name]) for name in talos}
             self._server.start()
             self._write_files(port)
         except BaseException:
@@ -146,6 +152,14 @@ class Rack:
             for bmc, address in ((first, second.address), (second, first.address)):
                 bmc.move_to(address)
                 self._bmc_at[address] = bmc
+
+    def _listen_as_talos(self, machine: SimulatedMachine) -> str:
+        def serve(connection: socket.socket, closing: threading.Event) -> None:
+            if machine.runs_talos:
+                api.serve(connection, machine.faults)
+
+        api = TalosApi()
+        return f"127.0.0.1:{self._server.listen_raw('127.0.0.1', 0, serve)}"
 
     def _serve_bmc(self, exchange: Exchange) -> None:
         if bmc := self._bmc_for(exchange.local_address):
@@ -182,7 +196,11 @@ class Rack:
         try:
             self._claim_directory()
             documents = rewrite(
-                self._design.documents, self.addresses, lambda name: self._oob(name, port), self._directory / "assets"
+                self._design.documents,
+                self.addresses,
+                lambda name: self._oob(name, port),
+                self._directory / "assets",
+                self._talos_endpoints,
             )
             config += self._write_design(documents, port)
             self._supply_images()
@@ -211,9 +229,16 @@ class Rack:
         with tempfile.TemporaryDirectory() as scratch:
             dummy = Path(scratch) / "dummy"
             dummy.write_text("The simulated rack's stand-in for an image.\n")
-            store.add_ramdisk(dummy, dummy)
-            for name in {node.image for node in self._design.site.nodes.values() if node.image}:
-                store.add(name, dummy)
+            for loader in SIGNED_LOADERS:
+                Path(scratch, Path(loader).name).write_bytes(made_up_loader())
+            store.add_ramdisk(dummy, dummy, Path(scratch))
+            nodes = self._design.site.nodes.values()
+            of_whole_disks = {node.image for node in nodes if image_device(node) is not None}
+            for name in {node.image for node in nodes if node.image}:
+                if name in of_whole_disks:
+                    whole_disks.supply_image(store, name)
+                else:
+                    store.add(name, dummy)
 
 
 def _usable_directory(directory: Path) -> Path:

@@ -10,6 +10,8 @@ from pathlib import Path
 from drydock.agent import apt, boot_loader, image
 from drydock.agent.link import Link
 from drydock.agent.orders import InstallOrder
+from drydock.agent.secure_boot import packaged
+from drydock.agent.seed import root as seed
 from drydock.agent.session import OrderError
 from drydock.agent.shell import Shell
 from drydock.agent.target import Target
@@ -28,7 +30,7 @@ _MIRROR_SECONDS = 180
 _FAULT_OF_REPOSITORY = re.compile(r"(?!.*\b40[137] ).*(not have a Release file|not signed|not valid yet|is expired)")
 _UNCHECKED = "the image's packages were not checked before the disks were written"
 _ADVICE = (
-    "The ramdisk needs a route and a name server on its network, or [netboot] http_proxy, "
+    "The ramdisk needs a route and a name server on its network, or the Region's proxy, "
     "or a mirror among the Region's repositories"
 )
 
@@ -43,11 +45,15 @@ def check_image(shell: Shell, order: InstallOrder, archive: Path, link: Link) ->
             if not target.has("/lib/systemd/systemd"):
                 raise OrderError("the image is not a root filesystem with systemd: it has no /lib/systemd/systemd")
             boot_loader.check(target, order)
+            seed.check(target, order)
             if (missing := apt.missing_packages(target, order)) or order["packages"]:
                 if shutil.disk_usage(target.root).free < _FOR_PACKAGE_LISTS:
                     raise _CannotTryError("the machine has too little memory for the package lists")
                 target.lend_kernel_filesystems()
                 check_packages(target, order, missing, link)
+            if order.get("secure_boot"):
+                packaged.unpack_missing(target)
+                packaged.check(target)
     except _CannotTryError as error:
         link.warnings.append(f"{_UNCHECKED}: {error}")
     except OrderError as error:

@@ -1,5 +1,6 @@
 """From typed documents to a Site: inheritance, kernel parameter references and route domains."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
@@ -101,6 +102,10 @@ def _node(
         kernel=host.platform.kernel,
         kernel_params={key: _kernel_value(value, hardware) for key, value in host.platform.kernel_params.items()},
         install_only=host.platform.install_only,
+        user_data=host.platform.user_data,
+        user_data_format=host.platform.user_data_format,
+        talos_endpoint=host.platform.talos_endpoint,
+        kexec=host.platform.kexec,
         tags=host.metadata.tags,
         labels={key: value or "" for key, value in host.metadata.owner_data.items()},
         rack=host.metadata.rack,
@@ -128,12 +133,14 @@ def _kernel_value(value: str | bool | None, hardware: HardwareProfile) -> str | 
 
 
 def _with_domain_routes(networks: Mapping[str, Network]) -> dict[str, Network]:
-    expanded = {}
+    expanded, members = {}, defaultdict(list)
+    for position, (name, network) in enumerate(networks.items()):
+        members[network.routedomain].append((position, name, network))
     for name, network in networks.items():
         first_per_domain = {route.routedomain: route for route in reversed(network.routes) if route.routedomain}
         added = tuple(
             Route(subnet=other.cidr, gateway=route.gateway, metric=route.metric)
-            for other_name, other in networks.items()
+            for _, other_name, other in sorted(member for domain in first_per_domain for member in members[domain])
             if other_name != name
             and other.ip_version == network.ip_version
             and (route := first_per_domain.get(other.routedomain or ""))

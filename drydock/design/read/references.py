@@ -14,6 +14,7 @@ from drydock.design.limits import MAX_BYTES, MAX_FILES, Budget
 from drydock.net.http import LimitedAdapter, limited_session, root_cause, without_password
 from drydock.net.limits import OutOfTimeError, time_limit
 from drydock.net.refusals import fault_of
+from drydock.net.waiting import waiting_for
 from drydock.objects.errors import DrydockError, TransientError
 
 _DESIGN_SUFFIXES = (".yaml", ".yml", ".json")
@@ -157,8 +158,12 @@ class Resolver:
                 "deckhand+http(s):// or promenade+http(s)://"
             )
         url = reference.partition("+")[2] if needs_token else reference
-        adapter = LimitedAdapter(self._call_seconds)
-        with _fetching(reference), time_limit(self._call_seconds), limited_session(adapter) as session:
+        with (
+            _fetching(reference),
+            waiting_for(f"the server at {urlsplit(url).netloc.rpartition('@')[2]}"),
+            time_limit(self._call_seconds),
+            limited_session(LimitedAdapter(self._call_seconds)) as session,
+        ):
             return _body(self._get(session, url, self._token if needs_token else None), _shown(reference))
 
     @staticmethod

@@ -66,6 +66,10 @@ class Comparison:
             },
         }
         fields = dict(_leaves(own, ""))
+        if node.user_data:
+            fields["platform.user_data"] = _digest(node.user_data)
+        if node.user_data_format != "cloud-init":
+            fields["platform.user_data_format"] = node.user_data_format
         parts: list[tuple[str, Mapping[str, BaseModel], set[str] | None]] = [
             ("interfaces", node.interfaces, None),
             ("storage.physical_devices", node.physical_devices, None),
@@ -80,6 +84,10 @@ class Comparison:
         for name, action in site.boot_actions_of(node).items():
             fields |= self._fields_of(action, f"boot_actions.{name}", {"signaling", "assets"}, secret=True)
         fields |= self._fields_of(site.region, "region.authorized_keys", {"authorized_keys"}, secret=True)
+        if site.region.ntp_servers:
+            fields["region.ntp_servers"] = ", ".join(site.region.ntp_servers)
+        if site.region.proxy:
+            fields |= self._fields_of(site.region.proxy, "region.proxy", None, secret=True)
         return fields | self._fields_of(site.region, "region.repositories", {"repositories"}, secret=True)
 
     def _fields_of(self, model: BaseModel, path: str, include: set[str] | None, secret: bool = False) -> dict[str, str]:

@@ -9,7 +9,7 @@ from drydock.drivers.plugin import Environment, Plugin
 from drydock.drivers.steps import Recipe, Step
 from drydock.objects.findings import Finding
 from drydock.objects.machines import ImageRef, NodeRecord
-from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting
+from drydock.objects.mail import Admission, BootedMachine, Ramdisk, Sighting, Standby
 from drydock.objects.site import Bmc, Site
 from drydock.objects.tasks import Action
 
@@ -72,6 +72,9 @@ class Mailroom(Protocol):
     def order_for(self, token: str) -> Mapping[str, Any] | None:
         """Return the order, an empty map while there is none, or None if `token` opens no mailbox."""
 
+    def watch_order(self, token: str, callback: Callable[[], None]) -> Callable[[], None]:
+        """Have `callback` called, in any thread, when `order_for` may have changed. Return what ends the watch."""
+
     def begin_writing(self, token: str) -> bool:
         """Record that the machine may write to its disks from now on. Return False if its task no longer wants that."""
 
@@ -79,6 +82,9 @@ class Mailroom(Protocol):
         """Record that the ramdisk which was admitted with `token` still runs. Return False if none is on record."""
 
     def ramdisk_of(self, node_name: str) -> Ramdisk | None: ...
+
+    def standby_of(self, token: str) -> Standby | None:
+        """Return None if no ramdisk is on record with `token`."""
 
     def sighted(self, key: str, details: Mapping[str, Any]) -> None:
         """List a machine that belongs to no node."""

@@ -9,6 +9,7 @@ from drydock.design.compile.rules.networks import (
     address_plan,
     allowed_networks,
     bonding,
+    bridges,
     cidr,
     duplicate_addresses,
     interfaces,
@@ -24,6 +25,7 @@ from drydock.design.compile.rules.storage import (
     mountpoints,
     partitioning,
     storage_sizing,
+    whole_disk,
 )
 from drydock.design.compile.rules.system import (
     assets,
@@ -34,8 +36,11 @@ from drydock.design.compile.rules.system import (
     labels,
     package_lists,
     repositories,
+    site_services,
     ssh_keys,
+    user_data,
 )
+from drydock.design.limits import MAX_FAULTS_PER_RULE
 from drydock.design.paths import spelled
 from drydock.objects.documents import Document, DocumentId, FieldPath, Source
 from drydock.objects.findings import Finding, Level, errors_in
@@ -73,8 +78,12 @@ RULES: Sequence[Rule] = (
     unknown_keys.RULE,
     ssh_keys.RULE,
     repositories.RULE,
+    user_data.RULE,
     filesystems.RULE,
+    bridges.RULE,
+    site_services.RULE,
     disk_choice.RULE,
+    whole_disk.RULE,
     cluster_groups.RULE,
     kubernetes_clusters.RULE,
 )
@@ -95,7 +104,14 @@ def check(site: Site, documents: Sequence[Document], unreadable: Collection[Docu
 def _findings(rule: Rule, scope: Scope) -> Iterator[Finding]:
     """Report each fault where it was written, so one slip in a profile is one finding however many nodes have it."""
     alike: dict[tuple[DocumentId | None, FieldPath, str, Level, Source | None], list[Fault]] = {}
-    for fault in rule.check(scope):
+    for count, fault in enumerate(rule.check(scope)):
+        if count == MAX_FAULTS_PER_RULE:
+            # An error, since one may be among the faults that were not looked at.
+            detail = (
+                f"the design has more than the limit of {count:,} faults under one rule. Mend those that are listed"
+            )
+            yield Finding(rule.code, Level.ERROR, f"{rule.title}: {detail}", remedy=rule.remedy)
+            break
         declarer = scope.provenance.declarer(fault.document, fault.field).id if fault.document else None
         alike.setdefault((declarer, fault.field, fault.detail, fault.level, fault.source), []).append(fault)
     for (declarer, field, detail, level, source), faults in alike.items():

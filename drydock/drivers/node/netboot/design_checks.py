@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from drydock.drivers.node.netboot.images import ImageStore
+from drydock.drivers.node.netboot.images import Image, ImageStore
+from drydock.drivers.node.netboot.images.fit import check_suits_design
 from drydock.drivers.node.netboot.media import uses_virtual_media
 from drydock.drivers.node.netboot.options import Settings
 from drydock.objects.documents import DocumentId
@@ -15,6 +16,8 @@ from drydock.objects.findings import Finding, Level
 from drydock.objects.networks import Network
 from drydock.objects.site import Node, Site
 from drydock.objects.wording import listed
+
+_NAMES_SHOWN = 3
 
 
 def check_images(site: Site, images: ImageStore, settings: Settings) -> Iterator[Finding]:
@@ -26,15 +29,30 @@ def check_images(site: Site, images: ImageStore, settings: Settings) -> Iterator
         if (image := images.find(name)) is None:
             message = f"there is no image {name}, so {len(nodes)} node(s) cannot be deployed"
             yield _warning(message, nodes, "Make it with `drydock image build`, or add one with `drydock image add`.")
-        elif image.has_kernel is False and not _may_reach_mirror_anyway(site, settings):
+            continue
+        yield from _misfits(image, nodes)
+        if image.has_kernel is False and not _may_reach_mirror_anyway(site, settings):
             closed = {node.name: _closed_boot_networks(site, node) for node in nodes}
             if networks := sorted({network for names in closed.values() for network in names}):
                 yield _warning(
                     f"the image {name} has no kernel, and the ramdisk cannot fetch one: "
                     f"the PXE network ({listed(networks)}) lacks a default route or a DNS server",
                     [node for node in nodes if closed[node.name]],
-                    "Give that Network both, set [netboot] http_proxy, or use an image that has a kernel.",
+                    "Give that Network both, give the Region a proxy, or use an image that has a kernel.",
                 )
+
+
+def _misfits(image: Image, nodes: list[Node]) -> Iterator[Finding]:
+    """These only warn, since the image may yet be replaced. A deploy is refused before it touches the power."""
+    faults: dict[str, list[Node]] = defaultdict(list)
+    for node in nodes:
+        try:
+            check_suits_design(image, node)
+        except DrydockError as error:
+            faults[str(error)].append(node)
+    for fault, unfit in faults.items():
+        names = listed([node.name for node in unfit], _NAMES_SHOWN)
+        yield _warning(f"{names} cannot be deployed: {fault}", unfit, "Change the design, or the image.")
 
 
 def _warning(message: str, nodes: list[Node], remedy: str) -> Finding:
@@ -45,7 +63,8 @@ def _warning(message: str, nodes: list[Node], remedy: str) -> Finding:
 def _may_reach_mirror_anyway(site: Site, settings: Settings) -> bool:
     """The site's own DHCP server may give a route, and a mirror that is named by its address may be next door."""
     urls = [entry.url or "" for entry in (site.region.repositories.model_extra or {}).values()]
-    return bool(settings.platform.http_proxy) or settings.proxy_dhcp or any(map(_names_an_address, urls))
+    has_proxy = bool(site.region.proxy or settings.platform.http_proxy)
+    return has_proxy or settings.proxy_dhcp or any(map(_names_an_address, urls))
 
 
 def _names_an_address(url: str) -> bool:

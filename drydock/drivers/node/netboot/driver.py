@@ -8,12 +8,13 @@ from urllib.parse import urlsplit
 from oslo_config import cfg
 
 from drydock.drivers.node.interface import NodeServices
-from drydock.drivers.node.netboot import routes
+from drydock.drivers.node.netboot import downloads, routes
 from drydock.drivers.node.netboot.boot_config import DNSMASQ_CONF, write_boot_config
 from drydock.drivers.node.netboot.design_checks import check_images
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.options import OPTIONS, SECTION, Settings
 from drydock.drivers.node.netboot.recipes import node_recipes
+from drydock.drivers.node.netboot.secure_boot.tftp import SignedPxe
 from drydock.drivers.node.netboot.system_settings import system_settings
 from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Recipe, Step, StepContext
@@ -63,7 +64,7 @@ class NetbootDriver:
             "/agent/report": routes.Report(mailroom),
             "/agent/log": routes.Log(mailroom),
             "/agent/alive": routes.Alive(mailroom),
-            "/images/{relative:path}": routes.Images(self._images),
+            "/images/{relative:path}": downloads.Images(self._images),
         }
 
     def machines(self, records: Sequence[NodeRecord]) -> Sequence[Mapping[str, Any]]:
@@ -82,14 +83,25 @@ class NetbootDriver:
         warnings = [finding.message for finding in self.check_design(context.site)]
         if not self._images.has_ramdisk():
             warnings.append("there is no installer ramdisk, so no node can be prepared: run `drydock image build`")
+        elif not self._images.has_signed_loaders() and self._wants_signed_loaders(context.site):
+            warnings.append(
+                "the ramdisk has no signed loaders for Secure Boot: run `drydock image build --only ramdisk`"
+            )
+        for network in sorted({name for name, _ in self._settings.image_mirrors} - context.site.networks.keys()):
+            warnings.append(f"[netboot] image_mirrors names {network}, which is no Network of this design")
         if _is_local_only(self._settings.url):
             warnings.append(
                 f"machines are told to call {self._settings.url}, which only this host can: see [netboot] url"
             )
         return Done(effects=[Say(f"Warning: {warning}.") for warning in warnings])
 
+    def _wants_signed_loaders(self, site: Site) -> bool:
+        return self._settings.signed_boot or any(node.hardware.secure_boot for node in site.nodes.values())
+
     def _write_boot_config(self, context: StepContext) -> Outcome:
         settings = self._settings
+        if settings.signed_boot:
+            SignedPxe(settings.boot_dir, settings.image_dir).place()
         notes = write_boot_config(
             context.site, settings.boot_dir, settings.url, settings.proxy_dhcp, settings.loader_dir
         )

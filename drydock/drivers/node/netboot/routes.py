@@ -1,31 +1,27 @@
 """The routes that booting machines call. Callers are untrusted, and get something only for a task or a rescue."""
 
 import re
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import falcon
 from pydantic import BaseModel, Field
 
-from drydock.agent.orders import FIRST_VERSION
+from drydock.agent.orders import FIRST_VERSION, Move
 from drydock.bodies import read_model
 from drydock.drivers.node.interface import Mailroom
 from drydock.drivers.node.netboot.boot_config import local_disk_script, ramdisk_script
-from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.ramdisk import inspects
 from drydock.drivers.node.netboot.recognition import Lead, doubt_about, leads_for
 from drydock.drivers.node.netboot.visits.returns import may_return, order_on_return
+from drydock.net.holding import HOLD
 from drydock.objects.identity import Identity
-from drydock.objects.machines import Inventory, NodeRecord, ShortText
-from drydock.objects.mail import Admission, BootedMachine, sighting_key
+from drydock.objects.machines import Inventory, Nic, NodeRecord, ShortText
+from drydock.objects.mail import Admission, BootedMachine, Standby, sighting_key
 
 _MAX_BODY_BYTES = 2**20
-_BLOCK_BYTES = 2**18
-# A download holds a thread. The other agents wait their turn, so that threads remain for every other request.
-_ROOT_IMAGES_AT_ONCE = 8
+_LONGEST_WAIT_SECONDS = 60
 
 
 class _Hello(BaseModel):
@@ -34,18 +30,28 @@ class _Hello(BaseModel):
     inventory: Inventory
     order_version: int = Field(default=FIRST_VERSION, ge=FIRST_VERSION)
     abilities: tuple[ShortText, ...] = Field(default=(), max_length=100)
+    is_listening: bool = False
 
 
 class _Report(BaseModel):
     """The body of an agent's report."""
 
-    kind: Literal["ssh", "progress", "done", "failed", "booted", "boot_failed"]
+    kind: Literal["ssh", "nics", "progress", "done", "failed", "booted", "boot_failed"]
     message: str = Field(default="", max_length=2000)
     log: str = Field(default="", max_length=100_000)
     writes: bool = False
     """Whether the agent is about to write to a disk, unless this report is refused."""
     result: dict[str, Any] = {}
     """What the order has to show for itself. The step that reads it checks it."""
+    nics: tuple[Nic, ...] = Field(default=(), max_length=1024)
+    """With their neighbours, for a hello that went without."""
+
+
+class _Alive(BaseModel):
+    """The body of an agent's sign of life."""
+
+    stands_by: bool = False
+    """Whether it has had no order in this boot, and can take one."""
 
 
 class _LogLines(BaseModel):
@@ -138,13 +144,15 @@ class Hello:
 
 
 class Order:
-    """Hands an agent its order, or an empty object while there is none yet."""
+    """Hands an agent its order, or an empty object while there is none yet. With `wait`, that is kept back."""
 
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        token = _token_of(request)
+        token, wait = _token_of(request), request.get_param_as_int("wait", min_value=0, default=0)
+        if hold := request.env.get(HOLD) if wait else None:
+            hold.callback(self._mailroom.watch_order(token, hold.wake))
         order = self._mailroom.order_for(token)
         if order is None:
             order = order_on_return(self._mailroom.readmitted(token))
@@ -152,6 +160,8 @@ class Order:
         starts = order and not order.get("asks_first")
         if order is None or (starts and not self._mailroom.begin_writing(token)):
             raise _not_expected()
+        if hold and not order:
+            hold.seconds = min(wait, _LONGEST_WAIT_SECONDS)
         response.media = order
 
 
@@ -167,6 +177,8 @@ class Report:
             raise _not_expected()
         # The time tells a new report from an earlier one with the same text.
         message = {"message": report.message, "log": report.log, "result": report.result, "at": time.time()}
+        if report.kind == "nics":
+            message["nics"] = [nic.model_dump(mode="json") for nic in report.nics]
         if not self._mailroom.post(token, report.kind, message):
             if self._mailroom.readmitted(token) is None:
                 raise _not_expected()
@@ -189,63 +201,25 @@ class Log:
 
 
 class Alive:
-    """Records that a machine is still in the ramdisk."""
+    """Records that a machine is still in the ramdisk, and tells an agent that stands by what to do next."""
 
     def __init__(self, mailroom: Mailroom) -> None:
         self._mailroom = mailroom
 
     def on_post(self, request: falcon.Request, response: falcon.Response) -> None:
-        if not self._mailroom.keep_alive(_token_of(request)):
+        token = _token_of(request)
+        if not self._mailroom.keep_alive(token):
             raise _not_expected()
-        response.media = {}
+        stands_by = request.content_length and read_model(request, _Alive, _MAX_BODY_BYTES).stands_by
+        move = _move_for(self._mailroom.standby_of(token)) if stands_by else None
+        response.media = {"move": move} if move else {}
 
 
-class Images:
-    """Serves ramdisks, boot ISOs and root images."""
-
-    def __init__(self, images: ImageStore) -> None:
-        self._images = images
-        self._slots = threading.Semaphore(_ROOT_IMAGES_AT_ONCE)
-
-    def on_get(self, request: falcon.Request, response: falcon.Response, relative: str) -> None:
-        """A BMC reads a virtual CD piece by piece, so this answers range requests."""
-        path = self._images.served_file(relative)
-        if path is None:
-            raise falcon.HTTPNotFound()
-        size = path.stat().st_size
-        first, last = request.range or (0, -1)
-        first, last = max(size + first, 0) if first < 0 else first, size - 1 if last < 0 else min(last, size - 1)
-        if request.range:
-            if first > last:
-                raise falcon.HTTPRangeNotSatisfiable(size)
-            response.status, response.content_range = falcon.HTTP_206, (first, last, size)
-        response.accept_ranges, response.content_type = "bytes", "application/octet-stream"
-        if request.method == "GET":
-            blocks = _blocks(path, first, last + 1)
-            if relative.startswith("root/") and size > _BLOCK_BYTES:
-                blocks = self._in_a_slot(blocks)
-                next(blocks)
-            response.stream = blocks
-        response.content_length = last - first + 1
-
-    on_head = on_get
-
-    def _in_a_slot(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Take a download slot at the first `next`, and release it however the reply ends."""
-        if not self._slots.acquire(blocking=False):
-            raise falcon.HTTPServiceUnavailable(description="Other machines are fetching images", retry_after=2)
-        try:
-            yield b""
-            yield from blocks
-        finally:
-            self._slots.release()
-
-
-def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
-    with path.open("rb") as stream:
-        stream.seek(start)
-        while block := stream.read(min(_BLOCK_BYTES, end - stream.tell())):
-            yield block
+def _move_for(standby: Standby | None) -> Move | None:
+    """A machine that powers itself off needs no task and no BMC, and cannot be the wrong one."""
+    if standby and standby.is_expected:
+        return "hello"
+    return "power_off" if standby and standby.is_overdue and not standby.is_locked else None
 
 
 def _list_unknown(

@@ -23,9 +23,11 @@ def run_step(monkeypatch):
         monkeypatch.setattr(handover, "inventory_of", lambda _: SimpleNamespace(vendor=vendor, boot_mode="uefi"))
         oob = Mock(**{"power_state.return_value": PowerState.OFF, "set_boot_device.side_effect": error})
         (step,) = (
-            one for one in handover.handover_steps(oob, Mock(**{"eject.side_effect": error})) if one.name == name
+            one for one in handover.handover_steps(oob, Mock(**{"eject.side_effect": error}), 1) if one.name == name
         )
-        return step.run(Mock(now=now, task=Mock(run=Run(deadline=300, history=(StepRecord(name, 0),)))))
+        return step.run(
+            Mock(now=now, inbox={}, progress={}, task=Mock(run=Run(deadline=300, history=(StepRecord(name, 0),))))
+        )
 
     return run
 
@@ -53,21 +55,24 @@ def test_a_lenovo_in_uefi_mode_gets_no_override_by_any_protocol(run_step):
 def test_where_the_design_has_no_boot_mode_the_disk_is_booted_in_the_installers(monkeypatch):
     monkeypatch.setattr(handover, "inventory_of", lambda _: SimpleNamespace(vendor="Supermicro", boot_mode="uefi"))
     oob, context = Mock(), Mock(now=0, task=Mock(run=Run()), **{"node.hardware.boot_mode": None})
-    handover.handover_steps(oob, Mock())[1].run(context)
+    handover.handover_steps(oob, Mock(), 1)[1].run(context)
     assert oob.set_boot_device.call_args.args[2] == "uefi"
 
 
 def test_the_cd_is_not_rebuilt_while_the_bmc_may_be_reading_it(tmp_path, monkeypatch):
     site, node = site_with(
+        oob={"type": "redfish", "virtual_media": "true"},
         networks={"pxe": {"cidr": "203.0.113.0/24"}},
         interfaces={"eth": {"device_link": "link", "networks": ["pxe"]}},
         addressing=[{"network": "pxe", "address": "203.0.113.10"}],
     )
     images = ImageStore(tmp_path)
     (images.directory / "media").mkdir(exist_ok=True)
-    make_cd = Mock(side_effect=lambda name, _: (images.directory / name).touch())
-    monkeypatch.setattr(Media, "_make_cd", make_cd)
-    media = Media(Mock(VirtualMedia), images, "http://203.0.113.1:9001")
+    make_cd = Mock(side_effect=lambda images, name, _: (images.directory / name).touch())
+    monkeypatch.setattr("drydock.drivers.node.netboot.media.make_cd", make_cd)
+    media = Media(
+        Mock(VirtualMedia), images, Mock(url="http://203.0.113.1:9001", kernel_arguments=(), boot_dir=tmp_path)
+    )
     for _ in range(2):
-        media.insert(site, node, 0, None)
+        media.insert(Mock(site=site, node=node), 0, None)
     assert make_cd.call_count == 1
