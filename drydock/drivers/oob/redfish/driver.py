@@ -86,14 +86,17 @@ class RedfishDriver:
             return host.identity()
 
     def power_state(self, bmc: Bmc) -> PowerState:
-        """A reading answers this only once, so a caller that waits for the power always gets news."""
-        with self._host(bmc, will_do=lambda reading: not reading.has_told_power) as host:
+        with self._host(bmc) as host:
             if reading := host.service.last_reading(bmc.settings.get("system_id")):
                 reading.has_told_power = True
             return host.power_state()
 
     def set_power(self, bmc: Bmc, state: PowerState) -> None:
-        with self._host(bmc, will_do=lambda reading: not needs_no_reset(reading.document, state)) as host:
+        def will_do(reading: Reading) -> bool:
+            """A step reads the power just before it asks for a reset, so that look is the reset's check."""
+            return reading.has_told_power and not needs_no_reset(reading.document, state)
+
+        with self._host(bmc, will_do=will_do) as host:
             host.set_power(state)
 
     def request_shutdown(self, bmc: Bmc) -> None:
@@ -234,11 +237,7 @@ class RedfishDriver:
 
     @contextmanager
     def _changing_boot(self, bmc: Bmc, goal: Hashable) -> Iterator[tuple[Host, Change]]:
-        # Only the look at the power will do. A change that is resumed must see what its own writes have come to.
-        with (
-            self._host(bmc, will_do=lambda reading: reading.has_told_power) as host,
-            host.service.changes.making((host.path, "boot"), goal) as change,
-        ):
+        with self._host(bmc) as host, host.service.changes.making((host.path, "boot"), goal) as change:
             yield host, change
 
     @contextmanager
