@@ -76,6 +76,14 @@ def test_a_cluster_is_built_relabelled_shrunk_and_destroyed(start):
     assert cluster.site.service.store.clusters.secrets("c") == {}
 
 
+def test_nodes_with_capitals_join_and_are_drained(start):
+    cluster, nodes = start(2, *groups(1, 1), capitals=("n1", "n2"))
+    cluster.succeed()
+    cluster.edit_group(1, count=0)
+    cluster.succeed(nodes_to_remove=["N2"])
+    assert (nodes.did("drain"), list(nodes.nodes), cluster.members()) == (["drain n2"], ["n1"], active("N1"))
+
+
 def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start):
     cluster, nodes = start(4, *groups(3, 0), config="[timeouts]\ndrydock_timeout = 0.1\n", **ENDPOINT)
     cluster.succeed()

@@ -49,6 +49,12 @@ def test_only_labels_that_drydock_set_are_removed(kubernetes, driver, node):
     assert metadata(kubernetes, node)["labels"] == {"theirs": "1"}
 
 
+def test_a_name_with_capitals_finds_its_node(kubernetes, driver, node):
+    assert driver.find_node(node.upper()).name == node
+    driver.set_labels(node.upper(), {"a": "b"})
+    assert metadata(kubernetes, node)["labels"]["a"] == "b"
+
+
 def test_the_design_wins_over_another_value(kubernetes, driver, node):
     driver.set_labels(node, {"theirs": "2"})
     assert metadata(kubernetes, node)["labels"] == {"theirs": "2"}

@@ -76,14 +76,17 @@ class StandIn:
         self._owned, self._evicted = {}, set()
         self._lock = threading.Lock()
 
-    def open_cluster(self, open_site, *groups, template=TEMPLATE, config="", start=True, **fields):
+    def open_cluster(self, open_site, *groups, template=TEMPLATE, config="", start=True, capitals=(), **fields):
         documents = design_with_cluster(len(self.hosts), *groups, template=template, **fields)
         named(documents, "Network", "management").update(cidr="127.78.0.0/16", routes=[])
         for host in self.hosts.values():
             named(documents, "BaremetalNode", host.name)["addressing"][2]["address"] = host.address
+        for document in documents:
+            if document["metadata"]["name"] in capitals:
+                document["metadata"]["name"] = document["metadata"]["name"].upper()
         site = open_site(documents, start=start, config=f"[kubeadm_driver]\nssh_port = {self.port}\n{config}")
         for host in self.hosts.values():
-            self._serve(host, site.machines[host.name])
+            self._serve(host, site.machines[host.name.upper() if host.name in capitals else host.name])
         return Cluster(site)
 
     def close(self):
@@ -170,6 +173,7 @@ class StandIn:
         if command[0] == "init" or "controlPlane" in config:
             assert host.files[f"{PKI}/ca.crt"] == self.authority
             self.etcd[2**63 + len(host.jobs) + 1000 * int(host.name[1:])] = host
+        assert config["nodeRegistration"]["name"] == host.name
         metadata = {"name": host.name, "uid": host.name, "resourceVersion": "1"}
         taints = config["nodeRegistration"]["taints"]
         self._owned[host.name] = {}
@@ -284,7 +288,9 @@ class StandIn:
             self._evicted.discard(name)
 
     def kubectl_exec(self, arguments, text):
-        _, _, *command = (word for word in arguments if not word.startswith("--"))
+        pod, _, *command = (word for word in arguments if not word.startswith("--"))
+        if pod.removeprefix("etcd-") not in self.hosts:
+            raise CommandError(f'pods "{pod}" not found')
         if command == ["member", "list"]:
             members = [
                 {"ID": number, "name": one.name, "peerURLs": [f"https://{one.address}:2380"], "clientURLs": [_url(one)]}

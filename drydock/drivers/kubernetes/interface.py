@@ -66,3 +66,8 @@ class Drainer(NodeReader, Protocol):
 
     def evict_pods(self, node: ClusterNode) -> Sequence[RemainingPod]:
         """Ask once for each pod that can move, within its disruption budget. Return those that have not yet gone."""
+
+
+def kubernetes_name(node_name: str) -> str:
+    """Return the name of a node's Node. The kubelet registers its host name in lower case."""
+    return node_name.lower()

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 from urllib.parse import quote
 
-from drydock.drivers.kubernetes.interface import ClusterNode, RemainingPod
+from drydock.drivers.kubernetes.interface import ClusterNode, RemainingPod, kubernetes_name
 
 # A server-side apply removes the fields that its manager no longer sets, so each kind of change has its own.
 _LABEL_MANAGER, _CLUSTER_LABEL_MANAGER, _CORDON_MANAGER = "drydock", "drydock-cluster", "drydock-drain"
@@ -38,7 +38,7 @@ class Nodes:
         self._api = api
 
     def find_node(self, node_name: str) -> ClusterNode | None:
-        node = self._api.read_node(node_name)
+        node = self._api.read_node(kubernetes_name(node_name))
         return None if node is None else node_from(node)
 
     def label(self, node: ClusterNode, labels: Mapping[str, str]) -> None:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import requests
 from oslo_config import cfg
 
+from drydock.drivers.kubernetes.interface import kubernetes_name
 from drydock.drivers.plugin import Environment
 from drydock.net.http import root_cause, without_password
 from drydock.net.keystone import ServiceAccount, http_session, login_options
@@ -43,7 +44,7 @@ class PromenadeDriver:
 
     def set_labels(self, node_name: str, labels: Mapping[str, str]) -> None:
         root = self._root()
-        url = f"{root}/node-labels/{quote(node_name, safe='')}"
+        url = f"{root}/node-labels/{quote(kubernetes_name(node_name), safe='')}"
         token = self._account.token() if self._account else None
         response = self._put(url, labels, token)
         if response.status_code == 401 and self._account:

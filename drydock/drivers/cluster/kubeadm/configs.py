@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from drydock.drivers.kubernetes.interface import kubernetes_name
 from drydock.objects.cluster_documents import CONTROL_PLANE, WORKER, ClusterTemplate, Taint
 from drydock.objects.clusters import ClusterRecord, Member
 
@@ -56,6 +57,10 @@ def is_control_plane(member: Member) -> bool:
     return CONTROL_PLANE in member.roles
 
 
+def node_name_of(member: Member) -> str:
+    return kubernetes_name(member.node)
+
+
 def taints_of(member: Member) -> list[dict[str, str]]:
     taints = {(taint.key, taint.effect): taint for taint in map(Taint.parse, member.taints)}
     if WORKER not in member.roles:
@@ -67,7 +72,7 @@ def _registration(cluster: ClusterRecord, member: Member) -> dict[str, Any]:
     flags = {**cluster.template.extra_args.get("kubelet", {}), "node-ip": member.address}
     # Taints come with the registration, so that no pod slips in before them.
     return {
-        "name": member.node,
+        "name": node_name_of(member),
         "criSocket": CRI_SOCKET,
         "taints": taints_of(member),
         "kubeletExtraArgs": _arguments(flags),

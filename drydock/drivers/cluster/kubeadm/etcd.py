@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from drydock.drivers.cluster.kubeadm.configs import node_name_of
 from drydock.drivers.cluster.kubeadm.session import Session, fault_of, parsed
 from drydock.drivers.cluster.kubeadm.ssh import Reply
 from drydock.objects.clusters import Member
@@ -82,7 +83,7 @@ class Etcd:
 
 def etcdctl_on(member: Member) -> list[str]:
     """Return kubectl's arguments, up to etcdctl's command."""
-    return ["exec", "--namespace=kube-system", f"etcd-{member.node}", "--", "etcdctl", *_LOGIN]
+    return ["exec", "--namespace=kube-system", f"etcd-{node_name_of(member)}", "--", "etcdctl", *_LOGIN]
 
 
 def etcd_of(session: Session, via: Sequence[Member] = ()) -> Etcd:

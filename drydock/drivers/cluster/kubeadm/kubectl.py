@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from drydock.drivers.cluster.kubeadm.session import Session, fault_of, parsed
+from drydock.drivers.kubernetes.interface import kubernetes_name
 from drydock.drivers.kubernetes.nodes import Object
 
 _AS_JSON = ("--output=json", "--show-managed-fields")
@@ -17,7 +18,7 @@ class Kubectl:
         self._session = session
 
     def read_node(self, name: str) -> Object | None:
-        found = self._session.kubectl("get", "node", name, "--ignore-not-found", *_AS_JSON)
+        found = self._session.kubectl("get", "node", kubernetes_name(name), "--ignore-not-found", *_AS_JSON)
         return parsed(found) if found.strip() else None
 
     def apply_node(self, node: Object, manager: str) -> Object:
@@ -37,4 +38,4 @@ class Kubectl:
         return str(fault_of(reply)) if reply.status else None
 
     def patch_node(self, name: str, patch: dict[str, Any]) -> None:
-        self._session.kubectl("patch", "node", name, "--type=merge", f"--patch={json.dumps(patch)}")
+        self._session.kubectl("patch", "node", kubernetes_name(name), "--type=merge", f"--patch={json.dumps(patch)}")

@@ -1,7 +1,7 @@
 """Steps that take a node out of the cluster. Each finds nothing to do where its work is done, or the node is gone."""
 
 from drydock.drivers.cluster.kubeadm.checks import FAMILY, probe
-from drydock.drivers.cluster.kubeadm.configs import is_control_plane
+from drydock.drivers.cluster.kubeadm.configs import is_control_plane, node_name_of
 from drydock.drivers.cluster.kubeadm.etcd import Peer, etcd_of
 from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
 from drydock.drivers.cluster.kubeadm.session import Session
@@ -74,7 +74,7 @@ def reset_node(session: Session) -> Outcome:
 
 def delete_node(session: Session) -> Outcome:
     if not _is_alone(session):
-        session.kubectl("delete", "node", session.member.node, "--ignore-not-found")
+        session.kubectl("delete", "node", node_name_of(session.member), "--ignore-not-found")
     return Done()
 
 
@@ -87,7 +87,7 @@ def _etcd_removals(session: Session) -> list[Peer]:
         for member in cluster.members.values()
         if member.node in cluster.departing or member.state is not MemberState.ACTIVE
     ]
-    return etcd_of(session).removals(session.member.node, session.member.address, expendable)
+    return etcd_of(session).removals(node_name_of(session.member), session.member.address, expendable)
 
 
 def _is_alone(session: Session) -> bool:

@@ -16,8 +16,6 @@ def check_members(members: Sequence[Member]) -> None:
     if count % 2 == 0:
         raise DrydockError(f"the cluster would have {count} control planes, and etcd needs an odd number")
     for member in members:
-        if member.node != member.node.lower():
-            raise DrydockError(f"Kubernetes takes no capital letters in a node's name, as in {member.node}")
         if fault := next(label_faults(member.labels), None):
             raise DrydockError(f"{member.node}: {fault}")
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from drydock.drivers.cluster.interface import ClusterServices
-from drydock.drivers.cluster.kubeadm.configs import CRI_SOCKET, is_control_plane
+from drydock.drivers.cluster.kubeadm.configs import CRI_SOCKET, is_control_plane, node_name_of
 from drydock.drivers.cluster.kubeadm.pki import Secrets
 from drydock.drivers.cluster.kubeadm.scripting import JOBS, STATE, script
 from drydock.drivers.cluster.kubeadm.ssh import Host, Reply, SshPool, UnknownHostError, UnreachableError
@@ -127,7 +127,7 @@ class Session:
         return reply
 
     def _variables_for(self, member: Member) -> dict[str, str]:
-        own = {"NODE": member.node, "SERVER": f"https://{Endpoint(member.address, API_PORT)}"}
+        own = {"NODE": node_name_of(member), "SERVER": f"https://{Endpoint(member.address, API_PORT)}"}
         return {"STATE": STATE, "CLUSTER": self.cluster.id, "CRI_SOCKET": CRI_SOCKET, **own}
 
 
