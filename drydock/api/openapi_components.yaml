@@ -199,6 +199,7 @@ schemas:
             taints: *names
             state: {type: string, enum: [joining, active, leaving, lost]}
             version: *text
+            os: *text
             certificates_expire: *text
   BuildData:
     type: object

@@ -15,7 +15,7 @@ API_PORT = 6443
 NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
 NAME_RULE = "at most 63 lower-case letters, digits and '-', starting with a letter"
 
-OsFamily = Literal["debian", "ubuntu"]
+OsFamily = Literal["debian", "ubuntu", "rhel"]
 Component = Literal["api_server", "controller_manager", "scheduler", "etcd", "kubelet"]
 
 
@@ -109,9 +109,9 @@ class Packages(Closed):
     """Where one OS family gets Kubernetes. In each value, `{version}` stands for 1.33.4 and `{minor}` for 1.33."""
 
     repository: Annotated[str, _matching(r"(https?://[!$-~]+)?", "an HTTP or HTTPS URL")] | None = None
-    """A flat apt repository, in place of Kubernetes' own. `''` uses only the sources that the node has."""
+    """A flat apt repository or one for dnf, in place of Kubernetes' own. `''` uses only the node's own sources."""
     repository_key: str | None = None
-    """The armoured key that signs it. By default the node fetches the repository's `Release.key`."""
+    """The armoured key that signs it. By default the node fetches `Release.key` or `repodata/repomd.xml.key`."""
     runtime: Package | None = None
     """The package of containerd, as `NAME` or `NAME=VERSION`. Here and below, `''` means that the image has it."""
     kubeadm: Package | None = None
@@ -139,7 +139,7 @@ class ClusterTemplate(Closed):
     service_cidr: str = "10.96.0.0/12"
     image_repository: Annotated[str, _matching(r"[a-z0-9][a-z0-9._:/-]*", "HOST[:PORT][/PATH]")] = "registry.k8s.io"
     packages: dict[OsFamily, Packages] = Field(default_factory=dict)
-    """Overrides, by OS family."""
+    """Overrides, by operating system. `rhel` also stands for AlmaLinux, CentOS Stream and Rocky Linux."""
     extra_args: dict[Component, dict[Flag, str]] = Field(default_factory=dict)
     """Further flags, by component."""
     ignore_preflight_errors: tuple[Check, ...] = ()

@@ -50,6 +50,8 @@ class Member(BaseModel):
     taints: tuple[str, ...] = ()
     state: MemberState = MemberState.JOINING
     version: str | None = None
+    os: str | None = None
+    """The ID in its /etc/os-release, when it was last reached."""
     certificates_expire: float | None = None
     """The first expiry among its certificates, when they were last looked at."""
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.support.clusters import active
-from tests.support.kubeadm_stand_in import CNI, PKI, StandIn
+from tests.support.kubeadm_stand_in import CNI, PKI, TEMPLATE, StandIn
 from tests.support.site import eventually
 from tests.support.ssh_server import key_from, new_key_text, public
 
@@ -213,14 +213,14 @@ def test_certificates_and_keys_are_renewed(start):
 
 def test_the_preflight_stops_a_cluster_before_any_node_is_changed(start):
     cluster, nodes = start(6, *groups(1, 5))
-    nodes.hosts["n2"].os = "rocky"
+    nodes.hosts["n2"].os = "flatcar"
     nodes.hosts["n3"].has_sudo = False
     nodes.hosts["n4"].address = "127.78.9.9"
     nodes.hosts["n5"].server.key = key_from(new_key_text())
     nodes.hosts["n6"].owner = "another cluster"
     errors = cluster.fail()
     for why in (
-        "n2: preflight failed: it runs 'rocky', and the kubeadm engine knows only debian and ubuntu",
+        "n2: preflight failed: it runs 'flatcar', and the kubeadm engine knows only debian, ubuntu, almalinux",
         "n3: preflight failed: the account on n3 needs sudo",
         "n4: preflight failed: no interface that is up has its address on management",
         "n5: preflight failed: 127.78.1.5 shows the host key",
@@ -228,6 +228,30 @@ def test_the_preflight_stops_a_cluster_before_any_node_is_changed(start):
     ):
         assert why in errors
     assert (nodes.acts, nodes.hosts["n5"].server.logins, cluster.status) == ([], 0, "CREATE_FAILED")
+
+
+def test_a_cluster_is_of_one_family_and_has_a_runtime_that_is_new_enough(start):
+    cluster, nodes = start(2, *groups(1, 1), template=TEMPLATE | {"version": "1.37.1"})
+    nodes.hosts["n1"].os = "rocky"
+    assert "one family of operating systems, and there is RHEL on n1; Debian on n2" in cluster.fail()
+    nodes.hosts["n2"].os, nodes.hosts["n2"].offered_runtime = "almalinux", "1.5.9"
+    assert "n2: check_runtime failed: Kubernetes 1.37.1 needs containerd 1.6 or later, not 1.5.9" in cluster.fail()
+    assert nodes.did("apt", "dnf", "init") == []
+
+    nodes.hosts["n2"].offered_runtime = "1.7.27"
+    cluster.succeed()
+    assert "dnf n2 containerd kubeadm-1.37.1 kubelet-1.37.1 kubectl-1.37.1 conntrack-tools" in nodes.did("dnf")[1]
+    nodes.hosts["n1"].runtime, nodes.hosts["n2"].runtime = "v2.1.0", "1.7.27"
+    cluster.edit_template(version="1.38.0")
+    assert "n2: preflight failed: Kubernetes 1.38.0 needs containerd 2.0" in cluster.fail("upgrade_cluster")
+    assert (nodes.acts, cluster.members("os")) == ([], {"n1": "rocky", "n2": "almalinux"})
+
+
+def test_a_runtime_that_could_not_be_foreseen_is_refused_before_kubeadm_runs(start):
+    cluster, nodes = start(1, *groups(1, 0), template=TEMPLATE | {"version": "1.38.0"})
+    nodes.hosts["n1"].failing.add("lists")
+    assert "needs containerd 2.0 or later, not 1.7.24~ds1-6" in cluster.fail()
+    assert [act.split()[0] for act in nodes.did("apt", "init")] == ["apt"]
 
 
 def test_nodes_that_no_cluster_installed_need_the_operators_key(start, tmp_path):

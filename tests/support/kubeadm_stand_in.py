@@ -7,6 +7,7 @@ they were seen on the real programs. `acts` lists what was done, in order.
 import base64
 import hashlib
 import json
+import re
 import shlex
 import threading
 from dataclasses import dataclass, field
@@ -38,6 +39,8 @@ class Host:
     address: str
     server: SshServer = None
     os: str = "debian"
+    runtime: str = ""
+    offered_runtime: str = "1.7.24~ds1-6"
     has_sudo: bool = True
     owner: str | None = None
     packages: dict = field(default_factory=dict)
@@ -125,7 +128,7 @@ class StandIn:
 
     def script_probe(self, host, given):
         state = "ours" if host.owner == given["CLUSTER"] else "foreign" if host.owner else "none"
-        return f"os={host.os}\naddresses=127.0.0.1 {host.address} \nkubernetes={state}\n"
+        return f"os={host.os}\naddresses=127.0.0.1 {host.address} \nruntime={host.runtime}\nkubernetes={state}\n"
 
     def script_detach(self, host, given):
         job = given["JOB"]
@@ -144,6 +147,20 @@ class StandIn:
         host.packages |= {
             p.partition("=")[0]: p.partition("=")[2].removesuffix("-*") for p in given["PACKAGES"].split()
         }
+        host.runtime = host.runtime or host.offered_runtime
+
+    def script_dnf(self, host, given):
+        self._act(host, "dnf", f"{host.name} {given['PACKAGES']}")
+        host.packages |= dict(re.findall(r"(kube[a-z]+)-(\S+)", given["PACKAGES"]))
+
+    def script_apt_offer(self, host, given):
+        return "(none)" if "lists" in host.failing else host.offered_runtime
+
+    def script_proxy(self, host, given):
+        """It leaves nothing that a later script looks at."""
+
+    script_dnf_offer = script_apt_offer
+    script_repository_key = script_runtime_proxy = script_swap = script_proxy
 
     def script_prepare(self, host, given):
         host.owner, host.api_version, host.files = given["CLUSTER"], None, {}

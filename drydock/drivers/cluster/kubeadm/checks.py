@@ -1,46 +1,25 @@
 """Steps that check a node or the cluster, and change neither."""
 
 from datetime import UTC, datetime
-from ipaddress import ip_address
 
 from drydock.drivers.cluster.kubeadm.configs import is_control_plane
 from drydock.drivers.cluster.kubeadm.etcd import etcd_of
-from drydock.drivers.cluster.kubeadm.families import family_named
 from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
+from drydock.drivers.cluster.kubeadm.preflight import SYSTEM
 from drydock.drivers.cluster.kubeadm.session import Session, parsed
 from drydock.drivers.kubernetes.nodes import Object
-from drydock.objects.clusters import MemberState, SaveMembers
+from drydock.objects.clusters import SaveMembers
 from drydock.objects.effects import Effect, Say
 from drydock.objects.errors import TransientError
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
-from drydock.objects.progress import Namespace
 
-FAMILY = Namespace("kubeadm").key("family", "")
-"""In a task's progress once its node has been reached. From then on, a job may be running there."""
 _DAY = 86_400
 _WARNING_DAYS = 30
 
 
-def probe(session: Session) -> dict[str, str]:
-    facts = dict(line.partition("=")[::2] for line in session.run("probe").splitlines())
-    return {key: facts.get(key, "") for key in ("os", "addresses", "kubernetes")}
-
-
-def preflight(session: Session) -> Outcome:
-    facts, member = probe(session), session.member
-    family_named(facts["os"])
-    if str(ip_address(member.address)) not in facts["addresses"].split():
-        return Failed(f"no interface that is up has its address on {session.cluster.spec.network}, {member.address}")
-    if facts["kubernetes"] == "foreign":
-        return Failed("it runs a Kubernetes that is not this cluster's: run `kubeadm reset` there, or install it anew")
-    if facts["kubernetes"] != "ours" and member.state is MemberState.ACTIVE:
-        return Failed("the cluster's Kubernetes is no longer on it: replace it through nodes_to_remove")
-    return Done(progress=FAMILY.to(facts["os"]))
-
-
 def stop_jobs(session: Session) -> Outcome:
     try:
-        if FAMILY.is_set(session.context):
+        if SYSTEM.is_set(session.context):
             session.stop_jobs()
     except TransientError as error:
         raise TransientError(f"a job may still be running on the node: {error}") from error

@@ -11,6 +11,7 @@ from drydock.drivers.cluster.kubeadm.configs import is_control_plane
 from drydock.drivers.cluster.kubeadm.joining import FOUNDS
 from drydock.drivers.cluster.kubeadm.leaving import WITH_THE_CLUSTER
 from drydock.drivers.cluster.kubeadm.options import OPTIONS, SECTION
+from drydock.drivers.cluster.kubeadm.preflight import UPGRADES_TO
 from drydock.drivers.cluster.kubeadm.refusals import check_members, check_update, check_upgrade
 from drydock.drivers.cluster.kubeadm.session import StepFactory
 from drydock.drivers.cluster.kubeadm.ssh import SshPool
@@ -79,7 +80,7 @@ class KubeadmDriver:
         # rather than upgraded, they need a job of their own.
         catching_up = [] if leader or control_planes else [Job(recipes.CATCH_UP, first.node)]
         phases = [
-            _jobs(recipes.CHECK, everyone),
+            [Job(recipes.CHECK, member.node, UPGRADES_TO.to(target)) for member in everyone],
             [Job(recipes.SNAPSHOT, first.node)],
             [Job(recipes.UPGRADE, member.node, LEADS.to(True)) for member in leader],
             *_singly(recipes.UPGRADE, control_planes),

@@ -5,10 +5,10 @@ import shlex
 from datetime import UTC, datetime
 
 from drydock.drivers.cluster.kubeadm import pki
-from drydock.drivers.cluster.kubeadm.checks import FAMILY
 from drydock.drivers.cluster.kubeadm.configs import init_config, is_control_plane, join_config
-from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
+from drydock.drivers.cluster.kubeadm.families import family_of, install_scripts, install_variables
 from drydock.drivers.cluster.kubeadm.leaving import delete_node, remove_from_etcd
+from drydock.drivers.cluster.kubeadm.preflight import SYSTEM
 from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.objects.cluster_documents import Version
@@ -42,17 +42,19 @@ def clear_remains(session: Session) -> Outcome:
 
 
 def install_packages(session: Session) -> Outcome:
-    template, family = session.cluster.template, FAMILY.of(session.context)
+    template, system = session.cluster.template, SYSTEM.of(session.context)
     version, files = Version.parse(session.member.version or ""), dict(_SYSTEM_FILES)
     if ":" in template.pod_cidr:
         files["/etc/sysctl.d/90-drydock-kubernetes.conf"] += "net.ipv6.conf.all.forwarding = 1\n"
     return session.run_job(
-        [family_named(family).installer, "prepare"],
+        [*install_scripts(system), "swap", "runtime_proxy", "prepare"],
         "packages to be installed",
         FILES=file_list(files, "644"),
         VERSION=f"v{version}",
         IMAGES=template.image_repository,
-        **install_variables(family, template, version, ("runtime", "kubeadm", "kubelet", "kubectl")),
+        DROP_INS=f"/etc/systemd/system/{family_of(system).runtime_service}.d",
+        DIRECT=",".join(["localhost", "127.0.0.1", session.cluster.subnet, template.pod_cidr, template.service_cidr]),
+        **install_variables(system, template, version, ("runtime", "kubeadm", "kubelet", "kubectl")),
     )
 
 

@@ -1,9 +1,9 @@
 """Steps that take a node out of the cluster. Each finds nothing to do where its work is done, or the node is gone."""
 
-from drydock.drivers.cluster.kubeadm.checks import FAMILY, probe
 from drydock.drivers.cluster.kubeadm.configs import is_control_plane, node_name_of
 from drydock.drivers.cluster.kubeadm.etcd import Peer, etcd_of
 from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
+from drydock.drivers.cluster.kubeadm.preflight import SYSTEM, probe
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.drivers.cluster.kubeadm.ssh import UnknownHostError, UnreachableError
 from drydock.drivers.eviction import drain_once
@@ -27,7 +27,7 @@ def look_at_node(session: Session) -> Outcome:
         if isinstance(error, UnreachableError) and session.context.task.run.failed_tries + 1 < _TRIES_AT_A_SILENT_NODE:
             raise
         return Done(effects=[Say(f"Warning: it is not reset, so erase it before it runs again: {error}.")])
-    return Done(progress=FAMILY.to(facts["os"]) if facts["kubernetes"] == "ours" else {})
+    return Done(progress=SYSTEM.to(facts["os"]) if facts["kubernetes"] == "ours" else {})
 
 
 def check_removal(session: Session) -> Outcome:
@@ -69,7 +69,7 @@ def remove_from_etcd(session: Session) -> Outcome:
 
 
 def reset_node(session: Session) -> Outcome:
-    return session.run_job(["reset"], "kubeadm reset") if FAMILY.is_set(session.context) else Done()
+    return session.run_job(["reset"], "kubeadm reset") if SYSTEM.is_set(session.context) else Done()
 
 
 def delete_node(session: Session) -> Outcome:

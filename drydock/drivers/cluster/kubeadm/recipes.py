@@ -3,7 +3,7 @@
 from functools import partial
 
 from drydock.drivers.cluster.interface import JOIN, LEAVE, VERIFY
-from drydock.drivers.cluster.kubeadm import checks, joining, labelling, leaving, upkeep
+from drydock.drivers.cluster.kubeadm import checks, joining, labelling, leaving, preflight, upkeep
 from drydock.drivers.cluster.kubeadm.options import JOB_TIMEOUT
 from drydock.drivers.cluster.kubeadm.session import StepFactory
 from drydock.drivers.steps import Recipe, Step
@@ -18,17 +18,19 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
     def with_jobs(*steps: Step, disrupts: bool = True) -> Recipe:
         return Recipe(steps, (step("stop_jobs", checks.stop_jobs, tries=_FEW_TRIES),), disrupts)
 
-    preflight = step("preflight", checks.preflight, tries=_FEW_TRIES)
+    fit = step("preflight", preflight.preflight, tries=_FEW_TRIES)
     quorum = step("check_quorum", checks.check_quorum)
     healthy = step("await_control_plane", checks.await_control_plane, "await_ready")
     certificates = step("check_certificates", checks.check_certificates)
     return {
-        CHECK: Recipe((preflight,)),
-        PROVISION: Recipe((preflight,)),
+        CHECK: Recipe((fit,)),
+        PROVISION: Recipe((fit, step("check_runtime", preflight.check_runtime_to_come, tries=_FEW_TRIES))),
         JOIN: with_jobs(
-            preflight,
+            fit,
+            step("check_families", preflight.check_families),
             step("clear_remains", joining.clear_remains),
             step("install_packages", joining.install_packages, JOB_TIMEOUT),
+            step("check_runtime", preflight.check_runtime),
             step("grant_token", joining.grant_token),
             step("run_kubeadm", joining.run_kubeadm, JOB_TIMEOUT),
             healthy,
@@ -47,16 +49,16 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
         ),
         VERIFY: Recipe(
             (
-                preflight,
+                fit,
                 # Expired certificates would fail the later checks, and with a less useful message.
                 step("check_certificates", checks.check_certificates, tries=_FEW_TRIES),
                 step("check_control_plane", checks.check_control_plane, tries=_FEW_TRIES),
                 step("check_node", checks.check_node, tries=_FEW_TRIES),
             )
         ),
-        SNAPSHOT: with_jobs(preflight, step("snapshot_etcd", upkeep.snapshot_etcd, JOB_TIMEOUT), disrupts=False),
+        SNAPSHOT: with_jobs(fit, step("snapshot_etcd", upkeep.snapshot_etcd, JOB_TIMEOUT), disrupts=False),
         UPGRADE: with_jobs(
-            preflight,
+            fit,
             quorum,
             step("upgrade_with_kubeadm", upkeep.upgrade_with_kubeadm, JOB_TIMEOUT),
             step("record_template", upkeep.record_template),
@@ -69,17 +71,17 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
             step("record_version", upkeep.record_version),
         ),
         CATCH_UP: with_jobs(
-            preflight, quorum, step("upgrade_with_kubeadm", upkeep.upgrade_with_kubeadm, JOB_TIMEOUT), healthy
+            fit, quorum, step("upgrade_with_kubeadm", upkeep.upgrade_with_kubeadm, JOB_TIMEOUT), healthy
         ),
         AWAIT: Recipe((healthy,)),
         RENEW: with_jobs(
-            preflight,
+            fit,
             step("check_renewal", upkeep.check_renewal),
             step("renew_certificates", upkeep.renew_certificates, JOB_TIMEOUT),
             step("await_renewal", upkeep.await_renewal, "await_ready"),
             certificates,
         ),
-        TRUST: with_jobs(preflight, step("trust_next_key", upkeep.trust_next_key, JOB_TIMEOUT), healthy),
-        SIGN: with_jobs(preflight, step("sign_with_next_key", upkeep.sign_with_next_key, JOB_TIMEOUT), healthy),
+        TRUST: with_jobs(fit, step("trust_next_key", upkeep.trust_next_key, JOB_TIMEOUT), healthy),
+        SIGN: with_jobs(fit, step("sign_with_next_key", upkeep.sign_with_next_key, JOB_TIMEOUT), healthy),
         RECORD_KEY: Recipe((step("record_next_key", upkeep.record_next_key),)),
     }

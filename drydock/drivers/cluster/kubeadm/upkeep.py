@@ -3,12 +3,13 @@
 import shlex
 
 from drydock.drivers.cluster.kubeadm import pki
-from drydock.drivers.cluster.kubeadm.checks import FAMILY, await_control_plane, await_ready, check_quorum, first_expiry
+from drydock.drivers.cluster.kubeadm.checks import await_control_plane, await_ready, check_quorum, first_expiry
 from drydock.drivers.cluster.kubeadm.configs import upgrade_config
 from drydock.drivers.cluster.kubeadm.etcd import etcdctl_on
-from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
+from drydock.drivers.cluster.kubeadm.families import install_scripts, install_variables
 from drydock.drivers.cluster.kubeadm.joining import CONFIG_FILE
 from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
+from drydock.drivers.cluster.kubeadm.preflight import SYSTEM
 from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.objects.cluster_documents import ClusterTemplate, Version
@@ -38,14 +39,15 @@ def upgrade_with_kubeadm(session: Session) -> Outcome:
     return _install(
         session,
         ["kubeadm"],
-        then="kubeadm",
+        then=["kubeadm"],
         FILES=file_list({CONFIG_FILE: upgrade_config(_template(session))}),
         ARGUMENTS=shlex.join(["upgrade", *command, f"--config={CONFIG_FILE}"]),
     )
 
 
 def upgrade_kubelet(session: Session) -> Outcome:
-    return _install(session, ["kubelet", "kubectl"], then="restart_kubelet")
+    """A member that an earlier release joined gets its swap turned off for good here."""
+    return _install(session, ["kubelet", "kubectl"], then=["swap", "restart_kubelet"])
 
 
 def await_new_kubelet(session: Session) -> Outcome:
@@ -99,10 +101,10 @@ def record_next_key(session: Session) -> Outcome:
     return Done(effects=[SaveClusterSecrets(session.cluster.name, pki.with_next_key_signing(session.secrets))])
 
 
-def _install(session: Session, parts: list[str], then: str, **variables: str) -> Outcome:
-    family, target = FAMILY.of(session.context), _target(session)
-    packages = install_variables(family, _template(session), target, parts)
-    return session.run_job([family_named(family).installer, then], f"{parts[0]} {target}", **packages, **variables)
+def _install(session: Session, parts: list[str], then: list[str], **variables: str) -> Outcome:
+    system, target = SYSTEM.of(session.context), _target(session)
+    packages = install_variables(system, _template(session), target, parts)
+    return session.run_job([*install_scripts(system), *then], f"{parts[0]} {target}", **packages, **variables)
 
 
 def _template(session: Session) -> ClusterTemplate:

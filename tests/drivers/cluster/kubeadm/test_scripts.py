@@ -20,8 +20,8 @@ def shell(text):
     return subprocess.run(["sh", "-s"], input=text, capture_output=True, text=True, timeout=60)
 
 
-def run(name, **variables):
-    done = shell(script([name], variables))
+def run(*names, **variables):
+    done = shell(script(names, variables))
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -102,3 +102,36 @@ def test_apt_installs_only_once_its_lists_are_fresh(tmp_path, failures, updates,
     done = subprocess.run(["sh"], input=text, cwd=tmp_path, capture_output=True, text=True)
     assert (done.stdout.count(" update"), done.stdout.count(" install ")) == (updates, installs)
     assert done.returncode == (0 if installs else 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'PATH="/bin"\nhttp_proxy="old"\nhttp_proxy="{0}"\nhttps_proxy="{0}"\nno_proxy="localhost,.lan"\n',
+        "# http_proxy=other\nexport HTTP_PROXY='{0}'\nHTTPS_PROXY={0}\nNO_PROXY=localhost,.lan",
+    ],
+)
+def test_the_proxy_reaches_the_repositorys_key_and_containerd(tmp_path, text):
+    proxy, drop_ins = "http://a:p%40$s@proxy.test:3128", tmp_path / "containerd.service.d"
+    (environment := tmp_path / "environment").write_text(text.format(proxy))
+    given = {"ENVIRONMENT": str(environment), "DROP_INS": str(drop_ins), "DIRECT": "10.96.0.0/12", "KEY_URL": ""}
+    given |= {"REPOSITORY": "r", "REPOSITORY_KEY": "", "KEY_FILE": f"{tmp_path}/key"}
+    scripts = "curl() { printenv https_proxy; }\n" + script(["proxy", "repository_key", "runtime_proxy"], given)
+    assert shell(scripts).stdout == f"{proxy}\n"
+    settings = drop_ins / "drydock-proxy.env"
+    assert (
+        settings.read_text() == f"HTTP_PROXY='{proxy}'\nHTTPS_PROXY='{proxy}'\nNO_PROXY='localhost,.lan,10.96.0.0/12'\n"
+    )
+    assert settings.stat().st_mode & 0o077 == 0
+    assert (drop_ins / "10-drydock-proxy.conf").read_text() == f"[Service]\nEnvironmentFile={settings}\n"
+
+    environment.unlink()
+    run("proxy", "runtime_proxy", **given)
+    assert list(drop_ins.iterdir()) == []
+
+
+def test_the_rhel_family_gets_its_own_packages_and_keeps_all_of_kubernetes_held():
+    template = ClusterTemplate.model_validate({"engine": "kubeadm", "packages": {"rhel": {"kubectl": ""}}})
+    given = install_variables("rocky", template, Version(1, 33, 4), ["kubeadm"])
+    assert (given["PACKAGES"], given["HELD"]) == ("kubeadm-1.33.4", "kubeadm kubelet")
+    assert given["KEY_URL"] == "https://pkgs.k8s.io/core:/stable:/v1.33/rpm/repodata/repomd.xml.key"

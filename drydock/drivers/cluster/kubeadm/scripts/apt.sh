@@ -4,14 +4,7 @@ get() { apt-get --quiet --yes -o DPkg::Lock::Timeout=600 -o Dpkg::Options::=--fo
 # A version may end in a star.
 set -f
 if [ -n "$REPOSITORY" ]; then
-    key=/etc/apt/keyrings/drydock-kubernetes.asc
-    mkdir -p "${key%/*}"
-    if [ -n "$REPOSITORY_KEY" ]; then
-        printf '%s\n' "$REPOSITORY_KEY" >"$key"
-    else
-        curl --silent --show-error --fail --location --retry 3 --output "$key" "${REPOSITORY%/}/Release.key"
-    fi
-    printf 'deb [signed-by=%s] %s /\n' "$key" "$REPOSITORY" >/etc/apt/sources.list.d/drydock-kubernetes.list
+    printf 'deb [signed-by=%s] %s /\n' "$KEY_FILE" "$REPOSITORY" >/etc/apt/sources.list.d/drydock-kubernetes.list
 fi
 if [ -n "$PACKAGES" ]; then
     # Finishes what a stopped job left half done. If it is only that dpkg is busy, apt waits.

@@ -3,8 +3,6 @@ if is_ours; then dismantle; fi
 mkdir -p "$STATE"
 echo "$CLUSTER" >"$STATE/cluster"
 write_files
-swapoff --all
-sed -i -E 's/^([^#[:space:]]\S*\s+\S+\s+swap\s)/#\1/' /etc/fstab
 modprobe --all overlay br_netfilter
 /lib/systemd/systemd-sysctl /etc/sysctl.d/90-drydock-kubernetes.conf
 # A configuration that is fit for the kubelet is the operator's own, from the image or a boot action.
