@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
@@ -97,6 +99,13 @@ def _plain_size(text: str) -> None:
     size = Size.parse(text)
     if size.is_share or size.takes_the_rest:
         raise ValueError("must be a plain size, such as 480g")
+
+
+def _plain_address(text: str) -> str:
+    with suppress(ValueError):
+        if "%" not in text:
+            return str(ip_address(text))
+    raise ValueError("must be an IP address, with no prefix length or port")
 
 
 Name = Annotated[str, _matching(NAME, NAME_RULE)]
@@ -199,7 +208,10 @@ class Cluster(Closed):
     network: str
     """The Network on which members talk. Each needs a static address there."""
     endpoint: Annotated[str, _parsed_by(Endpoint.parse)] | None = None
-    """`HOST[:PORT]` of a load balancer for the API. For kubeadm, the default is the first control plane."""
+    """`HOST[:PORT]` of a load balancer for the API, or a name for the `virtual_ip`. For kubeadm, the default is the
+    `virtual_ip`, or else the first control plane."""
+    virtual_ip: Annotated[str, AfterValidator(_plain_address)] | None = None
+    """For kubeadm, a free address on `network`. It serves the API from whichever control plane is well."""
     node_groups: tuple[NodeGroup, ...] = Field(min_length=1)
 
     def group(self, name: str) -> NodeGroup | None:

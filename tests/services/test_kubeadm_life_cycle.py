@@ -101,6 +101,31 @@ def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start):
     assert nodes.did("renew", "unenrol") == ["unenrol n3", "unenrol n2"]
 
 
+def test_with_a_virtual_ip_the_first_control_plane_can_be_replaced(start):
+    cluster, nodes = start(5, *groups(3, 1), virtual_ip="127.78.9.9")
+
+    def peers():
+        return {name: " ".join(host.peers) for name, host in nodes.hosts.items() if host.peers is not None}
+
+    nodes.stranger = "52:54:00:00:00:09"
+    assert "the virtual_ip 127.78.9.9 is in use already, by 52:54:00:00:00:09" in cluster.fail()
+    assert (peers(), nodes.did("init")) == ({}, [])
+    nodes.stranger = ""
+    cluster.succeed()
+    assert (cluster.get()["endpoint"], peers()) == ("127.78.9.9:6443", {"n1": "n2 n3", "n2": "n1 n3", "n3": "n1 n2"})
+    assert [name for name, host in nodes.hosts.items() if "keepalived" in host.packages] == ["n1", "n2", "n3"]
+
+    cluster.succeed(nodes_to_remove=["n1"])
+    assert nodes.did("release", "unenrol") == ["release n1", "unenrol n1"]
+    assert peers() == {"n2": "n3 n5", "n3": "n2 n5", "n5": "n2 n3"}
+    nodes.hosts["n2"].peers = None
+    assert "n2: check_virtual_ip failed: drydock-virtual-ip.service is not running" in cluster.fail("verify_cluster")
+    cluster.succeed()
+    assert peers()["n2"] == "n3 n5"
+    cluster.edit("Cluster", "c", lambda spec: spec.update(virtual_ip="127.78.9.10"))
+    assert "stays 127.78.9.9" in cluster.fail()
+
+
 def test_a_control_plane_that_has_left_etcd_goes_on_leaving_after_a_rollback(start):
     cluster, nodes = start(4, *groups(3, 0), **ENDPOINT)
     cluster.succeed()

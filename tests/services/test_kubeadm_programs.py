@@ -39,7 +39,7 @@ def cluster():
     flags = {name: {"v": "2"} for name in ("api_server", "controller_manager", "scheduler", "kubelet")}
     template = {"engine": "kubeadm", "version": kubeadm("version", "--output=short").strip(), "extra_args": flags}
     template["ignore_preflight_errors"] = ["NumCPU", "CreateJob"]
-    spec = {"template": "t", "network": "n", "node_groups": [{"name": "g"}]}
+    spec = {"template": "t", "network": "n", "node_groups": [{"name": "g"}], "virtual_ip": "192.0.2.100"}
     fixed = {"name": "c", "id": "1", "subnet": "192.0.2.0/24", "task_id": "1", "updated": 0}
     return ClusterRecord(spec=spec, template=template, endpoint="api.example.test:6443", **fixed)
 
@@ -64,6 +64,9 @@ def test_kubeadm_issues_certificates_from_our_authorities(cluster, tmp_path):
         configs.init_config(cluster, CONTROL_PLANE) + f"certificatesDir: {tmp_path}/pki\n"
     )
     assert kubeadm("init", "phase", "certs", "all", "--config", config).count("Using existing") == 3
+    served = x509.load_pem_x509_certificate((tmp_path / "pki/apiserver.crt").read_bytes())
+    names = served.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    assert {"api.example.test", "192.0.2.100"} <= {str(name.value) for name in names}
     report = kubeadm(
         "certs", "check-expiration", "--output=json", "--config", config, "--kubeconfig", tmp_path / "none"
     )

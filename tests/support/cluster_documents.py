@@ -5,6 +5,7 @@ from drydock.objects.findings import Level
 E, W = Level.ERROR, Level.WARNING
 TEMPLATE, CLUSTER = "ClusterTemplate/k8s", "Cluster/prod"
 CONTROL, WORKERS = f"{CLUSTER} node_groups 0", f"{CLUSTER} node_groups 1"
+VIRTUAL_IP, FREE = f"{CLUSTER} virtual_ip", "198.51.100.200"
 NAMED = {"filter_set_type": "union", "filter_set": [{"filter_type": "union", "node_names": ["n2", "n9"]}]}
 
 WITH_A_CLUSTER = {
@@ -51,6 +52,18 @@ _BROKEN = {
         (E, {f"{WORKERS} roles": ["control-plane"]}, "it has 2 control planes"),
         (E, {f"{CONTROL} count": 0}, "it has 0 control planes"),
         (W, {f"{TEMPLATE} engine": "generic"}, "version: the generic engine does not use it"),
+    ],
+    "DD6003 Virtual IP": [
+        (E, {VIRTUAL_IP: "203.0.113.200"}, "203.0.113.200 is not in network oam"),
+        (E, {VIRTUAL_IP: "2001:db8::1"}, "is not in network oam"),
+        (E, {VIRTUAL_IP: "198.51.100.255"}, "the broadcast address"),
+        (E, {VIRTUAL_IP: "198.51.100.1"}, "is a gateway of network oam"),
+        (E, {VIRTUAL_IP: FREE, "BaremetalNode/n2 addressing 2 address": FREE}, "is also given to n2"),
+        (E, {VIRTUAL_IP: FREE, "Network/oam ranges": [{"type": "dhcp", "start": FREE, "end": FREE}]}, "the DHCP range"),
+        (E, {VIRTUAL_IP: FREE, "Cluster/next": WITH_A_CLUSTER[CLUSTER] | {"virtual_ip": FREE}}, "virtual_ip of prod"),
+        (E, {VIRTUAL_IP: FREE, f"{CLUSTER} endpoint": "api.example.test:443"}, "a name for that address, on port 6443"),
+        (E, {VIRTUAL_IP: FREE, f"{CLUSTER} endpoint": "198.51.100.201"}, "a name for that address"),
+        (E, {VIRTUAL_IP: FREE, TEMPLATE: {"engine": "generic"}}, "the generic engine cannot hold one"),
     ],
 }
 BROKEN_CLUSTERS = {

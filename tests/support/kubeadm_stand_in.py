@@ -47,6 +47,8 @@ class Host:
     files: dict = field(default_factory=dict)
     jobs: dict = field(default_factory=dict)
     api_version: str | None = None
+    peers: list | None = None
+    """Those of its keepalived, if that runs."""
     expires: str = "2099-01-01T00:00:00Z"
     failing: set = field(default_factory=set)
     """Acts that fail here."""
@@ -76,6 +78,8 @@ class StandIn:
         self.nodes, self.tokens, self.etcd = {}, {}, {}
         self.acts, self.manifests, self.extra_keys = [], [], []
         self.authority = None
+        self.stranger = ""
+        """The MAC of a machine that has the virtual IP."""
         self._owned, self._evicted = {}, set()
         self._lock = threading.Lock()
 
@@ -159,6 +163,21 @@ class StandIn:
     def script_proxy(self, host, given):
         """It leaves nothing that a later script looks at."""
 
+    def script_find_holder(self, host, given):
+        return self.stranger
+
+    def script_hold_address(self, host, given):
+        host.peers = sorted(f"n{address.rpartition('.')[2]}" for address in given["PEERS"].split())
+
+    def script_release_address(self, host, given):
+        self._act(host, "release")
+        host.peers = None
+
+    def script_address_status(self, host, given):
+        if host.peers is None:
+            raise CommandError("drydock-virtual-ip.service is not running")
+
+    script_step_aside = script_proxy
     script_dnf_offer = script_apt_offer
     script_repository_key = script_runtime_proxy = script_swap = script_proxy
 

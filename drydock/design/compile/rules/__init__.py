@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from drydock.design.compile.rules.bmc import ipmi, libvirt, oob
-from drydock.design.compile.rules.clusters import cluster_groups, kubernetes_clusters
+from drydock.design.compile.rules.clusters import cluster_groups, kubernetes_clusters, virtual_ips
 from drydock.design.compile.rules.documents import profiles, references, safe_text, uniqueness, unknown_keys
 from drydock.design.compile.rules.networks import (
     address_plan,
@@ -77,6 +77,7 @@ RULES: Sequence[Rule] = (
     disk_choice.RULE,
     cluster_groups.RULE,
     kubernetes_clusters.RULE,
+    virtual_ips.RULE,
 )
 
 

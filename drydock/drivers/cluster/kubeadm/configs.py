@@ -17,7 +17,7 @@ _TIMEOUTS = dict.fromkeys((*_PATIENT, "discovery", "tlsBootstrap", "upgradeManif
 
 
 def init_config(cluster: ClusterRecord, member: Member) -> str:
-    template = cluster.template
+    template, virtual_ip = cluster.template, cluster.spec.virtual_ip
     arguments = {name: {"extraArgs": _arguments(flags)} for name, flags in template.extra_args.items()}
     shared = {
         "clusterName": cluster.name,
@@ -25,7 +25,7 @@ def init_config(cluster: ClusterRecord, member: Member) -> str:
         "controlPlaneEndpoint": cluster.endpoint,
         "imageRepository": template.image_repository,
         "networking": {"podSubnet": template.pod_cidr, "serviceSubnet": template.service_cidr},
-        "apiServer": arguments.get("api_server", {}),
+        "apiServer": arguments.get("api_server", {}) | ({"certSANs": [virtual_ip]} if virtual_ip else {}),
         "controllerManager": arguments.get("controller_manager", {}),
         "scheduler": arguments.get("scheduler", {}),
         "etcd": {"local": arguments.get("etcd", {})},
@@ -55,6 +55,10 @@ def upgrade_config(template: ClusterTemplate) -> str:
 
 def is_control_plane(member: Member) -> bool:
     return CONTROL_PLANE in member.roles
+
+
+def holds_virtual_ip(cluster: ClusterRecord, member: Member) -> bool:
+    return cluster.spec.virtual_ip is not None and is_control_plane(member)
 
 
 def node_name_of(member: Member) -> str:

@@ -49,7 +49,9 @@ class KubeadmDriver:
             endpoint, first = before.endpoint, []
         else:
             founder, given = control_planes.pop(0), wanted.spec.endpoint
-            endpoint = str(Endpoint.parse(given) if given else Endpoint(founder.address, API_PORT))
+            endpoint = str(
+                Endpoint.parse(given) if given else Endpoint(wanted.spec.virtual_ip or founder.address, API_PORT)
+            )
             first = [Job(JOIN, founder.node, FOUNDS.to(True))]
         versioned = {one.node: one.model_copy(update={"version": str(wanted.template.release)}) for one in joining}
         phases = [

@@ -84,8 +84,10 @@ def packages_of(system: str, template: ClusterTemplate, version: Version) -> dic
     return {key: text.replace("{version}", str(version)).replace("{minor}", minor) for key, text in chosen.items()}
 
 
-def install_variables(system: str, template: ClusterTemplate, version: Version, parts: Sequence[str]) -> dict[str, str]:
-    """Return the variables with which `install_scripts` install `parts`, which are fields of Packages."""
+def install_variables(
+    system: str, template: ClusterTemplate, version: Version, parts: Sequence[str], more: Sequence[str] = ()
+) -> dict[str, str]:
+    """Return the variables with which `install_scripts` install `parts`, which are fields of Packages, and `more`."""
     family, packages = family_of(system), packages_of(system, template, version)
     wanted = {part: packages[part].replace("=", family.before_version) for part in parts if packages[part]}
     repository = packages["repository"] if wanted.keys() & _KUBERNETES else ""
@@ -97,7 +99,7 @@ def install_variables(system: str, template: ClusterTemplate, version: Version, 
         "REPOSITORY_KEY": packages.get("repository_key", ""),
         "KEY_URL": f"{repository.rstrip('/')}/{family.key_in_repository}",
         "KEY_FILE": family.key_file,
-        "PACKAGES": " ".join([*wanted.values(), *(family.helpers if "runtime" in wanted else ())]),
+        "PACKAGES": " ".join([*wanted.values(), *(family.helpers if "runtime" in wanted else ()), *more]),
         "HELD": " ".join(packages[part].partition("=")[0] for part in held),
         "RUNTIME_SERVICE": family.runtime_service,
         "KUBELET_SERVICE": family.kubelet_service,

@@ -5,7 +5,7 @@ import shlex
 from datetime import UTC, datetime
 
 from drydock.drivers.cluster.kubeadm import pki
-from drydock.drivers.cluster.kubeadm.configs import init_config, is_control_plane, join_config
+from drydock.drivers.cluster.kubeadm.configs import holds_virtual_ip, init_config, is_control_plane, join_config
 from drydock.drivers.cluster.kubeadm.families import family_of, install_scripts, install_variables
 from drydock.drivers.cluster.kubeadm.leaving import delete_node, remove_from_etcd
 from drydock.drivers.cluster.kubeadm.preflight import SYSTEM
@@ -46,6 +46,7 @@ def install_packages(session: Session) -> Outcome:
     version, files = Version.parse(session.member.version or ""), dict(_SYSTEM_FILES)
     if ":" in template.pod_cidr:
         files["/etc/sysctl.d/90-drydock-kubernetes.conf"] += "net.ipv6.conf.all.forwarding = 1\n"
+    more = ["keepalived"] if holds_virtual_ip(session.cluster, session.member) else []
     return session.run_job(
         [*install_scripts(system), "swap", "runtime_proxy", "prepare"],
         "packages to be installed",
@@ -54,7 +55,7 @@ def install_packages(session: Session) -> Outcome:
         IMAGES=template.image_repository,
         DROP_INS=f"/etc/systemd/system/{family_of(system).runtime_service}.d",
         DIRECT=",".join(["localhost", "127.0.0.1", session.cluster.subnet, template.pod_cidr, template.service_cidr]),
-        **install_variables(system, template, version, ("runtime", "kubeadm", "kubelet", "kubectl")),
+        **install_variables(system, template, version, ("runtime", "kubeadm", "kubelet", "kubectl"), more),
     )
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from drydock.drivers.cluster.interface import JOIN, LEAVE, VERIFY
-from drydock.drivers.cluster.kubeadm import checks, joining, labelling, leaving, preflight, upkeep
+from drydock.drivers.cluster.kubeadm import checks, joining, labelling, leaving, preflight, upkeep, virtual_ip
 from drydock.drivers.cluster.kubeadm.options import JOB_TIMEOUT
 from drydock.drivers.cluster.kubeadm.session import StepFactory
 from drydock.drivers.steps import Recipe, Step
@@ -31,6 +31,7 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
             step("clear_remains", joining.clear_remains),
             step("install_packages", joining.install_packages, JOB_TIMEOUT),
             step("check_runtime", preflight.check_runtime),
+            step("join_virtual_ip", virtual_ip.join_holders),
             step("grant_token", joining.grant_token),
             step("run_kubeadm", joining.run_kubeadm, JOB_TIMEOUT),
             healthy,
@@ -38,11 +39,20 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
             certificates,
         ),
         ADDONS: Recipe((step("apply_addons", joining.apply_addons, JOB_TIMEOUT, tries=12),)),
-        CONFIGURE: Recipe((step("label_node", labelling.label_node), step("await_ready", checks.await_ready), healthy)),
+        CONFIGURE: Recipe(
+            (
+                step("label_node", labelling.label_node),
+                step("hold_virtual_ip", virtual_ip.refresh),
+                step("await_ready", checks.await_ready),
+                healthy,
+                step("check_virtual_ip", virtual_ip.check),
+            )
+        ),
         LEAVE: with_jobs(
             step("look_at_node", leaving.look_at_node, tries=_FEW_TRIES),
             step("check_removal", leaving.check_removal),
             step("drain_node", partial(leaving.drain_node, for_good=True)),
+            step("leave_virtual_ip", virtual_ip.leave_holders),
             step("remove_from_etcd", leaving.remove_from_etcd),
             step("reset_node", leaving.reset_node, JOB_TIMEOUT),
             step("delete_node", leaving.delete_node),
@@ -53,6 +63,7 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
                 # Expired certificates would fail the later checks, and with a less useful message.
                 step("check_certificates", checks.check_certificates, tries=_FEW_TRIES),
                 step("check_control_plane", checks.check_control_plane, tries=_FEW_TRIES),
+                step("check_virtual_ip", virtual_ip.check, tries=_FEW_TRIES),
                 step("check_node", checks.check_node, tries=_FEW_TRIES),
             )
         ),

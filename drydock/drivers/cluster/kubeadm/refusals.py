@@ -24,6 +24,10 @@ def check_update(before: ClusterRecord, wanted: ClusterRecord) -> None:
     _check_fixed(before.template, wanted.template)
     if wanted.spec.endpoint and str(Endpoint.parse(wanted.spec.endpoint)) != before.endpoint:
         raise DrydockError(f"the endpoint is in every member's certificates, and stays {before.endpoint}")
+    if wanted.spec.virtual_ip != before.spec.virtual_ip:
+        raise DrydockError(
+            f"the virtual_ip is in the API servers' certificates, and stays {before.spec.virtual_ip or 'unset'}"
+        )
     if wanted.template.release != before.template.release:
         raise DrydockError(
             f"the cluster runs {before.template.release} and its template has {wanted.template.release}: "

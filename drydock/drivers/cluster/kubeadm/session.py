@@ -33,10 +33,15 @@ _REFUSED = re.compile(r"is invalid|error parsing|error validating|BadRequest|no 
 class Session:
     """One call of a step, with access to its node over SSH and to the cluster through kubectl."""
 
-    def __init__(self, context: StepContext, services: ClusterServices, ssh: SshPool) -> None:
+    def __init__(self, context: StepContext, services: ClusterServices, ssh: SshPool, node: str | None = None) -> None:
         self.context = context
         self.services = services
         self._ssh = ssh
+        self._node = node or context.task.node_name
+
+    def on(self, member: Member) -> "Session":
+        """Return a session whose node is another member."""
+        return Session(self.context, self.services, self._ssh, member.node)
 
     @cached_property
     def cluster(self) -> ClusterRecord:
@@ -48,7 +53,7 @@ class Session:
 
     @property
     def member(self) -> Member:
-        return self.cluster.members[self.context.task.node_name or ""]
+        return self.cluster.members[self._node or ""]
 
     @property
     def control_planes(self) -> list[Member]:
@@ -128,6 +133,8 @@ class Session:
 
     def _variables_for(self, member: Member) -> dict[str, str]:
         own = {"NODE": node_name_of(member), "SERVER": f"https://{Endpoint(member.address, API_PORT)}"}
+        if address := self.cluster.spec.virtual_ip:
+            own |= {"VIRTUAL_IP": address, "VIRTUAL_URL": f"https://{Endpoint(address, API_PORT)}"}
         return {"STATE": STATE, "CLUSTER": self.cluster.id, "CRI_SOCKET": CRI_SOCKET, **own}
 
 

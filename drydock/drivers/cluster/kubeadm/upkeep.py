@@ -39,7 +39,7 @@ def upgrade_with_kubeadm(session: Session) -> Outcome:
     return _install(
         session,
         ["kubeadm"],
-        then=["kubeadm"],
+        then=["step_aside", "kubeadm"],
         FILES=file_list({CONFIG_FILE: upgrade_config(_template(session))}),
         ARGUMENTS=shlex.join(["upgrade", *command, f"--config={CONFIG_FILE}"]),
     )
@@ -83,18 +83,20 @@ def await_renewal(session: Session) -> Outcome:
 
 def renew_certificates(session: Session) -> Outcome:
     components = "etcd kube-apiserver kube-controller-manager kube-scheduler"
-    return session.run_job(["renew", "restart_pods"], "new certificates", COMPONENTS=components)
+    return session.run_job(["renew", "step_aside", "restart_pods"], "new certificates", COMPONENTS=components)
 
 
 def trust_next_key(session: Session) -> Outcome:
     files = pki.control_plane_files({"sa.pub": session.secrets["sa.pub"]})
-    return session.run_job(["write", "restart_pods"], "a restart", FILES=file_list(files), COMPONENTS="kube-apiserver")
+    return session.run_job(
+        ["write", "step_aside", "restart_pods"], "a restart", FILES=file_list(files), COMPONENTS="kube-apiserver"
+    )
 
 
 def sign_with_next_key(session: Session) -> Outcome:
     files = file_list(pki.control_plane_files({"sa.key": pki.with_next_key_signing(session.secrets)["sa.key"]}))
     components = "kube-apiserver kube-controller-manager"
-    return session.run_job(["write", "restart_pods"], "a restart", FILES=files, COMPONENTS=components)
+    return session.run_job(["write", "step_aside", "restart_pods"], "a restart", FILES=files, COMPONENTS=components)
 
 
 def record_next_key(session: Session) -> Outcome:

@@ -99,8 +99,8 @@ def _role_faults(scope: Scope, identity: DocumentId, cluster: Cluster) -> Iterat
     if count is not None and count % 2 == 0:
         detail = f"it has {count} control planes, and etcd needs an odd number, such as 1, 3 or 5"
         yield Fault(identity, ("node_groups",), detail)
-    elif count is not None and count > 1 and cluster.endpoint is None:
-        detail = "it has several control planes and no endpoint, so all depends on the first, which cannot be replaced"
+    elif count is not None and count > 1 and not (cluster.endpoint or cluster.virtual_ip):
+        detail = "it has no virtual_ip and no endpoint, so all depends on one control plane, which cannot be replaced"
         yield Fault(identity, (), detail, Level.WARNING)
 
 

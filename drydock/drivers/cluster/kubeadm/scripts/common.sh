@@ -17,7 +17,17 @@ write_files() {
     done
 }
 is_ours() { [ "$(cat "$STATE/cluster" 2>/dev/null)" = "$CLUSTER" ]; }
+ADDRESS_SERVICE=drydock-virtual-ip.service STEPPED_ASIDE=/run/drydock-stepped-aside
+has_virtual_ip() { [ -n "$(ip -o address show to "$VIRTUAL_IP")" ]; }
+release_virtual_ip() {
+    if [ -e "/etc/systemd/system/$ADDRESS_SERVICE" ]; then
+        systemctl disable --now "$ADDRESS_SERVICE"
+        rm -f /etc/keepalived/drydock.conf /usr/libexec/keepalived/drydock-check-api
+        rm "/etc/systemd/system/$ADDRESS_SERVICE"
+    fi
+}
 dismantle() {
+    release_virtual_ip
     # Without these, kubeadm does not wait for an API server that may be gone.
     rm -f /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf
     if command -v kubeadm >/dev/null; then

@@ -1,0 +1,1 @@
+release_virtual_ip
