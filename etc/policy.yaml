@@ -116,7 +116,8 @@
 # in and repair them.
 #"physical_provisioner:rescue_nodes": "role:admin"
 
-# Run rotate_cluster_certs. Renew a cluster's certificates or keys.
+# Run rotate_cluster_certs. Renew a cluster's certificates, keys or
+# authorities.
 #"physical_provisioner:rotate_cluster_certs": "role:admin"
 
 # Run set_bmc_passwords. Change BMCs from their old or factory

@@ -50,7 +50,9 @@ class Kubeconfig(_Resource):
     def on_post(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
         minutes = params.number(request, "minutes", least=1) or _USUAL_MINUTES
         if minutes > _MOST_MINUTES:
-            raise BadRequestError(f"The option minutes must be at most {_MOST_MINUTES}: a kubeconfig cannot be revoked")
+            raise BadRequestError(
+                f"The option minutes must be at most {_MOST_MINUTES}: no single kubeconfig can be revoked"
+            )
         cluster, user = self._clusters.get(name), caller_of(request).user or "anonymous"
         if not cluster.members_in(MemberState.ACTIVE):
             raise ConflictError(f"Cluster {name} has no active member")

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -17,6 +17,7 @@ from drydock.cli.progress import printable
 from drydock.cli.task_display import Following, following_options, wait_for
 from drydock.cli.task_display import show as show_task
 from drydock.client import DrydockClient, has_succeeded
+from drydock.objects.clusters import Certificates
 from drydock.objects.errors import DrydockError
 from drydock.objects.tasks import Action
 
@@ -91,10 +92,10 @@ def upgrade() -> None:
 
 
 @cluster.command("rotate-certs")
-@click.option("--certificates", type=click.Choice(["leaf", "service_account"]), help="What to renew. [default: leaf]")
+@click.option("--certificates", type=click.Choice(get_args(Certificates)), help="What to renew. [default: leaf]")
 @_posts(Action.ROTATE_CLUSTER_CERTS)
 def rotate_certs() -> None:
-    """Renew the control planes' certificates, or the key that signs service account tokens."""
+    """Renew the control planes' certificates, the key that signs service account tokens, or the authorities."""
 
 
 @cluster.command()

@@ -12,7 +12,8 @@ from drydock.objects.cluster_documents import Cluster, ClusterTemplate
 Operation = Literal["CREATE", "UPDATE", "DELETE"]
 Outcome = Literal["IN_PROGRESS", "COMPLETE", "FAILED"]
 Health = Literal["HEALTHY", "UNHEALTHY", "UNKNOWN"]
-Certificates = Literal["leaf", "service_account"]
+Certificates = Literal["leaf", "service_account", "authorities"]
+RotationPhase = Literal["trust", "reissue", "drop"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,8 @@ class ClusterRecord(BaseModel):
     departing: tuple[str, ...] = ()
     """Nodes that are to leave, or have left since the last task that succeeded. A retry may name them again."""
     is_rolling_back: bool = False
+    rotation_phase: RotationPhase | None = None
+    """Where a rotation of its authorities stands, while that is unfinished. All members are past the earlier phases."""
     members: dict[str, Member] = Field(default_factory=dict, exclude=True)
     """Stored apart, since each member's subtask changes its own."""
 

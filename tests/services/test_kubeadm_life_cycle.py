@@ -2,40 +2,20 @@
 
 import json
 
-import pytest
 import yaml
 
 from tests.support.clusters import active
-from tests.support.kubeadm_stand_in import CNI, PKI, TEMPLATE, StandIn
+from tests.support.kubeadm_stand_in import CNI, PKI, TEMPLATE, groups
 from tests.support.site import eventually
 from tests.support.ssh_server import key_from, new_key_text, public
 
 ENDPOINT = {"endpoint": "api.example.test"}
 
 
-def groups(control_planes, workers, **fields):
-    return (
-        {"name": "control", "roles": ["control-plane"], "count": control_planes},
-        {"name": "workers", "roles": ["worker"], "count": workers, **fields},
+def test_a_cluster_is_built_relabelled_shrunk_and_destroyed(start_kubeadm):
+    cluster, nodes = start_kubeadm(
+        5, *groups(3, 2, labels={"tier": "a", "old": "x"}, taints=["db=1:NoSchedule"]), **ENDPOINT
     )
-
-
-@pytest.fixture
-def start(open_site):
-    """Call it with a number of nodes and the groups, for a cluster and the stand-in for its nodes."""
-    opened = []
-
-    def start_one(count, *arguments, **options):
-        opened.append(StandIn(count))
-        return opened[-1].open_cluster(open_site, *arguments, **options), opened[-1]
-
-    yield start_one
-    for nodes in opened:
-        nodes.close()
-
-
-def test_a_cluster_is_built_relabelled_shrunk_and_destroyed(start):
-    cluster, nodes = start(5, *groups(3, 2, labels={"tier": "a", "old": "x"}, taints=["db=1:NoSchedule"]), **ENDPOINT)
     cluster.succeed()
     acts = nodes.did("init", "join")
     assert (acts[:3], sorted(acts[3:])) == (["init n1", "join n2", "join n3"], ["join n4", "join n5"])
@@ -76,16 +56,16 @@ def test_a_cluster_is_built_relabelled_shrunk_and_destroyed(start):
     assert cluster.site.service.store.clusters.secrets("c") == {}
 
 
-def test_nodes_with_capitals_join_and_are_drained(start):
-    cluster, nodes = start(2, *groups(1, 1), capitals=("n1", "n2"))
+def test_nodes_with_capitals_join_and_are_drained(start_kubeadm):
+    cluster, nodes = start_kubeadm(2, *groups(1, 1), capitals=("n1", "n2"))
     cluster.succeed()
     cluster.edit_group(1, count=0)
     cluster.succeed(nodes_to_remove=["N2"])
     assert (nodes.did("drain"), list(nodes.nodes), cluster.members()) == (["drain n2"], ["n1"], active("N1"))
 
 
-def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start):
-    cluster, nodes = start(4, *groups(3, 0), config="[timeouts]\ndrydock_timeout = 0.1\n", **ENDPOINT)
+def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start_kubeadm):
+    cluster, nodes = start_kubeadm(4, *groups(3, 0), config="[timeouts]\ndrydock_timeout = 0.1\n", **ENDPOINT)
     cluster.succeed()
     nodes.hosts["n1"].die()
     assert "n1: preflight failed: cannot reach 127.78.1.1" in cluster.fail()
@@ -101,8 +81,8 @@ def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start):
     assert nodes.did("renew", "unenrol") == ["unenrol n3", "unenrol n2"]
 
 
-def test_with_a_virtual_ip_the_first_control_plane_can_be_replaced(start):
-    cluster, nodes = start(5, *groups(3, 1), virtual_ip="127.78.9.9")
+def test_with_a_virtual_ip_the_first_control_plane_can_be_replaced(start_kubeadm):
+    cluster, nodes = start_kubeadm(5, *groups(3, 1), virtual_ip="127.78.9.9")
 
     def peers():
         return {name: " ".join(host.peers) for name, host in nodes.hosts.items() if host.peers is not None}
@@ -126,8 +106,8 @@ def test_with_a_virtual_ip_the_first_control_plane_can_be_replaced(start):
     assert "stays 127.78.9.9" in cluster.fail()
 
 
-def test_a_control_plane_that_has_left_etcd_goes_on_leaving_after_a_rollback(start):
-    cluster, nodes = start(4, *groups(3, 0), **ENDPOINT)
+def test_a_control_plane_that_has_left_etcd_goes_on_leaving_after_a_rollback(start_kubeadm):
+    cluster, nodes = start_kubeadm(4, *groups(3, 0), **ENDPOINT)
     cluster.succeed()
     nodes.hosts["n1"].die()
     nodes.hosts["n4"].failing.add("leak")
@@ -138,8 +118,8 @@ def test_a_control_plane_that_has_left_etcd_goes_on_leaving_after_a_rollback(sta
     assert cluster.members() == active("n2", "n3", "n4")
 
 
-def test_an_upgrade_goes_in_order_and_resumes_after_a_failure(start):
-    cluster, nodes = start(6, *groups(3, 3), **ENDPOINT)
+def test_an_upgrade_goes_in_order_and_resumes_after_a_failure(start_kubeadm):
+    cluster, nodes = start_kubeadm(6, *groups(3, 3), **ENDPOINT)
     cluster.succeed()
     for version, action, why in [
         ("1.34.0", "upgrade_cluster", "the next upgrade is to 1.33"),
@@ -171,8 +151,8 @@ def test_an_upgrade_goes_in_order_and_resumes_after_a_failure(start):
     cluster.succeed()
 
 
-def test_an_upgrade_that_stops_half_way_is_neither_undone_nor_built_on(start):
-    cluster, nodes = start(5, *groups(3, 0), config="[timeouts]\ndrain_node = 0.02\n", **ENDPOINT)
+def test_an_upgrade_that_stops_half_way_is_neither_undone_nor_built_on(start_kubeadm):
+    cluster, nodes = start_kubeadm(5, *groups(3, 0), config="[timeouts]\ndrain_node = 0.02\n", **ENDPOINT)
     cluster.succeed()
     cluster.edit_template(version="1.33.4")
     nodes.hosts["n1"].failing.add("drain")
@@ -195,8 +175,8 @@ def test_an_upgrade_that_stops_half_way_is_neither_undone_nor_built_on(start):
     assert nodes.did("upgrade", "drain") == ["upgrade node n1"]
 
 
-def test_a_control_plane_is_not_taken_for_well_or_for_a_worker_because_of_its_record(start):
-    cluster, nodes = start(3, *groups(1, 0), config="[timeouts]\nawait_ready = 0.03\n", **ENDPOINT)
+def test_a_control_plane_is_not_taken_for_well_or_for_a_worker_because_of_its_record(start_kubeadm):
+    cluster, nodes = start_kubeadm(3, *groups(1, 0), config="[timeouts]\nawait_ready = 0.03\n", **ENDPOINT)
     cluster.succeed()
     nodes.hosts["n1"].failing.add("health")
     assert "waiting for the control plane to be well" in cluster.fail()
@@ -210,8 +190,8 @@ def test_a_control_plane_is_not_taken_for_well_or_for_a_worker_because_of_its_re
     assert "n2 cannot become or stop being a control plane" in cluster.fail()
 
 
-def test_certificates_and_keys_are_renewed(start):
-    cluster, nodes = start(3, *groups(3, 0), **ENDPOINT)
+def test_certificates_and_keys_are_renewed(start_kubeadm):
+    cluster, nodes = start_kubeadm(3, *groups(3, 0), **ENDPOINT)
     cluster.succeed()
     nodes.hosts["n2"].expires = nodes.hosts["n3"].expires = "2020-01-01T00:00:00Z"
     assert "n2: check_certificates failed: the certificate apiserver expired on 2020" in cluster.fail("verify_cluster")
@@ -236,8 +216,8 @@ def test_certificates_and_keys_are_renewed(start):
     assert cluster.site.service.store.clusters.secrets("c")["sa.key"] == new_key
 
 
-def test_the_preflight_stops_a_cluster_before_any_node_is_changed(start):
-    cluster, nodes = start(6, *groups(1, 5))
+def test_the_preflight_stops_a_cluster_before_any_node_is_changed(start_kubeadm):
+    cluster, nodes = start_kubeadm(6, *groups(1, 5))
     nodes.hosts["n2"].os = "flatcar"
     nodes.hosts["n3"].has_sudo = False
     nodes.hosts["n4"].address = "127.78.9.9"
@@ -255,8 +235,8 @@ def test_the_preflight_stops_a_cluster_before_any_node_is_changed(start):
     assert (nodes.acts, nodes.hosts["n5"].server.logins, cluster.status) == ([], 0, "CREATE_FAILED")
 
 
-def test_a_cluster_is_of_one_family_and_has_a_runtime_that_is_new_enough(start):
-    cluster, nodes = start(2, *groups(1, 1), template=TEMPLATE | {"version": "1.37.1"})
+def test_a_cluster_is_of_one_family_and_has_a_runtime_that_is_new_enough(start_kubeadm):
+    cluster, nodes = start_kubeadm(2, *groups(1, 1), template=TEMPLATE | {"version": "1.37.1"})
     nodes.hosts["n1"].os = "rocky"
     assert "one family of operating systems, and there is RHEL on n1; Debian on n2" in cluster.fail()
     nodes.hosts["n2"].os, nodes.hosts["n2"].offered_runtime = "almalinux", "1.5.9"
@@ -272,16 +252,16 @@ def test_a_cluster_is_of_one_family_and_has_a_runtime_that_is_new_enough(start):
     assert (nodes.acts, cluster.members("os")) == ([], {"n1": "rocky", "n2": "almalinux"})
 
 
-def test_a_runtime_that_could_not_be_foreseen_is_refused_before_kubeadm_runs(start):
-    cluster, nodes = start(1, *groups(1, 0), template=TEMPLATE | {"version": "1.38.0"})
+def test_a_runtime_that_could_not_be_foreseen_is_refused_before_kubeadm_runs(start_kubeadm):
+    cluster, nodes = start_kubeadm(1, *groups(1, 0), template=TEMPLATE | {"version": "1.38.0"})
     nodes.hosts["n1"].failing.add("lists")
     assert "needs containerd 2.0 or later, not 1.7.24~ds1-6" in cluster.fail()
     assert [act.split()[0] for act in nodes.did("apt", "init")] == ["apt"]
 
 
-def test_nodes_that_no_cluster_installed_need_the_operators_key(start, tmp_path):
+def test_nodes_that_no_cluster_installed_need_the_operators_key(start_kubeadm, tmp_path):
     (key := tmp_path / "key").write_text(new_key_text())
-    cluster, nodes = start(1, *groups(1, 0), config=f"ssh_key_file = {key}\n")
+    cluster, nodes = start_kubeadm(1, *groups(1, 0), config=f"ssh_key_file = {key}\n")
     cluster.site.deploy()
     assert "add this to its authorized_keys: ssh-ed25519 " in cluster.fail()
     nodes.extra_keys.append(public(key_from(key.read_text())))
@@ -289,8 +269,8 @@ def test_nodes_that_no_cluster_installed_need_the_operators_key(start, tmp_path)
     assert cluster.site.machines["n1"].installs == 1
 
 
-def test_failed_joins_are_rolled_back_or_begun_again_and_show_no_token(start):
-    cluster, nodes = start(3, *groups(1, 0), config="[timeouts]\ndrain_node = 0.02\n")
+def test_failed_joins_are_rolled_back_or_begun_again_and_show_no_token(start_kubeadm):
+    cluster, nodes = start_kubeadm(3, *groups(1, 0), config="[timeouts]\ndrain_node = 0.02\n")
     cluster.succeed()
     cluster.edit_group(1, count=2)
     nodes.hosts["n3"].failing.add("leak")
@@ -313,8 +293,8 @@ def test_failed_joins_are_rolled_back_or_begun_again_and_show_no_token(start):
     assert cluster.members() == active("n1", "n2")
 
 
-def test_changes_that_a_running_cluster_cannot_take_are_refused(start):
-    cluster, nodes = start(3, *groups(1, 1))
+def test_changes_that_a_running_cluster_cannot_take_are_refused(start_kubeadm):
+    cluster, nodes = start_kubeadm(3, *groups(1, 1))
     cluster.succeed()
     before = cluster.get()
     assert "n1 is the cluster's endpoint" in cluster.fail(nodes_to_remove=["n1"])
@@ -333,9 +313,9 @@ def test_changes_that_a_running_cluster_cannot_take_are_refused(start):
     assert nodes.did("reset") == ["reset n2"]
 
 
-def test_a_kubeconfig_is_short_lived_and_has_a_rule_of_its_own(start, tmp_path):
+def test_a_kubeconfig_is_short_lived_and_has_a_rule_of_its_own(start_kubeadm, tmp_path):
     (policy := tmp_path / "policy.yaml").write_text('"physical_provisioner:read_cluster": "role:reader"')
-    cluster, _ = start(1, *groups(1, 0), config=f"[oslo_policy]\npolicy_file = {policy}\n")
+    cluster, _ = start_kubeadm(1, *groups(1, 0), config=f"[oslo_policy]\npolicy_file = {policy}\n")
     site = cluster.site
     cluster.succeed()
     issued = site.request("POST", "/clusters/c/kubeconfig", params={"minutes": 5})
@@ -347,8 +327,8 @@ def test_a_kubeconfig_is_short_lived_and_has_a_rule_of_its_own(start, tmp_path):
     assert site.request("POST", "/clusters/c/kubeconfig", reader).status_code == 403
 
 
-def test_a_job_outlives_a_killed_service_and_not_a_cancel(start):
-    cluster, nodes = start(2, *groups(1, 1), start=False, config="[DEFAULT]\nlease_seconds = 2\n")
+def test_a_job_outlives_a_killed_service_and_not_a_cancel(start_kubeadm):
+    cluster, nodes = start_kubeadm(2, *groups(1, 1), start=False, config="[DEFAULT]\nlease_seconds = 2\n")
     site = cluster.site
     process = site.spawn()
     for host in nodes.hosts.values():

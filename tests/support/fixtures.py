@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from tests.support.kubeadm_stand_in import StandIn
 from tests.support.maas import maas_site
 from tests.support.steps import holding_step
 
@@ -40,3 +41,17 @@ def open_with_driver(request, open_site, open_maas_site):
 @pytest.fixture
 def hold_step(monkeypatch):
     return partial(holding_step, monkeypatch)
+
+
+@pytest.fixture
+def start_kubeadm(open_site):
+    """Call it with a number of nodes and the groups, for a cluster and the stand-in for its nodes."""
+    opened = []
+
+    def start_one(count, *arguments, **options):
+        opened.append(StandIn(count))
+        return opened[-1].open_cluster(open_site, *arguments, **options), opened[-1]
+
+    yield start_one
+    for nodes in opened:
+        nodes.close()

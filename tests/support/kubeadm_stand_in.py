@@ -27,6 +27,13 @@ CNI = {"name": "cni", "manifest": "kind: DaemonSet"}
 TEMPLATE = {"engine": "kubeadm", "version": "1.32.3", "addons": [CNI]}
 
 
+def groups(control_planes, workers, **fields):
+    return (
+        {"name": "control", "roles": ["control-plane"], "count": control_planes},
+        {"name": "workers", "roles": ["worker"], "count": workers, **fields},
+    )
+
+
 class CommandError(Exception):
     def __init__(self, errors, output=""):
         super().__init__(errors)
@@ -64,6 +71,14 @@ def variables_of(script):
     return dict(word.split("=", 1) for word in shlex.split(script[: script.rindex("\nmain() {\n")]))
 
 
+def subjects_in(bundle):
+    return [certificate.subject for certificate in x509.load_pem_x509_certificates(bundle.encode())]
+
+
+def issuer_of(pem):
+    return x509.load_pem_x509_certificate(pem.encode()).issuer
+
+
 def merged(target, patch):
     if not isinstance(patch, dict):
         return patch
@@ -75,7 +90,7 @@ class StandIn:
     def __init__(self, count):
         self.port = free_port()
         self.hosts = {f"n{n}": Host(f"n{n}", f"127.78.1.{n}") for n in range(1, count + 1)}
-        self.nodes, self.tokens, self.etcd = {}, {}, {}
+        self.nodes, self.tokens, self.etcd, self.config_maps = {}, {}, {}, {}
         self.acts, self.manifests, self.extra_keys = [], [], []
         self.authority = None
         self.stranger = ""
@@ -177,7 +192,15 @@ class StandIn:
         if host.peers is None:
             raise CommandError("drydock-virtual-ip.service is not running")
 
-    script_step_aside = script_proxy
+    def script_kubelet_login(self, host, given):
+        self._act(host, "login")
+        host.files["kubelet"] = host.files.pop(given["LOGIN"])
+
+    def script_try_login(self, host, given):
+        is_trusted = issuer_of(given["LOGIN"]) in subjects_in(host.files[f"{PKI}/ca.crt"])
+        return "200" if is_trusted or "forget" in host.failing else "401"
+
+    script_step_aside = script_complete_certificates = script_choose_signer = script_await_kubelet = script_proxy
     script_dnf_offer = script_apt_offer
     script_repository_key = script_runtime_proxy = script_swap = script_proxy
 
@@ -207,7 +230,7 @@ class StandIn:
         else:
             self._check_join(host, config)
         if command[0] == "init" or "controlPlane" in config:
-            assert host.files[f"{PKI}/ca.crt"] == self.authority
+            assert host.files[f"{PKI}/ca.crt"].startswith(self.authority)
             self.etcd[2**63 + len(host.jobs) + 1000 * int(host.name[1:])] = host
         assert config["nodeRegistration"]["name"] == host.name
         metadata = {"name": host.name, "uid": host.name, "resourceVersion": "1"}
@@ -283,6 +306,9 @@ class StandIn:
         )
 
     def kubectl_patch(self, arguments, text):
+        if arguments[0] == "configmap":
+            self.config_maps[arguments[1]] = json.loads(arguments[-1].removeprefix("--patch="))["data"]
+            return
         self.nodes[arguments[1]] = merged(self.nodes[arguments[1]], json.loads(arguments[3].removeprefix("--patch=")))
 
     def _pods_on(self, name):

@@ -62,7 +62,7 @@ UPGRADE_CLUSTER = ClusterAction(
 )
 ROTATE_CLUSTER_CERTS = ClusterAction(
     name="rotate_cluster_certs",
-    summary="Renew a cluster's certificates or keys.",
+    summary="Renew a cluster's certificates, keys or authorities.",
     planning=ClusterPlanner.rotate,
     own_keys=("certificates",),
 )

@@ -53,7 +53,7 @@ class ClusterPlanner:
             *driver.removal(jobs.cluster, change.leaving),
         ]
         preparation = self._backend.site_subtasks() if change.installs or change.reinstalls else ()
-        notes = [*_told(change), *_unfinished_upgrade(jobs.cluster)]
+        notes = [*_told(change), *_unfinished(jobs.cluster)]
         return ClusterPlan(replace(jobs, phases=phases), notes, preparation, change.reinstalls)
 
     def upgrade(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
@@ -74,7 +74,7 @@ class ClusterPlanner:
             for name, member in cluster.members.items()
             if member.state is not MemberState.ACTIVE
         ]
-        return ClusterPlan(ClusterJobs([jobs], cluster), _unfinished_upgrade(cluster), refused=refused)
+        return ClusterPlan(ClusterJobs([jobs], cluster), _unfinished(cluster), refused=refused)
 
     def destroy(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan | None:
         if stored is None:
@@ -141,13 +141,17 @@ def _told(change: Convergence) -> Iterator[str]:
     yield from change.notes
 
 
-def _unfinished_upgrade(cluster: ClusterRecord) -> list[str]:
-    """A later task that succeeds replaces the status that the failed upgrade left."""
+def _unfinished(cluster: ClusterRecord) -> list[str]:
+    """A later task that succeeds replaces the status that a failed upgrade or rotation left."""
+    warnings = []
     versioned = [one for one in cluster.members.values() if one.version and one.node not in cluster.departing]
     behind = ", ".join(one.node for one in versioned if one.version != str(cluster.template.release))
-    if not behind:
-        return []
-    return [f"Warning: the upgrade to {cluster.template.release} has yet to reach {behind}. Run upgrade_cluster again."]
+    if behind:
+        release = cluster.template.release
+        warnings.append(f"Warning: the upgrade to {release} has yet to reach {behind}. Run upgrade_cluster again.")
+    if cluster.rotation_phase:
+        warnings.append("Warning: the old authorities may still be trusted. Run their rotation again to finish it.")
+    return warnings
 
 
 def _existing(context: StepContext, stored: ClusterRecord | None) -> ClusterRecord:

@@ -55,7 +55,7 @@ class ClusterSupervisor(Supervisor):
         if plan is None:
             return Finished(effects=[Say(f"Cluster {name} is already gone.")])
         self._planner.refuse_locked(plan)
-        effects: list[Effect] = list(map(Say, plan.notes))
+        effects: list[Effect] = list(map(Say, [*plan.notes, *plan.jobs.notes]))
         if context.cluster.dry_run:
             effects += map(Say, described(plan.jobs.phases))
             return Finished(effects=[*effects, Say("This was a dry run: nothing was changed.")])
@@ -109,7 +109,7 @@ class ClusterSupervisor(Supervisor):
             return [_saved(context, record, outcome="FAILED", reason=failure, is_rolling_back=False)]
         if record.operation == "DELETE":
             return [
-                _saved(context, record, outcome="COMPLETE", endpoint=None, departing=()),
+                _saved(context, record, outcome="COMPLETE", endpoint=None, departing=(), rotation_phase=None),
                 SaveClusterSecrets(record.name, {}),
             ]
         return [_saved(context, record, outcome="COMPLETE", departing=())]

@@ -74,6 +74,8 @@ class ClusterJobs:
     """As it is to be stored before the first phase."""
     secrets: Mapping[str, str] | None = field(default=None, repr=False)
     """If set, they replace the cluster's, at the same moment."""
+    notes: Sequence[str] = ()
+    """For the task's messages."""
 
 
 class ClusterDriver(Plugin, Protocol):

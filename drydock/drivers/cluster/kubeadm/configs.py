@@ -1,16 +1,21 @@
 """The documents that kubeadm reads."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 import yaml
 
+from drydock.drivers.cluster.kubeadm import pki
+from drydock.drivers.cluster.kubeadm.scripting import STATE
 from drydock.drivers.kubernetes.interface import kubernetes_name
 from drydock.objects.cluster_documents import CONTROL_PLANE, WORKER, ClusterTemplate, Taint
 from drydock.objects.clusters import ClusterRecord, Member
 
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"
 _CONTROL_PLANE_TAINT = Taint("node-role.kubernetes.io/control-plane", "", "NoSchedule")
+_PATCHES = f"{STATE}/patches"
+_SIGNER = "cluster-signing-cert-file"
 _PATIENT = ("controlPlaneComponentHealthCheck", "kubeletHealthCheck", "kubernetesAPICall", "etcdAPICall")
 # kubeadm's own limits are of one to five minutes, which a loaded machine misses. The step has a deadline too.
 _TIMEOUTS = dict.fromkeys((*_PATIENT, "discovery", "tlsBootstrap", "upgradeManifests"), "15m0s")
@@ -36,6 +41,7 @@ def init_config(cluster: ClusterRecord, member: Member) -> str:
         # kubeadm insists on making a token. Nobody is told of it, and each join brings its own.
         "bootstrapTokens": [{"ttl": "1h0m0s"}],
         "timeouts": _TIMEOUTS,
+        **_patching(cluster, member),
     }
     return _documents(InitConfiguration=own, ClusterConfiguration=shared)
 
@@ -45,7 +51,17 @@ def join_config(cluster: ClusterRecord, member: Member, token: str, authority_ha
     own = {"discovery": {"bootstrapToken": discovery}, "nodeRegistration": _registration(cluster, member)}
     if is_control_plane(member):
         own["controlPlane"] = {"localAPIEndpoint": {"advertiseAddress": member.address}}
-    return _documents(JoinConfiguration=own | {"timeouts": _TIMEOUTS})
+    return _documents(JoinConfiguration=own | {"timeouts": _TIMEOUTS} | _patching(cluster, member))
+
+
+def patch_files(cluster: ClusterRecord, member: Member) -> dict[str, str]:
+    """A control plane that joins while two authorities are trusted must be told which of them signs."""
+    is_overridden = _SIGNER in cluster.template.extra_args.get("controller_manager", {})
+    if cluster.rotation_phase not in ("trust", "reissue") or not is_control_plane(member) or is_overridden:
+        return {}
+    flag = f"--{_SIGNER}={pki.DIRECTORY}/{pki.SIGNING_AUTHORITY}"
+    patch = [{"op": "add", "path": "/spec/containers/0/command/-", "value": flag}]
+    return {f"{_PATCHES}/kube-controller-manager+json.json": json.dumps(patch)}
 
 
 def upgrade_config(template: ClusterTemplate) -> str:
@@ -82,6 +98,10 @@ def _registration(cluster: ClusterRecord, member: Member) -> dict[str, Any]:
         "kubeletExtraArgs": _arguments(flags),
         **_ignored_checks(cluster.template),
     }
+
+
+def _patching(cluster: ClusterRecord, member: Member) -> dict[str, Any]:
+    return {"patches": {"directory": _PATCHES}} if patch_files(cluster, member) else {}
 
 
 def _ignored_checks(template: ClusterTemplate) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """What the kubeadm driver does for each action, in which order, and what it refuses."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import dropwhile
 from typing import ClassVar
 
 from oslo_config import cfg
@@ -20,6 +21,13 @@ from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Recipe
 from drydock.objects.cluster_documents import API_PORT, ClusterTemplate, Endpoint
 from drydock.objects.clusters import Certificates, ClusterRecord, Member, MemberState
+
+_ROTATION = (
+    ("trust", recipes.TRUST_BOTH, recipes.BEGIN_REISSUING),
+    ("reissue", recipes.REISSUE, recipes.BEGIN_DROPPING),
+    ("drop", recipes.DROP_OLD, recipes.END_ROTATION),
+)
+"""Each phase, what it does on every member, and what follows once all are through."""
 
 
 class KubeadmDriver:
@@ -93,6 +101,8 @@ class KubeadmDriver:
         return ClusterJobs(phases, cluster if leader else cluster.model_copy(update={"template": template}))
 
     def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> ClusterJobs:
+        if certificates == "authorities":
+            return self._authority_rotation(cluster)
         control_planes, _ = _by_role(cluster.members.values())
         check = _jobs(recipes.CHECK, control_planes)
         if certificates == "leaf":
@@ -106,10 +116,23 @@ class KubeadmDriver:
 
     def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:
         secrets = self._services.registry.secrets(cluster.name)
-        return pki.kubeconfig(secrets, cluster.name, cluster.endpoint or "", user, expires)
+        by_next = cluster.rotation_phase == "reissue"
+        return pki.kubeconfig(secrets, cluster.name, cluster.endpoint or "", user, expires, by_next=by_next)
 
     def close(self) -> None:
         self._ssh.close()
+
+    def _authority_rotation(self, cluster: ClusterRecord) -> ClusterJobs:
+        control_planes, workers = _by_role(cluster.members.values())
+        phases, first = [_jobs(recipes.CHECK, cluster.members.values())], cluster.rotation_phase or "trust"
+        for _, action, conclusion in dropwhile(lambda phase: phase[0] != first, _ROTATION):
+            # Workers go last: once they have new certificates, no controller manager may renew one with the old key.
+            phases += [*_singly(action, control_planes), _jobs(action, workers), [Job(conclusion)]]
+        if cluster.rotation_phase:
+            note = f"This finishes an earlier rotation, from its phase `{first}`. It makes no further authorities."
+            return ClusterJobs(phases, cluster, notes=[note])
+        secrets = pki.with_next_authorities(self._services.registry.secrets(cluster.name))
+        return ClusterJobs(phases, cluster.model_copy(update={"rotation_phase": first}), secrets)
 
 
 def _by_role(members: Iterable[Member]) -> tuple[list[Member], list[Member]]:

@@ -5,7 +5,13 @@ import shlex
 from datetime import UTC, datetime
 
 from drydock.drivers.cluster.kubeadm import pki
-from drydock.drivers.cluster.kubeadm.configs import holds_virtual_ip, init_config, is_control_plane, join_config
+from drydock.drivers.cluster.kubeadm.configs import (
+    holds_virtual_ip,
+    init_config,
+    is_control_plane,
+    join_config,
+    patch_files,
+)
 from drydock.drivers.cluster.kubeadm.families import family_of, install_scripts, install_variables
 from drydock.drivers.cluster.kubeadm.leaving import delete_node, remove_from_etcd
 from drydock.drivers.cluster.kubeadm.preflight import SYSTEM
@@ -86,7 +92,8 @@ def run_kubeadm(session: Session) -> Outcome:
         command, config = ["join"], join_config(cluster, member, token, pki.authority_hash(secrets))
     files = {CONFIG_FILE: config, **(pki.control_plane_files(secrets) if is_control_plane(member) else {})}
     arguments = shlex.join([*command, f"--config={CONFIG_FILE}"])
-    return session.run_job(["kubeadm"], f"kubeadm {command[0]}", FILES=file_list(files), ARGUMENTS=arguments)
+    variables = {"FILES": file_list(files | patch_files(cluster, member)), "ARGUMENTS": arguments}
+    return session.run_job(["kubeadm", "complete_certificates"], f"kubeadm {command[0]}", **variables)
 
 
 def revoke_token(session: Session) -> Outcome:

@@ -3,7 +3,16 @@
 from functools import partial
 
 from drydock.drivers.cluster.interface import JOIN, LEAVE, VERIFY
-from drydock.drivers.cluster.kubeadm import checks, joining, labelling, leaving, preflight, upkeep, virtual_ip
+from drydock.drivers.cluster.kubeadm import (
+    authorities,
+    checks,
+    joining,
+    labelling,
+    leaving,
+    preflight,
+    upkeep,
+    virtual_ip,
+)
 from drydock.drivers.cluster.kubeadm.options import JOB_TIMEOUT
 from drydock.drivers.cluster.kubeadm.session import StepFactory
 from drydock.drivers.steps import Recipe, Step
@@ -11,6 +20,8 @@ from drydock.drivers.steps import Recipe, Step
 CHECK, PROVISION, ADDONS, CONFIGURE = "check_node", "provision_node", "apply_addons", "configure_node"
 SNAPSHOT, UPGRADE, CATCH_UP, AWAIT = "snapshot_etcd", "upgrade_node", "upgrade_addons", "await_control_plane"
 RENEW, TRUST, SIGN, RECORD_KEY = "renew_certificates", "trust_next_key", "sign_with_next_key", "record_next_key"
+TRUST_BOTH, REISSUE, DROP_OLD = "trust_next_authorities", "reissue_certificates", "drop_old_authorities"
+BEGIN_REISSUING, BEGIN_DROPPING, END_ROTATION = "begin_reissuing", "begin_dropping", "end_rotation"
 _FEW_TRIES = 4
 
 
@@ -95,4 +106,18 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
         TRUST: with_jobs(fit, step("trust_next_key", upkeep.trust_next_key, JOB_TIMEOUT), healthy),
         SIGN: with_jobs(fit, step("sign_with_next_key", upkeep.sign_with_next_key, JOB_TIMEOUT), healthy),
         RECORD_KEY: Recipe((step("record_next_key", upkeep.record_next_key),)),
+        TRUST_BOTH: with_jobs(fit, quorum, step(TRUST_BOTH, authorities.install_authorities, JOB_TIMEOUT), healthy),
+        BEGIN_REISSUING: Recipe((step(BEGIN_REISSUING, authorities.begin_reissuing),)),
+        REISSUE: with_jobs(
+            fit, quorum, step(REISSUE, authorities.reissue_certificates, JOB_TIMEOUT), healthy, certificates
+        ),
+        BEGIN_DROPPING: Recipe((step(BEGIN_DROPPING, authorities.begin_dropping),)),
+        DROP_OLD: with_jobs(
+            fit,
+            quorum,
+            step(DROP_OLD, authorities.install_authorities, JOB_TIMEOUT),
+            healthy,
+            step("check_dropped", authorities.check_dropped),
+        ),
+        END_ROTATION: Recipe((step(END_ROTATION, authorities.end_rotation),)),
     }

@@ -49,6 +49,8 @@ def check_update(before: ClusterRecord, wanted: ClusterRecord) -> None:
 
 def check_upgrade(cluster: ClusterRecord, template: ClusterTemplate) -> None:
     _check_fixed(cluster.template, template)
+    if cluster.rotation_phase:
+        raise DrydockError("the rotation of the cluster's authorities is unfinished: run that again first")
     target, running = (
         Version.parse(template.version or ""),
         [Version.parse(one.version or "") for one in cluster.members.values()],

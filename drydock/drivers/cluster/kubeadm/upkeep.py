@@ -21,6 +21,7 @@ from drydock.objects.progress import Namespace
 _KEYS = Namespace("kubeadm")
 LEADS = _KEYS.key("leads", False)
 """In the progress of the control plane that upgrades the cluster's own configuration."""
+ALL_COMPONENTS = "etcd kube-apiserver kube-controller-manager kube-scheduler"
 _HAD_EXPIRED = _KEYS.key("had_expired", False)
 
 
@@ -39,7 +40,7 @@ def upgrade_with_kubeadm(session: Session) -> Outcome:
     return _install(
         session,
         ["kubeadm"],
-        then=["step_aside", "kubeadm"],
+        then=["step_aside", "kubeadm", "complete_certificates"],
         FILES=file_list({CONFIG_FILE: upgrade_config(_template(session))}),
         ARGUMENTS=shlex.join(["upgrade", *command, f"--config={CONFIG_FILE}"]),
     )
@@ -82,19 +83,20 @@ def await_renewal(session: Session) -> Outcome:
 
 
 def renew_certificates(session: Session) -> Outcome:
-    components = "etcd kube-apiserver kube-controller-manager kube-scheduler"
-    return session.run_job(["renew", "step_aside", "restart_pods"], "new certificates", COMPONENTS=components)
+    return session.run_job(
+        ["renew", "complete_certificates", "step_aside", "restart_pods"], "new certificates", COMPONENTS=ALL_COMPONENTS
+    )
 
 
 def trust_next_key(session: Session) -> Outcome:
-    files = pki.control_plane_files({"sa.pub": session.secrets["sa.pub"]})
+    files = {f"{pki.DIRECTORY}/sa.pub": session.secrets["sa.pub"]}
     return session.run_job(
         ["write", "step_aside", "restart_pods"], "a restart", FILES=file_list(files), COMPONENTS="kube-apiserver"
     )
 
 
 def sign_with_next_key(session: Session) -> Outcome:
-    files = file_list(pki.control_plane_files({"sa.key": pki.with_next_key_signing(session.secrets)["sa.key"]}))
+    files = file_list({f"{pki.DIRECTORY}/sa.key": pki.with_next_key_signing(session.secrets)["sa.key"]})
     components = "kube-apiserver kube-controller-manager"
     return session.run_job(["write", "step_aside", "restart_pods"], "a restart", FILES=files, COMPONENTS=components)
 

@@ -1,2 +1,3 @@
 systemctl daemon-reload
 systemctl restart "$KUBELET_SERVICE"
+kubelet_started=$(date +%s)

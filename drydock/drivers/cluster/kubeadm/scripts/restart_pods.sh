@@ -10,8 +10,12 @@ await_api_server() {
 for component in $COMPONENTS; do
     label='labels."io.kubernetes'
     pod="$label.pod.namespace\"==kube-system,$label.pod.name\"==$component-$NODE,$label.container.name\"==$component"
-    containers=$(ctr --namespace=k8s.io containers list --quiet "$pod")
-    [ -n "$containers" ] || { echo "containerd has no container of $component" && exit 1; }
+    # There is none for a moment while the kubelet follows a changed manifest.
+    waited=0
+    until containers=$(ctr --namespace=k8s.io containers list --quiet "$pod") && [ -n "$containers" ]; do
+        [ $((waited += 1)) -le 120 ] || { echo "containerd has no container of $component" && exit 1; }
+        sleep 1
+    done
     for container in $containers; do
         waited=0
         while is_running "$container"; do
