@@ -55,6 +55,7 @@ nav:
           - how-to/kubernetes.md
           - how-to/clusters.md
           - how-to/kubeadm.md
+          - how-to/back-up-a-cluster.md
           - how-to/airflow.md
       - Running the service:
           - how-to/production.md

@@ -91,7 +91,7 @@ class Service:
             resolver = self._resolver(stack, state_dir, key_file)
             services = NodeServices(oob, resolver.read, self.store.mailboxes, secrets.resolve)
             node_driver = stack.enter_context(closing(classes.node(environment, services)))
-            lent = ClusterServices(self.store.clusters, self.store.nodes.get, oob, resolver.read)
+            lent = ClusterServices(self.store.clusters, self.store.nodes.get, oob, resolver.read, self.store.snapshots)
             cluster_drivers = {
                 name: stack.enter_context(closing(one(environment, lent))) for name, one in classes.cluster.items()
             }

@@ -116,6 +116,10 @@
 # in and repair them.
 #"physical_provisioner:rescue_nodes": "role:admin"
 
+# Run restore_cluster. Bring a cluster back from a snapshot, losing
+# all that is newer.
+#"physical_provisioner:restore_cluster": "role:admin"
+
 # Run rotate_cluster_certs. Renew a cluster's certificates, keys or
 # authorities.
 #"physical_provisioner:rotate_cluster_certs": "role:admin"
@@ -123,6 +127,9 @@
 # Run set_bmc_passwords. Change BMCs from their old or factory
 # password to the design's.
 #"physical_provisioner:set_bmc_passwords": "role:admin"
+
+# Run snapshot_cluster. Store a snapshot of a cluster's data.
+#"physical_provisioner:snapshot_cluster": "role:admin"
 
 # Run unrescue_nodes. Return rescued nodes to their systems.
 #"physical_provisioner:unrescue_nodes": "role:admin"

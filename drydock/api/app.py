@@ -97,6 +97,7 @@ def operator_routes(parts: ApiServices) -> dict[str, object]:
         f"{PREFIX}/designs": designs.Uploads(cache),
         f"{PREFIX}/clusters": clusters.AllClusters(store.clusters),
         f"{PREFIX}/clusters/{{name}}": clusters.OneCluster(store.clusters),
+        f"{PREFIX}/clusters/{{name}}/snapshots": clusters.ClusterSnapshots(store.clusters, store.snapshots),
         f"{PREFIX}/clusters/{{name}}/kubeconfig": clusters.Kubeconfig(store.clusters, backend.cluster_drivers),
         f"{PREFIX}/tokens": tokens.AllTokens(store.tokens),
         f"{PREFIX}/tokens/{{name}}": tokens.OneToken(store.tokens),

@@ -14,9 +14,10 @@ from drydock.api.limits import Limited
 from drydock.api.views import timestamp
 from drydock.drivers.cluster.interface import ClusterDriver
 from drydock.objects.cluster_documents import ClusterTemplate
-from drydock.objects.clusters import ClusterRecord, ClusterReport, Member, MemberState
+from drydock.objects.clusters import ClusterRecord, ClusterReport, Member, MemberState, Snapshot
 from drydock.objects.errors import BadRequestError, ConflictError, NotFoundError
 from drydock.store.records.clusters import Clusters
+from drydock.store.records.snapshots import Snapshots
 
 LOG = logging.getLogger(__name__)
 _USUAL_MINUTES, _MOST_MINUTES = 60, 24 * 60
@@ -39,6 +40,17 @@ class OneCluster(_Resource):
         if not (found := self._clusters.reports(name)):
             raise NotFoundError(f"Cluster {name} does not exist")
         response.media = _view(found[0])
+
+
+class ClusterSnapshots(_Resource):
+    def __init__(self, clusters: Clusters, snapshots: Snapshots) -> None:
+        super().__init__(clusters)
+        self._snapshots = snapshots
+
+    @needs("read_cluster", Limited.NOTHING)
+    def on_get(self, request: falcon.Request, response: falcon.Response, name: str) -> None:
+        now = time.time()
+        response.media = [_snapshot_view(one, now) for one in self._snapshots.of(self._clusters.get(name).name)]
 
 
 class Kubeconfig(_Resource):
@@ -79,6 +91,11 @@ def _view(report: ClusterReport) -> dict[str, Any]:
         "spec": record and record.spec.model_dump(mode="json", exclude_none=True),
         "template": record and _template_view(record.template),
     }
+
+
+def _snapshot_view(snapshot: Snapshot, now: float) -> dict[str, Any]:
+    times = {"taken": timestamp(snapshot.taken), "age_minutes": snapshot.age_minutes(now)}
+    return {"id": snapshot.id, **times, "node": snapshot.node, "version": snapshot.version, "size": snapshot.size}
 
 
 def _verification_view(record: ClusterRecord) -> dict[str, Any] | None:

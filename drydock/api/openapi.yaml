@@ -139,6 +139,26 @@ paths:
       summary: A cluster's status, members and specification
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}}
+  /api/v1.0/clusters/{name}/snapshots:
+    get:
+      summary: A cluster's snapshots, the newest first
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [id, taken, age_minutes, node, version, size]
+                  properties:
+                    id: {type: string}
+                    taken: {type: string}
+                    age_minutes: {type: integer}
+                    node: {type: string}
+                    version: {type: string}
+                    size: {type: integer, description: In bytes and compressed.}
   /api/v1.0/clusters/{name}/kubeconfig:
     post:
       summary: Issue a short-lived kubeconfig with full rights

@@ -1,6 +1,7 @@
 """`drydock cluster`."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import wraps
@@ -20,7 +21,10 @@ from drydock.client import DrydockClient, has_succeeded
 from drydock.objects.clusters import Certificates
 from drydock.objects.errors import DrydockError
 from drydock.objects.tasks import Action
+from drydock.objects.wording import duration
 
+_Asking = Callable[[DrydockClient, str, dict[str, Any]], dict[str, Any]]
+_MINUTES_TO_START = 10
 _EXPORTS = {
     "spec": cluster_exports.specification,
     "ansible": cluster_exports.ansible_inventory,
@@ -33,8 +37,8 @@ def cluster() -> None:
     """Build clusters of nodes, and look after them."""
 
 
-def _posts(action: Action) -> Callable[[Callable[[], None]], Callable[..., None]]:
-    """Make a command that posts `action`. Its own options become keys of the task's body."""
+def _posts(action: Action, ask: _Asking | None = None) -> Callable[[Callable[[], None]], Callable[..., None]]:
+    """Make a command that posts `action`. Its own options become keys of the task's body, and `ask` may add more."""
 
     def decorate(described: Callable[[], None]) -> Callable[..., None]:
         @click.argument("name")
@@ -48,6 +52,7 @@ def _posts(action: Action) -> Callable[[Callable[[], None]], Callable[..., None]
             client: DrydockClient, name: str, design: str, site: str | None, following: Following, **options: Any
         ) -> None:
             given = {key: value for key, value in options.items() if value}
+            given |= ask(client, name, given) if ask else {}
             task = client.create_task(design_ref_of(client, design, site), action, cluster=name, **given)
             if following.block:
                 task = wait_for(client, task, following)
@@ -62,9 +67,9 @@ def _posts(action: Action) -> Callable[[Callable[[], None]], Callable[..., None]
 
 
 def _print_findings(client: DrydockClient, task_id: str) -> None:
-    """The answer of a dry run is in its messages, and that of a verification in its subtasks'."""
+    """The answer of a dry run is in its messages, and that of a verification or a snapshot in its subtasks'."""
     root, subtasks = client.get_task_tree(task_id)
-    for task in (root, *(subtasks if root["action"] == Action.VERIFY_CLUSTER else ())):
+    for task in (root, *(subtasks if root["action"] in (Action.VERIFY_CLUSTER, Action.SNAPSHOT_CLUSTER) else ())):
         for message in task["result"]["details"]["messageList"]:
             if not message["error"] and not message["message"].endswith(" done"):
                 click.echo(printable(": ".join(filter(None, (task["node"], message["message"])))), err=True)
@@ -105,9 +110,62 @@ def verify() -> None:
 
 
 @cluster.command()
+@_posts(Action.SNAPSHOT_CLUSTER)
+def snapshot() -> None:
+    """Take a snapshot of the cluster NAME's etcd, and keep it in the service's database."""
+
+
+@cluster.command()
+@click.argument("name")
+@json_option
+@with_client
+def snapshots(client: DrydockClient, name: str, as_json: bool) -> None:
+    """List a cluster's snapshots, the newest first."""
+    found = client.get_cluster_snapshots(name)
+    if as_json or not is_terminal():
+        print_json(found)
+        return
+    print_table(
+        ("Snapshot", "Age", "Version", "Node", "Bytes"),
+        ((one["id"], duration(one["age_minutes"]), one["version"], one["node"], one["size"]) for one in found),
+    )
+
+
+def _approve_restore(client: DrydockClient, name: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Ask only a person. In every other case the task's refusal says what is missing."""
+    if given.keys() & {"approve_age_minutes", "dry_run"} or not sys.stdin.isatty():
+        return {}
+    age = next((one["age_minutes"] for one in client.get_cluster_snapshots(name) if one["id"] == given["snapshot"]), 0)
+    if not age:
+        return {}
+    question = f"The snapshot {given['snapshot']} is {duration(age)} old. Restore it, and lose all that is newer?"
+    click.confirm(question, abort=True, err=True)
+    return {"approve_age_minutes": age + _MINUTES_TO_START}
+
+
+@cluster.command()
+@click.option("--snapshot", required=True, metavar="ID", help="As `drydock cluster snapshots` lists it.")
+@click.option(
+    "--approve-age-minutes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Accept losing up to N minutes of changes, and do not ask.",
+)
+@click.option("--despite-quorum", is_flag=True, help="Go back also if etcd still works.")
+@click.option("--allow-shrink", is_flag=True, help="Let Drydock choose members to leave.")
+@names_option(
+    "--remove", "nodes_to_remove", help="The members that are dead. With the count unchanged, they are replaced."
+)
+@names_option("--approve-wipes", help="Let these nodes be overwritten, although they hold something.")
+@_posts(Action.RESTORE_CLUSTER, _approve_restore)
+def restore() -> None:
+    """Bring the cluster NAME back from a snapshot, and then to what DESIGN says."""
+
+
+@cluster.command()
 @_posts(Action.DESTROY_CLUSTER)
 def destroy() -> None:
-    """Take the cluster NAME apart. Its nodes stay deployed."""
+    """Take the cluster NAME apart. Its nodes stay deployed, and its snapshots are deleted."""
 
 
 @cluster.command("list")

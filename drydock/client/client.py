@@ -257,6 +257,10 @@ class DrydockClient:
     def get_cluster(self, name: str) -> Json:
         return cast(Json, _json(self.session.get(_path("clusters", name))))
 
+    def get_cluster_snapshots(self, name: str) -> list[Json]:
+        """The newest comes first."""
+        return self._list(_path("clusters", name, "snapshots"))
+
     def create_kubeconfig(self, name: str, minutes: int | None = None) -> Json:
         """The reply has the `kubeconfig` as text, and when it `expires`."""
         return cast(Json, _json(self.session.post(_path("clusters", name, "kubeconfig"), query={"minutes": minutes})))

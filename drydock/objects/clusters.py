@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import ceil
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -27,6 +28,9 @@ class ClusterOptions:
     rollback: bool = False
     max_batch_size: int = 1
     certificates: Certificates = "leaf"
+    snapshot: str | None = None
+    approve_age_minutes: int | None = None
+    despite_quorum: bool = False
 
 
 class MemberState(StrEnum):
@@ -93,6 +97,8 @@ class ClusterRecord(BaseModel):
     departing: tuple[str, ...] = ()
     """Nodes that are to leave, or have left since the last task that succeeded. A retry may name them again."""
     is_rolling_back: bool = False
+    is_restoring: bool = False
+    """Whether its data comes from a snapshot, and has yet to be brought in line with its members."""
     rotation_phase: RotationPhase | None = None
     """Where a rotation of its authorities stands, while that is unfinished. All members are past the earlier phases."""
     members: dict[str, Member] = Field(default_factory=dict, exclude=True)
@@ -123,7 +129,7 @@ def operation_of(action: str, record: ClusterRecord | None) -> Operation | None:
     is_gone = record is None or record.status == "DELETE_COMPLETE"
     if action == "deploy_cluster":
         return "CREATE" if is_gone or (record and record.status == "CREATE_FAILED") else "UPDATE"
-    if is_gone or action == "verify_cluster":
+    if is_gone or action in ("verify_cluster", "snapshot_cluster"):
         return None
     return "DELETE" if action == "destroy_cluster" else "UPDATE"
 
@@ -163,3 +169,47 @@ class LoseMember:
 
 
 ClusterEffect = SaveCluster | SaveClusterSecrets | SaveMembers | ReleaseMember | LoseMember
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A snapshot that is stored whole. Its content is kept apart, in pieces."""
+
+    cluster: str
+    id: str
+    taken: float
+    node: str
+    version: str
+    """The cluster's, at that time."""
+    size: int
+    sha256: str
+    pieces: int
+
+    def age_minutes(self, now: float) -> int:
+        return max(ceil((now - self.taken) / 60), 1)
+
+
+@dataclass(frozen=True, slots=True)
+class SaveSnapshotPiece:
+    """The first piece also drops what is left of the cluster's snapshots that were never finished."""
+
+    cluster: str
+    snapshot_id: str
+    number: int
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class KeepSnapshot:
+    """List a snapshot whose pieces are all stored, and drop the cluster's oldest so that `most` are left."""
+
+    snapshot: Snapshot
+    most: int
+
+
+@dataclass(frozen=True, slots=True)
+class DropSnapshots:
+    cluster: str
+
+
+SnapshotEffect = SaveSnapshotPiece | KeepSnapshot | DropSnapshots

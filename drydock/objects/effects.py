@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from drydock.objects.boot_actions import Signal
-from drydock.objects.clusters import ClusterEffect
+from drydock.objects.clusters import ClusterEffect, SnapshotEffect
 from drydock.objects.erasure.certificates import Certify
 from drydock.objects.events.kinds import Event
 from drydock.objects.hardware.reading import HardwareReading
@@ -178,6 +178,7 @@ Effect = (
     | OpenGate
     | DropSubtasks
     | ClusterEffect
+    | SnapshotEffect
     | Certify
     | SavePlacement
 )

@@ -37,6 +37,8 @@ class Action(StrEnum):
     ROTATE_CLUSTER_CERTS = "rotate_cluster_certs"
     VERIFY_CLUSTER = "verify_cluster"
     DESTROY_CLUSTER = "destroy_cluster"
+    SNAPSHOT_CLUSTER = "snapshot_cluster"
+    RESTORE_CLUSTER = "restore_cluster"
 
     # The properties remain for programs that use them. Drydock itself goes by each action's declaration.
 

@@ -14,3 +14,11 @@ def listed(items: Collection[str], limit: int = 20, separator: str = ", ") -> st
 def natural_order(name: str) -> list[str]:
     """Return a sort key by which rack 2 comes before rack 10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+
+
+def duration(minutes: int) -> str:
+    """Return a text such as "2 days 5 minutes"."""
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = ((days, "day"), (hours, "hour"), (minutes, "minute"))
+    return " ".join(f"{count} {unit}{'' if count == 1 else 's'}" for count, unit in parts if count) or "0 minutes"

@@ -33,6 +33,7 @@ from drydock.store.records.placements import Placements
 from drydock.store.records.plans import Plans
 from drydock.store.records.power import PowerRequests
 from drydock.store.records.signals import Signals
+from drydock.store.records.snapshots import Snapshots
 from drydock.store.records.tokens import Tokens
 from drydock.store.schema import migrate
 
@@ -66,6 +67,7 @@ class Store:
         self.designs = Designs(self.database, cipher)
         self.plans = Plans(self.database, cipher)
         self.clusters = Clusters(self.database, cipher)
+        self.snapshots = Snapshots(self.database, cipher)
         self.nodes = Nodes(self.database)
         self.hardware = HardwareReadings(self.database)
         self.flashes = Flashes(self.database)

@@ -365,6 +365,28 @@ cluster_members = sa.Table(
     sa.Index("drydock_members_of_cluster", "cluster"),
 )
 
+cluster_snapshots = sa.Table(
+    "drydock_cluster_snapshots",
+    metadata,
+    sa.Column("cluster", Text, primary_key=True),
+    sa.Column("id", Text, primary_key=True),
+    _required("taken", sa.Double),
+    _required("node", Text),
+    _required("version", Text),
+    _required("size", sa.BigInteger),
+    _required("sha256", Text),
+    _required("pieces", sa.Integer),
+)
+
+snapshot_pieces = sa.Table(
+    "drydock_snapshot_pieces",
+    metadata,
+    sa.Column("cluster", Text, primary_key=True),
+    sa.Column("snapshot_id", Text, primary_key=True),  # The snapshot's own row comes only after its last piece.
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    _required("sealed", sa.LargeBinary),
+)
+
 certificates = sa.Table(
     "drydock_certificates",
     metadata,

@@ -27,6 +27,7 @@ def test_a_cluster_is_worked_from_the_command_line(open_site, command_for, monke
         "roles that KubeMarine knows"
         in drydock("cluster", "export", "c", "-f", "kubemarine", "--ssh-key", "k", status=1).stderr
     )
+    assert drydock("cluster", "snapshots", "c").stdout.strip() == "[]"
     assert "has no kubeconfig" in drydock("cluster", "kubeconfig", "c", status=1).stderr
 
     monkeypatch.setattr("drydock.cli.cluster.is_terminal", lambda: True)

@@ -56,6 +56,8 @@ class Host:
     api_version: str | None = None
     peers: list | None = None
     """Those of its keepalived, if that runs."""
+    packed: bytes = b""
+    """A snapshot on its way from or to the service."""
     expires: str = "2099-01-01T00:00:00Z"
     failing: set = field(default_factory=set)
     """Acts that fail here."""
@@ -68,7 +70,10 @@ class Host:
 
 
 def variables_of(script):
-    return dict(word.split("=", 1) for word in shlex.split(script[: script.rindex("\nmain() {\n")]))
+    head = script[: script.rindex("\nmain() {\n")]
+    # shlex would take minutes over a piece of a snapshot.
+    head, _, piece = head.partition("\nCONTENT=")
+    return dict(word.split("=", 1) for word in shlex.split(head)) | {"CONTENT": piece}
 
 
 def subjects_in(bundle):
@@ -93,6 +98,8 @@ class StandIn:
         self.nodes, self.tokens, self.etcd, self.config_maps = {}, {}, {}, {}
         self.acts, self.manifests, self.extra_keys = [], [], []
         self.authority = None
+        self.data = ""
+        """Stands for all that etcd holds besides the Nodes."""
         self.stranger = ""
         """The MAC of a machine that has the virtual IP."""
         self._owned, self._evicted = {}, set()
@@ -200,6 +207,7 @@ class StandIn:
         is_trusted = issuer_of(given["LOGIN"]) in subjects_in(host.files[f"{PKI}/ca.crt"])
         return "200" if is_trusted or "forget" in host.failing else "401"
 
+    script_pack_snapshot = script_proxy
     script_step_aside = script_complete_certificates = script_choose_signer = script_await_kubelet = script_proxy
     script_dnf_offer = script_apt_offer
     script_repository_key = script_runtime_proxy = script_swap = script_proxy
@@ -227,6 +235,8 @@ class StandIn:
             return
         if command[0] == "init":
             self.nodes, self.etcd, self.authority = {}, {}, host.files[f"{PKI}/ca.crt"]
+            if "--ignore-preflight-errors=DirAvailable--var-lib-etcd" in command:
+                self.nodes, self.data = json.loads(host.packed).values()
         else:
             self._check_join(host, config)
         if command[0] == "init" or "controlPlane" in config:
@@ -256,7 +266,8 @@ class StandIn:
 
     def script_restart_kubelet(self, host, given):
         self._act(host, "restart_kubelet")
-        self.nodes[host.name]["kubelet"] = host.packages["kubelet"]
+        registered = {"metadata": {"name": host.name, "uid": host.name, "resourceVersion": "1"}, "spec": {}}
+        self.nodes.setdefault(host.name, registered)["kubelet"] = host.packages["kubelet"]
 
     def script_restart_pods(self, host, given):
         self._act(host, "restart")
@@ -267,6 +278,30 @@ class StandIn:
 
     def script_snapshot(self, host, given):
         self._act(host, "snapshot")
+        host.packed = json.dumps({"nodes": self.nodes, "data": self.data}).encode()
+
+    def script_read_piece(self, host, given):
+        start = int(given["NUMBER"]) * int(given["BYTES"])
+        return base64.b64encode(host.packed[start : start + int(given["BYTES"])]).decode()
+
+    def script_write_piece(self, host, given):
+        host.packed = host.packed[: int(given["NUMBER"]) * int(given["BYTES"])] + base64.b64decode(given["CONTENT"])
+
+    def script_digest(self, host, given):
+        return hashlib.sha256(host.packed + (b"?" if "digest" in host.failing else b"")).hexdigest()
+
+    def script_remove(self, host, given):
+        host.packed = b""
+
+    def script_find_quorum(self, host, given):
+        return "quorum\n" if self._has_quorum(host) else ""
+
+    def script_unpack_snapshot(self, host, given):
+        assert given["SHA256"] == self.script_digest(host, given)
+        self._act(host, "unpack")
+
+    def script_place_data(self, host, given):
+        self._act(host, "restore")
 
     def script_expiries(self, host, given):
         leaves = [{"name": "apiserver", "expirationDate": host.expires, "missing": False}]
@@ -280,8 +315,11 @@ class StandIn:
         if "health" in host.failing:
             raise CommandError("the scheduler does not answer")
 
+    def _has_quorum(self, host):
+        return bool(self._is_up(host)) and 2 * sum(map(self._is_up, self.etcd.values())) > len(self.etcd)
+
     def _check_api_server(self, host):
-        if not self._is_up(host) or 2 * sum(map(self._is_up, self.etcd.values())) <= len(self.etcd):
+        if not self._has_quorum(host):
             raise CommandError(f"The connection to the server {host.address}:6443 was refused")
 
     def script_kubectl(self, host, given):
@@ -294,6 +332,9 @@ class StandIn:
         return host.server.is_online and host.api_version and host in self.etcd.values() and is_well
 
     def kubectl_get(self, arguments, text):
+        if arguments[0] == "nodes":
+            marks = {name: node["metadata"].get("annotations", {}) for name, node in self.nodes.items()}
+            return "".join(f"{name} {one.get('drydock/managed', '')}\n" for name, one in marks.items())
         if arguments[0] == "pods":
             return json.dumps({"items": self._pods_on(arguments[2].rpartition("=")[2])})
         if (node := self.nodes.get(arguments[1])) is None:
@@ -322,7 +363,11 @@ class StandIn:
         self._evicted.add(name)
 
     def kubectl_delete(self, arguments, text):
-        (self.nodes if arguments[0] == "node" else self.tokens).pop(arguments[1], None)
+        for name in arguments[1:]:
+            (self.nodes if arguments[0] == "node" else self.tokens).pop(name, None)
+
+    def kubectl_annotate(self, arguments, text):
+        assert self.nodes.keys() >= set(arguments[1:-2])
 
     def kubectl_apply(self, arguments, text):
         body = yaml.safe_load(text)

@@ -66,6 +66,16 @@ ROTATE_CLUSTER_CERTS = ClusterAction(
     planning=ClusterPlanner.rotate,
     own_keys=("certificates",),
 )
+SNAPSHOT_CLUSTER = ClusterAction(
+    name="snapshot_cluster", summary="Store a snapshot of a cluster's data.", planning=ClusterPlanner.snapshot
+)
+RESTORE_CLUSTER = ClusterAction(
+    name="restore_cluster",
+    summary="Bring a cluster back from a snapshot, losing all that is newer.",
+    planning=ClusterPlanner.restore,
+    own_keys=("snapshot", "approve_age_minutes", "despite_quorum", "allow_shrink", "nodes_to_remove"),
+    installs=True,
+)
 VERIFY_CLUSTER = ClusterAction(
     name="verify_cluster", summary="Check a cluster's health.", planning=ClusterPlanner.verify
 )

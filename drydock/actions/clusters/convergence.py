@@ -75,6 +75,7 @@ class Converger:
             task_id=context.task.id,
             updated=context.now,
             rotation_phase=lives_on.rotation_phase if lives_on else None,
+            is_restoring=bool(lives_on and lives_on.is_restoring),
             is_founded=bool(
                 lives_on and (lives_on.is_founded or lives_on.members_in(MemberState.ACTIVE, MemberState.LOST))
             ),

@@ -11,7 +11,7 @@ from drydock.objects.tasks import TaskOptions
 
 
 class ClusterRequest(Options):
-    """The options of all five cluster actions. Each action says which of them it takes."""
+    """The options of all cluster actions. Each action says which of them it takes."""
 
     cluster: Name = Field(description="The name of a Cluster. Every cluster action needs it.")
     dry_run: StrictBool = Field(False, description="With a cluster action: say what would be done.")
@@ -20,6 +20,11 @@ class ClusterRequest(Options):
     rollback: StrictBool = Field(False, description="With deploy_cluster: on a failure, release the nodes it added.")
     max_batch_size: Count = Field(1, description="With upgrade_cluster: how many workers at once.")
     certificates: Certificates = Field("leaf", description="What rotate_cluster_certs renews.")
+    snapshot: str | None = Field(None, max_length=64, description="With restore_cluster: the id of the snapshot.")
+    approve_age_minutes: Count | None = Field(
+        None, description="With restore_cluster: how old the snapshot may be. All that is newer is lost."
+    )
+    despite_quorum: StrictBool = Field(False, description="With restore_cluster: also if etcd still works.")
 
     def stored(self) -> TaskOptions:
         own = self.model_dump(exclude={"cluster", *Options.model_fields})

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from drydock.actions.clusters import restore_approval
 from drydock.actions.clusters.convergence import Convergence, Converger, refuse_protected, spec_in
 from drydock.actions.clusters.installs import driver_for
 from drydock.actions.clusters.member_steps import CHECK_INSTALL, MEMBER_CONFIG, NEEDS_INVENTORY, ROLL_BACK
@@ -41,20 +42,23 @@ class ClusterPlanner:
         self._registry = backend.registry
 
     def deploy(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
-        records = {record.name: record for record in self._store.nodes.all()}
-        change = Converger(context, stored, records, self._store.clusters.owners(), self._store.locks.all()).converge()
-        driver = driver_for(self._drivers, change.cluster)
-        jobs = driver.deployment(stored if stored and stored.members else None, change.cluster)
-        # Those that leave go last, so a rollback never has to do without both them and their replacements.
-        undoing = driver.removal(jobs.cluster, change.added) if context.cluster.rollback else ()
-        phases = [
-            *jobs.phases,
-            *([replace(job, action=ROLL_BACK) for job in phase] for phase in undoing),
-            *driver.removal(jobs.cluster, change.leaving),
-        ]
-        preparation = self._backend.site_subtasks() if change.installs or change.reinstalls else ()
-        notes = [*_told(change), *_unfinished(jobs.cluster)]
-        return ClusterPlan(replace(jobs, phases=phases), notes, preparation, change.reinstalls)
+        change = self._converge(context, stored)
+        before = stored if stored and stored.members else None
+        return self._carry_out(
+            context, change, driver_for(self._drivers, change.cluster).deployment(before, change.cluster)
+        )
+
+    def restore(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
+        before, asked = _existing(context, stored), context.cluster
+        snapshot = restore_approval.approved_snapshot(asked, self._store.snapshots.of(before.name), context.now)
+        change = self._converge(context, before)
+        jobs = driver_for(self._drivers, before).restoration(before, change.cluster, snapshot, asked.despite_quorum)
+        note = f"The cluster goes back to the snapshot {restore_approval.described(snapshot, context.now)}."
+        return self._carry_out(context, change, replace(jobs, notes=[note, *jobs.notes]))
+
+    def snapshot(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
+        cluster = _existing(context, stored)
+        return ClusterPlan(driver_for(self._drivers, cluster).backup(cluster))
 
     def upgrade(self, context: StepContext, stored: ClusterRecord | None) -> ClusterPlan:
         cluster = _settled(context, stored)
@@ -104,6 +108,23 @@ class ClusterPlanner:
             if phase
         ]
         return [*(replace(one, gate=gate) for gate, phase in enumerate(phases) for one in phase), *plan.refused]
+
+    def _converge(self, context: StepContext, stored: ClusterRecord | None) -> Convergence:
+        records = {record.name: record for record in self._store.nodes.all()}
+        return Converger(context, stored, records, self._store.clusters.owners(), self._store.locks.all()).converge()
+
+    def _carry_out(self, context: StepContext, change: Convergence, jobs: ClusterJobs) -> ClusterPlan:
+        driver = driver_for(self._drivers, change.cluster)
+        # Those that leave go last, so a rollback never has to do without both them and their replacements.
+        undoing = driver.removal(jobs.cluster, change.added) if context.cluster.rollback else ()
+        phases = [
+            *jobs.phases,
+            *([replace(job, action=ROLL_BACK) for job in phase] for phase in undoing),
+            *driver.removal(jobs.cluster, change.leaving),
+        ]
+        preparation = self._backend.site_subtasks() if change.installs or change.reinstalls else ()
+        notes = [*_told(change), *_unfinished(jobs.cluster)]
+        return ClusterPlan(replace(jobs, phases=phases), notes, preparation, change.reinstalls)
 
     def _subtask(self, site: Site, cluster: ClusterRecord, job: Job, reinstalls: bool = False) -> NewSubtask:
         stages, progress = [recipe_name(cluster.template.engine, job.action)], dict(job.progress)

@@ -10,6 +10,7 @@ from drydock.actions.supervisor import SUBTASKS, Supervisor, overall_result
 from drydock.drivers.steps import Pool, Step, StepContext
 from drydock.objects.clusters import (
     ClusterRecord,
+    DropSnapshots,
     SaveCluster,
     SaveClusterSecrets,
     SaveMembers,
@@ -105,12 +106,15 @@ class ClusterSupervisor(Supervisor):
             health = "UNKNOWN" if context.task.cancelled else "UNHEALTHY" if failure else "HEALTHY"
             saved = _saved(context, record, health=health, verification=self._verification(context))
             return [saved, Say(f"The health of cluster {record.name} is {health}.")]
+        if context.task.action == Action.SNAPSHOT_CLUSTER:
+            return []
         if failure:
             return [_saved(context, record, outcome="FAILED", reason=failure, is_rolling_back=False)]
         if record.operation == "DELETE":
             return [
                 _saved(context, record, outcome="COMPLETE", endpoint=None, departing=(), rotation_phase=None),
                 SaveClusterSecrets(record.name, {}),
+                DropSnapshots(record.name),
             ]
         return [_saved(context, record, outcome="COMPLETE", departing=())]
 

@@ -21,6 +21,7 @@ const HARM = {
   configure_nodes: "It changes their hardware, may reboot them, and wipes the drives of a RAID volume that it makes or deletes.",
   set_bmc_passwords: "It changes their BMCs' passwords.",
   deploy_cluster: "It may install nodes, and remove members.",
+  restore_cluster: "The cluster loses all that is newer than the snapshot.",
   destroy_cluster: "It removes every member.",
 };
 const WHAT_A_CANCEL_LEAVES = "Nodes that have not started stay untouched. The others stop and clean up: a disk that is half written stays so.";

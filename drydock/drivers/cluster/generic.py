@@ -9,7 +9,7 @@ from drydock.drivers.cluster.interface import JOIN, LEAVE, VERIFY, ClusterJobs, 
 from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Pool, Recipe, Step, StepContext
 from drydock.objects.cluster_documents import ClusterTemplate
-from drydock.objects.clusters import Certificates, ClusterRecord, Member, MemberState
+from drydock.objects.clusters import Certificates, ClusterRecord, Member, MemberState, Snapshot
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import PowerState
 from drydock.objects.outcomes import Done, Failed, Outcome
@@ -47,6 +47,14 @@ class GenericDriver:
 
     def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> ClusterJobs:
         raise DrydockError("a generic cluster has no certificates")
+
+    def backup(self, cluster: ClusterRecord) -> ClusterJobs:
+        raise DrydockError("a generic cluster has no data that Drydock knows of")
+
+    def restoration(
+        self, before: ClusterRecord, wanted: ClusterRecord, snapshot: Snapshot, despite_quorum: bool
+    ) -> ClusterJobs:
+        raise DrydockError("a generic cluster has no data that Drydock knows of")
 
     def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:
         raise DrydockError("a generic cluster has no kubeconfig")

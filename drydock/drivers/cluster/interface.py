@@ -12,7 +12,7 @@ from drydock.drivers.oob.interface import Oob
 from drydock.drivers.plugin import Environment, Plugin
 from drydock.drivers.steps import Recipe
 from drydock.objects.cluster_documents import ClusterTemplate
-from drydock.objects.clusters import Certificates, ClusterRecord, Member
+from drydock.objects.clusters import Certificates, ClusterRecord, Member, Snapshot
 from drydock.objects.machines import NodeRecord
 
 NAMESPACE = "drydock.cluster_drivers"
@@ -37,6 +37,14 @@ class Registry(Protocol):
         """Return 32 secret bytes that are the same for every process of the service."""
 
 
+class SnapshotShelf(Protocol):
+    """The stored snapshots, to be read only."""
+
+    def of(self, cluster: str) -> Sequence[Snapshot]: ...
+
+    def piece(self, cluster: str, snapshot_id: str, number: int) -> bytes: ...
+
+
 @dataclass(frozen=True, slots=True)
 class ClusterServices:
     """What the service provides to a cluster driver."""
@@ -47,6 +55,7 @@ class ClusterServices:
     oob: Oob
     fetch: Callable[[str], bytes]
     """Reads a `location`, within the service's limits on files and tokens."""
+    snapshots: SnapshotShelf
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +113,14 @@ class ClusterDriver(Plugin, Protocol):
     def upgrade(self, cluster: ClusterRecord, template: ClusterTemplate, batch_size: int) -> ClusterJobs: ...
 
     def rotation(self, cluster: ClusterRecord, certificates: Certificates) -> ClusterJobs: ...
+
+    def backup(self, cluster: ClusterRecord) -> ClusterJobs:
+        """Store a snapshot, and change nothing else."""
+
+    def restoration(
+        self, before: ClusterRecord, wanted: ClusterRecord, snapshot: Snapshot, despite_quorum: bool
+    ) -> ClusterJobs:
+        """A `deployment` that begins by putting the snapshot in place of the cluster's data."""
 
     def kubeconfig(self, cluster: ClusterRecord, user: str, expires: float) -> str:
         """Return an administrator's kubeconfig that stops working at `expires`."""

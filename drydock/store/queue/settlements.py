@@ -29,6 +29,7 @@ from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RecordWriter, is_new_work, undeclared_change
 from drydock.store.records.placements import save_placement
 from drydock.store.records.power import replace_request
+from drydock.store.records.snapshots import apply_to_snapshots
 from drydock.store.tables import build_data, mailboxes, ramdisks, signals, tasks
 
 _HELD = (
@@ -252,5 +253,7 @@ class _Batch:
                 | clusters.LoseMember()
             ):
                 apply_to_cluster(self._transaction, self._cipher, self._journal, task.id, effect)
+            case clusters.SaveSnapshotPiece() | clusters.KeepSnapshot() | clusters.DropSnapshots():
+                apply_to_snapshots(self._transaction, self._cipher, effect)
             case _:
                 assert_never(effect)

@@ -9,18 +9,18 @@ from oslo_config import cfg
 from drydock.drivers.cluster.interface import JOIN, LEAVE, ClusterJobs, ClusterServices, Job, Phases
 from drydock.drivers.cluster.kubeadm import pki, recipes
 from drydock.drivers.cluster.kubeadm.configs import is_control_plane
-from drydock.drivers.cluster.kubeadm.joining import FOUNDS
+from drydock.drivers.cluster.kubeadm.joining import FOUNDS, RESTORES_FROM
 from drydock.drivers.cluster.kubeadm.leaving import WITH_THE_CLUSTER
 from drydock.drivers.cluster.kubeadm.options import OPTIONS, SECTION
 from drydock.drivers.cluster.kubeadm.preflight import UPGRADES_TO
-from drydock.drivers.cluster.kubeadm.refusals import check_members, check_update, check_upgrade
+from drydock.drivers.cluster.kubeadm.refusals import check_members, check_restore, check_update, check_upgrade
 from drydock.drivers.cluster.kubeadm.session import StepFactory
 from drydock.drivers.cluster.kubeadm.ssh import SshPool
 from drydock.drivers.cluster.kubeadm.upkeep import LEADS
 from drydock.drivers.plugin import Environment
 from drydock.drivers.steps import Recipe
 from drydock.objects.cluster_documents import API_PORT, ClusterTemplate, Endpoint
-from drydock.objects.clusters import Certificates, ClusterRecord, Member, MemberState
+from drydock.objects.clusters import Certificates, ClusterRecord, Member, MemberState, Snapshot
 
 _ROTATION = (
     ("trust", recipes.TRUST_BOTH, recipes.BEGIN_REISSUING),
@@ -38,41 +38,60 @@ class KubeadmDriver:
 
     def __init__(self, environment: Environment, services: ClusterServices) -> None:
         self._services = services
+        self._snapshots_kept: int = environment.conf[SECTION].snapshots_kept
         self._ssh = SshPool(environment.conf[SECTION], services.registry.login_seed)
 
     def recipes(self) -> Mapping[str, Recipe]:
-        return recipes.recipes(StepFactory(self._services, self._ssh))
+        return recipes.recipes(StepFactory(self._services, self._ssh), self._snapshots_kept)
 
     def login_keys(self) -> Sequence[str]:
         return [self._ssh.public_key]
 
     def deployment(self, before: ClusterRecord | None, wanted: ClusterRecord) -> ClusterJobs:
-        departing = set(wanted.departing)
-        kept = [member for member in wanted.members.values() if member.node not in departing]
-        check_members(kept)
-        joining = [member for member in kept if member.state is MemberState.JOINING]
+        kept, active, joining = _staying(wanted)
         control_planes, workers = _by_role(joining)
         if before and wanted.is_founded:
             check_update(before, wanted)
-            endpoint, first = before.endpoint, []
+            endpoint, first = before.endpoint, _after_a_restore(active) if wanted.is_restoring else []
         else:
             founder, given = control_planes.pop(0), wanted.spec.endpoint
             endpoint = str(
                 Endpoint.parse(given) if given else Endpoint(wanted.spec.virtual_ip or founder.address, API_PORT)
             )
-            first = [Job(JOIN, founder.node, FOUNDS.to(True))]
-        versioned = {one.node: one.model_copy(update={"version": str(wanted.template.release)}) for one in joining}
+            first = [[Job(JOIN, founder.node, FOUNDS.to(True))]]
         phases = [
-            _jobs(recipes.CHECK, (member for member in kept if member.state is MemberState.ACTIVE)),
-            [Job(recipes.PROVISION, member.node, provisions=True) for member in joining],
-            first,
-            *_singly(JOIN, control_planes),
-            _addons(wanted.template),
-            _jobs(JOIN, workers),
-            _jobs(recipes.CONFIGURE, kept),
+            _jobs(recipes.CHECK, active),
+            _provisions(joining),
+            *first,
+            *_joins(wanted.template, control_planes, workers, kept),
         ]
-        cluster = wanted.model_copy(update={"endpoint": endpoint, "members": wanted.members | versioned})
-        return ClusterJobs(phases, cluster, None if before else pki.new_secrets())
+        return ClusterJobs(phases, _as_planned(wanted, endpoint, joining), None if before else pki.new_secrets())
+
+    def backup(self, cluster: ClusterRecord) -> ClusterJobs:
+        return ClusterJobs([[Job(recipes.BACK_UP)]], cluster)
+
+    def restoration(
+        self, before: ClusterRecord, wanted: ClusterRecord, snapshot: Snapshot, despite_quorum: bool
+    ) -> ClusterJobs:
+        kept, active, joining = _staying(wanted)
+        check_restore(before, wanted, snapshot)
+        host = Endpoint.parse(before.endpoint or "").host
+        founder, *others = sorted(_by_role(kept)[0], key=lambda one: (one.address != host, one not in active))
+        # A quorum is looked for twice, since the dead may come back while newcomers are installed.
+        voters, _ = _by_role(wanted.members_in(MemberState.ACTIVE))
+        guard = [] if despite_quorum else _jobs(recipes.CONFIRM_LOSS, voters)
+        phases = [
+            _jobs(recipes.CHECK, active),
+            guard,
+            _provisions(joining),
+            [Job(recipes.STAGE, founder.node)],
+            guard,
+            _jobs(recipes.RETIRE, _by_role(wanted.members.values())[0]),
+            [Job(JOIN, founder.node, FOUNDS.to(True) | RESTORES_FROM.to(snapshot.version))],
+            *_after_a_restore(active),
+            *_joins(wanted.template, others, _by_role(joining)[1], kept),
+        ]
+        return ClusterJobs(phases, _as_planned(wanted, before.endpoint, joining))
 
     def removal(self, cluster: ClusterRecord, leaving: Sequence[Member]) -> Phases:
         if len(leaving) == len(cluster.members):
@@ -133,6 +152,34 @@ class KubeadmDriver:
             return ClusterJobs(phases, cluster, notes=[note])
         secrets = pki.with_next_authorities(self._services.registry.secrets(cluster.name))
         return ClusterJobs(phases, cluster.model_copy(update={"rotation_phase": first}), secrets)
+
+
+def _staying(cluster: ClusterRecord) -> tuple[list[Member], list[Member], list[Member]]:
+    """Return all members that are not to leave, those of them that are active, and those that are to join."""
+    departing = set(cluster.departing)
+    kept = [member for member in cluster.members.values() if member.node not in departing]
+    check_members(kept)
+    active = [member for member in kept if member.state is MemberState.ACTIVE]
+    return kept, active, [member for member in kept if member.state is MemberState.JOINING]
+
+
+def _as_planned(cluster: ClusterRecord, endpoint: str | None, joining: Sequence[Member]) -> ClusterRecord:
+    versioned = {one.node: one.model_copy(update={"version": str(cluster.template.release)}) for one in joining}
+    return cluster.model_copy(update={"endpoint": endpoint, "members": cluster.members | versioned})
+
+
+def _provisions(members: Iterable[Member]) -> list[Job]:
+    return [Job(recipes.PROVISION, member.node, provisions=True) for member in members]
+
+
+def _joins(
+    template: ClusterTemplate, control_planes: Sequence[Member], workers: Sequence[Member], kept: Sequence[Member]
+) -> list[list[Job]]:
+    return [*_singly(JOIN, control_planes), _addons(template), _jobs(JOIN, workers), _jobs(recipes.CONFIGURE, kept)]
+
+
+def _after_a_restore(active: Iterable[Member]) -> list[list[Job]]:
+    return [_jobs(recipes.RECONNECT, _by_role(active)[1]), [Job(recipes.ALIGN)]]
 
 
 def _by_role(members: Iterable[Member]) -> tuple[list[Member], list[Member]]:

@@ -26,6 +26,8 @@ from drydock.objects.progress import Namespace
 _KEYS = Namespace("kubeadm")
 FOUNDS = _KEYS.key("founds", False)
 """In the progress of the join that starts the cluster."""
+RESTORES_FROM = _KEYS.key("restores_from", "")
+"""In the progress of a founder that starts on a snapshot's data: the cluster's version when that was taken."""
 CONFIG_FILE = f"{STATE}/kubeadm.yaml"
 _ADDONS_APPLIED = _KEYS.key("addons_applied", 0)
 _TOKEN_SECONDS = 2 * 3600
@@ -86,7 +88,7 @@ def grant_token(session: Session) -> Outcome:
 def run_kubeadm(session: Session) -> Outcome:
     cluster, member, secrets = session.cluster, session.member, session.secrets
     if FOUNDS.of(session.context):
-        command, config = ["init", "--skip-token-print"], init_config(cluster, member)
+        command, config = ["init", "--skip-token-print", *_flags_for_a_restore(session)], init_config(cluster, member)
     else:
         token = pki.join_token(secrets, session.context.task.id)
         command, config = ["join"], join_config(cluster, member, token, pki.authority_hash(secrets))
@@ -114,6 +116,17 @@ def apply_addons(session: Session) -> Outcome:
         fault = TransientError if isinstance(error, TransientError) else DrydockError
         raise fault(f"addon {addon.name}: {error}") from error
     return Wait(0, "the next addon", progress=_ADDONS_APPLIED.to(applied + 1), effects=[Say(f"Applied {addon.name}.")])
+
+
+def _flags_for_a_restore(session: Session) -> list[str]:
+    """kubeadm's settings and addons stay as the snapshot has them, unless they are those of an older version."""
+    if not (version := RESTORES_FROM.of(session.context)):
+        return []
+    is_current = version == str(session.cluster.template.release)
+    return [
+        "--ignore-preflight-errors=DirAvailable--var-lib-etcd",
+        *(["--skip-phases=upload-config,addon"] if is_current else []),
+    ]
 
 
 def _apply(session: Session, manifest: str) -> None:

@@ -13,7 +13,7 @@ from drydock.objects.errors import TransientError
 from drydock.objects.labels import label_faults
 from drydock.objects.outcomes import Done, Outcome
 
-_MANAGED = "drydock/managed"
+MANAGED = "drydock/managed"
 """The annotation that lists Drydock's taints, which server-side apply cannot own singly.
 
 The first release listed its labels there too. The server does not know those as ours, so they stay until they go.
@@ -44,10 +44,10 @@ def _labels_of(member: Member) -> dict[str, str]:
 
 def _patch_for(node: Object, labels: dict[str, str], taints: list[dict[str, str]]) -> dict[str, Any] | None:
     metadata = node["metadata"]
-    before = json.loads(metadata.get("annotations", {}).get(_MANAGED, '{"labels": [], "taints": []}'))
+    before = json.loads(metadata.get("annotations", {}).get(MANAGED, '{"labels": [], "taints": []}'))
     managed = {"labels": [key for key in before["labels"] if key in labels], "taints": sorted(map(_identity, taints))}
     dropped = {key: None for key in before["labels"] if key not in labels}
-    patch: dict[str, Any] = {"metadata": {"labels": dropped, "annotations": {_MANAGED: json.dumps(managed)}}}
+    patch: dict[str, Any] = {"metadata": {"labels": dropped, "annotations": {MANAGED: json.dumps(managed)}}}
     present, ours = node["spec"].get("taints", []), {*before["taints"], *managed["taints"]}
     if _values([taint for taint in present if _identity(taint) in ours]) == _values(taints):
         return None if before == managed else patch

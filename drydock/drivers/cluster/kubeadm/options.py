@@ -21,6 +21,7 @@ OPTIONS: Mapping[str, Sequence[cfg.Opt]] = {
             help="Host keys by address, for nodes whose install recorded none: adopted ones, and those from MAAS.",
         ),
         cfg.FloatOpt("timeout", default=120, min=0.1, help="Seconds that one short command on a node may take in all."),
+        cfg.IntOpt("snapshots_kept", default=10, min=1, help="How many snapshots the database keeps of each cluster."),
     ),
     "timeouts": (
         cfg.FloatOpt(

@@ -24,7 +24,7 @@ _OLDEST_RUNTIMES = ((Version(1, 38, 0), (2, 0)), (Version(1, 26, 0), (1, 6)))
 
 def probe(session: Session) -> dict[str, str]:
     facts = dict(line.partition("=")[::2] for line in session.run("probe").splitlines())
-    return {key: facts.get(key, "") for key in ("os", "addresses", "kubernetes", "runtime")}
+    return {key: facts.get(key, "") for key in ("os", "addresses", "kubernetes", "runtime", "etcd")}
 
 
 def preflight(session: Session) -> Outcome:

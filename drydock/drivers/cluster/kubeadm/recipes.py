@@ -10,6 +10,8 @@ from drydock.drivers.cluster.kubeadm import (
     labelling,
     leaving,
     preflight,
+    restoring,
+    snapshots,
     upkeep,
     virtual_ip,
 )
@@ -22,10 +24,12 @@ SNAPSHOT, UPGRADE, CATCH_UP, AWAIT = "snapshot_etcd", "upgrade_node", "upgrade_a
 RENEW, TRUST, SIGN, RECORD_KEY = "renew_certificates", "trust_next_key", "sign_with_next_key", "record_next_key"
 TRUST_BOTH, REISSUE, DROP_OLD = "trust_next_authorities", "reissue_certificates", "drop_old_authorities"
 BEGIN_REISSUING, BEGIN_DROPPING, END_ROTATION = "begin_reissuing", "begin_dropping", "end_rotation"
+BACK_UP, CONFIRM_LOSS, STAGE, RETIRE = "store_snapshot", "confirm_lost_quorum", "stage_snapshot", "reset_control_plane"
+RECONNECT, ALIGN = "reconnect_kubelet", "align_with_members"
 _FEW_TRIES = 4
 
 
-def recipes(step: StepFactory) -> dict[str, Recipe]:
+def recipes(step: StepFactory, snapshots_kept: int) -> dict[str, Recipe]:
     def with_jobs(*steps: Step, disrupts: bool = True) -> Recipe:
         return Recipe(steps, (step("stop_jobs", checks.stop_jobs, tries=_FEW_TRIES),), disrupts)
 
@@ -33,6 +37,14 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
     quorum = step("check_quorum", checks.check_quorum)
     healthy = step("await_control_plane", checks.await_control_plane, "await_ready")
     certificates = step("check_certificates", checks.check_certificates)
+    reach = step("reach_node", restoring.reach_node, tries=_FEW_TRIES)
+    snapshot = (
+        step("snapshot_etcd", snapshots.snapshot_etcd, JOB_TIMEOUT),
+        step("pack_snapshot", snapshots.pack_snapshot, JOB_TIMEOUT),
+        step("fetch_snapshot", snapshots.fetch_snapshot),
+        step("keep_snapshot", partial(snapshots.keep_snapshot, most=snapshots_kept), JOB_TIMEOUT),
+        step("remove_copy", snapshots.remove_copy),
+    )
     return {
         CHECK: Recipe((fit,)),
         PROVISION: Recipe((fit, step("check_runtime", preflight.check_runtime_to_come, tries=_FEW_TRIES))),
@@ -43,6 +55,7 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
             step("install_packages", joining.install_packages, JOB_TIMEOUT),
             step("check_runtime", preflight.check_runtime),
             step("join_virtual_ip", virtual_ip.join_holders),
+            step("place_data", restoring.place_data, JOB_TIMEOUT),
             step("grant_token", joining.grant_token),
             step("run_kubeadm", joining.run_kubeadm, JOB_TIMEOUT),
             healthy,
@@ -78,7 +91,23 @@ def recipes(step: StepFactory) -> dict[str, Recipe]:
                 step("check_node", checks.check_node, tries=_FEW_TRIES),
             )
         ),
-        SNAPSHOT: with_jobs(fit, step("snapshot_etcd", upkeep.snapshot_etcd, JOB_TIMEOUT), disrupts=False),
+        SNAPSHOT: with_jobs(fit, *snapshot, disrupts=False),
+        BACK_UP: with_jobs(step("choose_source", snapshots.choose_source, tries=_FEW_TRIES), *snapshot, disrupts=False),
+        CONFIRM_LOSS: Recipe((reach, step(CONFIRM_LOSS, restoring.confirm_loss))),
+        STAGE: with_jobs(
+            fit,
+            step("check_families", preflight.check_families),
+            step("provide_runtime", restoring.provide_runtime, JOB_TIMEOUT),
+            step("send_snapshot", restoring.send_snapshot),
+            step("unpack_snapshot", restoring.unpack_snapshot, JOB_TIMEOUT),
+        ),
+        RETIRE: with_jobs(
+            reach,
+            step("give_up_vote", restoring.give_up_vote),
+            step("set_data_aside", restoring.set_data_aside, JOB_TIMEOUT),
+        ),
+        RECONNECT: with_jobs(fit, step(RECONNECT, restoring.reconnect_kubelet, JOB_TIMEOUT)),
+        ALIGN: Recipe((step(ALIGN, restoring.align_with_members),)),
         UPGRADE: with_jobs(
             fit,
             quorum,

@@ -19,7 +19,10 @@ from drydock.objects.effects import SaveBuildData
 from drydock.objects.errors import DrydockError, NotFoundError, TransientError
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.progress import Namespace
 
+CHOSEN_NODE = Namespace("kubeadm").key("chosen_node", "")
+"""In the progress of a job that was given no node, once it has found one."""
 _JOB_WAIT_SECONDS = "2"
 _QUOTED_CHARACTERS = 700
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
@@ -37,7 +40,7 @@ class Session:
         self.context = context
         self.services = services
         self._ssh = ssh
-        self._node = node or context.task.node_name
+        self._node = node or context.task.node_name or CHOSEN_NODE.of(context)
 
     def on(self, member: Member) -> "Session":
         """Return a session whose node is another member."""
@@ -53,7 +56,7 @@ class Session:
 
     @property
     def member(self) -> Member:
-        return self.cluster.members[self._node or ""]
+        return self.cluster.members[self._node]
 
     @property
     def control_planes(self) -> list[Member]:
@@ -81,7 +84,8 @@ class Session:
         state, _, log = self.run("detach", BODY=body, **job).partition("\n")
         if state == "running":
             return Wait(self.pause, f"{what} ({last})" if (last := _quoted(log.rstrip().rpartition("\n")[2])) else what)
-        kept = [SaveBuildData(f"kubeadm:{step}", "text/plain", _masked(log))]
+        # Build data belongs to a task's node.
+        kept = [SaveBuildData(f"kubeadm:{step}", "text/plain", _masked(log))] if self.context.task.node_name else []
         if state == "0":
             return Done(effects=kept)
         how = "the job was interrupted, perhaps by a reboot" if state == "interrupted" else f"exit status {state}"

@@ -5,12 +5,11 @@ import shlex
 from drydock.drivers.cluster.kubeadm import pki
 from drydock.drivers.cluster.kubeadm.checks import await_control_plane, await_ready, check_quorum, first_expiry
 from drydock.drivers.cluster.kubeadm.configs import upgrade_config
-from drydock.drivers.cluster.kubeadm.etcd import etcdctl_on
 from drydock.drivers.cluster.kubeadm.families import install_scripts, install_variables
 from drydock.drivers.cluster.kubeadm.joining import CONFIG_FILE
 from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
 from drydock.drivers.cluster.kubeadm.preflight import SYSTEM
-from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
+from drydock.drivers.cluster.kubeadm.scripting import file_list
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.objects.cluster_documents import ClusterTemplate, Version
 from drydock.objects.clusters import SaveCluster, SaveClusterSecrets, SaveMembers
@@ -23,16 +22,6 @@ LEADS = _KEYS.key("leads", False)
 """In the progress of the control plane that upgrades the cluster's own configuration."""
 ALL_COMPONENTS = "etcd kube-apiserver kube-controller-manager kube-scheduler"
 _HAD_EXPIRED = _KEYS.key("had_expired", False)
-
-
-def snapshot_etcd(session: Session) -> Outcome:
-    target = f"{STATE}/etcd-snapshots/{session.member.version}-{session.context.task.parent_id}.db"
-    outcome = session.run_job(
-        ["snapshot"], "etcd's snapshot", ETCDCTL=shlex.join(etcdctl_on(session.member)), TARGET=target
-    )
-    return (
-        Done(effects=[Say(f"Saved etcd's data on this node, as {target}.")]) if isinstance(outcome, Done) else outcome
-    )
 
 
 def upgrade_with_kubeadm(session: Session) -> Outcome:

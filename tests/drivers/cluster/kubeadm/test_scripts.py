@@ -135,3 +135,12 @@ def test_the_rhel_family_gets_its_own_packages_and_keeps_all_of_kubernetes_held(
     given = install_variables("rocky", template, Version(1, 33, 4), ["kubeadm"])
     assert (given["PACKAGES"], given["HELD"]) == ("kubeadm-1.33.4", "kubeadm kubelet")
     assert given["KEY_URL"] == "https://pkgs.k8s.io/core:/stable:/v1.33/rpm/repodata/repomd.xml.key"
+
+
+def test_a_snapshot_travels_in_pieces_that_can_be_sent_twice(tmp_path):
+    (source := tmp_path / "source").write_bytes(bytes(range(250)))
+    (target := tmp_path / "target").write_bytes(b"what an earlier try left" * 99)
+    pieces = [run("read_piece", PACKED=str(source), NUMBER=str(number), BYTES="100") for number in range(4)]
+    for number in (0, 1, 1, 2):
+        run("write_piece", PACKED=str(target), NUMBER=str(number), BYTES="100", CONTENT=pieces[number])
+    assert (target.read_bytes(), pieces[3]) == (source.read_bytes(), "")

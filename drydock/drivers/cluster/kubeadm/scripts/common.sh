@@ -33,6 +33,10 @@ dismantle() {
     if command -v kubeadm >/dev/null; then
         kubeadm reset --force --skip-phases=remove-etcd-member --cri-socket="$CRI_SOCKET"
     fi
+    if [ -n "${KEEP_DATA_IN:-}" ] && [ -d /var/lib/etcd/member ]; then
+        install -d -m 700 "$KEEP_DATA_IN"
+        mv /var/lib/etcd/member "$KEEP_DATA_IN/"
+    fi
     [ ! -d /var/lib/etcd ] || find /var/lib/etcd -mindepth 1 -delete
     # An upgrade leaves copies of etcd's data in there.
     rm -rf /etc/kubernetes/tmp "$STATE/kubeadm.yaml" "$STATE/cluster"

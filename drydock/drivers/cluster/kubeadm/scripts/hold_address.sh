@@ -59,7 +59,8 @@ Wants=network-online.target
 After=network-online.target
 
 [Service]
-ExecStart=/usr/sbin/keepalived --dont-fork --vrrp --use-file=$config --pid=/run/keepalived-drydock.pid --vrrp_pid=/run/keepalived-drydock-vrrp.pid
+ExecStart=/usr/sbin/keepalived --dont-fork --log-console --no-syslog --vrrp --use-file=$config \\
+    --pid=/run/keepalived-drydock.pid --vrrp_pid=/run/keepalived-drydock-vrrp.pid
 ExecReload=/bin/kill -HUP \$MAINPID
 KillMode=mixed
 Restart=always

@@ -1,0 +1,1 @@
+sha256sum <"$PACKED" | cut -d ' ' -f 1

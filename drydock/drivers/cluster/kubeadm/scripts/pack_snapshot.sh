@@ -1,0 +1,3 @@
+# Compresses TARGET into PACKED. With REMOVE, TARGET then goes.
+(umask 077 && gzip --fast <"$TARGET" >"$PACKED")
+[ -z "$REMOVE" ] || rm "$TARGET"
