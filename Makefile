@@ -8,7 +8,7 @@ QUICK := tests --ignore=tests/services --ignore=tests/metal --ignore=tests/netbo
 # Without bytecode, each of the many processes that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-cluster test-netbox chaos lint docs etc bench
+.PHONY: demo test test-slow test-exhaustive test-postgresql test-services test-metal test-metal-all test-cluster test-control-planes test-netbox chaos lint docs etc bench
 
 demo: .venv/has-base
 	$(BIN)/drydock rehearse drydock/examples/two-racks.yaml
@@ -33,10 +33,13 @@ test-metal: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_install.py
 
 test-metal-all: .venv/has-test .venv/has-metal
-	$(PYTEST) tests/metal --ignore=tests/metal/test_cluster.py
+	$(PYTEST) tests/metal --ignore=tests/metal/test_cluster.py --ignore=tests/metal/test_control_planes.py
 
 test-cluster: .venv/has-test .venv/has-metal
 	$(PYTEST) tests/metal/test_cluster.py --capture=no
+
+test-control-planes: .venv/has-test
+	$(PYTEST) tests/metal/test_control_planes.py --capture=no --exitfirst
 
 test-netbox: .venv/has-test .venv/netbox/ready
 	$(PYTEST) tests/netbox

@@ -28,7 +28,7 @@ class Registry:
         ask = ["config", "images", "list", f"--kubernetes-version={version}", f"--image-repository={REPOSITORY}"]
         for image in subprocess.check_output([conda / "bin/kubeadm", *ask], text=True).split():
             name, tag = image.removeprefix(f"{REPOSITORY}/").split(":")
-            others = {"pause": [], "etcd": [self._debian / "usr/bin/etcd", self._debian / "usr/bin/etcdctl"]}
+            others = {"pause": [], "etcd": [self._debian / "usr/bin" / one for one in ("etcd", "etcdctl", "etcdutl")]}
             self.add(name, tag, others.get(name, [conda / "bin" / name]))
 
     def add(self, name, tag, programs=()):

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.support.mirror import images, packages, programs
 
-HOST_PACKAGES = {"apt-utils": "apt-ftparchive", "gpg": "gpg", "gpg-agent": "gpg-agent"}
+HOST_PACKAGES = {"gpg": "gpg", "gpg-agent": "gpg-agent"}
 
 
 class Mirror:
@@ -52,6 +53,10 @@ class Mirror:
 
 
 class _Files(SimpleHTTPRequestHandler):
+    def translate_path(self, path):
+        """It also serves as a proxy, which finds these files on every host."""
+        return super().translate_path(urlsplit(path).path)
+
     def guess_type(self, path):
         return images.MANIFEST_TYPE if "/manifests/" in path else "application/octet-stream"
 

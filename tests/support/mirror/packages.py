@@ -1,8 +1,10 @@
 """A signed, flat apt repository, with the package names and the layout of Kubernetes' own."""
 
+import hashlib
 import shutil
 import subprocess
 import tempfile
+from email.utils import formatdate
 from pathlib import Path
 
 from tests.support.mirror.programs import go_settings
@@ -31,15 +33,25 @@ def write_repository(directory, conda, version, keyring):
     _build(directory, "kubelet", version, kubelet, depends="kubernetes-cni")
     for name in ("kubeadm", "kubectl"):
         _build(directory, name, version, {f"usr/bin/{name}": conda / "bin" / name})
-    for kind in ("packages", "release"):
-        index = subprocess.check_output(["apt-ftparchive", kind, "."], cwd=directory)
-        (directory / kind.title()).write_bytes(index)
+    (index := directory / "Packages").write_text("\n".join(map(_entry, sorted(directory.glob("*.deb")))))
+    listed = f" {_sha256(index)} {index.stat().st_size} Packages"
+    (directory / "Release").write_text(f"Date: {formatdate(usegmt=True)}\nSHA256:\n{listed}\n")
     _gpg(keyring, "--clearsign", "--output", directory / "InRelease", directory / "Release")
     _gpg(keyring, "--export", "--armor", "--output", directory / "Release.key")
 
 
 def make_key(keyring):
     _gpg(keyring, "--passphrase=", "--quick-generate-key", "The lab's mirror", "ed25519", "sign", "never")
+
+
+def _entry(package):
+    fields = subprocess.check_output(["dpkg-deb", "--field", package], text=True)
+    return f"{fields}Filename: ./{package.name}\nSize: {package.stat().st_size}\nSHA256: {_sha256(package)}\n"
+
+
+def _sha256(path):
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _gpg(keyring, *arguments):

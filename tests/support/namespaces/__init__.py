@@ -1,0 +1,1 @@
+"""A real Kubernetes on one host, with each node in namespaces of its own."""
