@@ -1,4 +1,4 @@
-"""Real installs on QEMU guests. `make test-metal` runs test_install.py, and `make test-cluster` test_cluster.py."""
+"""Real installs on QEMU guests. The Makefile has a target for test_install.py, and one for each cluster's tests."""
 
 import hashlib
 import shutil

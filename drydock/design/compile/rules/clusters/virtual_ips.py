@@ -1,6 +1,6 @@
 """A cluster's virtual IP is a free address of its network, and agrees with its endpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from ipaddress import ip_address
 
 from drydock.design.compile.rules.rule import Fault, IpAddress, Rule, Scope
@@ -37,10 +37,10 @@ def _other_uses(scope: Scope, cluster: Cluster, address: IpAddress) -> Iterator[
         yield f"not in network {cluster.network}, {subnet}"
     if address == subnet[0] or (subnet.version == 4 and address == subnet[-1]):
         yield f"the network address or the broadcast address of {subnet}"
-    servers = {
+    servers: dict[str, Iterable[str | None]] = {
         "a gateway": [route.gateway for route in network.routes],
         "a name server": network.dns.server_list,
-        "the DHCP relay": [network.dhcp_relay and network.dhcp_relay.self_ip],
+        "the DHCP relay": [network.dhcp_relay.self_ip] if network.dhcp_relay else [],
     }
     for role, texts in servers.items():
         if any(text and scope.address(text) == address for text in texts):
