@@ -10,7 +10,7 @@ ctr --namespace=k8s.io images list --quiet | grep -qxF "$image" ||
     kubeadm config images pull "$@" --cri-socket="$CRI_SOCKET"
 # The token gives the cluster a new id, so that a former member is not heard. The jump in revisions makes every watcher
 # list again, where it would go on with a cache of what has been lost.
-ctr --namespace=k8s.io run --rm --cgroup= --mount="type=bind,src=$STAGE,dst=/stage,options=rbind:rw" \
+ctr --namespace=k8s.io run --rm --cgroup= --cpu-shares=0 --mount="type=bind,src=$STAGE,dst=/stage,options=rbind:rw" \
     "$image" "drydock-restore-$TOKEN" etcdutl snapshot restore /stage/snapshot.db --data-dir=/stage/data \
     --name="$NODE" --initial-cluster="$NODE=$PEER_URL" --initial-advertise-peer-urls="$PEER_URL" \
     --initial-cluster-token="$TOKEN" --bump-revision=1000000000 --mark-compacted
