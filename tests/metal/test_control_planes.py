@@ -54,6 +54,8 @@ def test_the_holder_of_the_address_dies_and_is_replaced_while_the_cluster_grows(
         writer.await_write()
         cluster.edit_group(1, count=1)
         cluster.succeed(nodes_to_remove=[holder.name])
+    # It is free now, and the next task that needs a node would choose it.
+    cluster.site.request("PUT", f"/nodes/{holder.name}/lock", json={"reason": "dead"}).raise_for_status()
     assert (holder.name in cluster.members(), len(cluster.running("workers"))) == (False, 1)
     assert_whole(cluster)
 
