@@ -125,6 +125,8 @@ class StandIn(Kubectl):
     def _answer(self, host, script):
         if not host.has_sudo:
             return 1, "", "sudo: a password is required\n"
+        if not script.endswith("</dev/null; }\n"):
+            return 2, "", "sh: Syntax error: end of file unexpected\n"
         with self._lock:
             try:
                 return 0, self._run(host, script), ""
