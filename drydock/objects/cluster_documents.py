@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
@@ -15,7 +17,7 @@ API_PORT = 6443
 NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
 NAME_RULE = "at most 63 lower-case letters, digits and '-', starting with a letter"
 
-OsFamily = Literal["debian", "ubuntu"]
+OsFamily = Literal["debian", "ubuntu", "rhel"]
 Component = Literal["api_server", "controller_manager", "scheduler", "etcd", "kubelet"]
 
 
@@ -99,6 +101,13 @@ def _plain_size(text: str) -> None:
         raise ValueError("must be a plain size, such as 480g")
 
 
+def _plain_address(text: str) -> str:
+    with suppress(ValueError):
+        if "%" not in text:
+            return str(ip_address(text))
+    raise ValueError("must be an IP address, with no prefix length or port")
+
+
 Name = Annotated[str, _matching(NAME, NAME_RULE)]
 Package = Annotated[str, _matching(r"([a-z0-9][a-z0-9+.-]*[a-z0-9+](=[\w.+:~*{}-]*[\w*}])?)?", "NAME or NAME=VERSION")]
 Flag = Annotated[str, _matching(r"[a-z][a-z0-9-]*", "the name of a flag, without its dashes")]
@@ -109,9 +118,9 @@ class Packages(Closed):
     """Where one OS family gets Kubernetes. In each value, `{version}` stands for 1.33.4 and `{minor}` for 1.33."""
 
     repository: Annotated[str, _matching(r"(https?://[!$-~]+)?", "an HTTP or HTTPS URL")] | None = None
-    """A flat apt repository, in place of Kubernetes' own. `''` uses only the sources that the node has."""
+    """A flat apt repository or one for dnf, in place of Kubernetes' own. `''` uses only the node's own sources."""
     repository_key: str | None = None
-    """The armoured key that signs it. By default the node fetches the repository's `Release.key`."""
+    """The armoured key that signs it. By default the node fetches `Release.key` or `repodata/repomd.xml.key`."""
     runtime: Package | None = None
     """The package of containerd, as `NAME` or `NAME=VERSION`. Here and below, `''` means that the image has it."""
     kubeadm: Package | None = None
@@ -139,7 +148,7 @@ class ClusterTemplate(Closed):
     service_cidr: str = "10.96.0.0/12"
     image_repository: Annotated[str, _matching(r"[a-z0-9][a-z0-9._:/-]*", "HOST[:PORT][/PATH]")] = "registry.k8s.io"
     packages: dict[OsFamily, Packages] = Field(default_factory=dict)
-    """Overrides, by OS family."""
+    """Overrides, by operating system. `rhel` also stands for AlmaLinux, CentOS Stream and Rocky Linux."""
     extra_args: dict[Component, dict[Flag, str]] = Field(default_factory=dict)
     """Further flags, by component."""
     ignore_preflight_errors: tuple[Check, ...] = ()
@@ -199,7 +208,10 @@ class Cluster(Closed):
     network: str
     """The Network on which members talk. Each needs a static address there."""
     endpoint: Annotated[str, _parsed_by(Endpoint.parse)] | None = None
-    """`HOST[:PORT]` of a load balancer for the API. For kubeadm, the default is the first control plane."""
+    """`HOST[:PORT]` of a load balancer for the API, or a name for the `virtual_ip`. For kubeadm, the default is the
+    `virtual_ip`, or else the first control plane."""
+    virtual_ip: Annotated[str, AfterValidator(_plain_address)] | None = None
+    """For kubeadm, a free address on `network`. It serves the API from whichever control plane is well."""
     node_groups: tuple[NodeGroup, ...] = Field(min_length=1)
 
     def group(self, name: str) -> NodeGroup | None:

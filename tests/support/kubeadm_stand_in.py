@@ -7,6 +7,7 @@ they were seen on the real programs. `acts` lists what was done, in order.
 import base64
 import hashlib
 import json
+import re
 import shlex
 import threading
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.support.clusters import Cluster, design_with_cluster
+from tests.support.kubectl_stand_in import CommandError, Kubectl
 from tests.support.programs import free_port
 from tests.support.site import named
 from tests.support.ssh_server import SshServer, public
@@ -26,10 +28,11 @@ CNI = {"name": "cni", "manifest": "kind: DaemonSet"}
 TEMPLATE = {"engine": "kubeadm", "version": "1.32.3", "addons": [CNI]}
 
 
-class CommandError(Exception):
-    def __init__(self, errors, output=""):
-        super().__init__(errors)
-        self.output = output
+def groups(control_planes, workers, **fields):
+    return (
+        {"name": "control", "roles": ["control-plane"], "count": control_planes},
+        {"name": "workers", "roles": ["worker"], "count": workers, **fields},
+    )
 
 
 @dataclass
@@ -38,12 +41,18 @@ class Host:
     address: str
     server: SshServer = None
     os: str = "debian"
+    runtime: str = ""
+    offered_runtime: str = "1.7.24~ds1-6"
     has_sudo: bool = True
     owner: str | None = None
     packages: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)
     jobs: dict = field(default_factory=dict)
     api_version: str | None = None
+    peers: list | None = None
+    """Those of its keepalived, if that runs."""
+    packed: bytes = b""
+    """A snapshot on its way from or to the service."""
     expires: str = "2099-01-01T00:00:00Z"
     failing: set = field(default_factory=set)
     """Acts that fail here."""
@@ -56,34 +65,45 @@ class Host:
 
 
 def variables_of(script):
-    return dict(word.split("=", 1) for word in shlex.split(script[: script.rindex("\nmain() {\n")]))
+    head = script[: script.rindex("\nmain() {\n")]
+    # shlex would take minutes over a piece of a snapshot.
+    head, _, piece = head.partition("\nCONTENT=")
+    return dict(word.split("=", 1) for word in shlex.split(head)) | {"CONTENT": piece}
 
 
-def merged(target, patch):
-    if not isinstance(patch, dict):
-        return patch
-    kept = {key: value for key, value in (target or {}).items() if key not in patch}
-    return kept | {key: merged((target or {}).get(key), value) for key, value in patch.items() if value is not None}
+def subjects_in(bundle):
+    return [certificate.subject for certificate in x509.load_pem_x509_certificates(bundle.encode())]
 
 
-class StandIn:
+def issuer_of(pem):
+    return x509.load_pem_x509_certificate(pem.encode()).issuer
+
+
+class StandIn(Kubectl):
     def __init__(self, count):
         self.port = free_port()
         self.hosts = {f"n{n}": Host(f"n{n}", f"127.78.1.{n}") for n in range(1, count + 1)}
-        self.nodes, self.tokens, self.etcd = {}, {}, {}
+        self.nodes, self.tokens, self.etcd, self.config_maps = {}, {}, {}, {}
         self.acts, self.manifests, self.extra_keys = [], [], []
         self.authority = None
+        self.data = ""
+        """Stands for all that etcd holds besides the Nodes."""
+        self.stranger = ""
+        """The MAC of a machine that has the virtual IP."""
         self._owned, self._evicted = {}, set()
         self._lock = threading.Lock()
 
-    def open_cluster(self, open_site, *groups, template=TEMPLATE, config="", start=True, **fields):
+    def open_cluster(self, open_site, *groups, template=TEMPLATE, config="", start=True, capitals=(), **fields):
         documents = design_with_cluster(len(self.hosts), *groups, template=template, **fields)
         named(documents, "Network", "management").update(cidr="127.78.0.0/16", routes=[])
         for host in self.hosts.values():
             named(documents, "BaremetalNode", host.name)["addressing"][2]["address"] = host.address
+        for document in documents:
+            if document["metadata"]["name"] in capitals:
+                document["metadata"]["name"] = document["metadata"]["name"].upper()
         site = open_site(documents, start=start, config=f"[kubeadm_driver]\nssh_port = {self.port}\n{config}")
         for host in self.hosts.values():
-            self._serve(host, site.machines[host.name])
+            self._serve(host, site.machines[host.name.upper() if host.name in capitals else host.name])
         return Cluster(site)
 
     def close(self):
@@ -105,6 +125,8 @@ class StandIn:
     def _answer(self, host, script):
         if not host.has_sudo:
             return 1, "", "sudo: a password is required\n"
+        if not script.endswith("</dev/null; }\n"):
+            return 2, "", "sh: Syntax error: end of file unexpected\n"
         with self._lock:
             try:
                 return 0, self._run(host, script), ""
@@ -122,7 +144,7 @@ class StandIn:
 
     def script_probe(self, host, given):
         state = "ours" if host.owner == given["CLUSTER"] else "foreign" if host.owner else "none"
-        return f"os={host.os}\naddresses=127.0.0.1 {host.address} \nkubernetes={state}\n"
+        return f"os={host.os}\naddresses=127.0.0.1 {host.address} \nruntime={host.runtime}\nkubernetes={state}\n"
 
     def script_detach(self, host, given):
         job = given["JOB"]
@@ -141,6 +163,44 @@ class StandIn:
         host.packages |= {
             p.partition("=")[0]: p.partition("=")[2].removesuffix("-*") for p in given["PACKAGES"].split()
         }
+        host.runtime = host.runtime or host.offered_runtime
+
+    def script_dnf(self, host, given):
+        self._act(host, "dnf", f"{host.name} {given['PACKAGES']}")
+        host.packages |= dict(re.findall(r"(kube[a-z]+)-(\S+)", given["PACKAGES"]))
+
+    def script_apt_offer(self, host, given):
+        return "(none)" if "lists" in host.failing else host.offered_runtime
+
+    def script_proxy(self, host, given):
+        """It leaves nothing that a later script looks at."""
+
+    def script_find_holder(self, host, given):
+        return self.stranger
+
+    def script_hold_address(self, host, given):
+        host.peers = sorted(f"n{address.rpartition('.')[2]}" for address in given["PEERS"].split())
+
+    def script_release_address(self, host, given):
+        self._act(host, "release")
+        host.peers = None
+
+    def script_address_status(self, host, given):
+        if host.peers is None:
+            raise CommandError("drydock-virtual-ip.service is not running")
+
+    def script_kubelet_login(self, host, given):
+        self._act(host, "login")
+        host.files["kubelet"] = host.files.pop(given["LOGIN"])
+
+    def script_try_login(self, host, given):
+        is_trusted = issuer_of(given["LOGIN"]) in subjects_in(host.files[f"{PKI}/ca.crt"])
+        return "200" if is_trusted or "forget" in host.failing else "401"
+
+    script_pack_snapshot = script_proxy
+    script_step_aside = script_complete_certificates = script_choose_signer = script_await_kubelet = script_proxy
+    script_dnf_offer = script_apt_offer
+    script_repository_key = script_runtime_proxy = script_swap = script_proxy
 
     def script_prepare(self, host, given):
         host.owner, host.api_version, host.files = given["CLUSTER"], None, {}
@@ -165,11 +225,14 @@ class StandIn:
             return
         if command[0] == "init":
             self.nodes, self.etcd, self.authority = {}, {}, host.files[f"{PKI}/ca.crt"]
+            if "--ignore-preflight-errors=DirAvailable--var-lib-etcd" in command:
+                self.nodes, self.data = json.loads(host.packed).values()
         else:
             self._check_join(host, config)
         if command[0] == "init" or "controlPlane" in config:
-            assert host.files[f"{PKI}/ca.crt"] == self.authority
+            assert host.files[f"{PKI}/ca.crt"].startswith(self.authority)
             self.etcd[2**63 + len(host.jobs) + 1000 * int(host.name[1:])] = host
+        assert config["nodeRegistration"]["name"] == host.name
         metadata = {"name": host.name, "uid": host.name, "resourceVersion": "1"}
         taints = config["nodeRegistration"]["taints"]
         self._owned[host.name] = {}
@@ -193,7 +256,8 @@ class StandIn:
 
     def script_restart_kubelet(self, host, given):
         self._act(host, "restart_kubelet")
-        self.nodes[host.name]["kubelet"] = host.packages["kubelet"]
+        registered = {"metadata": {"name": host.name, "uid": host.name, "resourceVersion": "1"}, "spec": {}}
+        self.nodes.setdefault(host.name, registered)["kubelet"] = host.packages["kubelet"]
 
     def script_restart_pods(self, host, given):
         self._act(host, "restart")
@@ -204,6 +268,30 @@ class StandIn:
 
     def script_snapshot(self, host, given):
         self._act(host, "snapshot")
+        host.packed = json.dumps({"nodes": self.nodes, "data": self.data}).encode()
+
+    def script_read_piece(self, host, given):
+        start = int(given["NUMBER"]) * int(given["BYTES"])
+        return base64.b64encode(host.packed[start : start + int(given["BYTES"])]).decode()
+
+    def script_write_piece(self, host, given):
+        host.packed = host.packed[: int(given["NUMBER"]) * int(given["BYTES"])] + base64.b64decode(given["CONTENT"])
+
+    def script_digest(self, host, given):
+        return hashlib.sha256(host.packed + (b"?" if "digest" in host.failing else b"")).hexdigest()
+
+    def script_remove(self, host, given):
+        host.packed = b""
+
+    def script_find_quorum(self, host, given):
+        return "quorum\n" if self._has_quorum(host) else ""
+
+    def script_unpack_snapshot(self, host, given):
+        assert given["SHA256"] == self.script_digest(host, given)
+        self._act(host, "unpack")
+
+    def script_place_data(self, host, given):
+        self._act(host, "restore")
 
     def script_expiries(self, host, given):
         leaves = [{"name": "apiserver", "expirationDate": host.expires, "missing": False}]
@@ -217,8 +305,11 @@ class StandIn:
         if "health" in host.failing:
             raise CommandError("the scheduler does not answer")
 
+    def _has_quorum(self, host):
+        return bool(self._is_up(host)) and 2 * sum(map(self._is_up, self.etcd.values())) > len(self.etcd)
+
     def _check_api_server(self, host):
-        if not self._is_up(host) or 2 * sum(map(self._is_up, self.etcd.values())) <= len(self.etcd):
+        if not self._has_quorum(host):
             raise CommandError(f"The connection to the server {host.address}:6443 was refused")
 
     def script_kubectl(self, host, given):
@@ -229,76 +320,3 @@ class StandIn:
     def _is_up(self, host):
         is_well = "etcd" not in host.failing and datetime.fromisoformat(host.expires) > datetime.now(UTC)
         return host.server.is_online and host.api_version and host in self.etcd.values() and is_well
-
-    def kubectl_get(self, arguments, text):
-        if arguments[0] == "pods":
-            return json.dumps({"items": self._pods_on(arguments[2].rpartition("=")[2])})
-        if (node := self.nodes.get(arguments[1])) is None:
-            return ""
-        host = self.hosts[arguments[1]]
-        is_ready = host.server.is_online and host.owner and self.manifests
-        ready = {"type": "Ready", "status": "True" if is_ready else "Unknown"}
-        return json.dumps(
-            node | {"status": {"conditions": [ready], "nodeInfo": {"kubeletVersion": f"v{node['kubelet']}"}}}
-        )
-
-    def kubectl_patch(self, arguments, text):
-        self.nodes[arguments[1]] = merged(self.nodes[arguments[1]], json.loads(arguments[3].removeprefix("--patch=")))
-
-    def _pods_on(self, name):
-        """Each node runs one pod, which is named after it, and gets another when it is uncordoned."""
-        return [] if name in self._evicted else [{"metadata": {"namespace": "default", "name": name, "uid": name}}]
-
-    def kubectl_create(self, arguments, text):
-        name = json.loads(text)["metadata"]["name"]
-        assert self.nodes[name]["spec"]["unschedulable"]
-        self._act(self.hosts[name], "drain")
-        self._evicted.add(name)
-
-    def kubectl_delete(self, arguments, text):
-        (self.nodes if arguments[0] == "node" else self.tokens).pop(arguments[1], None)
-
-    def kubectl_apply(self, arguments, text):
-        body = yaml.safe_load(text)
-        if "kind" not in body:
-            raise CommandError('error: error validating "STDIN": error validating data: kind not set')
-        if body["kind"] == "Node":
-            self._apply_node(body, arguments[2].removeprefix("--field-manager="))
-            return self.kubectl_get(["node", body["metadata"]["name"]], "")
-        if body.get("type") == "bootstrap.kubernetes.io/token":
-            self.tokens[body["metadata"]["name"]] = "{token-id}.{token-secret}".format_map(body["stringData"])
-        else:
-            self.manifests.append(text)
-        return ""
-
-    def _apply_node(self, body, manager):
-        """Server-side apply, for labels and the cordon: a field goes when the last of its managers leaves it out."""
-        name = body["metadata"]["name"]
-        owned, spec = self._owned[name], self.nodes[name]["spec"]
-        if spec.get("unschedulable") and not any("unschedulable" in fields for fields in owned.values()):
-            owned["somebody"] = {"unschedulable"}
-        before, owned[manager] = owned.get(manager, set()), {*body["metadata"].get("labels", ()), *body.get("spec", ())}
-        dropped = dict.fromkeys(before - set().union(*owned.values()))
-        self.nodes[name] = merged(merged(self.nodes[name], {"metadata": {"labels": dropped}, "spec": dropped}), body)
-        if "unschedulable" in dropped:
-            self._evicted.discard(name)
-
-    def kubectl_exec(self, arguments, text):
-        _, _, *command = (word for word in arguments if not word.startswith("--"))
-        if command == ["member", "list"]:
-            members = [
-                {"ID": number, "name": one.name, "peerURLs": [f"https://{one.address}:2380"], "clientURLs": [_url(one)]}
-                for number, one in self.etcd.items()
-            ]
-            return json.dumps({"members": members})
-        if command == ["endpoint", "health"]:
-            report = [{"endpoint": _url(one), "health": bool(self._is_up(one))} for one in self.etcd.values()]
-            if not all(entry["health"] for entry in report):
-                raise CommandError("connection refused\nError: unhealthy cluster", json.dumps(report))
-            return json.dumps(report)
-        self.acts.append(f"unenrol {self.etcd.pop(int(command[2], 16)).name}")
-        return ""
-
-
-def _url(host):
-    return f"https://{host.address}:2379"

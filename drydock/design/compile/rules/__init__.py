@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from drydock.design.compile.rules.bmc import ipmi, libvirt, oob
-from drydock.design.compile.rules.clusters import cluster_groups, kubernetes_clusters
+from drydock.design.compile.rules.clusters import cluster_groups, kubernetes_clusters, virtual_ips
 from drydock.design.compile.rules.documents import profiles, references, safe_text, uniqueness, unknown_keys
 from drydock.design.compile.rules.networks import (
     address_plan,
@@ -86,6 +86,7 @@ RULES: Sequence[Rule] = (
     whole_disk.RULE,
     cluster_groups.RULE,
     kubernetes_clusters.RULE,
+    virtual_ips.RULE,
 )
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from drydock.drivers.cluster.interface import ClusterServices
-from drydock.drivers.cluster.kubeadm.configs import CRI_SOCKET, is_control_plane
+from drydock.drivers.cluster.kubeadm.configs import CRI_SOCKET, is_control_plane, node_name_of
 from drydock.drivers.cluster.kubeadm.pki import Secrets
 from drydock.drivers.cluster.kubeadm.scripting import JOBS, STATE, script
 from drydock.drivers.cluster.kubeadm.ssh import Host, Reply, SshPool, UnknownHostError, UnreachableError
@@ -19,7 +19,10 @@ from drydock.objects.effects import SaveBuildData
 from drydock.objects.errors import DrydockError, NotFoundError, TransientError
 from drydock.objects.machines import NodeState
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
+from drydock.objects.progress import Namespace
 
+CHOSEN_NODE = Namespace("kubeadm").key("chosen_node", "")
+"""In the progress of a job that was given no node, once it has found one."""
 _JOB_WAIT_SECONDS = "2"
 _QUOTED_CHARACTERS = 700
 _TOKEN = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b")
@@ -33,10 +36,15 @@ _REFUSED = re.compile(r"is invalid|error parsing|error validating|BadRequest|no 
 class Session:
     """One call of a step, with access to its node over SSH and to the cluster through kubectl."""
 
-    def __init__(self, context: StepContext, services: ClusterServices, ssh: SshPool) -> None:
+    def __init__(self, context: StepContext, services: ClusterServices, ssh: SshPool, node: str | None = None) -> None:
         self.context = context
         self.services = services
         self._ssh = ssh
+        self._node = node or context.task.node_name or CHOSEN_NODE.of(context)
+
+    def on(self, member: Member) -> "Session":
+        """Return a session whose node is another member."""
+        return Session(self.context, self.services, self._ssh, member.node)
 
     @cached_property
     def cluster(self) -> ClusterRecord:
@@ -48,7 +56,7 @@ class Session:
 
     @property
     def member(self) -> Member:
-        return self.cluster.members[self.context.task.node_name or ""]
+        return self.cluster.members[self._node]
 
     @property
     def control_planes(self) -> list[Member]:
@@ -76,7 +84,8 @@ class Session:
         state, _, log = self.run("detach", BODY=body, **job).partition("\n")
         if state == "running":
             return Wait(self.pause, f"{what} ({last})" if (last := _quoted(log.rstrip().rpartition("\n")[2])) else what)
-        kept = [SaveBuildData(f"kubeadm:{step}", "text/plain", _masked(log))]
+        # Build data belongs to a task's node.
+        kept = [SaveBuildData(f"kubeadm:{step}", "text/plain", _masked(log))] if self.context.task.node_name else []
         if state == "0":
             return Done(effects=kept)
         how = "the job was interrupted, perhaps by a reboot" if state == "interrupted" else f"exit status {state}"
@@ -127,7 +136,9 @@ class Session:
         return reply
 
     def _variables_for(self, member: Member) -> dict[str, str]:
-        own = {"NODE": member.node, "SERVER": f"https://{Endpoint(member.address, API_PORT)}"}
+        own = {"NODE": node_name_of(member), "SERVER": f"https://{Endpoint(member.address, API_PORT)}"}
+        if address := self.cluster.spec.virtual_ip:
+            own |= {"VIRTUAL_IP": address, "VIRTUAL_URL": f"https://{Endpoint(address, API_PORT)}"}
         return {"STATE": STATE, "CLUSTER": self.cluster.id, "CRI_SOCKET": CRI_SOCKET, **own}
 
 

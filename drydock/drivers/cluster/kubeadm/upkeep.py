@@ -3,13 +3,13 @@
 import shlex
 
 from drydock.drivers.cluster.kubeadm import pki
-from drydock.drivers.cluster.kubeadm.checks import FAMILY, await_control_plane, await_ready, check_quorum, first_expiry
+from drydock.drivers.cluster.kubeadm.checks import await_control_plane, await_ready, check_quorum, first_expiry
 from drydock.drivers.cluster.kubeadm.configs import upgrade_config
-from drydock.drivers.cluster.kubeadm.etcd import etcdctl_on
-from drydock.drivers.cluster.kubeadm.families import family_named, install_variables
+from drydock.drivers.cluster.kubeadm.families import install_scripts, install_variables
 from drydock.drivers.cluster.kubeadm.joining import CONFIG_FILE
 from drydock.drivers.cluster.kubeadm.kubectl import Kubectl
-from drydock.drivers.cluster.kubeadm.scripting import STATE, file_list
+from drydock.drivers.cluster.kubeadm.preflight import SYSTEM
+from drydock.drivers.cluster.kubeadm.scripting import file_list
 from drydock.drivers.cluster.kubeadm.session import Session
 from drydock.objects.cluster_documents import ClusterTemplate, Version
 from drydock.objects.clusters import SaveCluster, SaveClusterSecrets, SaveMembers
@@ -20,17 +20,8 @@ from drydock.objects.progress import Namespace
 _KEYS = Namespace("kubeadm")
 LEADS = _KEYS.key("leads", False)
 """In the progress of the control plane that upgrades the cluster's own configuration."""
+ALL_COMPONENTS = "etcd kube-apiserver kube-controller-manager kube-scheduler"
 _HAD_EXPIRED = _KEYS.key("had_expired", False)
-
-
-def snapshot_etcd(session: Session) -> Outcome:
-    target = f"{STATE}/etcd-snapshots/{session.member.version}-{session.context.task.parent_id}.db"
-    outcome = session.run_job(
-        ["snapshot"], "etcd's snapshot", ETCDCTL=shlex.join(etcdctl_on(session.member)), TARGET=target
-    )
-    return (
-        Done(effects=[Say(f"Saved etcd's data on this node, as {target}.")]) if isinstance(outcome, Done) else outcome
-    )
 
 
 def upgrade_with_kubeadm(session: Session) -> Outcome:
@@ -38,14 +29,15 @@ def upgrade_with_kubeadm(session: Session) -> Outcome:
     return _install(
         session,
         ["kubeadm"],
-        then="kubeadm",
+        then=["step_aside", "kubeadm", "complete_certificates"],
         FILES=file_list({CONFIG_FILE: upgrade_config(_template(session))}),
         ARGUMENTS=shlex.join(["upgrade", *command, f"--config={CONFIG_FILE}"]),
     )
 
 
 def upgrade_kubelet(session: Session) -> Outcome:
-    return _install(session, ["kubelet", "kubectl"], then="restart_kubelet")
+    """A member that an earlier release joined gets its swap turned off for good here."""
+    return _install(session, ["kubelet", "kubectl"], then=["swap", "restart_kubelet"])
 
 
 def await_new_kubelet(session: Session) -> Outcome:
@@ -80,29 +72,32 @@ def await_renewal(session: Session) -> Outcome:
 
 
 def renew_certificates(session: Session) -> Outcome:
-    components = "etcd kube-apiserver kube-controller-manager kube-scheduler"
-    return session.run_job(["renew", "restart_pods"], "new certificates", COMPONENTS=components)
+    return session.run_job(
+        ["renew", "complete_certificates", "step_aside", "restart_pods"], "new certificates", COMPONENTS=ALL_COMPONENTS
+    )
 
 
 def trust_next_key(session: Session) -> Outcome:
-    files = pki.control_plane_files({"sa.pub": session.secrets["sa.pub"]})
-    return session.run_job(["write", "restart_pods"], "a restart", FILES=file_list(files), COMPONENTS="kube-apiserver")
+    files = {f"{pki.DIRECTORY}/sa.pub": session.secrets["sa.pub"]}
+    return session.run_job(
+        ["write", "step_aside", "restart_pods"], "a restart", FILES=file_list(files), COMPONENTS="kube-apiserver"
+    )
 
 
 def sign_with_next_key(session: Session) -> Outcome:
-    files = file_list(pki.control_plane_files({"sa.key": pki.with_next_key_signing(session.secrets)["sa.key"]}))
+    files = file_list({f"{pki.DIRECTORY}/sa.key": pki.with_next_key_signing(session.secrets)["sa.key"]})
     components = "kube-apiserver kube-controller-manager"
-    return session.run_job(["write", "restart_pods"], "a restart", FILES=files, COMPONENTS=components)
+    return session.run_job(["write", "step_aside", "restart_pods"], "a restart", FILES=files, COMPONENTS=components)
 
 
 def record_next_key(session: Session) -> Outcome:
     return Done(effects=[SaveClusterSecrets(session.cluster.name, pki.with_next_key_signing(session.secrets))])
 
 
-def _install(session: Session, parts: list[str], then: str, **variables: str) -> Outcome:
-    family, target = FAMILY.of(session.context), _target(session)
-    packages = install_variables(family, _template(session), target, parts)
-    return session.run_job([family_named(family).installer, then], f"{parts[0]} {target}", **packages, **variables)
+def _install(session: Session, parts: list[str], then: list[str], **variables: str) -> Outcome:
+    system, target = SYSTEM.of(session.context), _target(session)
+    packages = install_variables(system, _template(session), target, parts)
+    return session.run_job([*install_scripts(system), *then], f"{parts[0]} {target}", **packages, **variables)
 
 
 def _template(session: Session) -> ClusterTemplate:
