@@ -22,6 +22,8 @@ PACKAGES = (
 )
 BIOS_BOOT = "21686148-6449-6E6F-744E-656564454649"
 PREP_BOOT = "9E1A2D38-C612-4316-AA26-8B49521E5A8B"
+# On a busy host, an emulated guest takes longer to find its disk than systemd and dracut would wait.
+PATIENCE = "no_timer_check systemd.default_timeout_start_sec=3600 rd.retry=3600"
 WANTS = "etc/systemd/system/multi-user.target.wants"
 
 
@@ -146,7 +148,7 @@ def _folders(layout, tree, scratch):
         (root / WANTS / unit).symlink_to(f"/lib/systemd/system/{unit}")
 
     kernel, initrd = (next(boot.glob(f"{start}-*")).name for start in ("vmlinuz", "initrd.img"))
-    arguments = f"root=LABEL={layout.holder('root').label} rw console=ttyS0 quiet {layout.arguments}"
+    arguments = f"root=LABEL={layout.holder('root').label} rw console=ttyS0 quiet {PATIENCE} {layout.arguments}"
     _write(boot, {"grub/grub.cfg": f"linux /{kernel} {arguments}\ninitrd /{initrd}\nboot\n"})
     shim = (tree / "usr/lib/shim/shimx64.efi.signed").read_bytes()
     grub = (tree / "usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed").read_bytes()
