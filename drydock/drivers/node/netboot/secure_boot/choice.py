@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from drydock.agent.secure_boot.loaders import describe
-from drydock.drivers.hardware.reading import try_to_read_hardware
+from drydock.drivers.hardware.reading import read_hardware
 from drydock.drivers.node.netboot.boot_config import DNSMASQ_CONF
 from drydock.drivers.node.netboot.images.store import SHIM, ImageStore
 from drydock.drivers.node.netboot.loaders import UEFI_LOADER
@@ -24,7 +24,7 @@ SIGNED_PXE = _KEYS.key("signed_pxe", False)
 """Whether the machine is offered shim in place of iPXE."""
 ENFORCED = _KEYS.key("secure_boot", False)
 """Whether its BMC said that Secure Boot is on, and the design leaves it so."""
-_READ_SECONDS = 30
+_READ_SECONDS = 60
 
 
 def choose_loaders(
@@ -34,8 +34,7 @@ def choose_loaders(
     hardware = context.node.hardware
     if hardware.boot_mode == "bios":
         return {}
-    with time_limit(min(seconds_left() / 2, _READ_SECONDS)):
-        state = try_to_read_hardware(context, oob, frozenset({Part.SECURE_BOOT})).secure_boot or SecureBoot()
+    state = _read_state(context, oob)
     is_on, designed = state.will_enforce, hardware.secure_boot
     # A plan may be about to turn it off, which some BMCs show only after the next boot.
     is_enforced = designed is not False and bool(designed or settings.signed_boot if is_on is None else is_on)
@@ -59,6 +58,16 @@ def macs_of(record: NodeRecord) -> list[str]:
     """Return each MAC that the machine may boot from, less those that other machines have too."""
     known = Identity.of(macs=[record.boot_mac, *record.reported.macs, *record.inspected.macs]).macs
     return [mac for mac in known if not Identity.of(macs=[mac]).keys & record.shared_identifiers]
+
+
+def _read_state(context: StepContext, oob: Oob) -> SecureBoot:
+    """A BMC that is slow to say costs the step half of its time at most, and does not fail it."""
+    try:
+        with time_limit(min(seconds_left() / 2, _READ_SECONDS)):
+            return read_hardware(context, oob, frozenset({Part.SECURE_BOOT})).secure_boot or SecureBoot()
+    except DrydockError:
+        seconds_left()  # Raises if it is the step itself that was stopped.
+        return SecureBoot()
 
 
 def _fault_of_shim(settings: Settings, state: SecureBoot) -> str | None:
