@@ -500,8 +500,8 @@ paths:
               properties:
                 name: &word {type: string, pattern: '^[A-Za-z0-9][A-Za-z0-9_.@-]*$', maxLength: 64}
                 roles: {type: array, items: *word, minItems: 1, maxItems: 32}
-                racks: &limit {type: array, items: {type: string, minLength: 1, maxLength: 253}, minItems: 1, maxItems: 1000}
-                tags: *limit
+                racks: &names {type: array, items: {type: string, minLength: 1, maxLength: 253}, minItems: 1, maxItems: 1000}
+                tags: *names
                 expires_days: {type: number, exclusiveMinimum: 0, maximum: 36500}
       responses:
         '201': {description: Created, content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}}

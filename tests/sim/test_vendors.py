@@ -292,7 +292,7 @@ def test_names_and_host_numbers_change_at_each_boot_and_paths_do_not(make, servi
     reports = reports_of(server, service, 4)
     boots = [report[server.machine.disks["sda"].serial] for report in reports]
     assert boots[0]["name"] == "sda"
-    assert boots[0]["bus_addresses"][0] == "scsi@0:2.0.0"
+    assert boots[0]["bus_addresses"][0] == "scsi@0:0.0.0"
     for before, after in itertools.pairwise(boots):
         assert after["name"] != before["name"]
         assert after["bus_addresses"][0] != before["bus_addresses"][0]

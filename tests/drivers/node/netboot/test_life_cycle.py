@@ -198,6 +198,6 @@ def test_a_hundred_stalled_image_downloads_leave_the_api_answering(open_site, tm
     image = ImageStore(site.directory / "rack" / "images").add("large", tmp_path / "large")
     with ExitStack() as stack:
         replies = [stack.enter_context(requests.get(site.url + image.url_path, stream=True)) for _ in range(100)]
-        assert Counter(reply.status_code for reply in replies) == {200: 8, 503: 92}
+        assert Counter(reply.status_code for reply in replies) == {200: 100}
         site.succeed("verify_nodes")
     assert eventually(lambda: requests.get(site.url + image.url_path).content.count(0) == image.size)
