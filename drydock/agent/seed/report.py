@@ -15,7 +15,7 @@ import time
 import urllib.error
 import urllib.request
 from pathlib import Path
-from typing import Any, Dict, List, Match, NamedTuple, Tuple
+from typing import Any, Dict, Iterator, List, Match, NamedTuple, Tuple
 
 SURVEY = (
     "cd /sys/class/net; grep -sH . */mtu */address */operstate */bonding_slave/perm_hwaddr */device/uevent "
@@ -31,7 +31,11 @@ _RETRY_SECONDS = 2
 _DEGRADED = 2
 _KEY = re.compile(r"\s*(- +)?[\w-]+:(\s|$)")
 _TOKEN = re.compile(r"""[^\s'",\[\]()]{4,}""")
+# A value such as that of NAME=value or user:value@host, which a log may print by itself or after another name.
+_PART = re.compile(r"""[^\s'",\[\]()<>=:;@]{6,}""")
 _WORD = re.compile(r"\w{6,}")
+# A MIME archive's parts are base64, broken into lines with no regard for the words in it.
+_WRAPPED = re.compile(r"^(?: *[A-Za-z0-9+/]{60,}\r?\n)+ *[A-Za-z0-9+/]+=*\r?$", re.MULTILINE)
 
 
 class Verdict(NamedTuple):
@@ -74,18 +78,26 @@ def judge(status: int, output: str, log: str, user_data: str) -> Verdict:
 def without(user_data: str, text: str) -> str:
     """Put a line number in place of each word of the user data's values, since logs quote the commands that fail."""
     lines: Dict[str, int] = {}
-    for number, line in enumerate(user_data.splitlines(), 1):
+    for number, line in _lines_of(user_data):
         key = _KEY.match(line)
         value = "" if line.lstrip().startswith("# ") else line[key.end() if key else 0 :]
         value = " ".join([value, *map(_decoded, _TOKEN.findall(value))])
-        for word in _TOKEN.findall(value) + _WORD.findall(value):
+        for word in _TOKEN.findall(value) + _PART.findall(value) + _WORD.findall(value):
             lines.setdefault(word, number)
 
     def masked(found: Match[str]) -> str:
         word = found.group() if found.group() in lines else found.group().rstrip(".:;")
         return f"<line {lines[word]}>{found.group()[len(word) :]}" if word in lines else found.group()
 
-    return _WORD.sub(masked, _TOKEN.sub(masked, text))
+    return _WORD.sub(masked, _PART.sub(masked, _TOKEN.sub(masked, text)))
+
+
+def _lines_of(user_data: str) -> Iterator[Tuple[int, str]]:
+    """What a block of base64 holds has the number of the block's first line."""
+    yield from enumerate(user_data.splitlines(), 1)
+    for block in _WRAPPED.finditer(user_data):
+        number = user_data.count("\n", 0, block.start()) + 1
+        yield from ((number, line) for line in _decoded("".join(block.group().split())).splitlines())
 
 
 def _decoded(word: str) -> str:

@@ -1,5 +1,7 @@
 import ast
 import base64
+from email.mime.multipart import MIMEMultipart
+from email.mime.text import MIMEText
 from importlib import resources
 
 import pytest
@@ -22,6 +24,7 @@ runcmd:
   - [curl, 'https://user:t0ps3cret@mirror.test/a']
 write_files:
   - content: {base64.b64encode(b"key = wrapped-up").decode()}
+bootcmd: [KEY=S3cr-et!9 enrol]
 """
 
 
@@ -33,11 +36,19 @@ write_files:
         ("Command: ['curl', 'https://user:t0ps3cret@mirror.test/a']", "Command: ['<line 6>', '<line 6>']"),
         ("login=t0ps3cret; refused", "login=<line 6>; refused"),
         ("bad key wrapped-up.", "bad key <line 8>."),
+        ("+ login --key=S3cr-et!9", "+ login --key=<line 9>"),
         ("module runcmd has failed", "module runcmd has failed"),
     ],
 )
 def test_a_log_names_the_line_of_the_user_data_and_not_its_words(log, shown):
     assert without(USER_DATA, log) == shown
+
+
+def test_a_secret_in_a_mime_archive_is_found_wherever_its_base64_is_broken():
+    for padding in range(120):
+        part = MIMEText(f"#!/bin/sh\necho {'.' * padding} é\nenrol Tr0ub4dor\n", "x-shellscript", "utf-8")
+        archive = MIMEMultipart(_subparts=[part]).as_string()
+        assert "Tr0ub4dor" not in without(archive, "Tr0ub4dor was refused"), padding
 
 
 @pytest.mark.parametrize(
