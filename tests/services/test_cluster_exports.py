@@ -87,5 +87,6 @@ def test_systemd_accepts_the_firewalls_units(tmp_path):
         tmp_path / Path(asset.path).name: asset.data for asset in firewall_action("").assets if asset.type == "unit"
     }
     for path, text in units.items():
-        path.write_text(text.replace("ExecStart=/var/lib/drydock/report-firewall", "ExecStart=/bin/true"))
+        path.write_text(text)
+        assert "ExecStart=/var/" not in text  # SELinux would refuse that.
     assert "drydock" not in run(program("systemd-analyze"), "verify", *units).stderr

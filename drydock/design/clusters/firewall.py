@@ -36,7 +36,8 @@ After=network-online.target drydock-firewall.service
 
 [Service]
 Type=oneshot
-ExecStart={_REPORTER}
+# SELinux does not let systemd execute a file in /var/lib.
+ExecStart=/bin/sh -e {_REPORTER}
 
 [Install]
 WantedBy=multi-user.target
