@@ -4,9 +4,12 @@ import json
 
 import yaml
 
+from drydock.drivers.node.netboot.images import ImageStore
+from drydock.sim.whole_disks import supply_image
 from tests.support.clusters import active
+from tests.support.first_boot import whole_disk
 from tests.support.kubeadm_stand_in import CNI, PKI, TEMPLATE, groups
-from tests.support.site import eventually
+from tests.support.site import eventually, named
 from tests.support.ssh_server import key_from, new_key_text, public
 
 ENDPOINT = {"endpoint": "api.example.test"}
@@ -62,6 +65,22 @@ def test_nodes_with_capitals_join_and_are_drained(start_kubeadm):
     cluster.edit_group(1, count=0)
     cluster.succeed(nodes_to_remove=["N2"])
     assert (nodes.did("drain"), list(nodes.nodes), cluster.members()) == (["drain n2"], ["n1"], active("N1"))
+
+
+def test_a_node_from_a_whole_disk_joins_and_one_that_cannot_is_not_installed(start_kubeadm):
+    cluster, nodes = start_kubeadm(1, *groups(1, 0))
+    nodes.hosts["n1"].os = "rocky"
+    supply_image(ImageStore(cluster.site.rack.design_path.parent / "images"), "cloud")
+    flatcar = named(whole_disk(None, "ignition"), "HostProfile", "base")
+    cluster.edit("HostProfile", "base", lambda spec: spec.update(flatcar))
+    assert "has the user_data_format ignition" in cluster.fail()
+    assert not cluster.site.machines["n1"].installs
+    cluster.edit(
+        "HostProfile", "base", lambda spec: spec["platform"].update(user_data_format="cloud-init", image="cloud")
+    )
+    cluster.edit_group(open_ports=[])
+    cluster.succeed()
+    assert (cluster.members(), cluster.members("os")) == (active("n1"), {"n1": "rocky"})
 
 
 def test_a_dead_control_plane_is_replaced_and_a_quorum_is_never_given_up(start_kubeadm):

@@ -5,6 +5,7 @@ they were seen on the real programs. `acts` lists what was done, in order.
 """
 
 import base64
+import email
 import hashlib
 import json
 import re
@@ -58,6 +59,8 @@ class Host:
     """Acts that fail here."""
     held: set = field(default_factory=set)
     """Steps whose jobs go on running."""
+    is_cut_off: bool = False
+    """Whether it goes on running while the service cannot reach it."""
 
     def die(self):
         self.server.is_online = False
@@ -117,7 +120,11 @@ class StandIn(Kubectl):
 
     def _serve(self, host, machine):
         def authorized():
-            return [*machine.orders[-1].get("authorized_keys", ()), *self.extra_keys]
+            order = machine.orders[-1]
+            if drive := order.get("config_drive"):
+                *_, settings = email.message_from_string(drive["files"]["user-data"]).walk()
+                return yaml.safe_load(settings.get_payload(decode=True))["users"][-1]["ssh_authorized_keys"]
+            return [*order.get("authorized_keys", ()), *self.extra_keys]
 
         host.server = SshServer(host.address, self.port, lambda script: self._answer(host, script), authorized)
         machine.host_key = public(host.server.key)
@@ -284,7 +291,8 @@ class StandIn(Kubectl):
         host.packed = b""
 
     def script_find_quorum(self, host, given):
-        return "quorum\n" if self._has_quorum(host) else ""
+        asked = [host] if host.address + ":" in given["SERVER"] else self.etcd.values()
+        return "quorum\n" if any(map(self._has_quorum, asked)) else ""
 
     def script_unpack_snapshot(self, host, given):
         assert given["SHA256"] == self.script_digest(host, given)
@@ -319,4 +327,6 @@ class StandIn(Kubectl):
 
     def _is_up(self, host):
         is_well = "etcd" not in host.failing and datetime.fromisoformat(host.expires) > datetime.now(UTC)
-        return host.server.is_online and host.api_version and host in self.etcd.values() and is_well
+        return (
+            (host.server.is_online or host.is_cut_off) and host.api_version and host in self.etcd.values() and is_well
+        )

@@ -142,6 +142,8 @@ class Converger:
             return f"is {lock}"
         if state and state.meaning.reserved_for:
             return f"is {state.meaning.summary}"
+        if self._wanted.template.engine == "kubeadm" and node.user_data_format != "cloud-init":
+            return f"has the user_data_format {node.user_data_format}, of a system that kubeadm cannot be installed on"
         if record and state is NodeState.DEPLOYED and record.outfit == self._configs[group.name]:
             return None
         if node.protected:
