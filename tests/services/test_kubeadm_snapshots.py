@@ -1,9 +1,11 @@
 """Snapshots and restores through the whole service, on the stand-in for a cluster's nodes."""
 
+import json
+
 import sqlalchemy as sa
 
 from drydock.drivers.cluster.kubeadm.snapshots import PIECE_BYTES
-from drydock.store.tables import snapshot_pieces
+from drydock.store.tables import cluster_members, snapshot_pieces
 from tests.support.clusters import active
 from tests.support.kubeadm_stand_in import groups
 
@@ -65,10 +67,41 @@ def test_a_restore_that_stops_is_posted_again_or_finished_by_a_deploy(start_kube
     assert nodes.data == "saved"
     nodes.data, nodes.hosts["n4"].failing = "written since", set()
     assert "deploy_cluster finishes the earlier restore" in cluster.fail("restore_cluster", **approved)
+    assert "the restore is unfinished" in cluster.fail("upgrade_cluster")
     nodes.did()
     cluster.succeed()
     assert nodes.did("init", "restart_kubelet", "join") == ["restart_kubelet n4", "join n2", "join n3"]
     assert (nodes.data, cluster.members()) == ("written since", active("n1", "n2", "n3", "n4"))
+
+
+def test_control_planes_that_are_only_out_of_reach_are_not_restored_over(start_kubeadm):
+    cluster, nodes = start_kubeadm(3, *groups(1, 1), endpoint="api.example.test")
+    cluster.succeed()
+    cluster.succeed("snapshot_cluster")
+    approved = {"snapshot": snapshots_of(cluster)[0], "approve_age_minutes": 60, "nodes_to_remove": ["n1"]}
+    old, new = nodes.hosts["n1"], nodes.hosts["n3"]
+    old.die()
+    old.is_cut_off = True
+    assert "the API at api.example.test:6443 is ready" in cluster.fail("restore_cluster", **approved)
+    assert cluster.members()["n1"] == "active"
+
+    old.is_cut_off, new.failing = False, {"restore"}
+    assert "restore has failed" in cluster.fail("restore_cluster", **approved)
+    old.server.is_online, new.failing = True, set()
+    assert "its etcd has a quorum again" in cluster.fail("restore_cluster", **approved)
+    assert "reset n1" not in nodes.did("reset")
+
+
+def test_a_new_cluster_does_not_inherit_the_snapshots_of_its_name(start_kubeadm):
+    cluster, _ = start_kubeadm(1, *groups(1, 0))
+    cluster.succeed()
+    cluster.succeed("snapshot_cluster")
+    assert "Its 1 snapshot(s) are deleted" in json.dumps(cluster.succeed("destroy_cluster", dry_run=True))
+    # This is what a destroy leaves that is cancelled just after its last member has gone.
+    with cluster.site.service.store.database.write() as transaction:
+        transaction.execute(cluster_members.delete())
+    assert "is not this cluster's" in cluster.fail()
+    assert (snapshots_of(cluster), pieces_of(cluster)) == ([], [])
 
 
 def test_snapshots_are_encrypted_checked_and_few(start_kubeadm):

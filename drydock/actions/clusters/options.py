@@ -15,8 +15,8 @@ class ClusterRequest(Options):
 
     cluster: Name = Field(description="The name of a Cluster. Every cluster action needs it.")
     dry_run: StrictBool = Field(False, description="With a cluster action: say what would be done.")
-    allow_shrink: StrictBool = Field(False, description="With deploy_cluster: let Drydock choose members to leave.")
-    nodes_to_remove: tuple[str, ...] = Field((), description="With deploy_cluster: the members that are to leave.")
+    allow_shrink: StrictBool = Field(False, description="In a cluster's deploy or restore: choose who leaves.")
+    nodes_to_remove: tuple[str, ...] = Field((), description="In a cluster's deploy or restore: who is to leave.")
     rollback: StrictBool = Field(False, description="With deploy_cluster: on a failure, release the nodes it added.")
     max_batch_size: Count = Field(1, description="With upgrade_cluster: how many workers at once.")
     certificates: Certificates = Field("leaf", description="What rotate_cluster_certs renews.")

@@ -88,9 +88,10 @@ class ClusterPlanner:
         members = list(stored.members.values())
         refuse_protected(context.site, members)
         phases = driver_for(self._drivers, stored).removal(stored, members)
-        return ClusterPlan(
-            ClusterJobs(phases, stored), [f"{member.node} leaves group {member.group}." for member in members]
-        )
+        notes = [f"{member.node} leaves group {member.group}." for member in members]
+        if snapshots := self._store.snapshots.of(stored.name):
+            notes.append(f"Its {len(snapshots)} snapshot(s) are deleted.")
+        return ClusterPlan(ClusterJobs(phases, stored), notes)
 
     def refuse_locked(self, plan: ClusterPlan) -> None:
         """Each node's gate would refuse it too, but only half way through the cluster's change."""
@@ -183,6 +184,8 @@ def _existing(context: StepContext, stored: ClusterRecord | None) -> ClusterReco
 
 def _settled(context: StepContext, stored: ClusterRecord | None) -> ClusterRecord:
     cluster = _existing(context, stored)
+    if cluster.is_restoring:
+        raise DrydockError("the restore is unfinished: run deploy_cluster first")
     if odd := [
         f"{name} is {one.state}" for name, one in cluster.members.items() if one.state is not MemberState.ACTIVE
     ]:

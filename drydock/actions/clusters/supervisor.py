@@ -67,6 +67,9 @@ class ClusterSupervisor(Supervisor):
             # Only those that differ, since another task may be marking one of the others as lost just now.
             changed = tuple(one for one in members if stored is None or stored.members.get(one.node) != one)
             effects.append(SaveMembers(name, changed))
+            if stored and stored.id != record.id:
+                # A destroy that stopped at its very end has left them, and they are another cluster's data.
+                effects.append(DropSnapshots(name))
         if plan.jobs.secrets is not None:
             effects.append(SaveClusterSecrets(name, plan.jobs.secrets))
         subtasks = self._planner.subtasks(context.site, plan)

@@ -78,8 +78,7 @@ class KubeadmDriver:
         host = Endpoint.parse(before.endpoint or "").host
         founder, *others = sorted(_by_role(kept)[0], key=lambda one: (one.address != host, one not in active))
         # A quorum is looked for twice, since the dead may come back while newcomers are installed.
-        voters, _ = _by_role(wanted.members_in(MemberState.ACTIVE))
-        guard = [] if despite_quorum else _jobs(recipes.CONFIRM_LOSS, voters)
+        guard = [] if despite_quorum else _jobs(recipes.CONFIRM_LOSS, _witnesses(wanted, active))
         phases = [
             _jobs(recipes.CHECK, active),
             guard,
@@ -161,6 +160,16 @@ def _staying(cluster: ClusterRecord) -> tuple[list[Member], list[Member], list[M
     check_members(kept)
     active = [member for member in kept if member.state is MemberState.ACTIVE]
     return kept, active, [member for member in kept if member.state is MemberState.JOINING]
+
+
+def _witnesses(cluster: ClusterRecord, staying: Sequence[Member]) -> list[Member]:
+    """Return the members that can tell whether etcd still has a quorum."""
+    voters, _ = _by_role(cluster.members_in(MemberState.ACTIVE))
+    # Those that an earlier restore took for dead may have come back, with newer data than the snapshot.
+    given_up, _ = _by_role(cluster.members_in(MemberState.LEAVING))
+    survivors, workers = _by_role(staying)
+    # If every control plane is said to be dead, it may be only the service that cannot reach them.
+    return [*voters, *given_up, *(workers[:1] if voters and not survivors else ())]
 
 
 def _as_planned(cluster: ClusterRecord, endpoint: str | None, joining: Sequence[Member]) -> ClusterRecord:

@@ -43,16 +43,20 @@ def reach_node(session: Session) -> Outcome:
 
 
 def confirm_loss(session: Session) -> Outcome:
-    if SYSTEM.is_set(session.context) and "quorum" in session.run("find_quorum"):
-        remedy = (
-            "deploy_cluster finishes the earlier restore"
-            if session.cluster.is_restoring
-            else "deploy_cluster replaces a dead member"
-        )
-        return Failed(
-            f"refused: its etcd has a quorum. {remedy}, and despite_quorum goes back to the snapshot regardless"
-        )
-    return Done()
+    """A control plane asks its own etcd, and a worker asks the cluster's endpoint."""
+    cluster, is_voter = session.cluster, is_control_plane(session.member)
+    whom = {} if is_voter else {"SERVER": f"https://{cluster.endpoint}"}
+    if not SYSTEM.is_set(session.context) or "quorum" not in session.run("find_quorum", **whom):
+        return Done()
+    if not is_voter:
+        finding = f"the API at {cluster.endpoint} is ready, so etcd has a quorum. Look at the control planes first"
+    elif not session.control_planes:
+        finding = "its etcd has a quorum again. Save its data first, which may be newer than the snapshot"
+    elif cluster.is_restoring:
+        finding = "its etcd has a quorum. deploy_cluster finishes the earlier restore"
+    else:
+        finding = "its etcd has a quorum. deploy_cluster replaces a dead member"
+    return Failed(f"refused: {finding}. despite_quorum goes back to the snapshot regardless")
 
 
 def provide_runtime(session: Session) -> Outcome:
