@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from drydock.objects.life_cycle import NodeState
 from drydock.objects.tasks import Action, ResultStatus
-from drydock.store.tables import Text, nodes, tasks
+from drydock.store.columns import Text
+from drydock.store.tables import nodes, tasks
 from drydock.store.task_indexes import HAS_FAILED, IS_DRIFT_CHECK
 
 _HALF_WRITTEN = (NodeState.FAILED_DEPLOYMENT, NodeState.FAILED_BOOT_ACTIONS, NodeState.FAILED_ERASING)
