@@ -2,13 +2,29 @@
 
 import sqlalchemy as sa
 
-from drydock.objects.tasks import TaskStatus
+from drydock.objects.tasks import ResultStatus, TaskStatus
 from drydock.store.database import Database, Transaction
+from drydock.store.queue.admission import UNFINISHED
 from drydock.store.tables import backlog, build_data, designs, messages, nodes, plans, signals, tasks, transcripts
 
 _ROWS, _ROOTS = 1000, 100
 # No task that runs has any use for these rows, so only another purge has to wait.
 _SUBJECT = "purge"
+
+_own, _other = tasks.alias("own").c, tasks.alias("other").c
+# A retry must see what was done to a node after its failure. It looks when it is posted, and again at the node's turn.
+_FOLLOWS_A_FAILURE = sa.exists().where(
+    _other.node_name == _own.node_name,
+    _other.seq < _own.seq,
+    _other.parent_id != _own.parent_id,
+    _other.result != ResultStatus.SUCCESS,
+)
+_WAS_WAITED_FOR = sa.exists().where(_other.node_queue == _own.node_name, _other.created <= _own.updated)
+_IS_NEEDED = sa.select(
+    sa.exists().where(
+        _own.parent_id == sa.bindparam("root"), _own.status.in_(UNFINISHED) | _FOLLOWS_A_FAILURE | _WAS_WAITED_FOR
+    )
+)
 
 
 class Purge:
@@ -67,7 +83,7 @@ def _remove_families(transaction: Transaction, before: float, after: int) -> int
     last = removed = 0
     for root in transaction.execute(roots.order_by(tasks.c.seq).limit(_ROOTS)).all():
         last = root.seq
-        if root.has_ended:
+        if root.has_ended and not transaction.execute(_IS_NEEDED, {"root": root.id}).scalar():
             family = (tasks.c.id == root.id) | (tasks.c.parent_id == root.id)
             transaction.execute(messages.delete().where(messages.c.task_id.in_(sa.select(tasks.c.id).where(family))))
             if (removed := removed + transaction.execute(tasks.delete().where(family)).rowcount) >= _ROWS:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from drydock.objects.effects import Say
 from drydock.objects.tasks import ResultStatus, Run
 from drydock.objects.work import End, Settlement
+from drydock.store.queue.admission import wake_task
 from drydock.store.tables import build_data, messages, nodes, tasks, transcripts
 from tests.support.queue import claim, fan_out
 
@@ -39,6 +40,59 @@ def test_tasks_that_have_ended_go_whole_also_behind_one_that_has_not(store):
     assert (count(store, tasks), count(store, transcripts)) == (11, 0)
     store.purge.tasks(0)
     assert (count(store, tasks), count(store, messages), len(store.reports.tree(running.id))) == (2, 0, 2)
+
+
+def end(store, *claims, result=ResultStatus.SUCCESS):
+    store.settlements.commit([Settlement(held, End(Run(), (), result), None) for held in claims])
+
+
+def run(store, *names):
+    root = fan_out(store, *names)
+    end(store, *claim(store, "node"))
+    end(store, *claim(store, "design"))
+    return root
+
+
+def work_on_record(store):
+    return [one.root_id for one in store.reports.later_work(["n1", "other"], 0)]
+
+
+def test_a_repair_stays_for_as_long_as_the_task_that_failed(store):
+    run(store, "n1")
+    fan_out(store, "n1", "busy")
+    first, busy = sorted(claim(store, "node"), key=lambda held: held.task.sequence)
+    end(store, first, result=ResultStatus.FAILURE)
+    repair, _ = run(store, "n1"), run(store, "other")
+    store.purge.tasks(0)
+    assert work_on_record(store) == [repair.id]
+
+    end(store, busy)
+    end(store, *claim(store, "design"))
+    store.purge.tasks(0)
+    assert count(store, tasks) == 0
+
+
+def test_a_repair_stays_until_a_task_that_waited_behind_it_has_ended(store):
+    run(store, "n1")
+    repair = fan_out(store, "n1")
+    fan_out(store, "n1")
+    end(store, *claim(store, "node"))
+    end(store, *claim(store, "design"))
+    store.purge.tasks(0)
+    assert work_on_record(store) == [repair.id]
+
+
+def test_a_subtask_that_has_outlived_its_root_stays_until_it_ends(store):
+    root = fan_out(store, "n1")
+    (running,) = claim(store, "node")
+    with store.database.write() as transaction:
+        wake_task(transaction, root.id)
+    end(store, *claim(store, "design"))
+    store.purge.tasks(0)
+    assert count(store, tasks) == 2
+    end(store, running)
+    store.purge.tasks(0)
+    assert count(store, tasks) == 0
 
 
 def test_old_build_data_goes_but_for_the_latest_of_each_kind_of_a_known_node(store):
