@@ -9,7 +9,7 @@ from collections.abc import Callable
 from drydock.drivers.binding import WrongMachineError
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.ramdisk import inventory_of
-from drydock.drivers.node.netboot.starts.kexec import HAS_JUMPED, await_jump
+from drydock.drivers.node.netboot.starts.kexec import HAS_JUMPED, await_jump, if_cut_short
 from drydock.drivers.oob.firmware import minds_disk_override
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.power import reach_power
@@ -31,6 +31,8 @@ def handover_steps(oob: Oob, media: Media, kexec_seconds: float) -> tuple[Step, 
         return if_possible(context, lambda: media.eject(context.node), "the virtual CD may still be in its drive")
 
     def set_disk_boot(context: StepContext) -> Outcome:
+        if failed := if_cut_short(context):
+            return failed
         node, inventory = context.node, inventory_of(context)
         if minds_disk_override(inventory.vendor, inventory.boot_mode):
             return Done(effects=[Say("Its firmware must be left to boot the disk by the installer's UEFI entry.")])

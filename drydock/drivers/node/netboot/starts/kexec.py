@@ -3,9 +3,11 @@
 from drydock.agent.orders import KEXECS, InstallOrder
 from drydock.drivers.node.netboot.options import Settings
 from drydock.drivers.node.netboot.ramdisk import abilities_of
+from drydock.drivers.node.records import record_of
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import ForgetRamdisk, Say
-from drydock.objects.outcomes import Wait
+from drydock.objects.machines import PowerState
+from drydock.objects.outcomes import Failed, Wait
 from drydock.objects.progress import Key, Namespace
 
 _LOOK_SECONDS = 5
@@ -28,16 +30,32 @@ def with_kexec(order: InstallOrder, context: StepContext, settings: Settings) ->
 
 
 def await_jump(context: StepContext, seconds: float) -> Wait | None:
-    """Return None once `HAS_JUMPED` is settled, or if the agent has not said that it would jump."""
+    """Return None once the system has been heard or given up, or if the agent has not said that it would jump."""
     inbox = context.inbox
     done = inbox.get("done", {})
-    if HAS_JUMPED.of(context) is not None or done.get("result", {}).get("kexec") is not True:
+    has_jumped = HAS_JUMPED.of(context)
+    if has_jumped or done.get("result", {}).get("kexec") is not True:
+        return None
+    # The BMC may take minutes to be reached. A system that has called meanwhile is left running.
+    if has_jumped is False and (context.power_request or record_of(context).power is not PowerState.ON):
         return None
     # The agent's last word is `done`, so any later one is the system's.
     if "booted" in inbox or "boot_failed" in inbox or inbox.get("progress", {}).get("at", 0) > done["at"]:
         said = Say("The system was started with kexec, so its boot loader has not been tried.")
         return Wait(0, "the hand-over", renews=True, progress=HAS_JUMPED.to(True), effects=[ForgetRamdisk(), said])
+    if has_jumped is False:
+        return None
     if (pause := min(seconds - (waited := _WAITED.of(context)), _LOOK_SECONDS)) > 0:
         return Wait(pause, "the system to start after kexec", renews=True, progress=_WAITED.to(waited + pause))
     said = Say(f"Warning: the system was silent for {seconds:g} s after kexec, so the machine is restarted.")
     return Wait(0, "the power to go off", renews=True, progress=HAS_JUMPED.to(False), effects=[said])
+
+
+def if_cut_short(context: StepContext) -> Failed | None:
+    """Call this once the power is off. A system reports only once, and that report must not vouch for a later boot."""
+    if HAS_JUMPED.of(context) is False and "booted" in context.inbox:
+        return Failed(
+            "the system reported only as its power was being cut, so nothing would show that it starts again. "
+            "Raise [netboot] kexec_seconds, and deploy the node again"
+        )
+    return None

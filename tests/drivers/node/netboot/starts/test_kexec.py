@@ -1,13 +1,17 @@
 """The jump from the ramdisk into the new system, and the restart that stands in for it."""
 
+import threading
 from unittest.mock import Mock
 
 import pytest
 
+from drydock.drivers.node.netboot import handover
 from drydock.drivers.node.netboot.starts.kexec import HAS_JUMPED, await_jump, with_kexec
+from drydock.objects.errors import TransientError
+from drydock.sim.boot import Boot
 from drydock.sim.faults import Fault
 from tests.support.plans import apply, plan
-from tests.support.site import messages_of, named
+from tests.support.site import errors_of, eventually, messages_of, named
 
 KEXEC = "[netboot]\nkexec = true\n"
 
@@ -54,6 +58,38 @@ def test_the_firmware_starts_the_system_where_kexec_cannot(open_site, fault, sai
     assert (machine.boots, machine.installs, machine.running) == (2, 1, "system")
 
 
+def report_late(site, monkeypatch, fault=None):
+    """Have the system start only once the service has given it up, and is about to call the BMC."""
+    is_given_up, jump, reach_power = threading.Event(), Boot.jump, handover.reach_power
+
+    def call_the_bmc(*arguments):
+        if not is_given_up.is_set():
+            is_given_up.set()
+            eventually(lambda: site.machines["n1"].system.token is None)
+            if fault:
+                raise fault
+        return reach_power(*arguments)
+
+    monkeypatch.setattr(Boot, "jump", lambda boot: is_given_up.wait(60) and jump(boot))
+    monkeypatch.setattr(handover, "reach_power", call_the_bmc)
+
+
+@pytest.mark.slow
+def test_a_report_from_just_before_the_power_was_cut_is_no_success(open_site, monkeypatch):
+    site = open_site(1, config=KEXEC + "kexec_seconds = 1\n")
+    report_late(site, monkeypatch)
+    assert "Raise [netboot] kexec_seconds" in str(errors_of(apply(site, plan(site))))
+    assert site.state_of("n1") == "Failed deployment"
+
+
+@pytest.mark.slow
+def test_a_system_that_reports_before_the_bmc_has_been_reached_is_left_running(open_site, monkeypatch):
+    site = open_site(1, config=KEXEC + "kexec_seconds = 1\n")
+    report_late(site, monkeypatch, TransientError("the BMC does not answer"))
+    assert "boot loader has not been tried" in applied(site)["n1"]
+    assert (site.machines["n1"].boots, site.machines["n1"].running) == (1, "system")
+
+
 @pytest.mark.parametrize(
     ("order", "abilities", "in_profile", "said"),
     [({"whole_disk": {}}, ["kexecs"], None, "whole-disk"), ({}, [], None, "too old"), ({}, ["kexecs"], False, "")],
@@ -68,4 +104,4 @@ def test_some_orders_go_without(order, abilities, in_profile, said):
 @pytest.mark.parametrize(("progress_at", "has_jumped"), [(9, None), (11, True)])
 def test_only_progress_after_the_installers_last_word_is_the_systems(progress_at, has_jumped):
     inbox = {"done": {"result": {"kexec": True}, "at": 10}, "progress": {"at": progress_at}}
-    assert HAS_JUMPED.of(await_jump(Mock(inbox=inbox, progress={}), 300)) is has_jumped
+    assert HAS_JUMPED.of(await_jump(Mock(inbox=inbox, progress={}, power_request=None), 300)) is has_jumped
