@@ -41,7 +41,8 @@ class Standby:
     """Whether a task has opened the node's mailbox, and no machine has answered yet."""
     is_overdue: bool
     """Whether the time for which it was kept has passed."""
-    is_locked: bool
+    is_held: bool
+    """Whether a lock, a task or a firmware update needs the power to stay as it is."""
 
 
 class Admission(Enum):

@@ -17,11 +17,12 @@ from drydock.store.console.transcripts import Source, Transcript
 from drydock.store.database import Database, Transaction, batches
 from drydock.store.queue.admission import wake_task
 from drydock.store.queue.rows import Row
-from drydock.store.records.locks import locks_of
 from drydock.store.records.nodes import RECORDS, Nodes, record_from
 from drydock.store.tables import (
     consoles,
+    flashes,
     identifiers,
+    locks,
     mailboxes,
     nodes,
     ramdisks,
@@ -52,7 +53,9 @@ _EXPECTED = RECORDS.where(nodes.c.name.in_(sa.select(mailboxes.c.node_name).wher
 _IDENTIFIED = sa.exists().where(identifiers.c.node_name == nodes.c.name)
 _ANONYMOUS = _EXPECTED.where(~_IDENTIFIED)
 _WITHOUT_MAC = _EXPECTED.where(~_IDENTIFIED.where(identifiers.c.identifier.startswith(f"{Kind.MAC} "))).limit(1)
-_BOOTED_WITH = RECORDS.where(
+_HOLDERS = locks.c.node_name, tasks.c.node_lock, flashes.c.node_name
+_IS_HELD = sa.or_(*(sa.exists().where(holder == nodes.c.name) for holder in _HOLDERS))
+_BOOTED_WITH = RECORDS.add_columns(_IS_HELD.label("is_held")).where(
     nodes.c.name.in_(sa.select(ramdisks.c.node_name).where(ramdisks.c.token_hash == sa.bindparam("hash")))
 )
 _DELIVER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("node"))
@@ -217,8 +220,7 @@ class Mailboxes:
             record = record_from(row)
             box = connection.execute(_BY_NODE, {"node": record.name}).first()
             is_overdue = record.ramdisk_until is not None and self._database.now(connection) >= record.ramdisk_until
-            is_locked = bool(locks_of(connection, [record.name]))
-        return Standby(box is not None and box.token_hash is None, is_overdue, is_locked)
+        return Standby(box is not None and box.token_hash is None, is_overdue, row.is_held)
 
     def ramdisk_of(self, node_name: str) -> Ramdisk | None:
         with self._database.glance() as connection:

@@ -32,6 +32,7 @@ def test_a_cluster_is_created_grown_shrunk_and_destroyed(open_cluster):
     site = cluster.site
     assert cluster.succeed()["result"]["successes"] == ["n1", "n2"]
     assert (cluster.status, cluster.members("rack")) == ("CREATE_COMPLETE", {"n1": "rack1", "n2": "rack2"})
+    assert [machine.boots for machine in site.machines.values()] == [2, 2, 0, 0], "one start inspects and installs"
 
     cluster.edit_group(count=3)
     cluster.succeed(rollback=True)

@@ -219,7 +219,7 @@ def _move_for(standby: Standby | None) -> Move | None:
     """A machine that powers itself off needs no task and no BMC, and cannot be the wrong one."""
     if standby and standby.is_expected:
         return "hello"
-    return "power_off" if standby and standby.is_overdue and not standby.is_locked else None
+    return "power_off" if standby and standby.is_overdue and not standby.is_held else None
 
 
 def _list_unknown(

@@ -8,6 +8,7 @@ from drydock.drivers import standby
 from drydock.drivers.node.netboot.starts import reuse
 from drydock.objects.errors import DrydockError
 from drydock.sim.boot import Boot
+from drydock.store.tables import flashes, tasks
 from tests.support.plans import apply, plan, post_apply
 from tests.support.site import errors_of, eventually, messages_of, named
 
@@ -104,23 +105,45 @@ def test_a_bmc_address_that_now_leads_elsewhere_stops_the_install(open_site):
     assert site.counters() == before
 
 
-@pytest.mark.slow
-def test_a_lock_holds_and_the_machine_powers_itself_off_only_after_that(waiting):
-    machine, store = waiting.machines["n1"], waiting.service.store
-    assert waiting.request("PUT", "/nodes/n1/lock", json={"reason": "a visit"}).ok
-    assert "a visit" in str(errors_of(waiting.run("deploy_nodes")))
-
+def outwait(site, release):
+    """Let the time run out, and see that the machine powers itself off only after `release`."""
+    machine, store = site.machines["n1"], site.service.store
     with pytest.MonkeyPatch.context() as patch:
         now = store.database.now
         patch.setattr(store.database, "now", lambda connection: now(connection) + 3600)
         for _ in range(2):
             heard = store.mailboxes.ramdisk_of("n1").last_seen
-            eventually(lambda: store.mailboxes.ramdisk_of("n1").last_seen > heard)  # noqa: B023
+            eventually(lambda: machine.power == "off" or store.mailboxes.ramdisk_of("n1").last_seen > heard)  # noqa: B023
         assert (machine.running, machine.orders) == ("ramdisk", [])
-        resets = list(waiting.rack.bmcs["n1"].resets)
-        assert waiting.request("DELETE", "/nodes/n1/lock").ok
+        resets = list(site.rack.bmcs["n1"].resets)
+        release()
         eventually(lambda: machine.power == "off")
-    assert waiting.rack.bmcs["n1"].resets == resets
+    assert site.rack.bmcs["n1"].resets == resets
+
+
+@pytest.mark.slow
+def test_a_lock_holds_and_the_machine_powers_itself_off_only_after_that(waiting):
+    assert waiting.request("PUT", "/nodes/n1/lock", json={"reason": "a visit"}).ok
+    assert "a visit" in str(errors_of(waiting.run("deploy_nodes")))
+    outwait(waiting, lambda: waiting.request("DELETE", "/nodes/n1/lock"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("hold", "release"),
+    [
+        (tasks.update().filter_by(node_name="n1").values(node_lock="n1"), tasks.update().values(node_lock=None)),
+        (flashes.insert().values(node_name="n1", task_id="", active_at=0, flash="{}"), flashes.delete()),
+    ],
+    ids=["a task", "a flash"],
+)
+def test_a_machine_does_not_power_itself_off_under_other_work(waiting, hold, release):
+    def execute(statement):
+        with waiting.service.store.database.write() as transaction:
+            transaction.execute(statement)
+
+    execute(hold)
+    outwait(waiting, lambda: execute(release))
 
 
 @pytest.mark.slow
