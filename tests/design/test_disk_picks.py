@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from drydock.design.layout.disks import choose_disks, erasable_disks
-from drydock.drivers.node.netboot.ownership import refuse_moved_picks
+from drydock.drivers.node.netboot.ownership import refuse_moved_keep, refuse_moved_picks
 from drydock.objects.errors import DrydockError
 from drydock.objects.identity import Identity
 from drydock.objects.machines import NodeRecord, NodeState
@@ -84,6 +84,23 @@ def test_a_pick_does_not_pass_from_a_dead_system_disk_to_a_data_disk():
     redeploy(in_bay(0, 480, serial="NEW"), right, data)
     with pytest.raises(DrydockError, match=r"b would now pick nvme2n1 .* last install was on nvme0n1"):
         redeploy(right, data)
+
+
+@pytest.mark.parametrize("was_blank", [True, False])
+def test_a_kept_pick_does_not_pass_to_a_new_system_disk(was_blank):
+    _, node = design(kept=["data"], system=SMALLEST, data=LARGEST)
+    system, data = in_bay(0, 480, blank=False), in_bay(1, 3840, blank=False)
+
+    def destroy(*disks):
+        owned = (system, data) if was_blank else (system,)
+        past = {"owned_disks": owned, "written_disks": (system,), "inventory": inventory(disks)}
+        record = NodeRecord(name="n1", state=NodeState.DEPLOYED, identity=Identity(), bmc=None, **past)
+        refuse_moved_keep(node, erasable_disks(node, record.inventory), record)
+
+    destroy(system, data)
+    destroy(in_bay(0, 480, serial="RESTORED", blank=False), data)
+    with pytest.raises(DrydockError, match=r"nvme1n1 .* may be what the design's data was to keep"):
+        destroy(in_bay(0, 7680, serial="LARGER"), data)
 
 
 def test_the_simulated_rack_has_a_disk_for_each_pick():

@@ -12,7 +12,14 @@ from drydock.drivers.node.netboot.handover import handover_steps
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import Media
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import describe, foreign_disks, picks, refuse_foreign, refuse_moved_picks
+from drydock.drivers.node.netboot.ownership import (
+    describe,
+    foreign_disks,
+    picks,
+    refuse_foreign,
+    refuse_moved_keep,
+    refuse_moved_picks,
+)
 from drydock.drivers.node.netboot.ramdisk import (
     abilities_of,
     about_terms,
@@ -72,6 +79,7 @@ class NetbootInstall:
         inventory = inventory_of(context)
         orders.check_storage(context.node, inventory, image_of(context, self._images))
         targets = orders.disks_to_write(context.node, inventory)
+        refuse_moved_keep(context.node, targets, record_of(context))
         refuse_moved_picks(context.node, targets, record_of(context))
         if not context.wipe_is_approved:
             refuse_foreign(targets, record_of(context))

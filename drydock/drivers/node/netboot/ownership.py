@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from drydock.agent.block.sameness import is_marked, real_serial, real_wwn
-from drydock.design.layout.devices import find_disk, is_one_disk
+from drydock.design.layout.devices import find_disk, fits, is_one_disk
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import Disk, Nic, NodeRecord
 from drydock.objects.site import Node
@@ -39,8 +39,7 @@ def refuse_moved_picks(node: Node, targets: Sequence[Disk], record: NodeRecord) 
 
     That happens when a system disk dies, and the next smallest is a data disk. Such a disk counts as Drydock's own.
     """
-    present = record.inventory.disks if record.inventory else ()
-    lost = [old for old in record.written_disks if not any(_is_owned(disk, present, [old]) for disk in targets)]
+    present, lost = record.inventory.disks if record.inventory else (), _left_behind(targets, record)
     for name in picks(node) if lost else ():
         disk = find_disk(node, name, present)
         is_filled = disk in targets and not disk.blank and _is_owned(disk, present, record.owned_disks)
@@ -49,6 +48,34 @@ def refuse_moved_picks(node: Node, targets: Sequence[Disk], record: NodeRecord) 
                 f"the design's {name} would now pick {describe([disk])}, which holds data, while the last install was "
                 f"on {describe(lost)}. Replace that disk, or name the one to overwrite by its serial"
             )
+
+
+def refuse_moved_keep(node: Node, targets: Sequence[Disk], record: NodeRecord) -> None:
+    """Raise if a disk that a pick kept at the last install may now be among those to write or erase.
+
+    A system disk that is replaced with a larger one changes which is the smallest. No approval of a wipe covers that.
+    """
+    present, lost = record.inventory.disks if record.inventory else (), _left_behind(targets, record)
+    spared = [disk for disk in targets if not disk.blank and not _is_owned(disk, present, record.written_disks)]
+    for name, device in node.physical_devices.items() if lost else ():
+        if not (device.keep and device.match and device.match.pick):
+            continue
+        kept = find_disk(node, name, present)
+        is_new = kept.blank and not _is_owned(kept, present, record.owned_disks)
+        has_moved = is_new or _is_owned(kept, present, record.written_disks)
+        # Otherwise a disk that came after the install is a replacement, which a mirror may have filled since.
+        doubted = [disk for disk in spared if has_moved or _is_owned(disk, present, record.owned_disks)]
+        if doubted := [disk for disk in doubted if fits(device.match, disk)]:
+            raise DrydockError(
+                f"{describe(doubted)} holds data, and may be what the design's {name} was to keep: the picks have "
+                f"moved since the last install, which was on {describe(lost)}. Name the disk to keep by its serial"
+            )
+
+
+def _left_behind(targets: Sequence[Disk], record: NodeRecord) -> list[Disk]:
+    """Return the disks of the last install that are not among `targets`."""
+    present = record.inventory.disks if record.inventory else ()
+    return [old for old in record.written_disks if not any(_is_owned(disk, present, [old]) for disk in targets)]
 
 
 def still_owned(disks: Sequence[Disk], record: NodeRecord) -> tuple[Disk, ...]:

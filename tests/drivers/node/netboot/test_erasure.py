@@ -57,6 +57,28 @@ def test_only_a_verified_erasure_earns_a_certificate(open_site):
     assert certificates(site, "n4")[0]["hidden"][0]["behind"].startswith("sda")
 
 
+@pytest.mark.slow
+def test_a_larger_system_disk_does_not_cost_the_disk_that_a_pick_kept(open_site):
+    documents = design_of(1)
+    disks = named(documents, "HostProfile", "base")["storage"]["physical_devices"]
+    disks["system-disk"]["match"] = {"kind": "ssd", "pick": "smallest"}
+    kept = {"data": {"match": {"kind": "ssd", "pick": "largest"}, "keep": True}}
+    named(documents, "HostProfile", "worker")["storage"] = {"physical_devices": kept}
+    site = open_site(documents)
+    site.deploy("n1")
+    machine = site.machines["n1"]
+    [system] = [bay for bay, one in machine.disks.items() if not one.blank]
+    [data] = [bay for bay, one in machine.disks.items() if one.blank and not one.rotational]
+    machine.disks[data] = machine.disks[data].model_copy(update={"blank": False})
+    larger = {"size": 2 * machine.disks[data].size, "serial": "NEW", "wwn": None, "blank": True, "content_id": None}
+    machine.disks[system] = machine.disks[system].model_copy(update=larger)
+
+    for action in ("destroy_nodes", "redeploy_nodes"):
+        task = site.run(action, "n1", approve_wipes=["n1"])
+        assert "may be what the design's data was to keep" in errors_of(task)[0]
+    assert (machine.erases, machine.disks[data].blank) == (0, False)
+
+
 def test_an_old_ramdisk_overwrites_without_a_certificate_and_cannot_purge(open_site, monkeypatch):
     monkeypatch.setattr(link.Link, "hello", lambda self, found, _: self._call("/agent/hello", {"inventory": found}))
     site = open_site(2)

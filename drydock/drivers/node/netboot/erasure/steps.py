@@ -8,7 +8,7 @@ from drydock.drivers.node.netboot import disk_warnings, orders
 from drydock.drivers.node.netboot.erasure.evidence import statement_of
 from drydock.drivers.node.netboot.erasure.hidden import HIDDEN_DRIVES
 from drydock.drivers.node.netboot.options import Settings
-from drydock.drivers.node.netboot.ownership import describe, refuse_foreign
+from drydock.drivers.node.netboot.ownership import describe, refuse_foreign, refuse_moved_keep
 from drydock.drivers.node.netboot.ramdisk import abilities_of, await_agent, inventory_of, order_terms, send_order
 from drydock.drivers.node.records import before_order, record_of, update
 from drydock.drivers.steps import StepContext
@@ -34,6 +34,7 @@ def order_erase(context: StepContext, settings: Settings) -> Outcome:
     if not disks:
         but = " but those that the design keeps" if inventory.disks else ""
         return Failed(f"the ramdisk sees no disk{but}, so nothing could be erased")
+    refuse_moved_keep(context.node, disks, record_of(context))
     if not context.wipe_is_approved:
         refuse_foreign(disks, record_of(context))
     is_full = level is not Erase.SIGNATURES
