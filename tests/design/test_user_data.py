@@ -1,6 +1,8 @@
+import email
 import json
 
 import pytest
+import yaml
 
 from drydock.design.layout.first_boot import talos_endpoint
 from drydock.design.read.provenance import Provenance
@@ -8,7 +10,17 @@ from drydock.design.report.explanation import explain
 from drydock.design.report.render import site_view
 from drydock.design.templates.user_data import user_data_of
 from drydock.objects.findings import Level
-from tests.support.first_boot import CLOUD_CONFIG, IGNITION, SECRET, TALOS, compiled, whole_disk, with_user_data
+from tests.support.first_boot import (
+    CLOUD_CONFIG,
+    IGNITION,
+    SECRET,
+    TALOS,
+    compiled,
+    drive_of,
+    order_of,
+    whole_disk,
+    with_user_data,
+)
 from tests.support.site import design_of, named
 
 
@@ -16,6 +28,11 @@ def faults_of(documents, code="DD5030"):
     found = [one.message for one in compiled(documents).findings if one.code == code and one.level is not Level.INFO]
     assert SECRET not in "".join(found)
     return "\n".join(found)
+
+
+def settings_of(documents):
+    *_, ours = email.message_from_string(drive_of(order_of(documents))["user-data"]).walk()
+    return yaml.safe_load(ours.get_payload(decode=True))
 
 
 def test_it_is_inherited_replaced_and_removed_and_never_shown():
@@ -88,3 +105,10 @@ def test_an_rpm_repository_draws_a_warning_unless_a_node_can_take_it():
     for documents in designs:
         named(documents, "Region", "example")["repositories"] = {"a": {"repo_type": "rpm", "url": "http://a.test/"}}
     assert ["is left out" in faults_of(documents, "DD5021") for documents in designs] == [True, True, False]
+
+
+def test_a_whole_disk_takes_the_names_of_rpm_packages():
+    documents = whole_disk()
+    packages = {"sg3_utils": None, "NetworkManager-ovs": "1.42.2-1.el9_2"}
+    named(documents, "BootAction", "first-boot")["assets"].append({"type": "pkg_list", "data": packages})
+    assert settings_of(documents)["packages"] == [["NetworkManager-ovs", "1.42.2-1.el9_2"], "sg3_utils"]

@@ -26,6 +26,8 @@ from drydock.objects.machines import Disk, Inventory
 from drydock.objects.site import Node, Site
 
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*(:[a-z0-9-]+)?(=[A-Za-z0-9.+:~*-]+)?")
+# A whole disk may have dnf, whose names and versions also hold capitals and underscores.
+_ANY_PACKAGE = re.compile(r"(?a)[A-Za-z0-9][\w+.-]*(:[a-z0-9-]+)?(=[\w.+:~*-]+)?")
 
 
 def disks_to_write(node: Node, inventory: Inventory) -> tuple[Disk, ...]:
@@ -91,7 +93,7 @@ def install_order(
         "kernel_arguments": _kernel_arguments(node),
         "files": list(map(_file, assets.files)),
         "units": list(map(_file, assets.units)),
-        "packages": _packages(assets),
+        "packages": _packages(assets, _ANY_PACKAGE if image.disk else _PACKAGE),
         "signals": signals,
         **system_settings(site.region, platform),  # type: ignore[typeddict-item]
     }
@@ -146,10 +148,10 @@ def _kernel_arguments(node: Node) -> list[str]:
     return node.kernel_arguments
 
 
-def _packages(assets: RenderedAssets) -> list[str]:
+def _packages(assets: RenderedAssets, form: re.Pattern[str]) -> list[str]:
     packages = [f"{name}={version}" if version else name for name, version in assets.packages.items()]
     for package in packages:
         # apt reads a trailing hyphen as "remove".
-        if not _PACKAGE.fullmatch(package) or package.endswith("-"):
+        if not form.fullmatch(package) or package.endswith("-"):
             raise DrydockError(f"{package!r} in a package list is not a package name and version")
     return packages
