@@ -112,3 +112,22 @@ def test_a_whole_disk_takes_the_names_of_rpm_packages():
     packages = {"sg3_utils": None, "NetworkManager-ovs": "1.42.2-1.el9_2"}
     named(documents, "BootAction", "first-boot")["assets"].append({"type": "pkg_list", "data": packages})
     assert settings_of(documents)["packages"] == [["NetworkManager-ovs", "1.42.2-1.el9_2"], "sg3_utils"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "mountpoint", "is_refused"),
+    [
+        ("ignition", "/home", True),
+        ("ignition", "/opt", True),
+        ("ignition", "/opt/data", False),
+        ("cloud-init", "/home", False),
+        ("cloud-init", "/usr/local", True),
+        ("cloud-init", "/usr/lib", True),
+        ("cloud-init", "/var/lib/docker", False),
+    ],
+)
+def test_no_mount_hides_what_the_first_boot_has_written(kind, mountpoint, is_refused):
+    documents = whole_disk(None, kind)
+    [volume] = named(documents, "HostProfile", "worker")["storage"]["volume_groups"]["data"]["logical_volumes"]
+    volume["filesystem"]["mountpoint"] = mountpoint
+    assert ("an empty filesystem would hide" in faults_of(documents, "DD2009")) is is_refused

@@ -4,6 +4,7 @@ The image is written as its publisher made it, and no file in it is changed.
 """
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from drydock.design.layout.storage_limits import holders, mountpoint_of
 from drydock.objects.documents import FieldPath
@@ -13,11 +14,14 @@ from drydock.objects.site import Node
 
 _DEVICES = ("storage", "physical_devices")
 _OTHER_USES = {"volume_group": "a volume_group", "raid_array": "a raid_array", "keep": "keep: true"}
-# The image runs from these, and its first boot keeps its state under /var/lib. An empty filesystem would hide them.
-_FILLED_BY_THE_IMAGE = (
-    *("/", "/bin", "/boot", "/boot/efi", "/etc", "/lib", "/sbin", "/usr"),
-    *("/var", "/var/lib", "/var/lib/cloud"),
+# The image runs from these, or its first boot fills them before it mounts anything.
+_FILLED = (
+    *("/bin", "/boot/efi", "/etc/ssh", "/etc/systemd", "/lib", "/lib64", "/sbin"),
+    *("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/sbin", "/usr/share"),
+    *("/var/lib/cloud", "/var/lib/drydock"),
 )
+# Each has drydock-signal in a place of its own. Ignition also makes the accounts, with their keys, before any mount.
+_FILLED_BY_FORMAT = {"cloud-init": ("/usr/local/bin",), "ignition": ("/home", "/opt/bin")}
 
 _Fault = tuple[FieldPath, str]
 
@@ -68,8 +72,13 @@ def _storage_faults(node: Node, image_disk: str) -> Iterator[_Fault]:
             continue
         if isinstance(holder, Partition) and holder.bootable:
             yield (*place.field, "bootable"), f"it gets no boot loader: the node boots the image on {image_disk}"
-        if holder.filesystem and (mountpoint := mountpoint_of(holder.filesystem)) in _FILLED_BY_THE_IMAGE:
+        if holder.filesystem and (mountpoint := mountpoint_of(holder.filesystem)) and _would_hide(node, mountpoint):
             yield (
                 (*place.field, "filesystem", "mountpoint"),
                 f"the whole-disk image on {image_disk} brings {mountpoint}, which an empty filesystem would hide",
             )
+
+
+def _would_hide(node: Node, mountpoint: str) -> bool:
+    filled = (*_FILLED, *_FILLED_BY_FORMAT.get(node.user_data_format, ()))
+    return any(PurePosixPath(folder).is_relative_to(mountpoint) for folder in filled)
