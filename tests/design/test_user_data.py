@@ -23,6 +23,14 @@ from tests.support.first_boot import (
 )
 from tests.support.site import design_of, named
 
+MIME = "Content-Type: multipart/mixed; boundary=a\nMIME-Version: 1.0\n\n"
+
+
+def archive_of(config, kind="cloud-config"):
+    return (
+        f"{MIME}--a\nContent-Type: text/x-shellscript\n\n#!/bin/sh\n--a\nContent-Type: text/{kind}\n\n{config}\n--a--\n"
+    )
+
 
 def faults_of(documents, code="DD5030"):
     found = [one.message for one in compiled(documents).findings if one.code == code and one.level is not Level.INFO]
@@ -62,6 +70,10 @@ def test_an_undefined_name_is_found_by_its_line():
         ("ignition", '{\n"a": ' + SECRET, "not valid JSON in line 2"),
         ("ignition", IGNITION.replace("3.2.0", "2.3.0"), "no Ignition config of version 3"),
         ("cloud-init", IGNITION, "set platform.user_data_format"),
+        ("cloud-init", archive_of(f"a: [{SECRET}"), "part 2 of the user data is not valid YAML"),
+        ("cloud-init", archive_of("#cloud-config\nusers: bob", "plain"), "`users` in part 2 of the user data must be"),
+        ("cloud-init", MIME + CLOUD_CONFIG, "MIME archive has no part"),
+        ("cloud-init", archive_of("a: b").replace("MIME-Version", "A"), "needs the header MIME-Version"),
         ("talos", None, "Talos needs its machine configuration"),
         ("talos", CLOUD_CONFIG, "Talos would ignore"),
         ("talos", f"context: {SECRET}", "is no machine configuration"),
@@ -131,3 +143,11 @@ def test_no_mount_hides_what_the_first_boot_has_written(kind, mountpoint, is_ref
     [volume] = named(documents, "HostProfile", "worker")["storage"]["volume_groups"]["data"]["logical_volumes"]
     volume["filesystem"]["mountpoint"] = mountpoint
     assert ("an empty filesystem would hide" in faults_of(documents, "DD2009")) is is_refused
+
+
+def test_users_in_an_archive_replace_the_images_own_account():
+    assert [user["name"] for user in settings_of(whole_disk(archive_of("users: [{name: a}]")))["users"]] == ["drydock"]
+
+
+def test_a_file_may_hold_bytes_that_are_no_text():
+    assert faults_of(whole_disk("#cloud-config\nwrite_files:\n- path: /a\n  content: !!binary |\n    H4sIAP//")) == ""

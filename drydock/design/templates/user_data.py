@@ -1,8 +1,9 @@
 """Renders a node's user data and checks its form. User data is a secret, so no message here quotes it."""
 
+import email
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from drydock.design.limits import MAX_USER_DATA_BYTES, Budget
@@ -12,7 +13,8 @@ from drydock.design.templates.rendering import node_variables
 from drydock.objects.errors import DrydockError, TransientError
 from drydock.objects.site import Node, Site
 
-_CLOUD_INIT_HEADERS = ("#cloud-config", "#!", "#cloud-boothook", "#include", "#part-handler", "## template: jinja")
+_CLOUD_CONFIG = "#cloud-config"
+_CLOUD_INIT_HEADERS = (_CLOUD_CONFIG, "#!", "#cloud-boothook", "#include", "#part-handler", "## template: jinja")
 _MIME = re.compile(r"(content-type|mime-version):", re.IGNORECASE)
 # Drydock adds to these. cloud-init would drop the addition if the user's value were of another type.
 _MERGED = {"users": list, "write_files": list, "mounts": list, "packages": list, "runcmd": list, "apt": dict}
@@ -50,14 +52,42 @@ def is_mime(text: str) -> bool:
     return bool(_MIME.match(text))
 
 
-def cloud_config_in(text: str) -> dict[str, Any]:
-    """Return the settings if the text is one cloud-config. Every scalar in them is text."""
-    if text.split(None, 1)[0].lower() != "#cloud-config":
-        return {}
-    documents = _yaml_in(text)
+def cloud_configs_in(text: str) -> list[dict[str, Any]]:
+    """Return the settings of the text, or of each cloud-config in its MIME archive. Every scalar in them is text."""
+    if is_mime(text):
+        return [_settings_in(part, f"part {number} of the user data") for number, part in _configs_in_archive(text)]
+    return [_settings_in(text, "the user data")] if _first_word(text) == _CLOUD_CONFIG else []
+
+
+def _configs_in_archive(text: str) -> Iterator[tuple[int, str]]:
+    """cloud-init only logs a warning for an archive or a part that it cannot read, and ends as if all were well."""
+    archive = email.message_from_bytes(text.encode())
+    if "MIME-Version" not in archive:
+        raise DrydockError("the user data's MIME archive needs the header MIME-Version: 1.0")
+    parts = [part for part in archive.walk() if not part.is_multipart()]
+    if any(part.get_content_maintype() == "multipart" for part in parts):
+        raise DrydockError("the user data's MIME archive has no part: no line holds the boundary that it names")
+    for number, part in enumerate(parts, 1):
+        payload, kind = part.get_payload(decode=True), part.get_content_type()
+        content = payload.decode(errors="replace") if isinstance(payload, bytes) else ""
+        if kind == "text/cloud-config" or (kind == "text/plain" and _first_word(content) == _CLOUD_CONFIG):
+            yield number, content
+
+
+def _first_word(text: str) -> str:
+    return "".join(text.split(None, 1)[:1]).lower()
+
+
+def _settings_in(text: str, what: str) -> dict[str, Any]:
+    # A file's content may be any bytes, and the design's reader takes only text.
+    documents = _yaml_in(text.replace("!!binary", "!!str"), what)
     if len(documents) > 1 or not all(isinstance(one, dict) for one in documents):
-        raise DrydockError("the user data starts with #cloud-config, so the rest must be one YAML map")
-    return documents[0] if documents else {}
+        raise DrydockError(f"{what} starts with #cloud-config, so the rest must be one YAML map")
+    settings = documents[0] if documents else {}
+    for key, kind in _MERGED.items():
+        if key in settings and not isinstance(settings[key], kind):
+            raise DrydockError(f"`{key}` in {what} must be a {'list' if kind is list else 'map'}")
+    return settings
 
 
 def _within_limit(text: str) -> str:
@@ -66,13 +96,13 @@ def _within_limit(text: str) -> str:
     return text
 
 
-def _yaml_in(text: str) -> list[Any]:
+def _yaml_in(text: str, what: str = "the user data") -> list[Any]:
     documents = list(read_stream(text.encode(), Budget()))
     for document in documents:
         for fault in document.faults:
-            raise DrydockError(f"the user data is not valid YAML in line {fault.line}")
+            raise DrydockError(f"{what} is not valid YAML in line {fault.line}")
         for repeat in document.repeats:
-            raise DrydockError(f"the user data repeats a key in line {repeat.fault.line}, so one value would be lost")
+            raise DrydockError(f"{what} repeats a key in line {repeat.fault.line}, so one value would be lost")
     return [document.value for document in documents if document.value is not None]
 
 
@@ -82,10 +112,7 @@ def _check_cloud_init(text: str) -> None:
             "cloud-init would ignore the user data: its first line must be #cloud-config, or #! for a script. "
             "For Ignition or Talos, set platform.user_data_format"
         )
-    settings = cloud_config_in(text)
-    for key, kind in _MERGED.items():
-        if key in settings and not isinstance(settings[key], kind):
-            raise DrydockError(f"`{key}` in the user data must be a {'list' if kind is list else 'map'}")
+    cloud_configs_in(text)
 
 
 def _check_ignition(text: str) -> None:
@@ -101,7 +128,7 @@ def _check_ignition(text: str) -> None:
 
 
 def _check_talos(text: str) -> None:
-    if text.startswith("#cloud-config"):
+    if text.startswith(_CLOUD_CONFIG):
         raise DrydockError("Talos would ignore the user data, since it starts with #cloud-config")
     if not any(isinstance(one, dict) and isinstance(one.get("machine"), dict) for one in _yaml_in(text)):
         raise DrydockError("the user data is no machine configuration, as `talosctl gen config` writes them")

@@ -11,7 +11,7 @@ from typing import Any
 from drydock.agent import apt, system
 from drydock.agent.orders import InstallOrder
 from drydock.agent.storage import fstab
-from drydock.design.templates.user_data import cloud_config_in
+from drydock.design.templates.user_data import cloud_configs_in
 from drydock.drivers.node.cloud_init import file_entry, merged, report_hook
 from drydock.drivers.node.netboot.first_boot import rpm
 from drydock.objects.documents import Region
@@ -52,7 +52,7 @@ def _settings(order: InstallOrder, region: Region, user_data: str | None) -> dic
     if order["authorized_keys"]:
         admin["ssh_authorized_keys"] = order["authorized_keys"]
     # Any list of users replaces the image's, whose account the user's `ssh_authorized_keys` and `password` are for.
-    has_users = user_data and "users" in cloud_config_in(user_data)
+    has_users = any("users" in own for own in cloud_configs_in(user_data or ""))
     settings = {
         "hostname": order["hostname"],
         "fqdn": order["fqdn"],
