@@ -1,9 +1,7 @@
 """Simulated racks that make a client work as real ones do."""
 
-import socket
 from collections import defaultdict
 from typing import Any
-from weakref import WeakSet
 
 from drydock.sim.certificate import self_signed
 from drydock.sim.rack import Rack
@@ -18,10 +16,10 @@ class SlowRack(Rack):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.certificate = self.certificate or self_signed()
-        self.seen: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+        self.seen: dict[str, list[tuple[str, str, str, bool]]] = defaultdict(list)
+        """Each request's method, path and body, and whether it came on a new connection."""
         self.connections: list[str] = []
         """The BMC's address, for each connection that carried a request."""
-        self._open: WeakSet[socket.socket] = WeakSet()
 
     @property
     def requests(self) -> int:
@@ -29,9 +27,10 @@ class SlowRack(Rack):
 
     def _serve_bmc(self, exchange: Exchange) -> None:
         host, port = exchange.connection.getsockname()
-        self.seen[f"{host}:{port}"].append((exchange.command, exchange.path, exchange.body.decode()))
-        if exchange.connection not in self._open:
-            self._open.add(exchange.connection)
+        self.seen[f"{host}:{port}"].append(
+            (exchange.command, exchange.path, exchange.body.decode(), exchange.count == 1)
+        )
+        if exchange.count == 1:
             self.connections.append(host)
         exchange.pause(REPLY_SECONDS)
         super()._serve_bmc(exchange)

@@ -67,7 +67,9 @@ def test_wrong_machines_and_bad_passwords_are_named_and_nothing_is_locked(open_s
     accounts["n8"].drops_changes = True
     first = site.post("set_bmc_passwords")
     others = [site.post(action, "n4") for action in ("verify_nodes", "set_bmc_passwords", "verify_nodes")]
-    assert "authentication failed" in probe(site)["n4"]["findings"][0]["message"]
+    # The probe races the tasks for the few tries that the account has.
+    finding = probe(site)["n4"]["findings"][0]["message"]
+    assert "authentication failed" in finding or "another might lock the account" in finding
     task = site.wait(first)
     said = said_of(site, task)
     assert task["result"]["successes"] == []

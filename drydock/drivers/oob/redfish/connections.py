@@ -59,7 +59,10 @@ class KeepingAdapter(LimitedAdapter):
     only once a read has shown that the BMC answers on one, and only a read is ever sent again.
     """
 
-    def __init__(self, endpoint: Endpoint, call_seconds: float, threads: int, idle: IdleConnections) -> None:
+    def __init__(
+        self, endpoint: Endpoint, call_seconds: float, threads: int, idle: IdleConnections | None = None
+    ) -> None:
+        """Without `idle`, the caller closes the adapter as soon as it has no more to send."""
         super().__init__(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
         self._idle = idle
         self._copes: bool | None = None
@@ -69,7 +72,7 @@ class KeepingAdapter(LimitedAdapter):
         is_read = request.method == "GET"
         if not (self._copes or is_read) or time.monotonic() > self._last_reply + _IDLE_SECONDS:
             self.close()
-        if self._copes is not False and self._idle.keep(self):
+        if self._copes is not False and self._may_keep():
             request.headers["Connection"] = "keep-alive"
         try:
             response = super().send(request, *args, **kwargs)
@@ -85,6 +88,9 @@ class KeepingAdapter(LimitedAdapter):
         self._last_reply = time.monotonic()
         if self._copes is None and was_connection_reused():
             self._copes = True
-        if request.headers["Connection"] != "close" and not self._idle.keep(self):
+        if request.headers["Connection"] != "close" and not self._may_keep():
             self.close()
         return response
+
+    def _may_keep(self) -> bool:
+        return self._idle is None or self._idle.keep(self)

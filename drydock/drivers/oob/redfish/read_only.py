@@ -6,10 +6,10 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 
+from drydock.drivers.oob.redfish.connections import KeepingAdapter
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import json_of
 from drydock.drivers.oob.survey import Reply, Survey
-from drydock.net.http import LimitedAdapter
 from drydock.objects.errors import DrydockError
 from drydock.objects.hardware.attributes import without_secrets
 
@@ -25,11 +25,11 @@ _MAX_KEPT_BYTES = 2**20
 _MAX_READS = 600
 
 
-class ReadOnlyAdapter(LimitedAdapter):
+class ReadOnlyAdapter(KeepingAdapter):
     """An adapter that sends reads, a login and a logout, and refuses all else. It adds each reply to a survey."""
 
     def __init__(self, endpoint: Endpoint, call_seconds: float, survey: Survey) -> None:
-        super().__init__(call_seconds, 1, endpoint.tls, endpoint.fingerprint)
+        super().__init__(endpoint, call_seconds, 1)
         self.open_sessions = 0
         self._survey = survey
 
