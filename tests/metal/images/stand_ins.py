@@ -53,7 +53,8 @@ class Layout:
 
 
 def renderer(name):
-    settings = f"system_info: {{network: {{renderers: [{name}], activators: [{name}]}}}}\n"
+    # Unlike a published image, the tree has no locales, and cloud-init would fail to set one.
+    settings = f"locale: false\nsystem_info: {{network: {{renderers: [{name}], activators: [{name}]}}}}\n"
     return {"etc/cloud/cloud.cfg.d/98-renderer.cfg": settings}
 
 
