@@ -52,9 +52,12 @@ class Progress:
 
     def _table(self) -> Table:
         finished = sum(state != "busy" for state in self._states.values())
-        table = Table(title=f"{self._action}: {finished} of {len(self._states)}", title_justify="left", box=None)
-        for heading in ("node", "", "latest"):
+        title = f"{self._action}: {finished} of {len(self._states)}"
+        table = Table(title=title, title_justify="left", box=None, expand=True)
+        for heading in ("node", ""):
             table.add_column(heading, no_wrap=True)
+        # It gets what the others leave. Otherwise a long message would squeeze out the names.
+        table.add_column("latest", no_wrap=True, ratio=1)
         rows = max(self._console.height - 4, 1)
         names = list(self._states)
         if len(names) > rows:
