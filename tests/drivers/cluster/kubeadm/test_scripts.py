@@ -1,6 +1,7 @@
 """The scripts that need nothing of Kubernetes, run by a real shell in a scratch directory."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -144,3 +145,39 @@ def test_a_snapshot_travels_in_pieces_that_can_be_sent_twice(tmp_path):
     for number in (0, 1, 1, 2):
         run("write_piece", PACKED=str(target), NUMBER=str(number), BYTES="100", CONTENT=pieces[number])
     assert (target.read_bytes(), pieces[3]) == (source.read_bytes(), "")
+
+
+IN_TRANSIT = {"snapshot-in-transit.db", "snapshot-in-transit.gz"}
+COPIES = {*IN_TRANSIT, "restore/data/member/db", "etcd-snapshots/1.32.3-a.db", "etcd-before-restore/a/member/db"}
+
+
+def copies_after(root, name, **variables):
+    """Run a script with `root` for the node's, on which is every kind of copy of etcd's data. Return those left."""
+    state = root / "state"
+    for path in (*(state / copy for copy in COPIES), root / "var/lib/etcd/drydock-snapshot.db"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("a Secret")
+    (state / "cluster").write_text("ours\n")
+    text = script([name], {"STATE": "./state", "CRI_SOCKET": "", "SERVER": "", **variables})
+    stand_ins = "kubeadm() { :; }; systemctl() { :; }; alias exec=:\n"
+    text = stand_ins + re.sub(r"(?=/(etc|var/lib|usr/libexec)/)", ".", text)
+    subprocess.run(["sh"], input=text, cwd=root, text=True, check=True)
+    return {copy for copy in COPIES if (state / copy).exists()}
+
+
+@pytest.mark.parametrize(
+    ("given", "left"),
+    [
+        pytest.param({"CLUSTER": "ours"}, set(), id="leaving"),
+        pytest.param({"CLUSTER": "ours", "KEEP_DATA_IN": "kept"}, COPIES - IN_TRANSIT, id="restoring"),
+        pytest.param({"CLUSTER": "another"}, COPIES, id="foreign"),
+    ],
+)
+def test_a_reset_removes_the_copies_of_etcds_data_that_nothing_needs(tmp_path, given, left):
+    assert copies_after(tmp_path, "reset", **given) == left
+
+
+def test_a_snapshot_removes_the_copies_that_failed_tasks_left(tmp_path):
+    left = copies_after(tmp_path, "snapshot", ETCDCTL="", TARGET="./state/etcd-snapshots/new.db")
+    assert left == {"etcd-snapshots/1.32.3-a.db", "etcd-before-restore/a/member/db"}
+    assert (tmp_path / "state/etcd-snapshots/new.db").exists()
