@@ -25,6 +25,8 @@ from tests.support.lives import serve_again_and_again
 
 BEFORE_COMMIT, AFTER_COMMIT, AFTER_WRITE = MOMENTS = ("before-commit", "after-commit", "after-write")
 """The last is when a Redfish BMC has answered a write other than a login, and the step has yet to hear of it."""
+NO_NODE = "(none)"
+"""Stands for the node of a task that has none, such as a cluster's own."""
 _CONFIG = "[DEFAULT]\nlease_seconds = 1\npoll_interval = 0.1\n"
 _SESSIONS_KEPT = 4
 
@@ -42,10 +44,11 @@ class Kills:
 
 
 @contextmanager
-def killed_at_every_step(site, moments=MOMENTS, steps=()):
+def killed_at_every_step(site, moments=MOMENTS, steps=(), also_without_node=False):
     """Inside, the site's API runs in this process, and its orchestrator in one that dies once at each moment.
 
-    Each kill costs a second or two. `steps` limits them to the steps of those names.
+    Each kill costs a second or two. `steps` limits them to the steps of those names. `also_without_node` adds
+    the steps of tasks that have no node, the root task among them.
     """
     kills, pace, ended = Kills(Path(mkdtemp(dir=site.directory))), site.directory / "kills.conf", threading.Event()
     pace.write_text(_CONFIG)
@@ -56,6 +59,7 @@ def killed_at_every_step(site, moments=MOMENTS, steps=()):
         "KILLS_DIRECTORY": str(kills.directory),
         "KILLS_MOMENTS": " ".join(moments),
         "KILLS_STEPS": " ".join(steps),
+        "KILLS_WITHOUT_NODE": "yes" if also_without_node else "",
     }
     process = site.spawn("orchestrator", __name__, os.environ | settings, wait=False)
     site.config_files.remove(pace)
@@ -82,12 +86,13 @@ def _die_once(moment, tasks, *detail):
     if moment not in os.environ["KILLS_MOMENTS"].split():
         return
     is_new, steps = False, os.environ["KILLS_STEPS"].split()
-    for task in (one for one in tasks if one.node_name and (not steps or one.run.step in steps)):
-        run = task.run
+    tasks = [one for one in tasks if one.node_name or os.environ["KILLS_WITHOUT_NODE"]]
+    for task in (one for one in tasks if not steps or one.run.step in steps):
+        run, node = task.run, task.node_name or NO_NODE
         # A step enters the history with its first commit, so only those that have ended say where the task is.
         place = [task.id, sum(one.finished is not None for one in run.history), run.progress, *detail]
         digest = hashlib.sha256(json.dumps(place, sort_keys=True, default=str).encode()).hexdigest()[:16]
-        mark = Path(os.environ["KILLS_DIRECTORY"], f"{task.node_name} {run.step or 'start'} {moment} {digest}")
+        mark = Path(os.environ["KILLS_DIRECTORY"], f"{node} {run.step or 'start'} {moment} {digest}")
         is_new |= not mark.exists()
         mark.touch()
     if is_new:
