@@ -22,6 +22,7 @@ from tests.support.first_boot import (
     with_user_data,
 )
 from tests.support.site import design_of, named
+from tests.support.ssh_server import key_from, new_key_text, public
 
 MIME = "Content-Type: multipart/mixed; boundary=a\nMIME-Version: 1.0\n\n"
 
@@ -117,6 +118,22 @@ def test_an_rpm_repository_draws_a_warning_unless_a_node_can_take_it():
     for documents in designs:
         named(documents, "Region", "example")["repositories"] = {"a": {"repo_type": "rpm", "url": "http://a.test/"}}
     assert ["is left out" in faults_of(documents, "DD5021") for documents in designs] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("kind", "user_data", "left_out"),
+    [("cloud-init", None, []), ("ignition", None, ["DD5021"]), ("talos", TALOS, ["DD5020", "DD5021"])],
+)
+def test_what_nodes_do_not_take_from_the_region_draws_one_warning_for_them_all(kind, user_data, left_out):
+    documents = whole_disk(user_data, kind, count=5)
+    region = named(documents, "Region", "example")
+    region["authorized_keys"] = [public(key_from(new_key_text())) for _ in range(2)]
+    region["repositories"] = {name: {"url": f"http://{name}.test/"} for name in "ab"}
+    found = [one for one in compiled(documents).findings if "left out on n1, n2, n3 and 2 more" in one.message]
+    assert [(one.code, one.level) for one in found] == [(code, Level.WARNING) for code in left_out]
+
+    region.update(authorized_keys=[], repositories={})
+    assert faults_of(documents, "DD5020") == faults_of(documents, "DD5021") == ""
 
 
 def test_a_whole_disk_takes_the_names_of_rpm_packages():

@@ -17,6 +17,7 @@ from drydock.objects.documents import Document, DocumentId, FieldPath, Source
 from drydock.objects.findings import Level
 from drydock.objects.hosts import BaremetalNode, HostProfile
 from drydock.objects.site import Node, Site
+from drydock.objects.wording import listed
 
 IpAddress = IPv4Address | IPv6Address
 IpNetwork = IPv4Network | IPv6Network
@@ -101,6 +102,11 @@ class Scope:
             for name in self.site.boot_actions_of(node):
                 targets[name].append(node)
         return targets
+
+    def nodes_with_format(self, user_data_format: str) -> str:
+        """Name the first few nodes whose user data has this format. The text is empty if there is none."""
+        names = [node.name for node in self.site.nodes.values() if node.user_data_format == user_data_format]
+        return listed(names, NAMES_LISTED) if names else ""
 
     @cached_property
     def unused_profiles(self) -> dict[DocumentId, HostProfile]:

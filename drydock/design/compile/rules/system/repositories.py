@@ -9,10 +9,21 @@ from drydock.design.layout.whole_disk import image_device
 from drydock.objects.documents import DocumentId, FieldPath, Region, Repository
 from drydock.objects.findings import Level
 
+_TAKE_NONE = {"ignition": "Ignition sets up no repositories", "talos": "Talos has no package manager"}
+
 
 def check(scope: Scope) -> Iterator[Fault]:
     takes_rpm = any(image_device(node) and node.user_data_format == "cloud-init" for node in scope.site.nodes.values())
+    left_out = [
+        f"they are left out on {nodes}: {reason}"
+        for user_data_format, reason in _TAKE_NONE.items()
+        if (nodes := scope.nodes_with_format(user_data_format))
+    ]
     for region_name, region in of_kind(scope.documents, Region).items():
+        # An rpm repository that no node takes has a warning of its own.
+        if any(takes_rpm or one.repo_type == "apt" for one in (region.repositories.model_extra or {}).values()):
+            for detail in left_out:
+                yield Fault(DocumentId("Region", region_name), ("repositories",), detail, Level.WARNING)
         for name, repository in (region.repositories.model_extra or {}).items():
             for field, detail in _faults(name, repository, takes_rpm):
                 yield Fault(DocumentId("Region", region_name), ("repositories", name, *field), detail, Level.WARNING)

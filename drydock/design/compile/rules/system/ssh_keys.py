@@ -16,7 +16,11 @@ _FIELDS = {"ssh-rsa": 3, "ssh-ed25519": 2, **{f"ecdsa-sha2-nistp{bits}": 3 for b
 
 
 def check(scope: Scope) -> Iterator[Fault]:
+    talos = scope.nodes_with_format("talos")
     for name, region in of_kind(scope.documents, Region).items():
+        if talos and region.authorized_keys:
+            detail = f"they are left out on {talos}: Talos has no SSH"
+            yield Fault(DocumentId("Region", name), ("authorized_keys",), detail, Level.WARNING)
         for position, entry in enumerate(region.authorized_keys):
             if problem := _fault(entry):
                 detail = f"nobody can log in with it: {problem}"
