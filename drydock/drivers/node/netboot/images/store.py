@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from drydock.drivers.node.netboot.files import replacing
 from drydock.drivers.node.netboot.images.disk_facts import DISK, DiskFacts
+from drydock.drivers.node.netboot.images.scratch import remove_abandoned, scratch_in
 from drydock.drivers.node.netboot.images.sources import Progress, blocks_of, no_progress
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import ImageRef
@@ -93,7 +93,9 @@ class ImageStore:
         if format not in ROOT_FORMATS:
             raise DrydockError(f"{format!r} is not an image format. Choose one of {', '.join(ROOT_FORMATS)}")
         found = digest_of(source, sha256)
-        _copy(source, self._content(name, found))
+        with self.scratch() as scratch:
+            _copy(source, scratch / "copy")
+            (scratch / "copy").replace(self._content(name, found))
         return self._point(name, found, format, has_kernel)
 
     def add_disk(self, name: str, sha256: str, packed: Path | None, facts: DiskFacts) -> Image:
@@ -123,8 +125,9 @@ class ImageStore:
         """A folder beside the images. /tmp is often too small for a disk, or in memory."""
         try:
             (self.directory / "root").mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.directory / "root", prefix=".") as folder:
-                yield Path(folder)
+            remove_abandoned(self.directory / "root")
+            with scratch_in(self.directory / "root") as folder:
+                yield folder
         except OSError as error:
             raise DrydockError(f"cannot write in {self.directory}: {error.strerror}") from error
 

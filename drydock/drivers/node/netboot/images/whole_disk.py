@@ -32,10 +32,10 @@ def add_whole_disk(store: ImageStore, name: str, source: Path, sha256: str | Non
     try:
         _check_start(source)
         found = digest_of(source, sha256, progress)
-        # A task may be sending the file of an earlier add, which another version of zstd would not repeat.
-        if kept := store.intact_disk(name, found):
-            return store.add_disk(name, found, None, kept)
         with store.scratch() as scratch:
+            # A task may be sending the file of an earlier add, which another version of zstd would not repeat.
+            if kept := store.intact_disk(name, found):
+                return store.add_disk(name, found, None, kept)
             raw = _as_raw(source, scratch, progress)
             head, size = _head_of(raw), raw.stat().st_size
             table = _checked_table(head, size)

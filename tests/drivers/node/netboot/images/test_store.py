@@ -1,5 +1,7 @@
 import hashlib
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -26,6 +28,30 @@ def test_an_added_image_is_found_and_served(store, file):
     assert (image.sha256, image.size) == (hashlib.sha256(b"one").hexdigest(), 3)
     assert store.all() == [store.find("ubuntu-24.04")] == [image]
     assert store.served_file(image.url_path.removeprefix("/images/")).read_text() == "one"
+
+
+ADDING = """
+import pathlib, sys
+from drydock.drivers.node.netboot.images import ImageStore
+with ImageStore(pathlib.Path(sys.argv[1])).scratch() as scratch:
+    (scratch / "raw").write_text("half a disk")
+    print(scratch / "raw", flush=True)
+    input()
+"""
+
+
+def test_an_add_removes_the_scratch_folder_of_a_killed_one_and_no_other(store, file):
+    (theirs := store.directory / "root" / ".snapshot").mkdir(parents=True)
+    command = [sys.executable, "-c", ADDING, store.directory]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as other:
+        raw = store.directory / other.stdout.readline().strip()
+        store.add("a", file("one"))
+        other.kill()
+    assert raw.read_text() == "half a disk"
+    with store.scratch() as ours:
+        store.add("b", file("two"))
+        assert (raw.exists(), ours.exists()) == (False, True)
+    assert list(store.directory.glob("root/.*")) == [theirs]
 
 
 def test_replacing_or_removing_an_image_leaves_its_namesakes_alone(store, file):
