@@ -26,7 +26,7 @@ from tests.support.lives import serve_again_and_again
 BEFORE_COMMIT, AFTER_COMMIT, AFTER_WRITE = MOMENTS = ("before-commit", "after-commit", "after-write")
 """The last is when a Redfish BMC has answered a write other than a login, and the step has yet to hear of it."""
 NO_NODE = "(none)"
-"""Stands for the node of a task that has none, such as a cluster's own."""
+"""Stands for the node of a task that has none, such as a cluster's own. Its first step goes by its action's name."""
 _CONFIG = "[DEFAULT]\nlease_seconds = 1\npoll_interval = 0.1\n"
 _SESSIONS_KEPT = 4
 
@@ -89,10 +89,11 @@ def _die_once(moment, tasks, *detail):
     tasks = [one for one in tasks if one.node_name or os.environ["KILLS_WITHOUT_NODE"]]
     for task in (one for one in tasks if not steps or one.run.step in steps):
         run, node = task.run, task.node_name or NO_NODE
+        step = run.step or ("start" if task.node_name else task.action)
         # A step enters the history with its first commit, so only those that have ended say where the task is.
         place = [task.id, sum(one.finished is not None for one in run.history), run.progress, *detail]
         digest = hashlib.sha256(json.dumps(place, sort_keys=True, default=str).encode()).hexdigest()[:16]
-        mark = Path(os.environ["KILLS_DIRECTORY"], f"{node} {run.step or 'start'} {moment} {digest}")
+        mark = Path(os.environ["KILLS_DIRECTORY"], f"{node} {step} {moment} {digest}")
         is_new |= not mark.exists()
         mark.touch()
     if is_new:
