@@ -63,7 +63,7 @@ def record(output, scratch):
     for name, content in {"facts": facts, "machines": states, "replies": replies, "orders": orders}.items():
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
         (output / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    _refuse_local_paths(output, scratch)
+    refuse_local_paths(output, scratch)
 
 
 def _design_and_machines(directory):
@@ -172,12 +172,12 @@ def _created(site, path, **content):
     return response.json()
 
 
-def _refuse_local_paths(output, scratch):
+def refuse_local_paths(output, scratch):
     cipher = Fernet((output / "throwaway.key").read_bytes().strip())
     texts = [file.read_text() for file in output.iterdir() if file.is_file()]
     for _, row in map(json.loads, (output / "database.jsonl").read_text().splitlines()):
         sealed = [value for value in row.values() if str(value).startswith("gAAAAA")]
-        texts += [zlib.decompress(cipher.decrypt(value)).decode() for value in sealed]
+        texts += [zlib.decompress(cipher.decrypt(value)).decode(errors="replace") for value in sealed]
     for path in (scratch, Path(__file__).parents[2], sys.prefix):
         assert not any(str(path) in text for text in texts), f"the recording holds the path {path}"
 

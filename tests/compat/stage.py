@@ -6,16 +6,20 @@ and tests can run side by side.
 """
 
 import base64
+import hashlib
 import socket
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
 import yaml
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.compat.machines import OldMachine
 from tests.support.loopback import reply_with, serving
 from tests.support.site import Site
+from tests.support.ssh_server import key_from, public
 
 RELEASE = Path(__file__).with_name("release")
 
@@ -38,7 +42,9 @@ report_url = {SERVICE_URL}/api/v1.0/bootactions/
 def staged(directory, design, states, database_url, config=""):
     """Yield a `Site` that has not been started, and its machines by name. `design` is YAML."""
     documents = list(yaml.load_all(design, yaml.CSafeLoader))
-    site = Site(directory, documents, database_url, _CONFIG + config, bmc_password=BMC_PASSWORD)
+    # The recorders run this on the release, whose rack cannot be given a password.
+    with patch("drydock.sim.rack.secrets", token_urlsafe=lambda _: BMC_PASSWORD):
+        site = Site(directory, documents, database_url, _CONFIG + config)
     machines = {name: OldMachine(site.machines[name], state, SERVICE_URL) for name, state in states.items()}
     with site, serving(lambda exchange: _serve_design(exchange, design)) as design_port:
         real = {SERVICE_PORT: site.port, BMC_PORT: _bmc_port(site), DESIGN_PORT: design_port}
@@ -48,6 +54,14 @@ def staged(directory, design, states, database_url, config=""):
                 yield site, machines
             finally:
                 site.stop()
+
+
+def fix_host_keys(stand_in, site):
+    """Give each of a kubeadm stand-in's nodes a host key that follows from its name, as the release has stored it."""
+    for name, host in stand_in.hosts.items():
+        key = Ed25519PrivateKey.from_private_bytes(hashlib.sha256(name.encode()).digest())
+        host.server.key = key_from(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()).decode())
+        site.machines[name].host_key = public(host.server.key)
 
 
 def _bmc_port(site):

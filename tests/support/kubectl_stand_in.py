@@ -75,7 +75,7 @@ class Kubectl:
     def _apply_node(self, body, manager):
         """Server-side apply, for labels and the cordon: a field goes when the last of its managers leaves it out."""
         name = body["metadata"]["name"]
-        owned, spec = self._owned[name], self.nodes[name]["spec"]
+        owned, spec = self._owned.setdefault(name, {}), self.nodes[name]["spec"]
         if spec.get("unschedulable") and not any("unschedulable" in fields for fields in owned.values()):
             owned["somebody"] = {"unschedulable"}
         before, owned[manager] = owned.get(manager, set()), {*body["metadata"].get("labels", ()), *body.get("spec", ())}
