@@ -14,6 +14,8 @@ from drydock.drivers.oob.redfish.transport import Transport
 from drydock.drivers.oob.survey import Survey
 from drydock.objects.errors import DrydockError
 from drydock.objects.site import Bmc
+from drydock.sim.server import KeptExchange
+from tests.support.loopback import serving
 from tests.support.plugins import eventually
 from tests.support.probing import ACCOUNTS, MANAGER, ROOT, SESSIONS, SYSTEM, link
 from tests.support.site_documents import PASSWORD
@@ -27,6 +29,21 @@ def test_its_only_writes_are_a_login_and_a_logout(probe):
     assert probe.run("--record", probe.directory / "recording").exit_code == 0
     assert [bmc.writes for bmc in probe.bmcs.values()] == [LOGIN_AND_LOGOUT] * 2
     assert not (probe.directory / "state").exists()
+
+
+def test_all_its_reads_and_the_logout_share_a_connection(probe):
+    bmc, counts = probe.bmcs["n1"], []
+
+    def serve(exchange):
+        counts.append(exchange.count)
+        bmc(exchange)
+
+    with serving(serve, kind=KeptExchange) as port:
+        probe.set("n1", port=str(port))
+        assert probe.errors() == {}
+    # The login is a write, and no read has yet shown that the BMC answers on a used connection.
+    assert counts == [1, *range(1, len(counts))]
+    assert bmc.writes == LOGIN_AND_LOGOUT
 
 
 @pytest.mark.parametrize(
