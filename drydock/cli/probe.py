@@ -1,7 +1,9 @@
 """`drydock probe`."""
 
+import gc
 import json
 import logging
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -104,6 +106,7 @@ def run_probe(
     with (
         stop_requests() as stop,
         _no_log(),
+        _many_threads(),
         closing(Drivers(load_config(config_files), {node.bmc.type for node in nodes})) as drivers,
     ):
         if not drivers.shares_logins:
@@ -137,6 +140,22 @@ def _readings(
 ) -> dict[str, tuple[str | None, str | None, HardwareReading]]:
     readings = ((one.node.name, one.survey.hardware) for one in reports)
     return {name: (entries[name]["vendor"], entries[name]["model"], reading) for name, reading in readings if reading}
+
+
+@contextmanager
+def _many_threads() -> Iterator[None]:
+    """Each thread that wants its turn wakes once in a switch interval, and a garbage collection stops them all.
+
+    With hundreds of threads, Python's own settings cost a third of the time. These threads yield at each request.
+    """
+    interval, thresholds = sys.getswitchinterval(), gc.get_threshold()
+    sys.setswitchinterval(0.5)
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager

@@ -47,7 +47,9 @@ class _LimitedReader(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while True:
-            self._sock.settimeout(min(seconds_left(), STOP_CHECK_SECONDS))
+            # Setting it is a system call, for which a thread gives up its turn.
+            if (seconds := min(seconds_left(), STOP_CHECK_SECONDS)) != self._sock.gettimeout():
+                self._sock.settimeout(seconds)
             try:
                 return self._sock.recv_into(buffer)
             except TimeoutError:
@@ -146,7 +148,9 @@ class LimitedAdapter(HTTPAdapter):
         if self._tls:
             kwargs["verify"] = self._tls.verify_mode != ssl.CERT_NONE
         with time_limit(_LONG_SECONDS if is_long else self._call_seconds):
-            kwargs["timeout"] = min(seconds_left(), _LONG_STALL_SECONDS if is_long else _CONNECT_SECONDS)
+            # The first is for connecting and sending. A `_LimitedReader` waits on after the second.
+            sending = min(seconds_left(), _LONG_STALL_SECONDS if is_long else _CONNECT_SECONDS)
+            kwargs["timeout"] = sending, STOP_CHECK_SECONDS
             response = super().send(request, *args, **kwargs)
             if not kwargs.get("stream"):
                 response._content = _whole_body(response)

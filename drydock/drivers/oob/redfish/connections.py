@@ -10,6 +10,7 @@ from typing import Any
 
 import requests
 
+from drydock.drivers.oob.redfish.direct import DirectAdapter
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.net.http import LimitedAdapter, was_connection_reused
 
@@ -52,7 +53,7 @@ class IdleConnections:
                     return
 
 
-class KeepingAdapter(LimitedAdapter):
+class KeepingAdapter(DirectAdapter):
     """An adapter that reuses connections for as long as its BMC copes with that.
 
     Nobody can tell whether a write that met a closed connection was carried out. So a write gets a used connection
@@ -63,7 +64,7 @@ class KeepingAdapter(LimitedAdapter):
         self, endpoint: Endpoint, call_seconds: float, threads: int, idle: IdleConnections | None = None
     ) -> None:
         """Without `idle`, the caller closes the adapter as soon as it has no more to send."""
-        super().__init__(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
+        super().__init__(endpoint, call_seconds, threads)
         self._idle = idle
         self._copes: bool | None = None
         self._last_reply = 0.0

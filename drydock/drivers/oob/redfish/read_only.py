@@ -65,7 +65,6 @@ def _body(response: requests.Response) -> object:
     size = len(response.content)
     if size > _MAX_KEPT_BYTES:
         return f"({size} bytes, which were not kept)"
-    response.encoding = None  # JSON shows its own encoding, whatever the Content-Type says.
     body = json_of(response)
     if isinstance(body, dict) and isinstance(attributes := body.get("Attributes"), dict):
         body["Attributes"] = without_secrets(attributes)

@@ -9,13 +9,13 @@ import requests
 from drydock.drivers.binding import WrongMachineError
 from drydock.drivers.oob.interface import LoginError
 from drydock.drivers.oob.redfish.changes import Changes
+from drydock.drivers.oob.redfish.direct import DirectAdapter
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.forms import Forms
 from drydock.drivers.oob.redfish.readings import Reading, Readings
 from drydock.drivers.oob.redfish.replies import Document as Document
 from drydock.drivers.oob.redfish.replies import RefusedError, body_of, links, member, refusal, text
 from drydock.drivers.oob.redfish.transport import Transport
-from drydock.net.http import LimitedAdapter
 from drydock.net.limits import OutOfTimeError, seconds_left, time_limit
 from drydock.objects.errors import DrydockError
 from drydock.objects.wording import listed
@@ -35,7 +35,7 @@ class Service:
         endpoint: Endpoint,
         call_seconds: float,
         threads: int,
-        adapter: LimitedAdapter | None = None,
+        adapter: DirectAdapter | None = None,
         readings: Readings | None = None,
     ) -> None:
         self._transport = Transport(endpoint, call_seconds, threads, adapter)

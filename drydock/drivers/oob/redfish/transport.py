@@ -15,6 +15,7 @@ import urllib3
 
 from drydock.drivers.accounts.interface import PasswordChangeRequiredError, WrongPasswordError
 from drydock.drivers.oob.redfish import quirks
+from drydock.drivers.oob.redfish.direct import DirectAdapter, prepared
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import (
     Document,
@@ -26,7 +27,7 @@ from drydock.drivers.oob.redfish.replies import (
     words_of,
 )
 from drydock.drivers.oob.redfish.upload import Upload
-from drydock.net.http import LimitedAdapter, origin_of, root_cause
+from drydock.net.http import origin_of, root_cause
 from drydock.net.limits import OutOfTimeError, holding, seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError
 
@@ -34,6 +35,8 @@ LOG = logging.getLogger(__name__)
 
 _REDIRECTS = (301, 302, 307, 308)
 _MAX_REDIRECTS = 5
+# Nearly every link is such a path, which can lead to no other host and needs no resolving.
+_PLAIN_PATH = re.compile(r"(/[\w-][\w.:-]*)+/?")
 _LOGIN_SECONDS = 20.0
 _NO_SESSION_SERVICE = (404, 405, 501)
 _REFUSED_LOGIN = frozenset(range(400, 600)).difference(_NO_SESSION_SERVICE)
@@ -90,13 +93,13 @@ class Transport:
     """Sends requests to one Redfish service, and logs in when it needs to."""
 
     def __init__(
-        self, endpoint: Endpoint, call_seconds: float, threads: int, adapter: LimitedAdapter | None = None
+        self, endpoint: Endpoint, call_seconds: float, threads: int, adapter: DirectAdapter | None = None
     ) -> None:
         """Every request passes through `adapter`. A survey gives one that sends no change."""
         self._endpoint = endpoint
         self._origin = origin_of(endpoint.url)
         # The adapter is used directly, since a `requests` session would keep cookies and follow redirects.
-        self._adapter = adapter or LimitedAdapter(call_seconds, threads, endpoint.tls, endpoint.fingerprint)
+        self._adapter = adapter or DirectAdapter(endpoint, call_seconds, threads)
         if endpoint.tls and not endpoint.tls.check_hostname and not endpoint.fingerprint:
             # The operator has turned the check off, and urllib3 would warn of that at every request.
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
@@ -232,31 +235,31 @@ class Transport:
         """Follow redirects here: `requests` would turn a redirected POST into a GET, which then seems to succeed."""
         url = self._endpoint.url
         for _ in range(_MAX_REDIRECTS):
-            url = self._endpoint.url + self._path_of(target, url)
+            path = self._path_of(target, url)
+            url = self._endpoint.url + path
             try:
-                response = self._exchange(method, url, body, {**_HEADERS, **headers})
+                response = self._exchange(method, path, body, {**_HEADERS, **headers})
             except requests.exceptions.SSLError as error:
                 raise _tls_fault(root_cause(error)) from error
             except requests.RequestException as error:
                 is_silent = isinstance(error, requests.Timeout)
                 raise (OutOfTimeError if is_silent else TransientError)(root_cause(error)) from error
             if response.status_code not in _REDIRECTS:
-                response.encoding = None  # JSON shows its own encoding, whatever the Content-Type says.
                 return response
             target = response.headers.get("Location", "")
         raise DrydockError(f"it redirects {method} {urlsplit(url).path} without end")
 
-    def _exchange(self, method: str, url: str, body: object, headers: dict[str, str]) -> requests.Response:
+    def _exchange(self, method: str, path: str, body: object, headers: Mapping[str, str]) -> requests.Response:
         try:
-            if isinstance(body, Upload):
-                request = requests.Request(method, url, headers | {"Content-Type": body.content_type}, data=body)
-                return self._adapter.send(request.prepare(), is_long=True)
-            return self._adapter.send(requests.Request(method, url, headers, json=body).prepare())
+            request = prepared(method, self._endpoint.url, path, body, headers)
+            return self._adapter.send(request, is_long=isinstance(body, Upload))
         finally:
             if method != "GET":
                 self._epoch = object()
 
     def _path_of(self, target: str, base: str) -> str:
+        if _PLAIN_PATH.fullmatch(target):
+            return target
         if target.startswith(f"{self._endpoint.url}/"):
             return target.removeprefix(self._endpoint.url).partition("#")[0]
         url = urljoin(base, target)
