@@ -11,7 +11,7 @@ import re
 import socket
 import ssl
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import requests
@@ -28,6 +28,12 @@ _LONG_SECONDS, _LONG_STALL_SECONDS = 3600.0, 60.0
 _CHUNK_BYTES = 2**16
 _URL_OR_TARGET = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}:/)?/\S*")
 _was_reused = ContextVar("was_reused", default=False)
+_certificate: ContextVar[bytes | None] = ContextVar("certificate", default=None)
+
+
+def last_certificate() -> bytes | None:
+    """The server's certificate in DER, from the latest TLS connection that this thread has made and accepted."""
+    return _certificate.get()
 
 
 def was_connection_reused() -> bool:
@@ -94,6 +100,10 @@ class _HttpConnection(urllib3.connection.HTTPConnection):
 
 class _HttpsConnection(_HttpConnection, urllib3.connection.HTTPSConnection):
     """An `_HttpConnection` over TLS."""
+
+    def connect(self) -> None:
+        super().connect()
+        _certificate.set(cast(ssl.SSLSocket, self.sock).getpeercert(binary_form=True))
 
 
 class _HttpPool(urllib3.HTTPConnectionPool):

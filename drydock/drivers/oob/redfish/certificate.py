@@ -10,35 +10,39 @@ from cryptography import x509
 
 from drydock.drivers.oob.redfish.endpoint import Defaults, Endpoint
 from drydock.drivers.oob.survey import Certificate, Survey
-from drydock.net.http import origin_of, root_cause
+from drydock.net.http import origin_of
 from drydock.net.limits import seconds_left
-from drydock.objects.errors import TransientError
 from drydock.objects.findings import Level
 from drydock.objects.site import Bmc
 
 _HANDSHAKE_SECONDS = 10.0
 
 
-def check_certificate(bmc: Bmc, defaults: Defaults, survey: Survey) -> bool:
-    """Add the certificate to `survey`. Return False if the node's settings refuse it."""
-    endpoint = Endpoint.of(bmc, defaults)
-    if endpoint.tls is None:
+def note_accepted(endpoint: Endpoint, der: bytes | None, survey: Survey) -> None:
+    """Add the certificate of a connection that has carried a request to `survey`."""
+    if endpoint.tls is None or der is None:
         remedy = "Turn HTTPS on, remove use_ssl = false, and probe again for the fingerprint."
         survey.note(Level.WARNING, "certificate", "plain HTTP carries the BMC's password unencrypted", remedy)
-        return True
-    refusal = None
+    else:
+        _note(endpoint, der, None, survey)
+
+
+def note_refused(bmc: Bmc, defaults: Defaults, survey: Survey) -> bool:
+    """Fetch the certificate that a request has refused, and add it to `survey`. Return whether it is refused again."""
+    endpoint, refusal = Endpoint.of(bmc, defaults), None
     try:
         try:
             der = _shown_by(endpoint)
         except ssl.SSLCertVerificationError as error:
             refusal = f"the BMC's certificate is not trusted ({error.verify_message.rstrip('.')})"
             der = _shown_by(Endpoint.of(_unverified(bmc), defaults))
-    except ssl.SSLError:
-        return True  # The first request meets the same fault, and the transport knows which setting helps.
-    except OSError as error:
-        cause = "no answer in time" if isinstance(error, TimeoutError) else root_cause(error)
-        raise TransientError(cause) from error
-    survey.is_reachable = True
+    except OSError:
+        return False
+    return not _note(endpoint, der, refusal, survey)
+
+
+def _note(endpoint: Endpoint, der: bytes, refusal: str | None, survey: Survey) -> bool:
+    assert endpoint.tls is not None
     digest = hashlib.sha256(der).digest()
     if endpoint.fingerprint not in (None, digest.hex()):
         refusal = "the BMC's certificate is not the one in oob.fingerprint: it is new, or another machine answers"

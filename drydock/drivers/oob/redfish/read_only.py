@@ -6,10 +6,12 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 
+from drydock.drivers.oob.redfish.certificate import note_accepted
 from drydock.drivers.oob.redfish.connections import KeepingAdapter
 from drydock.drivers.oob.redfish.endpoint import Endpoint
 from drydock.drivers.oob.redfish.replies import json_of
 from drydock.drivers.oob.survey import Reply, Survey
+from drydock.net.http import last_certificate
 from drydock.objects.errors import DrydockError
 from drydock.objects.hardware.attributes import without_secrets
 
@@ -31,6 +33,7 @@ class ReadOnlyAdapter(KeepingAdapter):
     def __init__(self, endpoint: Endpoint, call_seconds: float, survey: Survey) -> None:
         super().__init__(endpoint, call_seconds, 1)
         self.open_sessions = 0
+        self._endpoint = endpoint
         self._survey = survey
 
     def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
@@ -42,6 +45,8 @@ class ReadOnlyAdapter(KeepingAdapter):
         if scheme_and_secret := str(request.headers.get("Authorization", "")).split():
             self._survey.secrets.add(scheme_and_secret[-1])
         response = super().send(request, *args, **kwargs)
+        if not self._survey.replies:
+            note_accepted(self._endpoint, last_certificate(), self._survey)
         self._note_session(method, response)
         headers = {name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers}
         kept = (headers, _body(response)) if self._survey.is_recorded else ({}, None)

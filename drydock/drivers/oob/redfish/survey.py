@@ -10,15 +10,16 @@ from drydock.drivers.oob.parts import survey_hardware
 from drydock.drivers.oob.redfish import media
 from drydock.drivers.oob.redfish.accounts import announced_serial
 from drydock.drivers.oob.redfish.boot import NoImportActionError, idrac_import
-from drydock.drivers.oob.redfish.certificate import check_certificate
+from drydock.drivers.oob.redfish.certificate import note_refused
 from drydock.drivers.oob.redfish.endpoint import Defaults, Endpoint
 from drydock.drivers.oob.redfish.hardware.reader import read_over_redfish
 from drydock.drivers.oob.redfish.read_only import ReadOnlyAdapter
 from drydock.drivers.oob.redfish.replies import Document, link, links, member, strings, text
 from drydock.drivers.oob.redfish.service import OptionalReads, Service
 from drydock.drivers.oob.redfish.system import Host
+from drydock.drivers.oob.redfish.transport import CertificateError
 from drydock.drivers.oob.survey import Survey
-from drydock.net.limits import seconds_left, time_limit, uninterrupted
+from drydock.net.limits import seconds_left, uninterrupted
 from drydock.objects.errors import DrydockError, TransientError, reworded
 from drydock.objects.findings import Level
 from drydock.objects.hardware.reading import ALL_PARTS
@@ -41,17 +42,16 @@ def survey_over_redfish(bmc: Bmc, defaults: Defaults, call_seconds: float, surve
     # A BMC that hangs should not keep the report waiting for the minute that a task would give it.
     call_seconds = min(call_seconds, max(_REQUEST_SECONDS, seconds_left() * _SHARE_FOR_A_REQUEST))
     try:
-        with time_limit(call_seconds):
-            is_accepted = check_certificate(bmc, defaults, survey)
-        if is_accepted:
-            with _read_only(endpoint, call_seconds, survey) as service:
-                path, system = service.system(bmc.settings.get("system_id"))
-                survey.is_logged_in = True
-                _Inspection(Host(service, path, system), survey).run(endpoint.account)
+        with _read_only(endpoint, call_seconds, survey) as service:
+            path, system = service.system(bmc.settings.get("system_id"))
+            survey.is_logged_in = True
+            _Inspection(Host(service, path, system), survey).run(endpoint.account)
     except LoginError:
         raise
     except DrydockError as error:
         survey.is_reachable = bool(survey.replies) or not isinstance(error, TransientError)
+        if isinstance(error, CertificateError) and not survey.replies and note_refused(bmc, defaults, survey):
+            return
         raise reworded(error, f"the BMC at {endpoint.url}: {error}") from None
     survey.is_reachable = True
 

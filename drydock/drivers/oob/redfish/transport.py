@@ -73,6 +73,10 @@ def after_each_login(check: Callable[[], object]) -> Iterator[None]:
         _after_login.reset(token)
 
 
+class CertificateError(DrydockError):
+    """The node's settings refuse the certificate that the BMC shows."""
+
+
 class _NoVerdictError(DrydockError):
     """The reply to a login shows neither that the password is right nor that it is wrong."""
 
@@ -296,9 +300,9 @@ def _make_check(is_new_login: bool) -> None:
 
 def _tls_fault(cause: str) -> DrydockError | TransientError:
     if "CERTIFICATE_VERIFY_FAILED" in cause:
-        return DrydockError(_UNTRUSTED.format(cause=cause))
+        return CertificateError(_UNTRUSTED.format(cause=cause))
     if "Fingerprints did not match" in cause:
-        return DrydockError(f"its certificate is not the one in oob.fingerprint. {cause}")
+        return CertificateError(f"its certificate is not the one in oob.fingerprint. {cause}")
     if "EOF" in cause:  # A BMC that is restarting drops connections. So do some that share no cipher with us.
         return TransientError(f"it closed the TLS connection ({cause}). {_OLD_CIPHERS}")
     if _NOT_TLS.search(cause):
