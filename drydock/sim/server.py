@@ -96,9 +96,10 @@ class KeptExchange(Exchange):
         return is_sound
 
     def reply(self, status: int, body: object = None, headers: Mapping[str, str] | None = None) -> None:
-        super().reply(status, body, headers)
         # A body that was refused unread would pass for the next request.
-        self.close_connection = self._is_last or self.headers.get("Content-Length", "0") != str(len(self.body))
+        is_last = self._is_last or self.headers.get("Content-Length", "0") != str(len(self.body))
+        super().reply(status, body, {**(headers or {}), **({"Connection": "close"} if is_last else {})})
+        self.close_connection = is_last
 
 
 Service = Callable[[Exchange], None]

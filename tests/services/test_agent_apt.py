@@ -143,7 +143,7 @@ def check(system, missing=(), wanted=(), **more):
 
 
 def test_what_the_image_lacks_must_be_within_the_ramdisks_reach(system):
-    with pytest.raises(OrderError, match=r"the image lacks tool.*Connection refused.*\[netboot\] http_proxy"):
+    with pytest.raises(OrderError, match=r"the image lacks tool.*Connection refused.*the Region's proxy"):
         check(system, missing=["tool"])
 
 
