@@ -108,7 +108,7 @@ class Setting:
     @contextmanager
     def realistic(self, nodes: int, post_seconds: float, config: str = "", **options: Any) -> Iterator[Bench]:
         """The same with a `SlowRack`, a self-test that takes time, and the default configuration."""
-        options |= {"rack_class": SlowRack, "post_seconds": post_seconds}
+        options = {"rack_class": SlowRack, "post_seconds": post_seconds} | options
         with self.instant(nodes, config=_DEFAULTS + config, **options) as bench:
             yield bench
 

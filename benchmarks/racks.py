@@ -34,3 +34,14 @@ class SlowRack(Rack):
             self.connections.append(host)
         exchange.pause(REPLY_SECONDS)
         super()._serve_bmc(exchange)
+
+
+class RackWithoutSsh(Rack):
+    """A rack with one listener to a BMC. Two to each of 10,000 are more files than many hosts let a process open."""
+
+    def _listen_for_ssh(self, address: str) -> None:
+        pass
+
+
+class SlowRackWithoutSsh(SlowRack, RackWithoutSsh):
+    """A `SlowRack` that can be as large."""

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from benchmarks.harness import Cost, Figure, Setting
+from benchmarks.racks import RackWithoutSsh, SlowRackWithoutSsh
 
 # It is part of the baseline too, so a long one would make any ratio look good.
 _POST_SECONDS = 5
@@ -44,7 +45,7 @@ def relabel(setting: Setting) -> Iterator[Figure]:
         bare = float(subprocess.check_output([sys.executable, "-c", _BARE_LOOP, promenade, str(few)]))
         cost = bench.run("relabel_nodes")
     yield Figure(f"relabel {few:,} from a new design, over the bare calls", cost.seconds, "s", bare, 2)
-    with setting.instant(many) as bench:
+    with setting.instant(many, rack_class=RackWithoutSsh) as bench:
         bench.site.rack.promenade.delay_seconds = 0.05
         cpu = bench.run("relabel_nodes").cpu
     yield Figure(f"CPU to relabel {many:,}, over that for {few:,}", cpu, "s", cost.cpu, 12)
@@ -61,8 +62,9 @@ def scale(setting: Setting) -> Iterator[Figure]:
 
 
 def _deploy_apart(setting: Setting, nodes: int) -> Cost:
-    config, seconds = "[DEFAULT]\nmax_concurrent_installs = 1000\n", setting.size(_POST_SECONDS, 1)
-    roles = ("api", "orchestrator", "orchestrator")
-    with setting.realistic(nodes, seconds, config, roles=roles, install_seconds=seconds) as bench:
+    config = "[DEFAULT]\nmax_concurrent_installs = 1000\n[console]\nrecord_installs = false\n"
+    seconds, roles = setting.size(_POST_SECONDS, 1), ("api", "orchestrator", "orchestrator")
+    options = {"roles": roles, "install_seconds": seconds, "rack_class": SlowRackWithoutSsh}
+    with setting.realistic(nodes, seconds, config, **options) as bench:
         bench.run("prepare_nodes")
         return bench.run("deploy_nodes")

@@ -125,7 +125,7 @@ class Rack:
             for machine in self.machines.values():
                 machine.components[SerialPort].ssh_port = self.ssh_port
             for address in self._bmc_at:
-                self._server.listen_raw(address, self.ssh_port, self._serve_ssh)
+                self._listen_for_ssh(address)
                 self._server.listen(
                     address, port, self._serve_bmc, self.certificate.context if self.certificate else None, KeptExchange
                 )
@@ -152,6 +152,9 @@ class Rack:
             for bmc, address in ((first, second.address), (second, first.address)):
                 bmc.move_to(address)
                 self._bmc_at[address] = bmc
+
+    def _listen_for_ssh(self, address: str) -> None:
+        self._server.listen_raw(address, self.ssh_port, self._serve_ssh)
 
     def _listen_as_talos(self, machine: SimulatedMachine) -> str:
         def serve(connection: socket.socket, closing: threading.Event) -> None:
