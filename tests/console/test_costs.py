@@ -155,13 +155,17 @@ def test_the_store_tells_of_a_task_that_retries_and_spaces_out_the_agents_logs(o
 def test_an_agent_waits_as_long_as_the_service_asks(monkeypatch):
     waits = []
 
-    def pause(self, seconds):
-        waits.append(seconds)
-        if len(waits) == 3:
-            raise link.DismissedError
+    class Recording(link.Link):
+        def pause(self, seconds):
+            waits.append(seconds)
+            if len(waits) == 3:
+                raise link.DismissedError
 
-    monkeypatch.setattr(link.Link, "pause", pause)
-    monkeypatch.setattr(link.Link, "_call", lambda self, path, body: {"pause": 50})
-    with link.Link("http://127.0.0.1:1").sending_log(lambda: "a line"):
+        def _call(self, path, body):
+            return {"pause": 50}
+
+    # The class itself stays as it is, since an earlier test's agent may still be running.
+    monkeypatch.setattr(link, "Link", Recording)
+    with Recording("http://127.0.0.1:1").sending_log(lambda: "a line"):
         eventually(lambda: len(waits) == 3)
     assert sum(waits[1:]) == 50
