@@ -18,20 +18,20 @@ class SlowRack(Rack):
         self.certificate = self.certificate or self_signed()
         self.seen: dict[str, list[tuple[str, str, str, bool]]] = defaultdict(list)
         """Each request's method, path and body, and whether it came on a new connection."""
-        self.connections: list[str] = []
-        """The BMC's address, for each connection that carried a request."""
 
     @property
     def requests(self) -> int:
         return sum(map(len, self.seen.values()))
+
+    @property
+    def connections(self) -> int:
+        return sum(bmc.connections for bmc in self.bmcs.values())
 
     def _serve_bmc(self, exchange: Exchange) -> None:
         host, port = exchange.connection.getsockname()
         self.seen[f"{host}:{port}"].append(
             (exchange.command, exchange.path, exchange.body.decode(), exchange.count == 1)
         )
-        if exchange.count == 1:
-            self.connections.append(host)
         exchange.pause(REPLY_SECONDS)
         super()._serve_bmc(exchange)
 

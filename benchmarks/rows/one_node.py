@@ -40,6 +40,6 @@ def redfish(setting: Setting) -> Iterator[Figure]:
         with setting.realistic(nodes, setting.size(30, 1), vendor=vendor, install_seconds=setting.size(30, 1)) as bench:
             for action in _CYCLE:
                 bench.run(action, all_nodes=True)
-            counts = {"requests": bench.site.rack.requests, "connections": len(bench.site.rack.connections)}
+            counts = {"requests": bench.site.rack.requests, "connections": bench.site.rack.connections}
         for (what, count), target in zip(counts.items(), targets, strict=True):
             yield Figure(f"Redfish {what} a node in a cycle, to {whose}", count / nodes, "", target=target)

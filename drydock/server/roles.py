@@ -1,6 +1,5 @@
 """Starts and stops the parts of a service that its roles call for."""
 
-import resource
 import ssl
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -10,6 +9,7 @@ from oslo_config import cfg
 
 from drydock.api.app import App
 from drydock.config.listeners import Address
+from drydock.net.open_files import allow_open_files
 from drydock.server.certificate import Certificate
 from drydock.server.listener import Listener
 from drydock.service import Service
@@ -20,7 +20,8 @@ _OPEN_FILES = 65_536
 
 @contextmanager
 def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Service]:
-    _allow_open_files()
+    # Otherwise a few hundred hung connections would stop the rest.
+    allow_open_files(_OPEN_FILES)
     with ExitStack() as stack:
         service = stack.enter_context(closing(Service(conf)))
         listeners = service.listeners
@@ -44,13 +45,6 @@ def running(conf: cfg.ConfigOpts, roles: Collection[str] = ROLES) -> Iterator[Se
             server.start()
         stack.callback(service.store.database.hurry)
         yield service
-
-
-def _allow_open_files() -> None:
-    """Each connection is an open file, and the usual limit of 1,024 would let a few hundred hung ones stop the rest."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard >= 0 else _OPEN_FILES, hard))
 
 
 def _bound(

@@ -13,6 +13,7 @@ from drydock.design.compile.compiler import Design
 from drydock.design.compile.snapshot import as_yaml
 from drydock.design.layout.whole_disk import image_device
 from drydock.drivers.node.netboot.images.store import SIGNED_LOADERS, ImageStore
+from drydock.net.open_files import allow_open_files
 from drydock.objects.documents import Document
 from drydock.objects.errors import DrydockError
 from drydock.sim import whole_disks
@@ -28,7 +29,7 @@ from drydock.sim.hardware import make_up
 from drydock.sim.machine import SimulatedMachine
 from drydock.sim.promenade import SimulatedPromenade
 from drydock.sim.rewriting import bmc_addresses, rewrite
-from drydock.sim.server import Exchange, KeptExchange, Server, allow_open_files
+from drydock.sim.server import Exchange, KeptExchange, Server
 from drydock.sim.ssh.host_key import new_host_key
 from drydock.sim.vendors.catalogue import VendorChoice, vendors_for
 

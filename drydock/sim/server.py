@@ -1,7 +1,6 @@
 """Many small HTTP services on loopback, accepted by one thread."""
 
 import json
-import resource
 import selectors
 import socket
 import ssl
@@ -171,12 +170,3 @@ def _serve_http(
 ) -> None:
     with tls.wrap_socket(connection, server_side=True) if tls else connection as stream:
         kind(stream, service, closing)
-
-
-def allow_open_files(count: int) -> None:
-    """Raise this process's limit as far as it may: the usual 1,024 is too few for a large rack."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft != resource.RLIM_INFINITY and soft < count:
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (count if hard == resource.RLIM_INFINITY else min(count, hard), hard)
-        )

@@ -4,7 +4,7 @@ import socket
 from contextlib import ExitStack
 
 from drydock.drivers.node.netboot.images import ImageStore
-from drydock.sim.server import allow_open_files
+from drydock.net.open_files import allow_open_files
 from tests.support.programs import free_port
 
 

@@ -78,7 +78,7 @@ class SystemSettings:
     def write(self, change: Change, attributes: Attributes, secure_boot: bool | None) -> None:
         queue, next_values = queue_of(self._staged), attributes_in(self._bios) | self._pending
         if queue and secure_boot is not None and attributes and "SecureBoot" in next_values:
-            # The first write would commit a job, which then takes no second one (Dell's scripts, issue 249).
+            # The first write would commit a job, which takes no second one (iDRAC-Redfish-Scripting#249).
             attributes, secure_boot = attributes | {"SecureBoot": "Enabled" if secure_boot else "Disabled"}, None
         if lacking := {name: value for name, value in attributes.items() if next_values.get(name) != value}:
             self._patch_attributes(change, lacking)
@@ -171,7 +171,7 @@ class SystemSettings:
 
     def _patch_attributes(self, change: Change, attributes: Attributes, schedules: bool = True) -> None:
         body: dict[str, object] = {"Attributes": attributes}
-        # Without it a Dell accepts the values and never applies them (Dell's scripts, issue 84). Others refuse it.
+        # Without it a Dell accepts the values and never applies them (iDRAC-Redfish-Scripting#84). Others refuse it.
         if schedules and "OnReset" in strings(self._bios, _ANNOTATION, "SupportedApplyTimes"):
             body["@Redfish.SettingsApplyTime"] = {"ApplyTime": "OnReset"}
         if (path := self._staged_path or self._bios_path) is None:
