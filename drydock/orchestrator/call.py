@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
+from drydock.drivers.step_calls import StepCall, calling
 from drydock.drivers.steps import Step, StepContext
 from drydock.logs import about_task
 from drydock.metrics import Metrics
@@ -78,7 +79,8 @@ class Call:
             task = self.claim.task
             if task.cancelled is not None and task.run.failure is None and not step.supervises:
                 return self._reported(self.failure(f"cancelled by {task.cancelled_by}"), metrics)
-            outcome = self._outcome(cursor, step, site_of)
+            with calling(step_call := StepCall(task.id, task.run)):
+                outcome = self._outcome(cursor, step, site_of)
             if isinstance(outcome, Retry | Failed):
                 if self.stop.is_set():
                     return None
@@ -86,7 +88,9 @@ class Call:
                 metrics.driver_errors.labels(
                     self.claim.pool, "passing" if isinstance(outcome, Retry) else "final"
                 ).inc()
-            return self._reported(self._settlement(outcome), metrics)
+            settlement = self._settlement(outcome)
+            step_call.ended_with = settlement.transition.run
+            return self._reported(settlement, metrics)
 
     def failure(self, cause: str) -> Settlement:
         return self._settlement(Failed(cause))

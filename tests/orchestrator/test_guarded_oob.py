@@ -8,6 +8,7 @@ import pytest
 
 from drydock.drivers.abilities import LackingAbilityError, ability, changes_nothing
 from drydock.drivers.node.netboot.driver import NetbootDriver
+from drydock.drivers.oob.redfish import readings
 from drydock.drivers.oob.router import OobRouter
 from drydock.drivers.steps import Recipe, Step, StepContext
 from drydock.objects.errors import DrydockError
@@ -88,16 +89,18 @@ def test_a_request_that_was_sent_twice_is_over_only_when_the_second_copy_is():
 
 
 @pytest.mark.parametrize(
-    ("action", "step", "is_bound"),
+    ("action", "step", "is_bound", "meanwhile"),
     [
-        ("redeploy_nodes", "power_off_node", True),
-        ("redeploy_nodes", "set_node_boot", True),
-        ("redeploy_nodes", "stop_installer", True),
-        ("reboot_nodes", "power_off_node", False),
+        ("redeploy_nodes", "power_off_node", True, None),
+        ("redeploy_nodes", "set_node_boot", True, "the session is unknown there"),
+        ("redeploy_nodes", "set_node_boot", True, "the read-back grows old"),
+        ("redeploy_nodes", "power_on_node", True, "the session is unknown there"),
+        ("redeploy_nodes", "stop_installer", True, None),
+        ("reboot_nodes", "power_off_node", False, None),
     ],
 )
 def test_an_address_that_passes_to_another_machine_in_mid_task_gets_no_change(
-    open_site, hold_step, action, step, is_bound
+    open_site, hold_step, monkeypatch, action, step, is_bound, meanwhile
 ):
     site = open_site(2)
     if is_bound:
@@ -111,6 +114,10 @@ def test_an_address_that_passes_to_another_machine_in_mid_task_gets_no_change(
         task_id = site.post(action, "n1")
         held.wait()
         site.rack.bmcs["n1"]._machine = other
+        if meanwhile == "the session is unknown there":
+            site.rack.bmcs["n1"].sessions.clear()
+        elif meanwhile == "the read-back grows old":
+            monkeypatch.setattr(readings, "_FRESH_SECONDS", 0)
 
     assert "may have passed to another machine" in errors_of(site.wait(task_id))[0]
     assert other.power_changes == 0

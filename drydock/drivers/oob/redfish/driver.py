@@ -86,15 +86,14 @@ class RedfishDriver:
             return host.identity()
 
     def power_state(self, bmc: Bmc) -> PowerState:
-        with self._host(bmc) as host:
-            if reading := host.service.last_reading(bmc.settings.get("system_id")):
-                reading.has_told_power = True
+        with self._host(bmc, will_do=lambda reading: True) as host:
             return host.power_state()
 
     def set_power(self, bmc: Bmc, state: PowerState) -> None:
         def will_do(reading: Reading) -> bool:
-            """A step reads the power just before it asks for a reset, so that look is the reset's check."""
-            return reading.has_told_power and not needs_no_reset(reading.document, state)
+            """A power cut would do the most harm to a wrong machine, so it has a check in its own step."""
+            is_too_old = state is PowerState.OFF and reading.is_from_earlier_step
+            return not is_too_old and not needs_no_reset(reading.document, state)
 
         with self._host(bmc, will_do=will_do) as host:
             host.set_power(state)
@@ -237,7 +236,10 @@ class RedfishDriver:
 
     @contextmanager
     def _changing_boot(self, bmc: Bmc, goal: Hashable) -> Iterator[tuple[Host, Change]]:
-        with self._host(bmc) as host, host.service.changes.making((host.path, "boot"), goal) as change:
+        with (
+            self._host(bmc, will_do=lambda reading: True) as host,
+            host.service.changes.making((host.path, "boot"), goal) as change,
+        ):
             yield host, change
 
     @contextmanager
@@ -271,10 +273,10 @@ class RedfishDriver:
 
 def _just_confirmed(service: Service, bmc: Bmc, will_do: Callable[[Reading], bool]) -> Host | None:
     reading = service.last_reading(bmc.settings.get("system_id"))
-    if not (bmc.expected and reading and will_do(reading)):
+    if not (reading and will_do(reading)):
         return None
     host = Host(service, reading.path, reading.document)
-    return host if bmc.expected.is_same_machine(host.own_identity()) else None
+    return host if not bmc.expected or bmc.expected.is_same_machine(host.own_identity()) else None
 
 
 @contextmanager

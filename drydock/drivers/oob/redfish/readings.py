@@ -1,4 +1,4 @@
-"""The Systems that were read a moment ago. Such a reading can serve as the identity check of the next change."""
+"""The Systems that were read a moment ago. Such a reading serves the rest of its step, and the step after it."""
 
 import threading
 import time
@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from drydock.drivers.oob.redfish.replies import Document
+from drydock.drivers.step_calls import StepCall, current_call
 
-_FRESH_SECONDS = 1.0
+_FRESH_SECONDS = 2.0
 _MOST_READINGS = 256
 
 
@@ -19,8 +20,10 @@ class Reading:
 
     path: str
     document: Document
+    call: StepCall
+    """The latest call to have used it."""
+    is_from_earlier_step: bool = False
     at: float = field(default_factory=time.monotonic)
-    has_told_power: bool = False
 
 
 class Readings:
@@ -37,12 +40,17 @@ class Readings:
     def note(self, epoch: object, path: str, document: Document | None) -> None:
         """None stands for a read that has begun, and may fail."""
         with self._lock:
-            if epoch is None or document is None:
+            if epoch is None or document is None or (call := current_call()) is None:
                 self._latest.pop((epoch, path), None)
             else:
-                self._latest[epoch, path] = Reading(path, document)
+                self._latest[epoch, path] = Reading(path, document, call)
 
     def fresh(self, epoch: object, path: str | None) -> Reading | None:
         with self._lock:
             reading = self._latest.get((epoch, path))
-        return reading if reading and time.monotonic() < reading.at + _FRESH_SECONDS else None
+        call = current_call()
+        if not (reading and call and call.may_rely_on(reading.call)) or time.monotonic() >= reading.at + _FRESH_SECONDS:
+            return None
+        reading.is_from_earlier_step |= reading.call is not call
+        reading.call = call
+        return reading

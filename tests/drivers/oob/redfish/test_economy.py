@@ -8,9 +8,11 @@ import pytest
 
 from drydock.drivers.binding import WrongMachineError
 from drydock.drivers.oob.redfish import connections, readings
+from drydock.drivers.step_calls import StepCall, calling
 from drydock.objects.errors import TransientError
 from drydock.objects.identity import Identity
-from drydock.objects.machines import PowerState
+from drydock.objects.machines import BootDevice, PowerState
+from drydock.objects.tasks import ResultStatus, Run, StepRecord
 from drydock.sim.server import KeptExchange
 from tests.support.loopback import serving
 from tests.support.site import eventually
@@ -41,7 +43,17 @@ def keeping(server):
 
 
 @pytest.fixture
-def bound(server, driver):
+def call():
+    with calling(call := StepCall("task", Run())):
+        yield call
+
+
+def after(finished, status=ResultStatus.SUCCESS):
+    return Run(history=(StepRecord("step", 1.0, finished, status),))
+
+
+@pytest.fixture
+def bound(server, driver, call):
     server.system["UUID"] = UUID
     bmc = replace(server.bmc(), expected=Identity.of(UUID))
     assert driver.power_state(bmc) is PowerState.OFF
@@ -81,12 +93,52 @@ def test_no_connection_is_kept_past_the_limit_on_bmcs(keeping, driver, monkeypat
     assert {count for _, count in keeping.seen_on} == {1}
 
 
-def test_a_look_at_the_power_serves_as_the_check_of_the_reset_and_tells_the_power_once(server, driver, bound):
-    server.system["PowerState"] = "On"
+def test_a_look_at_the_power_is_the_check_of_the_reset_and_does_not_outlast_it(server, driver, bound):
+    driver.set_power(bound, PowerState.ON)
     assert driver.power_state(bound) is PowerState.ON
-    driver.set_power(bound, PowerState.OFF)
-    assert driver.power_state(bound) is PowerState.OFF
-    assert [request.method for request in server.requests] == ["GET", "POST", "GET"]
+    assert [request.method for request in server.requests] == ["POST", "GET"]
+
+
+def test_each_read_back_serves_the_next_step(server, driver, bound, call):
+    call.ended_with = after(2.0)
+    with calling(second := StepCall("task", after(2.0))):
+        assert driver.power_state(bound) is PowerState.OFF
+    second.ended_with = after(3.0)
+    with calling(third := StepCall("task", after(3.0))):
+        driver.set_boot_device(bound, BootDevice.NETWORK, None)
+    third.ended_with = after(4.0)
+    with calling(StepCall("task", after(4.0))):
+        driver.set_power(bound, PowerState.ON)
+    assert [request.method for request in server.requests] == ["PATCH", "GET", "POST"]
+
+
+def test_a_power_cut_has_a_check_in_its_own_step(server, driver, bound, call):
+    driver.set_power(bound, PowerState.ON)
+    driver.power_state(bound)
+    call.ended_with = after(2.0)
+    server.system["UUID"] = OTHER_UUID
+    with calling(StepCall("task", after(2.0))), pytest.raises(WrongMachineError):
+        driver.set_power(bound, PowerState.OFF)
+    assert server.system["PowerState"] == "On"
+
+
+@pytest.mark.parametrize(
+    ("ended_with", "later"),
+    [
+        (after(2.0), StepCall("another task", after(2.0))),
+        (after(2.0), StepCall("task", after(2.5))),
+        (after(None, ResultStatus.INCOMPLETE), StepCall("task", after(None, ResultStatus.INCOMPLETE))),
+        (after(2.0, ResultStatus.FAILURE), StepCall("task", after(2.0, ResultStatus.FAILURE))),
+        (None, StepCall("task", Run())),
+        (after(2.0), None),
+    ],
+    ids=["another task", "a call elsewhere between", "a wait", "a clean-up", "a call given back", "outside a step"],
+)
+def test_any_other_call_asks_the_machine(server, driver, bound, call, ended_with, later):
+    call.ended_with = ended_with
+    server.system["PowerState"] = "On"
+    with calling(later):
+        assert driver.power_state(bound) is PowerState.ON
 
 
 def test_a_reading_is_no_reason_to_leave_a_reset_out(server, driver, bound):
@@ -95,11 +147,19 @@ def test_a_reading_is_no_reason_to_leave_a_reset_out(server, driver, bound):
     assert server.system["PowerState"] == "Off"
 
 
-def test_another_bmc_at_the_address_takes_no_reset_although_the_reading_is_fresh(server, driver, bound):
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda driver, bmc: driver.set_power(bmc, PowerState.ON),
+        lambda driver, bmc: driver.set_boot_device(bmc, BootDevice.NETWORK, None),
+    ],
+    ids=["power", "boot device"],
+)
+def test_another_bmc_at_the_address_takes_no_change_although_the_reading_is_fresh(server, driver, bound, change):
     server.system["UUID"] = OTHER_UUID
     server.sessions.clear()
     with pytest.raises(WrongMachineError):
-        driver.set_power(bound, PowerState.ON)
+        change(driver, bound)
     assert server.accepted == []
 
 
@@ -111,7 +171,7 @@ def test_an_older_reading_is_no_check(server, driver, bound, monkeypatch):
         driver.set_power(bound, PowerState.ON)
 
 
-def test_without_a_session_each_change_has_its_own_check(server, driver):
+def test_without_a_session_each_change_has_its_own_check(server, driver, call):
     del server.documents["/redfish/v1"]["Links"]
     server.system["UUID"] = UUID
     bmc = replace(server.bmc(), expected=Identity.of(UUID))
