@@ -15,6 +15,8 @@ from drydock.server import ROLES, running
 from drydock.service import once_database_answers
 
 LOG = logging.getLogger(__name__)
+# At Python's own 700, the objects of running steps are walked again and again, and live on into full collections.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 @click.command()
@@ -31,6 +33,7 @@ def serve(config_files: tuple[str, ...], role: str | None, debug: bool) -> None:
             return
         # What exists by now stays for good, and to walk it at each full collection stalls every thread.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         if "api" in roles:
             LOG.info("The API is at %s/api/v1.0", service.listeners.api_url)
             if service.listeners.auth == "token":

@@ -20,7 +20,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from drydock.objects.fields import normalise_mac
 
 # Values that firmware reports when the vendor left the field unset. They are the same on every such machine.
-_PLACEHOLDER_UUIDS = (UUID(int=0), UUID(int=2**128 - 1), UUID("03000200-0400-0500-0006-000700080009"))
+_PLACEHOLDER_UUIDS = ("0" * 32, "f" * 32, "03000200-0400-0500-0006-000700080009")
 _PLACEHOLDER_SERIAL = re.compile(
     r"[0. _-]*|x{4,}|f{4,}|0?1234567890?|none|null|empty|invalid|unknown|n/?a|not (specified|available|applicable|set)"
     r"|default string|to be filled by o\.e\.m\.|((system|chassis|base board|product) )?serial number",
@@ -251,8 +251,7 @@ def _real_uuid(text: str | None) -> str | None:
         parsed = str(UUID((text or "").strip()))
     except ValueError:
         return None
-    is_placeholder = any(_in_any_byte_order(parsed) == _in_any_byte_order(str(one)) for one in _PLACEHOLDER_UUIDS)
-    return None if is_placeholder else parsed
+    return None if _in_any_byte_order(parsed) in map(_in_any_byte_order, _PLACEHOLDER_UUIDS) else parsed
 
 
 @lru_cache(maxsize=2**14)

@@ -78,8 +78,11 @@ class PromenadeDriver:
     def _put(self, url: str, labels: Mapping[str, str], token: str | None) -> requests.Response:
         # Promenade refuses a content type that names a charset.
         headers = {"Content-Type": "application/json"} | ({"X-Auth-Token": token} if token else {})
+        http, request = self._http, requests.PreparedRequest()
         try:
-            return self._http.put(url, json.dumps(dict(labels)), headers=headers, allow_redirects=False)
+            request.prepare("PUT", url, {**http.headers, **headers}, data=json.dumps(dict(labels)))
+            # The adapter follows no redirect, and spares each of a thousand calls the session's work on cookies.
+            return http.get_adapter(url).send(request, verify=http.verify or False, cert=http.cert)
         except (OSError, OutOfTimeError) as error:
             is_passing = isinstance(error, requests.RequestException | OutOfTimeError)
             fault = (

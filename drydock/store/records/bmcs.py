@@ -12,6 +12,10 @@ from drydock.store.cipher import Cipher
 from drydock.store.database import Database, Transaction, batches
 from drydock.store.tables import bmc_logins, bmc_settings
 
+_IS_ACCOUNT = bmc_logins.c.account == sa.bindparam("key")
+_HISTORY = sa.select(bmc_logins.c.history).where(_IS_ACCOUNT)
+_ADD_HISTORY, _REPLACE_HISTORY = bmc_logins.insert(), bmc_logins.update().where(_IS_ACCOUNT)
+
 
 class Bmcs:
     """Both kinds of row are encrypted. One that cannot be read counts as none."""
@@ -23,12 +27,11 @@ class Bmcs:
     def change(self, key: str, change: Callable[[bytes], bytes]) -> None:
         """Replace the history of one account's logins, which orchestrators on several hosts share in this way."""
         with self._database.write_about(key) as transaction:
-            is_it, before = bmc_logins.c.account == key, b""
-            if (sealed := transaction.execute(sa.select(bmc_logins.c.history).where(is_it)).scalar()) is not None:
-                transaction.execute(bmc_logins.delete().where(is_it))
-                with suppress(UnreadableError):
-                    before = self._cipher.open(sealed)
-            transaction.execute(bmc_logins.insert().values(account=key, history=self._cipher.seal(change(before))))
+            sealed, before = transaction.execute(_HISTORY, {"key": key}).scalar(), b""
+            with suppress(UnreadableError):
+                before = b"" if sealed is None else self._cipher.open(sealed)
+            statement, row = (_ADD_HISTORY, {"account": key}) if sealed is None else (_REPLACE_HISTORY, {"key": key})
+            transaction.execute(statement, row | {"history": self._cipher.seal(change(before))})
 
     def saved(self, names: Collection[str]) -> dict[str, SaveBmc]:
         """Return what `SaveBmc` last stored for each of these nodes."""

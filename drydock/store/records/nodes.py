@@ -1,6 +1,7 @@
 """Node records, the machines that they are bound to, and their build data."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import sqlalchemy as sa
 
@@ -37,6 +38,7 @@ RECORDS = sa.select(nodes.c.name, nodes.c.record, nodes.c.shared_identifiers)
 _KEYS = sa.bindparam("keys", expanding=True, type_=sa.Text)
 # A whole batch of boards may share a value. A few of them show that, and to read all would take quadratic time.
 MAX_HOLDERS = 8
+_PARSED_RECORDS = 256
 _PLACE = sa.func.row_number().over(partition_by=identifiers.c.identifier, order_by=identifiers.c.node_name)
 _HOLDERS = (
     sa.select(identifiers.c.node_name, _PLACE.label("place")).where(identifiers.c.identifier.in_(_KEYS)).subquery()
@@ -208,9 +210,15 @@ class RecordWriter:
 
 def whole_record_from(row: Row) -> NodeRecord:
     """Raise UnreadableError unless all of it can be read."""
-    record = formats.NODE.read(row.record)
+    record = _parsed(row.record)
     shared = row.shared_identifiers
     return record.model_copy(update={"shared_identifiers": frozenset(shared)}) if shared else record
+
+
+@lru_cache(_PARSED_RECORDS)
+def _parsed(stored: str) -> NodeRecord:
+    """Each step reads its node's record, which has seldom changed since the step before."""
+    return formats.NODE.read(stored)
 
 
 def record_from(row: Row) -> NodeRecord:
