@@ -2,7 +2,10 @@
 
 import argparse
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 from benchmarks.harness import Figure, Setting
@@ -26,6 +29,26 @@ BENCHMARKS: dict[str, tuple[Callable[[Setting], Iterator[Figure]], Sequence[str]
     "history": (history, _BOTH),
 }
 """Each with the databases that it runs on."""
+# These wait for self-tests nearly all the time. So their runs overlap, far enough apart for their work not to meet.
+_OVERLAPPING = ("starts", "redfish")
+_APART_SECONDS = 15
+
+
+def run_once(name: str, database: str, is_tiny: bool, delay: float) -> list[Figure]:
+    time.sleep(delay)
+    # A new server each time, so that no run pays for vacuuming what an earlier one wrote.
+    with Postgres(durable=True) if database == "postgresql" else nullcontext() as postgres:
+        figures = list(BENCHMARKS[name][0](Setting(postgres, is_tiny)))
+    results = ", ".join(f"{one.result:.4g} ({one.value:.5g})" for one in figures)
+    print(f"One run of {name} on {database}: {results}", file=sys.stderr)
+    return figures
+
+
+def run_all(name: str, database: str, count: int, is_tiny: bool) -> list[list[Figure]]:
+    if name not in _OVERLAPPING:
+        return [run_once(name, database, is_tiny, 0) for _ in range(count)]
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(lambda number: run_once(name, database, is_tiny, number * _APART_SECONDS), range(count)))
 
 
 def report(name: str, database: str, runs: Sequence[Figure], is_tiny: bool) -> bool:
@@ -65,11 +88,7 @@ def main() -> None:
     print("| Name | Database | Figure | Value | Baseline | Result | Target | Runs |\n" + "|---" * 8 + "|", flush=True)
     missed = 0
     for name, database in chosen:
-        runs = []
-        for _ in range(arguments.runs):
-            # A new server each time, so that no run pays for vacuuming what an earlier one wrote.
-            with Postgres(durable=True) if database == "postgresql" else nullcontext() as postgres:
-                runs.append(list(BENCHMARKS[name][0](Setting(postgres, arguments.tiny))))
+        runs = run_all(name, database, arguments.runs, arguments.tiny)
         missed += sum(report(name, database, figures, arguments.tiny) for figures in zip(*runs, strict=True))
     raise SystemExit(1 if missed else 0)
 

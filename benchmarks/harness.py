@@ -1,5 +1,6 @@
 """A service in processes of its own, its rack in this one, and the means to measure the first."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 import psutil
 
 from benchmarks.racks import SlowRack
+from drydock.config import load_config
 from tests.support.postgres import Postgres
 from tests.support.site import Site, design_of, errors_of
 
@@ -51,6 +53,7 @@ class Cost:
 class Bench:
     def __init__(self, site: Site, postgres: Postgres | None, roles: Sequence[str | None]) -> None:
         self.site = site
+        self._postgres = postgres
         self._processes = [psutil.Process(site.spawn(role).pid) for role in roles]
         self._database = [psutil.Process(postgres.pid)] if postgres else []
 
@@ -71,6 +74,11 @@ class Bench:
         if len(task["result"]["successes"]) != (len(nodes) or len(self.site.machines)):
             raise SystemExit(f"{action} left out some nodes")
         return Cost(seconds_of(task["updated"]) - started, cpu, database_cpu, peak, threads)
+
+    def back_up(self, directory: Path) -> None:
+        """Copy the site's PostgreSQL database and its keys, for other runs to start from."""
+        self._postgres.dump(load_config(self.site.config_files).database.database_connect_string, directory / "dump")
+        shutil.copytree(self.site.state_dir, directory / "state")
 
     def peak_mb(self) -> float:
         statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in self._processes)
@@ -97,12 +105,20 @@ class Setting:
 
     @contextmanager
     def instant(
-        self, nodes: int, roles: Sequence[str | None] = (None,), config: str = "", **options: Any
+        self,
+        nodes: int,
+        roles: Sequence[str | None] = (None,),
+        config: str = "",
+        backup: Path | None = None,
+        **options: Any,
     ) -> Iterator[Bench]:
         """A new service on a new database. Unless `options` say otherwise, its BMCs answer at once over plain HTTP."""
         with tempfile.TemporaryDirectory() as directory:
             url = self.postgres.new_database() if self.postgres else None
             with Site(Path(directory), design_of(nodes), url, config, **options) as site:
+                if backup:
+                    self.postgres.restore(url, backup / "dump")
+                    shutil.copytree(backup / "state", site.state_dir)
                 yield Bench(site, self.postgres, roles)
 
     @contextmanager

@@ -3,12 +3,16 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.harness import Cost, Figure, Setting
 from benchmarks.racks import RackWithoutSsh, SlowRackWithoutSsh
 
 # It is part of the baseline too, so a long one would make any ratio look good.
 _POST_SECONDS = 5
+_APART = ("api", "orchestrator", "orchestrator")
+_backups: dict[int, TemporaryDirectory[str]] = {}
 _BARE_LOOP = """
 import sys, time, requests
 from concurrent.futures import ThreadPoolExecutor
@@ -63,8 +67,17 @@ def scale(setting: Setting) -> Iterator[Figure]:
 
 def _deploy_apart(setting: Setting, nodes: int) -> Cost:
     config = "[DEFAULT]\nmax_concurrent_installs = 1000\n[console]\nrecord_installs = false\n"
-    seconds, roles = setting.size(_POST_SECONDS, 1), ("api", "orchestrator", "orchestrator")
-    options = {"roles": roles, "install_seconds": seconds, "rack_class": SlowRackWithoutSsh}
+    seconds, backup = setting.size(_POST_SECONDS, 1), _prepared(setting, nodes)
+    options = {"roles": _APART, "backup": backup, "install_seconds": seconds, "rack_class": SlowRackWithoutSsh}
     with setting.realistic(nodes, seconds, config, **options) as bench:
-        bench.run("prepare_nodes")
         return bench.run("deploy_nodes")
+
+
+def _prepared(setting: Setting, nodes: int) -> Path:
+    """Return the backup of a prepared site. Each rack of that size has the same machines, so all runs share it."""
+    if nodes not in _backups:
+        _backups[nodes] = TemporaryDirectory()
+        with setting.instant(nodes, _APART, rack_class=RackWithoutSsh) as bench:
+            bench.run("prepare_nodes")
+            bench.back_up(Path(_backups[nodes].name))
+    return Path(_backups[nodes].name)

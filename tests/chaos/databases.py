@@ -59,12 +59,12 @@ class Postgresql:
             self._execute(f"ALTER DATABASE {self._name} ALLOW_CONNECTIONS true")
 
     def back_up(self, file):
-        subprocess.run([_program("pg_dump"), "--format=custom", "--file", file, self.url], check=True)
+        subprocess.run([programs() / "pg_dump", "--format=custom", "--file", file, self.url], check=True)
 
     def restore(self, file):
         self.close()
         self._execute(f"CREATE DATABASE {self._name}")
-        subprocess.run([_program("pg_restore"), "--dbname", self.url, file], check=True)
+        subprocess.run([programs() / "pg_restore", "--dbname", self.url, file], check=True)
 
     def close(self):
         self._execute(f"DROP DATABASE {self._name} WITH (FORCE)")
@@ -74,8 +74,3 @@ class Postgresql:
             server.autocommit = True
             for statement in statements:
                 server.cursor().execute(statement)
-
-
-def _program(name):
-    """The one beside the server, since a dump needs a client that is as new."""
-    return (programs() / "pg_ctl").resolve().with_name(name)

@@ -15,9 +15,9 @@ from tests.support.programs import free_port
 
 
 def programs():
-    """Return the directory of PostgreSQL's server programs, or None."""
+    """Return the directory of PostgreSQL's server programs, or None. A dump needs the client that is in there too."""
     on_path = shutil.which("pg_ctl")
-    return Path(on_path).parent if on_path else max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+    return Path(on_path).resolve().parent if on_path else max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
 
 
 class Postgres:
@@ -74,6 +74,13 @@ class Postgres:
         connection.cursor().execute(f"CREATE DATABASE {name}")
         connection.close()
         return f"postgresql://drydock@127.0.0.1:{self.port}/{name}"
+
+    def dump(self, url, file):
+        subprocess.run([programs() / "pg_dump", "--format=custom", "--compress=0", "--file", file, url], check=True)
+
+    def restore(self, url, file):
+        subprocess.run([programs() / "pg_restore", "--exit-on-error", "--dbname", url, file], check=True)
+        subprocess.run([programs() / "vacuumdb", "--quiet", "--analyze", url], check=True)
 
     def _run(self, program, *arguments):
         command = [programs() / program, *arguments, "-D", self._directory / "data"]
