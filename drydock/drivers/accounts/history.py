@@ -10,6 +10,8 @@ MAX_FAILURES = 2
 HOLD_FACTOR = 5
 # A login with the password that last worked is presumed to fail only for as long as it may be on its way.
 _ON_ITS_WAY_SECONDS = 2.0
+# How long it is worth waiting for the answer to another caller's login. That caller may have been killed.
+_ANSWER_SECONDS = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,10 @@ class History:
         if len(self.failures) + len(self._in_doubt(now)) < MAX_FAILURES:
             return 0.0
         return 1.0 if len(self.failures) < MAX_FAILURES else max(max(self.failures) + window - now, 1.0)
+
+    def awaits_verdict_on(self, password: str, now: float) -> bool:
+        is_being_tried = any(one.password == password and now - one.began < _ANSWER_SECONDS for one in self.attempts)
+        return is_being_tried and password != self.accepted
 
     def refusals_of(self, password: str) -> list[float]:
         """A BMC may take a moment to apply a change, so a refusal of what was just asked for proves nothing."""

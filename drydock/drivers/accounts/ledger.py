@@ -123,6 +123,8 @@ class LoginLedger:
                 f"the account. The next waits for up to {self._window:g} s ([DEFAULT] bmc_lockout_seconds)",
                 wait,
             )
+        if has_old and history.awaits_verdict_on(attempt.password, now):
+            raise BusyError(f"a login as {account!r} is still unanswered, and another might lock the account", 1.0)
 
     @staticmethod
     def _wait_for_change(history: History, now: float) -> None:

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -66,7 +65,7 @@ def test_wrong_machines_and_bad_passwords_are_named_and_nothing_is_locked(open_s
     site.rack.swap_bmcs("n1", "n2")
     (site.secrets / "n4.old").write_text("misread label")
     accounts["n8"].drops_changes = True
-    began, first = time.monotonic(), site.post("set_bmc_passwords")
+    first = site.post("set_bmc_passwords")
     others = [site.post(action, "n4") for action in ("verify_nodes", "set_bmc_passwords", "verify_nodes")]
     # The probe races the tasks for the few tries that the account has.
     finding = probe(site)["n4"]["findings"][0]["message"]
@@ -83,9 +82,7 @@ def test_wrong_machines_and_bad_passwords_are_named_and_nothing_is_locked(open_s
     assert [name for name, one in accounts.items() if one.password == WANTED] == ["n3"]
     assert not any(secret in str(said) for secret in (WANTED, "nocapitals", "Short-Pass", "misread", "Label-of"))
     assert all("not sent again" in errors_of(site.wait(one))[0] for one in others)
-    assert sum(one.lockouts for one in accounts.values()) == 0
-    # If the probe and the task send the old password at the same moment, the other one waits out the BMC's memory.
-    assert accounts["n4"].failed_logins in ((2, 3) if time.monotonic() - began > 60 else (2,))
+    assert (accounts["n4"].failed_logins, sum(one.lockouts for one in accounts.values())) == (2, 0)
 
 
 @pytest.mark.exhaustive

@@ -80,6 +80,16 @@ def test_a_refused_password_is_held_back_and_leaves_a_try_for_the_old_one(accoun
     account.log_in("new", old_credential_file="f")
 
 
+def test_two_callers_do_not_spend_both_tries_on_one_of_two_passwords(account):
+    with pytest.raises(WrongPasswordError), account.ledger().guard(bmc("old", old_credential_file="f")):
+        with pytest.raises(BusyError) as caught:
+            account.log_in("old", old_credential_file="f")
+        raise WrongPasswordError("refused")
+    assert caught.value.retry_after == 1
+    account.log_in("right", old_credential_file="f")
+    assert account.sent == ["right"]
+
+
 @pytest.mark.parametrize("lost", [KilledError, OutOfTimeError])
 def test_a_login_whose_answer_is_lost_counts(account, lost):
     for _ in range(2):
