@@ -35,7 +35,8 @@ def current_call() -> StepCall | None:
 
 
 @contextmanager
-def calling(call: StepCall) -> Iterator[None]:
+def calling(call: StepCall | None) -> Iterator[None]:
+    """With None, drivers rely on nothing that they have seen before."""
     token = _current.set(call)
     try:
         yield

@@ -12,6 +12,7 @@ from drydock.drivers.node.maas.hardware import partitioned_disks
 from drydock.drivers.node.maas.models import BUSY, RELEASABLE, Machine, Status
 from drydock.drivers.node.maas.options import Settings
 from drydock.drivers.node.records import record_of
+from drydock.drivers.step_calls import calling
 from drydock.drivers.steps import Step, StepContext
 from drydock.net.limits import seconds_left, time_limit
 from drydock.objects.effects import Effect, Say
@@ -81,7 +82,8 @@ class Maas:
         """Ask for something that makes MAAS switch the power, unless the BMC now leads to another machine."""
         if BMC_IDENTITY.of(context):
             try:
-                with time_limit(min(BMC_SECONDS, seconds_left() / 2)):
+                # MAAS logs in for itself, so no session of ours would be refused by another BMC.
+                with time_limit(min(BMC_SECONDS, seconds_left() / 2)), calling(None):
                     self.services.oob.power_state(context.node.bmc)
             except WrongMachineError:
                 raise

@@ -90,12 +90,7 @@ class RedfishDriver:
             return host.power_state()
 
     def set_power(self, bmc: Bmc, state: PowerState) -> None:
-        def will_do(reading: Reading) -> bool:
-            """A power cut would do the most harm to a wrong machine, so it has a check in its own step."""
-            is_too_old = state is PowerState.OFF and reading.is_from_earlier_step
-            return not is_too_old and not needs_no_reset(reading.document, state)
-
-        with self._host(bmc, will_do=will_do) as host:
+        with self._host(bmc, will_do=lambda reading: not needs_no_reset(reading.document, state)) as host:
             host.set_power(state)
 
     def request_shutdown(self, bmc: Bmc) -> None:

@@ -1,4 +1,4 @@
-"""The Systems that were read a moment ago. Such a reading serves the rest of its step, and the step after it."""
+"""The Systems that were read a moment ago. Such a reading serves the rest of its step, and may serve the next ones."""
 
 import threading
 import time
@@ -22,7 +22,6 @@ class Reading:
     document: Document
     call: StepCall
     """The latest call to have used it."""
-    is_from_earlier_step: bool = False
     at: float = field(default_factory=time.monotonic)
 
 
@@ -51,6 +50,8 @@ class Readings:
         call = current_call()
         if not (reading and call and call.may_rely_on(reading.call)) or time.monotonic() >= reading.at + _FRESH_SECONDS:
             return None
-        reading.is_from_earlier_step |= reading.call is not call
+        # What is done to a running machine would do the most harm to a wrong one, so it has a check in its own step.
+        if reading.call is not call and reading.document.get("PowerState") != "Off":
+            return None
         reading.call = call
         return reading
