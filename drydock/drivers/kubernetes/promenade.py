@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 from urllib.parse import quote
 
 import requests
@@ -82,7 +82,7 @@ class PromenadeDriver:
         try:
             request.prepare("PUT", url, {**http.headers, **headers}, data=json.dumps(dict(labels)))
             # The adapter follows no redirect, and spares each of a thousand calls the session's work on cookies.
-            return http.get_adapter(url).send(request, verify=http.verify or False, cert=http.cert)
+            return http.get_adapter(url).send(request, verify=cast(bool | str, http.verify), cert=http.cert)
         except (OSError, OutOfTimeError) as error:
             is_passing = isinstance(error, requests.RequestException | OutOfTimeError)
             fault = (
