@@ -18,7 +18,7 @@ from drydock.agent.orders import ABILITIES, VERSION, Hello, Move, Order
 _CALL_SECONDS = 60
 _RETRY_SECONDS = 2.0
 _ALIVE_SECONDS = 2.0
-# The next task often follows at once. One that looks for a ramdisk listens for 8 s.
+# For a service that answers at once. The next task often follows soon, and listens for a ramdisk for 8 s.
 _STANDBY_SECONDS = (0.1, 4.0)
 _LOG_SECONDS = 1.0
 # Below the minute for which this agent, and most proxies, wait for a reply.
@@ -75,13 +75,15 @@ class Link:
                     return None
 
     def stand_by(self) -> Move:
-        """Keep telling the service that this machine has had no order, until there is something to do."""
-        seconds, longest = _STANDBY_SECONDS
+        """Tell the service that this machine has had no order, each time it asks, until there is something to do."""
+        (seconds, longest), waited = _STANDBY_SECONDS, 0.0
         while True:
-            self.pause(seconds)
+            self.pause(max(seconds - waited, 0))
             if (move := self._call("/agent/alive", {"stands_by": True}).get("move")) in ("hello", "power_off"):
                 return cast(Move, move)
-            seconds = min(seconds * 1.3, longest)
+            asked = time.monotonic()
+            self._call(f"/agent/wake?wait={_ORDER_WAIT_SECONDS}")
+            seconds, waited = min(seconds * 1.3, longest), time.monotonic() - asked
 
     def report_nics(self, nics: Sequence[Mapping[str, Any]]) -> None:
         self._call("/agent/report", {"kind": "nics", "nics": nics})

@@ -1,8 +1,10 @@
 """What any step may need to know of a machine that an inspection has left waiting in the ramdisk."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from drydock.drivers.steps import StepContext
+from drydock.objects.effects import WakeRamdisk
 from drydock.objects.mail import Ramdisk
 from drydock.objects.outcomes import Wait
 from drydock.objects.progress import Namespace
@@ -30,5 +32,8 @@ def is_standing_by(context: StepContext, ramdisk_of: RamdiskOf) -> bool | Wait:
     if boot.last_seen > context.task.run.history[-1].started:
         return True
     looks = _LOOKS.of(context)
-    reason = "a sign that the machine is still in the ramdisk"
-    return looks < _MOST_LOOKS and Wait(min(0.1 * 1.5**looks, 5), reason, progress=_LOOKS.to(looks + 1))
+    return looks < _MOST_LOOKS and replace(ask_for_a_sign(min(0.1 * 1.5**looks, 5)), progress=_LOOKS.to(looks + 1))
+
+
+def ask_for_a_sign(seconds: float) -> Wait:
+    return Wait(seconds, "a sign that the machine is still in the ramdisk", effects=[WakeRamdisk()])

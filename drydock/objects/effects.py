@@ -85,6 +85,11 @@ class OpenMailbox:
 
 
 @dataclass(frozen=True, slots=True)
+class WakeRamdisk:
+    """Have a ramdisk that stands by call now. The news can be lost, so a step repeats this while it waits."""
+
+
+@dataclass(frozen=True, slots=True)
 class ForgetRamdisk:
     """The machine has left the ramdisk without going off. Its token no longer shows that it is in there."""
 
@@ -174,6 +179,7 @@ Effect = (
     | Publish
     | SaveBuildData
     | OpenMailbox
+    | WakeRamdisk
     | ForgetRamdisk
     | SendOrder
     | ExpectSignals

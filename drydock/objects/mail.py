@@ -39,8 +39,8 @@ class Standby:
 
     is_expected: bool
     """Whether a task has opened the node's mailbox, and no machine has answered yet."""
-    is_overdue: bool
-    """Whether the time for which it was kept has passed."""
+    seconds_left: float | None
+    """Of the time for which it is kept. Negative once that has passed, and None if it is not kept."""
     is_held: bool
     """Whether a lock, a task or a firmware update needs the power to stay as it is."""
 

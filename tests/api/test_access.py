@@ -19,6 +19,7 @@ CHECKED_BY_A_MACHINES_KEY = {
     "GET /agent/order",
     "POST /agent/report",
     "POST /agent/alive",
+    "GET /agent/wake",
     "POST /agent/log",
 }
 OPEN_TO_FIRMWARE = {"GET /boot/ipxe", "GET /images/{relative:path}", "HEAD /images/{relative:path}"}

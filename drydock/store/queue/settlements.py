@@ -47,6 +47,7 @@ _CONTINUE = _UPDATE.values(
     )
 )
 _SEND_ORDER = mailboxes.update().where(mailboxes.c.node_name == sa.bindparam("name")).returning(mailboxes.c.token_hash)
+_RAMDISK_TOKEN = sa.select(ramdisks.c.token_hash).where(ramdisks.c.node_name == sa.bindparam("name"))
 _DROP_RAMDISK = ramdisks.delete().where(ramdisks.c.node_name == sa.bindparam("name"))
 _DROP_SIGNALS = signals.delete().where(signals.c.node_name == sa.bindparam("name"))
 _OPEN_MAILBOX, _EXPECT_SIGNAL, _SAVE_BUILD_DATA = mailboxes.insert(), signals.insert(), build_data.insert()
@@ -228,6 +229,8 @@ class _Batch:
                 sealed = self._cipher.seal(formats.ORDER.write_text(dict(order)).encode())
                 sent = self._execute(_SEND_ORDER, {"name": task.node_name, "sealed_order": sealed})
                 self._transaction.news.update(filter(None, sent.scalars()))
+            case effects.WakeRamdisk():
+                self._transaction.news.update(self._execute(_RAMDISK_TOKEN, {"name": task.node_name}).scalars())
             case effects.ForgetRamdisk():
                 self._execute(_DROP_RAMDISK, {"name": task.node_name})
             case effects.ExpectSignals(key, expected):

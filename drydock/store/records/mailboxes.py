@@ -219,8 +219,8 @@ class Mailboxes:
                 return None
             record = record_from(row)
             box = connection.execute(_BY_NODE, {"node": record.name}).first()
-            is_overdue = record.ramdisk_until is not None and self._database.now(connection) >= record.ramdisk_until
-        return Standby(box is not None and box.token_hash is None, is_overdue, row.is_held)
+            left = None if record.ramdisk_until is None else record.ramdisk_until - self._database.now(connection)
+        return Standby(box is not None and box.token_hash is None, left, row.is_held)
 
     def ramdisk_of(self, node_name: str) -> Ramdisk | None:
         with self._database.glance() as connection:

@@ -64,6 +64,7 @@ class NetbootDriver:
             "/agent/report": routes.Report(mailroom),
             "/agent/log": routes.Log(mailroom),
             "/agent/alive": routes.Alive(mailroom),
+            "/agent/wake": routes.Wake(mailroom),
             "/images/{relative:path}": downloads.Images(self._images),
         }
 

@@ -18,7 +18,7 @@ from drydock.drivers.node.netboot.ownership import refuse_foreign
 from drydock.drivers.node.records import save
 from drydock.drivers.node.restoring import FOUND_RUNNING
 from drydock.drivers.power import still_switching
-from drydock.drivers.standby import is_standing_by
+from drydock.drivers.standby import ask_for_a_sign, is_standing_by
 from drydock.drivers.steps import StepContext
 from drydock.objects.effects import Say
 from drydock.objects.errors import DrydockError
@@ -33,7 +33,7 @@ TAKEN_OVER = _KEYS.key("taken_over", False)
 WAS_SERVING = _KEYS.key("was_serving", False)
 INSTALLED_MODE: Key[BootMode | None] = _KEYS.key("installed_mode", None)
 """The mode that the node's system was installed to boot in, where that is known."""
-# An agent that has nothing left to do calls every two seconds.
+# An agent that has nothing left to do calls every two seconds, and one that stands by calls when it is woken.
 _LISTEN_SECONDS = 8
 
 
@@ -157,7 +157,7 @@ class Guards:
         if boot.last_seen > started:
             return True
         is_early = context.now < started + _LISTEN_SECONDS
-        return is_early and Wait(0.5, "a sign that the machine is still in the ramdisk")
+        return is_early and ask_for_a_sign(0.5)
 
     def _leave_alone(self, context: StepContext, state: NodeState, why: str, stands_by: bool = False) -> Outcome | None:
         """Return None for a machine that should be off and is not: somebody else is using it.

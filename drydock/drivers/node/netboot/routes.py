@@ -215,11 +215,34 @@ class Alive:
         response.media = {"move": move} if move else {}
 
 
+class Wake:
+    """Keeps its empty answer back until a kept ramdisk should call again.
+
+    It records nothing: a connection stays open on this side when its machine has lost power.
+    """
+
+    def __init__(self, mailroom: Mailroom) -> None:
+        self._mailroom = mailroom
+
+    def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
+        token, wait = _token_of(request), request.get_param_as_int("wait", min_value=0, default=0)
+        if hold := request.env.get(HOLD):
+            hold.callback(self._mailroom.watch_order(token, hold.wake))
+        if (standby := self._mailroom.standby_of(token)) is None:
+            raise _not_expected()
+        if hold and not standby.is_expected:
+            hold.seconds = max(min(wait, _LONGEST_WAIT_SECONDS, standby.seconds_left or 0), 0)
+        response.media = {}
+
+
 def _move_for(standby: Standby | None) -> Move | None:
     """A machine that powers itself off needs no task and no BMC, and cannot be the wrong one."""
-    if standby and standby.is_expected:
+    if standby is None:
+        return None
+    if standby.is_expected:
         return "hello"
-    return "power_off" if standby and standby.is_overdue and not standby.is_held else None
+    is_overdue = standby.seconds_left is not None and standby.seconds_left <= 0
+    return "power_off" if is_overdue and not standby.is_held else None
 
 
 def _list_unknown(

@@ -24,14 +24,15 @@ from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
 from drydock.drivers.standby import NEEDS_A_BOOT, is_kept
 from drydock.drivers.steps import Step, StepContext
-from drydock.objects.effects import Effect, OpenMailbox, SaveBuildData, Say
+from drydock.objects.effects import Effect, OpenMailbox, SaveBuildData, Say, WakeRamdisk
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
 from drydock.objects.progress import Key, Namespace
 from drydock.objects.tasks import Action
 
 # For an install in the same task, which follows at once. It matters only if the service is down meanwhile.
 _SAME_TASK_MINUTES = 60
-_HEARD_SECONDS = 30
+# A ramdisk that stands by calls unasked at least once a minute.
+_HEARD_SECONDS = 90
 # The agent reads every disk again before its hello.
 _HELLO_SECONDS = 180
 _KEYS = Namespace("netboot", was_flat=False)
@@ -94,7 +95,7 @@ def _resume(context: StepContext, mailroom: Mailroom) -> Outcome | None:
         return None
     if asked_at is None:
         progress = _ASKED_AT.to(context.now) | MAY_BE_IN_RAMDISK.to(True)
-        effects = [update(context, ramdisk_until=None), OpenMailbox()]
+        effects = [update(context, ramdisk_until=None), OpenMailbox(), WakeRamdisk()]
         return Wait(5, reason, renews=True, progress=progress, effects=effects)
     if "hello" in context.inbox:
         said = Say("The machine is still in the ramdisk of its inspection, and is not restarted.")

@@ -1,5 +1,7 @@
 """One boot for the inspection and the install, and the guards that must hold for it."""
 
+import time
+
 import pytest
 
 from drydock.agent import link
@@ -66,6 +68,31 @@ def test_tasks_that_are_posted_apart_share_a_boot_and_a_second_prepare_costs_non
     assert (waiting.machines["n1"].boots, waiting.state_of("n1")) == (2, "Deployed")
 
 
+def held_call(site):
+    """Wait until the service keeps a call of the ramdisk back, and return when the machine was last heard."""
+    eventually(lambda: site.service.store.database.news._watchers)
+    time.sleep(0.5)
+    return site.service.store.mailboxes.ramdisk_of("n1").last_seen
+
+
+@pytest.mark.slow
+def test_a_kept_ramdisk_is_silent_until_a_task_wakes_it(waiting):
+    heard = held_call(waiting)
+    time.sleep(2)
+    assert held_call(waiting) == heard
+    assert "Already ready" in said_in(waiting, waiting.succeed("prepare_nodes"))
+    assert held_call(waiting) > heard
+
+
+@pytest.mark.slow
+def test_the_open_call_of_a_machine_that_has_gone_is_no_sign_of_life(waiting):
+    heard = held_call(waiting)
+    waiting.machines["n1"].load_foreign_system()
+    waiting.service.store.database.news.tell_all()
+    time.sleep(0.5)
+    assert waiting.service.store.mailboxes.ramdisk_of("n1").last_seen == heard
+
+
 @pytest.mark.slow
 def test_data_that_has_appeared_since_the_inspection_needs_an_approval(waiting):
     machine = waiting.machines["n1"]
@@ -111,6 +138,7 @@ def outwait(site, release):
     with pytest.MonkeyPatch.context() as patch:
         now = store.database.now
         patch.setattr(store.database, "now", lambda connection: now(connection) + 3600)
+        store.database.news.tell_all()
         for _ in range(2):
             heard = store.mailboxes.ramdisk_of("n1").last_seen
             eventually(lambda: machine.power == "off" or store.mailboxes.ramdisk_of("n1").last_seen > heard)  # noqa: B023
