@@ -7,24 +7,24 @@ older may have been overtaken by a call in another orchestrator.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 from drydock.objects.tasks import ResultStatus, Run
 
 
-@dataclass(slots=True, eq=False)
 class StepCall:
     """One call of a step. The time at which a step succeeded names the call that ended it."""
 
-    task_id: str
-    began_with: Run
-    ended_with: Run | None = None
+    def __init__(self, task_id: str, run: Run) -> None:
+        self._task_id = task_id
+        self._follows = _success_in(run)
+        self._succeeded: float | None = None
+
+    def end_with(self, run: Run) -> None:
+        self._succeeded = _success_in(run)
 
     def may_rely_on(self, earlier: "StepCall") -> bool:
-        if earlier is self:
-            return True
-        ended = earlier.ended_with and _success_in(earlier.ended_with)
-        return earlier.task_id == self.task_id and ended is not None and ended == _success_in(self.began_with)
+        follows_it = self._follows is not None and self._follows == earlier._succeeded
+        return earlier is self or (earlier._task_id == self._task_id and follows_it)
 
 
 _current: ContextVar[StepCall | None] = ContextVar("step_call", default=None)

@@ -89,7 +89,7 @@ class Call:
                     self.claim.pool, "passing" if isinstance(outcome, Retry) else "final"
                 ).inc()
             settlement = self._settlement(outcome)
-            step_call.ended_with = settlement.transition.run
+            step_call.end_with(settlement.transition.run)
             return self._reported(settlement, metrics)
 
     def failure(self, cause: str) -> Settlement:

@@ -100,13 +100,13 @@ def test_a_look_at_the_power_is_the_check_of_the_reset_and_does_not_outlast_it(s
 
 
 def test_each_read_back_serves_the_next_step(server, driver, bound, call):
-    call.ended_with = after(2.0)
+    call.end_with(after(2.0))
     with calling(second := StepCall("task", after(2.0))):
         assert driver.power_state(bound) is PowerState.OFF
-    second.ended_with = after(3.0)
+    second.end_with(after(3.0))
     with calling(third := StepCall("task", after(3.0))):
         driver.set_boot_device(bound, BootDevice.NETWORK, None)
-    third.ended_with = after(4.0)
+    third.end_with(after(4.0))
     with calling(StepCall("task", after(4.0))):
         driver.set_power(bound, PowerState.ON)
     assert [request.method for request in server.requests] == ["PATCH", "GET", "POST"]
@@ -115,7 +115,7 @@ def test_each_read_back_serves_the_next_step(server, driver, bound, call):
 def test_a_power_cut_has_a_check_in_its_own_step(server, driver, bound, call):
     driver.set_power(bound, PowerState.ON)
     driver.power_state(bound)
-    call.ended_with = after(2.0)
+    call.end_with(after(2.0))
     server.system["UUID"] = OTHER_UUID
     with calling(StepCall("task", after(2.0))), pytest.raises(WrongMachineError):
         driver.set_power(bound, PowerState.OFF)
@@ -135,7 +135,8 @@ def test_a_power_cut_has_a_check_in_its_own_step(server, driver, bound, call):
     ids=["another task", "a call elsewhere between", "a wait", "a clean-up", "a call given back", "outside a step"],
 )
 def test_any_other_call_asks_the_machine(server, driver, bound, call, ended_with, later):
-    call.ended_with = ended_with
+    if ended_with:
+        call.end_with(ended_with)
     server.system["PowerState"] = "On"
     with calling(later):
         assert driver.power_state(bound) is PowerState.ON
