@@ -34,8 +34,7 @@ _OVERLAPPING = ("starts", "redfish")
 _APART_SECONDS = 15
 
 
-def run_once(name: str, database: str, is_tiny: bool, delay: float) -> list[Figure]:
-    time.sleep(delay)
+def run_once(name: str, database: str, is_tiny: bool) -> list[Figure]:
     # A new server each time, so that no run pays for vacuuming what an earlier one wrote.
     with Postgres(durable=True) if database == "postgresql" else nullcontext() as postgres:
         figures = list(BENCHMARKS[name][0](Setting(postgres, is_tiny)))
@@ -46,9 +45,14 @@ def run_once(name: str, database: str, is_tiny: bool, delay: float) -> list[Figu
 
 def run_all(name: str, database: str, count: int, is_tiny: bool) -> list[list[Figure]]:
     if name not in _OVERLAPPING:
-        return [run_once(name, database, is_tiny, 0) for _ in range(count)]
+        return [run_once(name, database, is_tiny) for _ in range(count)]
     with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(lambda number: run_once(name, database, is_tiny, number * _APART_SECONDS), range(count)))
+        runs = []
+        for number in range(count):
+            if number and not is_tiny:
+                time.sleep(_APART_SECONDS)
+            runs.append(pool.submit(run_once, name, database, is_tiny))
+    return [run.result() for run in runs]
 
 
 def report(name: str, database: str, runs: Sequence[Figure], is_tiny: bool) -> bool:

@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks.racks import SlowRack
 from drydock.config import load_config
-from tests.support.postgres import Postgres
+from tests.support.postgres import Postgres, dump, restore
 from tests.support.site import Site, design_of, errors_of
 
 T = TypeVar("T")
@@ -53,7 +53,6 @@ class Cost:
 class Bench:
     def __init__(self, site: Site, postgres: Postgres | None, roles: Sequence[str | None]) -> None:
         self.site = site
-        self._postgres = postgres
         self._processes = [psutil.Process(site.spawn(role).pid) for role in roles]
         self._database = [psutil.Process(postgres.pid)] if postgres else []
 
@@ -77,7 +76,7 @@ class Bench:
 
     def back_up(self, directory: Path) -> None:
         """Copy the site's PostgreSQL database and its keys, for other runs to start from."""
-        self._postgres.dump(load_config(self.site.config_files).database.database_connect_string, directory / "dump")
+        dump(load_config(self.site.config_files).database.database_connect_string, directory / "dump")
         shutil.copytree(self.site.state_dir, directory / "state")
 
     def peak_mb(self) -> float:
@@ -117,7 +116,7 @@ class Setting:
             url = self.postgres.new_database() if self.postgres else None
             with Site(Path(directory), design_of(nodes), url, config, **options) as site:
                 if backup:
-                    self.postgres.restore(url, backup / "dump")
+                    restore(url, backup / "dump")
                     shutil.copytree(backup / "state", site.state_dir)
                 yield Bench(site, self.postgres, roles)
 

@@ -13,6 +13,7 @@ from benchmarks.racks import RackWithoutSsh, SlowRackWithoutSsh
 _POST_SECONDS = 5
 _APART = ("api", "orchestrator", "orchestrator")
 _backups: dict[int, TemporaryDirectory[str]] = {}
+"""By size. A `Setting` cannot be part of the key, since each run has a PostgreSQL of its own."""
 _BARE_LOOP = """
 import sys, time, requests
 from concurrent.futures import ThreadPoolExecutor

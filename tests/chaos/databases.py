@@ -1,13 +1,12 @@
 """One history's database, as its administrator sees it: something to cut off, back up and restore."""
 
 import sqlite3
-import subprocess
 from contextlib import closing, contextmanager
 from uuid import uuid4
 
 import psycopg2
 
-from tests.support.postgres import programs
+from tests.support.postgres import dump, restore
 
 
 class Sqlite:
@@ -59,12 +58,12 @@ class Postgresql:
             self._execute(f"ALTER DATABASE {self._name} ALLOW_CONNECTIONS true")
 
     def back_up(self, file):
-        subprocess.run([programs() / "pg_dump", "--format=custom", "--file", file, self.url], check=True)
+        dump(self.url, file)
 
     def restore(self, file):
         self.close()
         self._execute(f"CREATE DATABASE {self._name}")
-        subprocess.run([programs() / "pg_restore", "--dbname", self.url, file], check=True)
+        restore(self.url, file)
 
     def close(self):
         self._execute(f"DROP DATABASE {self._name} WITH (FORCE)")

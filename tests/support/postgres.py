@@ -20,6 +20,15 @@ def programs():
     return Path(on_path).resolve().parent if on_path else max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
 
 
+def dump(url, file):
+    subprocess.run([programs() / "pg_dump", "--format=custom", "--compress=0", "--file", file, url], check=True)
+
+
+def restore(url, file):
+    subprocess.run([programs() / "pg_restore", "--exit-on-error", "--dbname", url, file], check=True)
+    subprocess.run([programs() / "vacuumdb", "--quiet", "--analyze", url], check=True)
+
+
 class Postgres:
     def __init__(self, durable=False):
         self.port = free_port()
@@ -74,13 +83,6 @@ class Postgres:
         connection.cursor().execute(f"CREATE DATABASE {name}")
         connection.close()
         return f"postgresql://drydock@127.0.0.1:{self.port}/{name}"
-
-    def dump(self, url, file):
-        subprocess.run([programs() / "pg_dump", "--format=custom", "--compress=0", "--file", file, url], check=True)
-
-    def restore(self, url, file):
-        subprocess.run([programs() / "pg_restore", "--exit-on-error", "--dbname", url, file], check=True)
-        subprocess.run([programs() / "vacuumdb", "--quiet", "--analyze", url], check=True)
 
     def _run(self, program, *arguments):
         command = [programs() / program, *arguments, "-D", self._directory / "data"]
