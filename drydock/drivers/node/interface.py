@@ -73,7 +73,7 @@ class Mailroom(Protocol):
         """Return the order, an empty map while there is none, or None if `token` opens no mailbox."""
 
     def watch_order(self, token: str, callback: Callable[[], None]) -> Callable[[], None]:
-        """Have `callback` called, in any thread, on a change of `order_for` or a `WakeRamdisk`. Return the watch's end."""
+        """Have `callback` called, in any thread, on news of the order or a `WakeRamdisk`. Return the watch's end."""
 
     def begin_writing(self, token: str) -> bool:
         """Record that the machine may write to its disks from now on. Return False if its task no longer wants that."""

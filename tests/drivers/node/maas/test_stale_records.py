@@ -2,6 +2,7 @@
 
 import pytest
 
+from drydock.drivers.node.maas.machine_steps import Maas
 from tests.support.plans import apply, plan
 from tests.support.site import errors_of, named
 
@@ -71,6 +72,19 @@ def test_maas_is_not_asked_to_switch_a_bmc_that_now_leads_to_another_machine(pre
         held.wait()
         site.rack.bmcs["n1"]._machine = site.machines["n2"]
     assert "may have passed to another machine" in errors_of(site.wait(task_id))[0]
+    assert "deploy" not in [call.op for call in maas.writes()]
+
+
+def test_that_check_relies_on_no_earlier_reading(prepared, monkeypatch):
+    (site, maas), start = prepared(2), Maas.start
+
+    def start_after_a_reading(self, context, *arguments):
+        self.services.oob.power_state(context.node.bmc)
+        site.rack.bmcs["n1"]._machine = site.machines["n2"]
+        start(self, context, *arguments)
+
+    monkeypatch.setattr(Maas, "start", start_after_a_reading)
+    assert "may have passed to another machine" in errors_of(site.run("deploy_nodes", "n1"))[0]
     assert "deploy" not in [call.op for call in maas.writes()]
 
 
