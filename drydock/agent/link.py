@@ -82,8 +82,19 @@ class Link:
             if (move := self._call("/agent/alive", {"stands_by": True}).get("move")) in ("hello", "power_off"):
                 return cast(Move, move)
             asked = time.monotonic()
-            self._call(f"/agent/wake?wait={_ORDER_WAIT_SECONDS}")
+            self._await_waking()
             seconds, waited = min(seconds * 1.3, longest), time.monotonic() - asked
+
+    def _await_waking(self) -> None:
+        """Any fault ends the wait, since the next sign of life is retried and tells of a dismissal."""
+        request = self._request(f"/agent/wake?wait={_ORDER_WAIT_SECONDS}")
+        with suppress(OSError, http.client.HTTPException):
+            try:
+                reply = self._opener.open(request, timeout=_CALL_SECONDS)
+            except urllib.error.HTTPError as error:
+                reply = error
+            with reply:
+                reply.read()
 
     def report_nics(self, nics: Sequence[Mapping[str, Any]]) -> None:
         self._call("/agent/report", {"kind": "nics", "nics": nics})

@@ -15,8 +15,9 @@ _KEYS = Namespace("node", was_flat=False)
 NEEDS_A_BOOT = _KEYS.key("needs_a_boot", False)
 """The install's boot is to apply changes to the hardware, so a waiting ramdisk will not do."""
 _LOOKS = _KEYS.key("looks_for_ramdisk", 0)
-# About half a minute. Looks are counted, and not seconds, since the agent cannot call while the service is down.
-_MOST_LOOKS = 15
+# About 70 s. If every wake is lost, the agent still calls within a minute. Looks are counted, and not seconds, since
+# it cannot call while the service is down.
+_MOST_LOOKS = 22
 
 
 def is_kept(context: StepContext) -> bool:
@@ -31,8 +32,15 @@ def is_standing_by(context: StepContext, ramdisk_of: RamdiskOf) -> bool | Wait:
         return False
     if boot.last_seen > context.task.run.history[-1].started:
         return True
+    if has_kept_silent(context):
+        return False
     looks = _LOOKS.of(context)
-    return looks < _MOST_LOOKS and replace(ask_for_a_sign(min(0.1 * 1.5**looks, 5)), progress=_LOOKS.to(looks + 1))
+    return replace(ask_for_a_sign(min(0.1 * 1.5**looks, 5)), progress=_LOOKS.to(looks + 1))
+
+
+def has_kept_silent(context: StepContext) -> bool:
+    """Whether this task has given up waking the ramdisk."""
+    return _LOOKS.of(context) >= _MOST_LOOKS
 
 
 def ask_for_a_sign(seconds: float) -> Wait:

@@ -153,6 +153,8 @@ class Guards:
             return wait
         if record.power is PowerState.OFF or (boot := self._mailroom.ramdisk_of(record.name)) is None:
             return False
+        if stands_by := is_standing_by(context, self._mailroom.ramdisk_of):
+            return stands_by
         started = context.task.run.history[-1].started
         if boot.last_seen > started:
             return True

@@ -22,7 +22,7 @@ from drydock.drivers.node.netboot.ramdisk import (
 from drydock.drivers.node.netboot.visits.volumes import is_listening, reported_inventory, with_links
 from drydock.drivers.node.records import record_of, update
 from drydock.drivers.oob.interface import Oob
-from drydock.drivers.standby import NEEDS_A_BOOT, is_kept
+from drydock.drivers.standby import NEEDS_A_BOOT, has_kept_silent, is_kept
 from drydock.drivers.steps import Step, StepContext
 from drydock.objects.effects import Effect, OpenMailbox, SaveBuildData, Say, WakeRamdisk
 from drydock.objects.outcomes import Done, Failed, Outcome, Wait
@@ -103,14 +103,14 @@ def _resume(context: StepContext, mailroom: Mailroom) -> Outcome | None:
     if refused := context.inbox.get("refused"):
         return Failed(refused["message"])
     if context.now < asked_at + _HELLO_SECONDS:
-        return Wait(5, reason, renews=True)
+        return Wait(5, reason, renews=True, effects=[WakeRamdisk()])
     said = Say("Warning: the ramdisk of the inspection did not report again, so the machine is restarted.")
     return Wait(0, "the power to go off", renews=True, progress=_IS_REUSED.to(False), effects=[said])
 
 
 def _can_reuse(context: StepContext, mailroom: Mailroom) -> bool:
     record = record_of(context)
-    if not is_kept(context) or NEEDS_A_BOOT.of(context) or record.inventory is None:
+    if not is_kept(context) or has_kept_silent(context) or NEEDS_A_BOOT.of(context) or record.inventory is None:
         return False
     boot = mailroom.ramdisk_of(record.name)
     is_heard = boot is not None and context.now < boot.last_seen + _HEARD_SECONDS

@@ -2,6 +2,7 @@
 
 import time
 
+import falcon
 import pytest
 
 from drydock.agent import link
@@ -91,6 +92,33 @@ def test_the_open_call_of_a_machine_that_has_gone_is_no_sign_of_life(waiting):
     waiting.service.store.database.news.tell_all()
     time.sleep(0.5)
     assert waiting.service.store.mailboxes.ramdisk_of("n1").last_seen == heard
+
+
+@pytest.mark.slow
+def test_a_kept_ramdisk_is_not_adopted_when_the_bmc_has_used_up_the_time_to_listen(waiting, monkeypatch):
+    monkeypatch.setattr("drydock.drivers.node.netboot.guards._LISTEN_SECONDS", 0)
+    held_call(waiting)
+    assert "no system to adopt" in str(errors_of(waiting.run("prepare_nodes", adopt=True)))
+
+
+@pytest.mark.slow
+def test_a_ramdisk_stands_by_where_its_wait_is_refused(open_site, monkeypatch):
+    def refuse(self, request, response):
+        raise falcon.HTTPNotFound
+
+    monkeypatch.setattr("drydock.drivers.node.netboot.routes.Wake.on_get", refuse)
+    site = open_site(1, config=KEEP)
+    site.succeed("prepare_nodes")
+    assert "is not restarted" in said_in(site, site.succeed("deploy_nodes"))
+
+
+@pytest.mark.slow
+def test_an_approved_install_does_not_wait_for_the_hello_of_a_silent_ramdisk(waiting, monkeypatch):
+    monkeypatch.setattr(standby, "_MOST_LOOKS", 1)
+    monkeypatch.setattr(reuse, "_HELLO_SECONDS", 0)
+    monkeypatch.setattr("drydock.drivers.node.netboot.guards._LISTEN_SECONDS", 0)
+    waiting.machines["n1"].load_foreign_system()
+    assert "did not report again" not in said_in(waiting, waiting.succeed("deploy_nodes", approve_wipes=["n1"]))
 
 
 @pytest.mark.slow
