@@ -60,6 +60,10 @@ def check_that_apt_updates_both_efi_partitions(operator):
 
 
 def change(design):
+    # With `quiet`, the console's log has a disk's errors but not the timeouts that led to them.
+    parameters = design["HostProfile/guest"]["platform"]["kernel_params"]
+    del parameters["quiet"]
+    parameters["loglevel"] = "5"
     design["HostProfile/guest"]["interfaces"]["pxe"]["bridges"] = {"br0": "pxe"}
     partitions = [
         {"name": "boot", "size": "1g", "raid_array": "boot"},
