@@ -278,7 +278,7 @@ class Address(Open):
 
 
 class Cable(Closed):
-    """Where a NIC is meant to be plugged in. Only `drydock drift` reads it."""
+    """Where a NIC is meant to be plugged in. `drydock drift` and `drydock punch-list` check it."""
 
     switch: str = Field(min_length=1)
     """The switch's LLDP system name, with or without its domain, or its chassis ID."""

@@ -2,15 +2,11 @@
 
 from collections import Counter
 
-import pytest
-
 from drydock.drivers.cluster.kubeadm import recipes
 from tests.support.clusters import active
 from tests.support.kills import AFTER_COMMIT, BEFORE_COMMIT, NO_NODE, killed_at_every_step
 from tests.support.kubeadm_stand_in import PKI, groups, issuer_of, subjects_in
 from tests.support.site import errors_of
-
-pytestmark = pytest.mark.exhaustive
 
 MOMENTS = (BEFORE_COMMIT, AFTER_COMMIT)
 AUTHORITIES = ("ca", "etcd/ca", "front-proxy-ca")
