@@ -93,7 +93,10 @@ class Guest:
         if hardware.secure_boot:
             # Only the firmware's own code, in system management mode, may then change the keys.
             yield "-global", "driver=cfi.pflash01,property=secure,value=on"
-        yield "-smp", str(hardware.cpus)
+        # QEMU 7.2 drops the guest's memory barriers unless it has room for a second CPU. NVMe's shadow doorbells need
+        # them, and a queue whose doorbell is lost stalls until Linux gives up the disk.
+        needs_barriers = self._accelerator == "tcg" and any(disk.bus == "nvme" for disk in hardware.disks)
+        yield "-smp", f"{hardware.cpus},maxcpus={max(hardware.cpus, 2 if needs_barriers else 1)}"
         yield "-m", str(hardware.memory_mib)
         yield "-display", "none"
         yield "-uuid", hardware.uuid
