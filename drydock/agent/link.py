@@ -62,9 +62,7 @@ class Link:
         request = urllib.request.Request(f"{self.url}/images/ramdisk/kernel", method="HEAD")
         while True:
             try:
-                reply = urllib.request.build_opener(*handlers).open(request, timeout=_CALL_SECONDS)
-            except urllib.error.HTTPError as error:
-                reply = error
+                reply = _any_reply(urllib.request.build_opener(*handlers), request)
             except (OSError, http.client.HTTPException) as error:
                 self._wait_out(error)
                 continue
@@ -88,13 +86,8 @@ class Link:
     def _await_waking(self) -> None:
         """Any fault ends the wait, since the next sign of life is retried and tells of a dismissal."""
         request = self._request(f"/agent/wake?wait={_ORDER_WAIT_SECONDS}")
-        with suppress(OSError, http.client.HTTPException):
-            try:
-                reply = self._opener.open(request, timeout=_CALL_SECONDS)
-            except urllib.error.HTTPError as error:
-                reply = error
-            with reply:
-                reply.read()
+        with suppress(OSError, http.client.HTTPException), _any_reply(self._opener, request) as reply:
+            reply.read()
 
     def report_nics(self, nics: Sequence[Mapping[str, Any]]) -> None:
         self._call("/agent/report", {"kind": "nics", "nics": nics})
@@ -204,3 +197,13 @@ class Link:
                 self._wait_out(error)
             except (OSError, http.client.HTTPException) as error:
                 self._wait_out(error)
+
+
+def _any_reply(
+    opener: urllib.request.OpenerDirector, request: urllib.request.Request
+) -> http.client.HTTPResponse | urllib.error.HTTPError:
+    """Return the reply, whatever its status."""
+    try:
+        return cast(http.client.HTTPResponse, opener.open(request, timeout=_CALL_SECONDS))
+    except urllib.error.HTTPError as error:
+        return error

@@ -153,7 +153,7 @@ class Guards:
             return wait
         if record.power is PowerState.OFF or (boot := self._mailroom.ramdisk_of(record.name)) is None:
             return False
-        if stands_by := is_standing_by(context, self._mailroom.ramdisk_of):
+        if stands_by := is_standing_by(context, lambda _: boot):
             return stands_by
         started = context.task.run.history[-1].started
         if boot.last_seen > started:
