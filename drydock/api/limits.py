@@ -1,6 +1,6 @@
 """What a token that is limited to racks or tags may do. Each route declares that, and one that does not is closed."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property
@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 import falcon
 
 from drydock.actions.declaration import Backend, Declaration
-from drydock.actions.limits.holdings import Holdings, Register
+from drydock.actions.limits.holdings import Register
 from drydock.api.errors import ApiError
 from drydock.net.limits import time_limit
 from drydock.objects.errors import DrydockError
 from drydock.objects.filters import NodeFilter
-from drydock.objects.limits.scope import Scope
+from drydock.objects.limits.scope import Placement, Scope
 from drydock.objects.plans import Plan
 from drydock.objects.site import Site
 from drydock.objects.tasks import Message, TaskRequest
+from drydock.store.database import batches
 from drydock.store.records.placements import TaskExtent
 
 T = TypeVar("T")
@@ -58,8 +59,9 @@ class Reach:
     def enter(self, limited: Limited | None, params: Mapping[str, Any]) -> None:
         """Raise unless the caller may call a route with that declaration."""
 
-    def has_node(self, name: str) -> bool:
-        return True
+    def nodes(self, items: Sequence[T], name_of: Callable[[T], str]) -> Iterator[T]:
+        """Items are judged as they are taken, so a page that is full reads no further."""
+        return iter(items)
 
     def tasks(self, items: Sequence[T], id_of: Callable[[T], str]) -> Sequence[T]:
         return items
@@ -90,6 +92,8 @@ class _LimitedReach(Reach):
         self._scope = scope
         self._backend = backend
         self._register = register
+        self._asked: set[str] = set()
+        self._placements: dict[str, Placement | None] = {}
 
     def enter(self, limited: Limited | None, params: Mapping[str, Any]) -> None:
         match limited:
@@ -97,7 +101,7 @@ class _LimitedReach(Reach):
                 pass
             case Limited.OWN_NODE:
                 name = params["name"]
-                if not self._scope.covers(self._register.holdings(only=name).known.get(name)):
+                if not self._own_nodes([name]):
                     raise self._refusal(f"Drydock has no node {name} stored there")
             case Limited.OWN_TASK | Limited.OWN_ROOT_TASK:
                 extent = self._extent_of(params["task_id"].lower())
@@ -108,8 +112,10 @@ class _LimitedReach(Reach):
             case _:
                 raise self._refusal("this call is about the whole site")
 
-    def has_node(self, name: str) -> bool:
-        return name in self._names
+    def nodes(self, items: Sequence[T], name_of: Callable[[T], str]) -> Iterator[T]:
+        for some in batches(items):
+            own = self._own_nodes(map(name_of, some))
+            yield from (item for item in some if name_of(item) in own)
 
     def tasks(self, items: Sequence[T], id_of: Callable[[T], str]) -> Sequence[T]:
         own = self._own_tasks(map(id_of, items))
@@ -117,11 +123,11 @@ class _LimitedReach(Reach):
 
     def events(self, events: Sequence[Message]) -> Sequence[Message]:
         own = self._own_tasks(event.task_id for event in events)
-        return [
-            one for one in events if one.task_id in own or (one.context_type == "node" and self.has_node(one.context))
-        ]
+        nodes = self._own_nodes(event.context for event in events if event.context_type == "node")
+        return [one for one in events if one.task_id in own or (one.context_type == "node" and one.context in nodes)]
 
     def plans(self, plans: Sequence[Plan]) -> Sequence[Plan]:
+        self._known({name for plan in plans for name in _nodes_of(plan)})  # One read serves all the plans.
         return list(filter(self._has_plan, plans))
 
     def require_plan(self, plan_id: str) -> None:
@@ -141,26 +147,35 @@ class _LimitedReach(Reach):
         self._require_selection(site, node_filter)
 
     def require_planning(self, design_ref: str, node_filter: NodeFilter | None) -> None:
-        designs = self._backend.designs
+        store, designs = self._backend.store, self._backend.designs
         site = designs.load_valid(design_ref).design.site
         self._require_selection(site, node_filter)
-        for name, record in self._backend.store.placements.whereabouts().records.items():
-            if not record.design_digest or name in site.nodes or self.has_node(name):
+        lacking = set(store.nodes.names()) - site.nodes.keys()
+        for name, record in store.placements.whereabouts(lacking - self._own_nodes(lacking)).records.items():
+            if not record.design_digest:
                 continue
             if node_filter is None or node_filter.matches(designs.site(record.design_digest).nodes[name]):
                 raise self._refusal("the plan would remove other nodes, which the design lacks. Select the token's own")
 
     @cached_property
-    def _holdings(self) -> Holdings:
-        return self._register.holdings()
+    def _designed(self) -> Mapping[str, Placement]:
+        return self._register.designed()
 
-    @cached_property
-    def _names(self) -> frozenset[str]:
-        return self._holdings.names_in(self._scope)
+    def _known(self, names: set[str]) -> Mapping[str, Placement | None]:
+        """Return the placements that have been read, after reading those of these names. Each is read only once."""
+        if new := names - self._asked:
+            self._placements.update(self._register.known(self._designed, only=new))
+            self._asked |= new
+        return self._placements
+
+    def _own_nodes(self, names: Iterable[str]) -> set[str]:
+        asked = set(names)
+        known = self._known(asked)
+        return {name for name in asked if self._scope.covers(known.get(name))}
 
     def _require_selection(self, site: Site | None, node_filter: NodeFilter | None) -> None:
         nodes, names = site.select(node_filter) if site else [], node_filter.named_nodes if node_filter else ()
-        if refusal := self._holdings.refusal(self._scope, nodes, names):
+        if refusal := self._register.refusal(self._scope, nodes, names):
             raise ApiError(403, f"Forbidden: {refusal}")
 
     def _extent_of(self, task_id: str) -> TaskExtent | None:
@@ -168,21 +183,27 @@ class _LimitedReach(Reach):
 
     def _own_tasks(self, task_ids: Iterable[str]) -> set[str]:
         extents = self._backend.store.placements.extents(list(set(task_ids)))
+        self._known({name for extent in extents.values() for name in extent.nodes})  # One read serves all the tasks.
         return {task_id for task_id, extent in extents.items() if self._has_task(extent)}
 
     def _has_task(self, extent: TaskExtent) -> bool:
         """A task that was held to these limits may have no node yet, or one that never got a record."""
         if self._scope.includes(extent.scope):
             return True
-        return bool(extent.nodes) and extent.nodes <= self._names and not extent.is_about_a_cluster
+        return bool(extent.nodes) and extent.nodes == self._own_nodes(extent.nodes) and not extent.is_about_a_cluster
 
     def _has_plan(self, plan: Plan) -> bool:
-        known, names = self._holdings.known, {one.node for one in plan.changes} | {one.node for one in plan.notes}
+        names = _nodes_of(plan)
+        known = self._known(names)
         planned = self._register.placements_in(plan.design_digest) if names - known.keys() else {}
         return all(self._scope.covers(known.get(name, planned.get(name))) for name in names)
 
     def _refusal(self, why: str) -> ApiError:
         return ApiError(403, f"Forbidden: the token is limited to {self._scope}, and {why}")
+
+
+def _nodes_of(plan: Plan) -> set[str]:
+    return {one.node for one in plan.changes} | {one.node for one in plan.notes}
 
 
 def reach_of(request: falcon.Request) -> Reach:

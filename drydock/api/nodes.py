@@ -4,8 +4,9 @@ import ipaddress
 import logging
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Annotated, Any
 
 import falcon
@@ -15,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from drydock.api import params
 from drydock.api.access import caller_of, needs
 from drydock.api.errors import ApiError
-from drydock.api.limits import Limited, reach_of
+from drydock.api.limits import Limited, Reach, reach_of
 from drydock.api.views import build_data_view, lock_view, rescue_view, timestamp
 from drydock.bodies import read_model
 from drydock.design.cache import DesignCache
@@ -54,25 +55,27 @@ class Nodes:
 
     @needs("read_data", Limited.OWN_PART)
     def on_get(self, request: falcon.Request, response: falcon.Response) -> None:
-        page, has_node = params.Page.of(request), reach_of(request).has_node
+        page, reach = params.Page.of(request), reach_of(request)
         if page.limit is None and page.marker is None:
-            response.media = self._machines(self._store.nodes.all(), has_node)
+            response.media = self._machines(self._store.nodes.all(), reach)
             return
-        names, size = page.after_marker(filter(has_node, self._store.nodes.names())), page.limit or sys.maxsize
+        names, size = reach.nodes(page.after_marker(self._store.nodes.names()), str), page.limit or sys.maxsize
         found: list[dict[str, Any]] = []
-        after = page.marker or ""
+        after, wanted = page.marker or "", max(size, _LEAST_RECORDS)
         # A provisioner may leave out a node that has a record, and may know machines that have none.
         while len(found) < size:
-            some, names = names[: max(size, _LEAST_RECORDS)], names[max(size, _LEAST_RECORDS) :]
-            machines = self._machines(self._store.nodes.named(some), has_node)
-            in_range = (one for one in machines if after < _name_of(one) and (not names or _name_of(one) <= some[-1]))
-            found += sorted(in_range, key=_name_of)
-            if not names:
+            some = list(islice(names, wanted))
+            last = some[-1] if len(some) == wanted else None
+            found += sorted(self._machines(self._store.nodes.named(some), reach, after, last), key=_name_of)
+            if last is None:
                 break
-            after = some[-1]
+            after = last
         response.media = found[:size]
 
-    def _machines(self, known: Sequence[NodeRecord], has_node: Callable[[str], bool]) -> list[dict[str, Any]]:
+    def _machines(
+        self, known: Sequence[NodeRecord], reach: Reach, after: str | None = None, last: str | None = None
+    ) -> list[dict[str, Any]]:
+        """Describe the caller's machines. `after` and `last` bound their names."""
         records, locks = {record.name: record for record in known}, self._store.locks.all()
         try:
             with waiting_for("the provisioner"):
@@ -82,14 +85,15 @@ class Nodes:
         for name in sorted(locks.keys() - set(map(_name_of, machines))):
             state = records[name].state if name in records else NodeState.UNKNOWN
             machines.append({"hostname": name, "status_name": state, **_NO_MACHINE})
+        machines = [one for one in machines if after is None or after < _name_of(one)]
+        machines = [one for one in machines if last is None or _name_of(one) <= last]
         return [
             {
                 **machine,
                 "boot_ip": machine.get("boot_ip") or self._own_address(records.get(_name_of(machine))),
                 "lock": lock_view(locks.get(_name_of(machine))),
             }
-            for machine in machines
-            if has_node(_name_of(machine))
+            for machine in reach.nodes(machines, _name_of)
         ]
 
     def _own_address(self, record: NodeRecord | None) -> str | None:

@@ -72,7 +72,7 @@ class Nodes(_Designs):
         known, digest = self._store.overview.names()
         known.update(self._racks_in(digest) if digest else ())
         names = page.after_marker(known if only is None else known & {only})
-        names = list(islice(filter(reach_of(request).has_node, names), page.limit))
+        names = list(islice(reach_of(request).nodes(names, str), page.limit))
         overview = self._store.overview.of_nodes(names)
         _send(request, response, [self._view(name, overview) for name in names])
 

@@ -12,6 +12,8 @@ from drydock.api.access import OPEN, limited_of, rule_of
 from drydock.api.limits import Limited, page_of
 from drydock.objects.limits.scope import Scope
 from drydock.objects.site import Bmc
+from drydock.store.records import placements
+from drydock.store.records.nodes import standing_from
 from tests.support.firmware import ALLOWED, design_firmware, received
 from tests.support.hardware import site_with
 from tests.support.site import by_name, design_of, errors_of, eventually, named
@@ -146,6 +148,26 @@ def test_a_task_is_checked_again_when_it_fans_out_and_when_its_turn_comes(open_s
         team("POST", f"/tasks/{ahead}/cancel")
         assert site.wait(giving_away)["result"]["status"] == "success"
         assert "no longer within" in errors_of(site.wait(behind))[0]
+
+
+def test_a_limited_token_has_only_the_records_read_that_it_asks_about(open_site, monkeypatch):
+    site = open_site(6)
+    site.succeed("prepare_nodes", "n2", "n3", "n4", "n5", "n6")
+    task_id = site.succeed("prepare_nodes", "n1")["task_id"]
+    team, read = Tenant(site, racks=["rack1"]), set()
+    monkeypatch.setattr("drydock.store.database._BATCH", 2)
+    monkeypatch.setattr("drydock.api.nodes._LEAST_RECORDS", 1)
+    monkeypatch.setattr(placements, "standing_from", lambda row: read.add(row.name) or standing_from(row))
+
+    for path in (f"/tasks/{task_id}", "/overview/tasks?limit=1", "/nodes?limit=1", "/overview/nodes?limit=1"):
+        assert team("GET", path)
+    assert site.wait(team.post("power_off_nodes", "n1"))["result"]["successes"] == ["n1"]
+    assert read == {"n1", "n2"}
+
+    for route, key in (("/nodes", "hostname"), ("/overview/nodes", "name")):
+        for query, names in (("limit=2", ["n1", "n3"]), ("limit=1&marker=n3", ["n5"]), ("marker=n1", ["n3", "n5"])):
+            assert [one[key] for one in team("GET", f"{route}?{query}")] == names
+        assert team("GET", f"{route}?limit=1&marker=n5") == []
 
 
 def test_a_new_name_cannot_take_another_nodes_bmc(open_site):

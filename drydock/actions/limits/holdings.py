@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -32,15 +32,12 @@ def placement_of(node: Node) -> Placement:
 
 @dataclass(frozen=True, slots=True)
 class Holdings:
-    """The placements of the known nodes, at one moment."""
+    """The placements of the known nodes, or of those among some names."""
 
     known: Mapping[str, Placement | None]
     """None is a node that has a record, of which nothing says where it is. It is no limited token's."""
     designed: Mapping[str, Placement]
     """As the site's own design has them. It speaks for BMC addresses and secrets that are not in use yet."""
-
-    def names_in(self, scope: Scope) -> frozenset[str]:
-        return frozenset(name for name, placement in self.known.items() if scope.covers(placement))
 
     def outside(self, scope: Scope, nodes: Iterable[Node], names: Iterable[str] = ()) -> list[str]:
         """`names` are further ones that the caller's design lacks. An unknown one of those is no node at all."""
@@ -55,9 +52,13 @@ class Holdings:
                 f"the token is limited to {scope}, which leaves out {listed(outside)}. "
                 "A known node is judged by what Drydock has stored, and not by the design"
             )
-        wanted = {node.name: placement_of(node) for node in nodes}
-        changed = {name: one for name, one in wanted.items() if not self._is_as_stored(name, one)}
+        changed = self.changed(nodes)
         return self._trespass(scope, changed) if changed else None
+
+    def changed(self, nodes: Iterable[Node]) -> dict[str, Placement]:
+        """Return the placements of those nodes whose BMC or password is not the stored one."""
+        wanted = {node.name: placement_of(node) for node in nodes}
+        return {name: one for name, one in wanted.items() if not self._is_as_stored(name, one)}
 
     def _is_as_stored(self, name: str, wanted: Placement) -> bool:
         stored = filter(None, (self.known.get(name), self.designed.get(name)))
@@ -65,7 +66,7 @@ class Holdings:
 
     def _trespass(self, scope: Scope, changed: Mapping[str, Placement]) -> str | None:
         """Another node's password would be sent to whichever address the design gives."""
-        own = self.names_in(scope)
+        own = {name for name, placement in self.known.items() if scope.covers(placement)}
         by_host: dict[str, list[Placement]] = defaultdict(list)
         secrets: set[str] = set()
         for name, other in (*self.known.items(), *self.designed.items()):
@@ -94,16 +95,29 @@ class Register:
         recent: LRUCache[str, Mapping[str, Placement]] = LRUCache(_CACHED_NODES, lambda nodes: len(nodes) + 1)
         self.placements_in = cached(recent, str, condition=threading.Condition())(self._read)
 
-    def holdings(self, only: str | None = None) -> Holdings:
+    def holdings(self, only: Collection[str] | None = None) -> Holdings:
+        designed = self.designed()
+        return Holdings(self.known(designed, only), designed)
+
+    def designed(self) -> Mapping[str, Placement]:
+        digest = self._placements.site_digest()
+        return self.placements_in(digest) if digest else {}
+
+    def known(self, designed: Mapping[str, Placement], only: Collection[str] | None) -> dict[str, Placement | None]:
         """Each source overrides those before it. A record's own placement outranks the site's design."""
         stored = self._placements.whereabouts(only)
-        designed = self.placements_in(stored.site_digest) if stored.site_digest else {}
-        known = {**stored.placements, **designed}
+        named = designed if only is None else {name: designed[name] for name in only if name in designed}
+        known = {**stored.placements, **named}
         for name, record in stored.records.items():
             known[name] = stored.placements.get(name, designed.get(name))
             if record.design_digest and (deployed := self.placements_in(record.design_digest).get(name)):
                 known[name] = replace(deployed, rack=record.labelling.rack) if record.labelling else deployed
-        return Holdings(known, designed)
+        return known
+
+    def refusal(self, scope: Scope, nodes: Sequence[Node], names: Collection[str]) -> str | None:
+        """Only a new BMC or password has to be compared with those of all other nodes."""
+        holdings = self.holdings(only={*names, *(node.name for node in nodes)})
+        return (self.holdings() if holdings.changed(nodes) else holdings).refusal(scope, nodes, names)
 
     def refusal_of_firmware(self, scope: Scope, nodes: Sequence[Node]) -> str | None:
         """Firmware outlasts a tenant's use of a machine, and the service reads its file with its own rights."""

@@ -23,7 +23,7 @@ def check_limits(backend: Backend) -> Procedure:
 
     def check(context: StepContext) -> Outcome:
         scope, node = context.task.caller.scope, context.node
-        if scope and register.holdings(only=node.name).outside(scope, [node]):
+        if scope and register.holdings(only=[node.name]).outside(scope, [node]):
             return Failed(f"left untouched: the node is no longer within the token's {scope}")
         return Done()
 

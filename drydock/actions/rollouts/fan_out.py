@@ -96,7 +96,7 @@ class FanOut(Supervisor):
         """Refuse the whole task if any node is beyond a limited token. The site's own settings always are."""
         register = Register(self._backend.store.placements, self._backend.designs)
         nodes, names = [node for node, _ in work.of_nodes], [one.node_name or "" for one in work.refused]
-        refusal = register.holdings().refusal(scope, nodes, names)
+        refusal = register.refusal(scope, nodes, names)
         if not refusal and (self._installs or work.preparation):
             refusal = register.refusal_of_assets(scope, site, nodes)
         configured = [node for node, one in work.of_nodes if CONFIGURE in (one.stages or (one.action,))]

@@ -1,9 +1,10 @@
 """What is stored of where nodes are, and of whose tasks are whose. Limited tokens are judged by it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -13,6 +14,7 @@ from drydock.objects.machines import NodeStanding
 from drydock.objects.tasks import Action, Caller, TaskOptions
 from drydock.store import formats
 from drydock.store.database import Database, Transaction, batches
+from drydock.store.queue.rows import Row
 from drydock.store.records.nodes import RECORDS, standing_from
 from drydock.store.tables import nodes, placements, tasks
 
@@ -34,8 +36,6 @@ class Whereabouts:
     records: Mapping[str, NodeStanding]
     placements: Mapping[str, Placement | None]
     """As in the design of the last task that changed the node. None is one that cannot be read."""
-    site_digest: str | None
-    """The design of the newest task that was posted without limits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,18 +54,17 @@ class Placements:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def whereabouts(self, only: str | None = None) -> Whereabouts:
-        records, placed = RECORDS, sa.select(placements)
-        if only is not None:
-            records, placed = records.where(nodes.c.name == only), placed.filter_by(node_name=only)
+    def whereabouts(self, only: Collection[str] | None = None) -> Whereabouts:
         with self._database.read() as connection:
+            records = _rows(connection, RECORDS, nodes.c.name, only)
+            placed = _rows(connection, sa.select(placements), placements.c.node_name, only)
             return Whereabouts(
-                {row.name: standing_from(row) for row in connection.execute(records)},
-                {row.node_name: _placement_in(row.placement) for row in connection.execute(placed)},
-                connection.scalar(_SITE_DESIGN),
+                {row.name: standing_from(row) for row in records},
+                {row.node_name: _placement_in(row.placement) for row in placed},
             )
 
     def site_digest(self) -> str | None:
+        """Return the design of the newest task that was posted without limits."""
         with self._database.glance() as connection:
             digest: str | None = connection.scalar(_SITE_DESIGN)
             return digest
@@ -92,6 +91,13 @@ class Placements:
 def save_placement(transaction: Transaction, name: str, placement: Placement) -> None:
     transaction.execute(_DROP, {"name": name})
     transaction.execute(placements.insert(), {"node_name": name, "placement": formats.PLACEMENT.write(placement)})
+
+
+def _rows(
+    connection: sa.Connection, query: sa.Select[Any], name: sa.Column[str], only: Collection[str] | None
+) -> list[Row]:
+    queries = [query] if only is None else [query.where(name.in_(some)) for some in batches(list(only))]
+    return [row for one in queries for row in connection.execute(one)]
 
 
 def _placement_in(stored: object) -> Placement | None:
