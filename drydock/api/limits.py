@@ -183,7 +183,8 @@ class _LimitedReach(Reach):
 
     def _own_tasks(self, task_ids: Iterable[str]) -> set[str]:
         extents = self._backend.store.placements.extents(list(set(task_ids)))
-        self._known({name for extent in extents.values() for name in extent.nodes})  # One read serves all the tasks.
+        judged_by_nodes = (extent for extent in extents.values() if not self._scope.includes(extent.scope))
+        self._known({name for extent in judged_by_nodes for name in extent.nodes})  # One read serves all the tasks.
         return {task_id for task_id, extent in extents.items() if self._has_task(extent)}
 
     def _has_task(self, extent: TaskExtent) -> bool:
