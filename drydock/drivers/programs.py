@@ -1,16 +1,19 @@
 """Runs a program that talks to the outside, under `time_limit`."""
 
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import IO
+from typing import IO, cast
 
 from drydock.net.limits import STOP_CHECK_SECONDS, seconds_left, time_limit
 from drydock.objects.errors import DrydockError, TransientError
 
 _INHERITED = ("PATH", "HOME", "SSH_AUTH_SOCK")
+# Starting a process is slow, and a lease can run out meanwhile. So the program is held until a line lets it go.
+_HELD = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "sh")
 
 
 def run_program(
@@ -20,12 +23,15 @@ def run_program(
 
     It reads `text` from its standard input.
     """
+    pipe = subprocess.PIPE
     with time_limit(seconds):
         seconds_left()
-        source = subprocess.DEVNULL if text is None else subprocess.PIPE
-        process = start_program(command, variables or {}, source, subprocess.PIPE, subprocess.PIPE)
-        with process:
+        with _start(_HELD, command, variables or {}, pipe, pipe, pipe) as process:
             try:
+                source = cast(IO[str], process.stdin).fileno()
+                seconds_left()
+                with suppress(BrokenPipeError):
+                    os.write(source, b"\n")
                 while True:
                     with suppress(subprocess.TimeoutExpired):
                         seconds, unsent, text = min(seconds_left(), STOP_CHECK_SECONDS), text, None
@@ -40,10 +46,23 @@ def start_program(
     command: Sequence[str], variables: Mapping[str, str], stdin: int, stdout: int, stderr: int | IO[bytes]
 ) -> subprocess.Popen[str]:
     """Start the program in the surroundings that `run_program` describes. The caller must end it."""
+    return _start((), command, variables, stdin, stdout, stderr)
+
+
+def _start(
+    prefix: Sequence[str],
+    command: Sequence[str],
+    variables: Mapping[str, str],
+    stdin: int,
+    stdout: int,
+    stderr: int | IO[bytes],
+) -> subprocess.Popen[str]:
+    if shutil.which(command[0]) is None:
+        raise DrydockError(f"{command[0]} is not installed on the service's host")
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     try:
         return subprocess.Popen(
-            command,
+            [*prefix, *command],
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
@@ -52,8 +71,6 @@ def start_program(
             env={**environment, "LC_ALL": "C", **variables},
             start_new_session=True,
         )
-    except FileNotFoundError as error:
-        raise DrydockError(f"{command[0]} is not installed on the service's host") from error
     except ValueError as error:
         raise DrydockError(f"a setting for {command[0]} holds a NUL character") from error
     except OSError as error:

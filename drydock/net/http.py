@@ -1,7 +1,7 @@
 """`requests` sessions that obey `time_limit`.
 
 A `requests` timeout bounds each read, so a server that sends a byte now and then holds a thread for ever.
-Here every read checks the time that is left for the whole call.
+Here every read and write checks the time that is left for the whole call.
 """
 
 import http.client
@@ -20,6 +20,7 @@ from requests.adapters import HTTPAdapter
 
 from drydock.net.limits import STOP_CHECK_SECONDS, seconds_left, time_limit
 from drydock.net.queries import masked_query
+from drydock.net.sending import send_in_time
 from drydock.objects.errors import DrydockError, TransientError
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -90,12 +91,23 @@ class _HttpConnection(urllib3.connection.HTTPConnection):
     def request(self, *args: Any, **kwargs: Any) -> None:
         if self.sock is None:
             self.connect()
-        seconds_left()  # Connecting takes time, and a call that was stopped meanwhile must send nothing.
         _was_reused.set(self.sock is self._used_socket)
         self._used_socket = self.sock
         is_last = kwargs["headers"].get("Connection") == "close"
         self.response_class = _LastResponse if is_last else _LimitedResponse
+        self._unsent = bytearray()
         super().request(*args, **kwargs)
+        self._flush()
+
+    def send(self, data: Any) -> None:
+        """A small request leaves in one write, so that a stop cannot part its headers from its body."""
+        if len(self._unsent) >= _CHUNK_BYTES:
+            self._flush()
+        self._unsent += data
+
+    def _flush(self) -> None:
+        data, self._unsent = self._unsent, bytearray()
+        send_in_time(cast(socket.socket, self.sock), data, cast(float, self.timeout))
 
 
 class _HttpsConnection(_HttpConnection, urllib3.connection.HTTPSConnection):

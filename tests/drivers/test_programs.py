@@ -1,4 +1,5 @@
 import fcntl
+import subprocess
 import threading
 from contextlib import suppress
 
@@ -6,6 +7,7 @@ import pytest
 
 from drydock.drivers.programs import run_program
 from drydock.net.limits import OutOfTimeError, time_limit
+from drydock.objects.errors import DrydockError
 from tests.support.plugins import eventually
 
 
@@ -14,6 +16,32 @@ def test_a_program_sees_only_the_variables_meant_for_it(monkeypatch):
     output = run_program(["env"], 30, {"GIVEN": "yes"}).stdout
     assert "GIVEN=yes" in output
     assert "private" not in output
+
+
+def test_a_program_gets_its_arguments_and_its_input_as_they_are():
+    assert run_program(["printf", "%s|", "a b", "$HOME", "", "; true"], 30).stdout == "a b|$HOME||; true|"
+    assert [run_program(["cat"], 30, text=text).stdout for text in ("one\ntwo\n", None)] == ["one\ntwo\n", ""]
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(DrydockError, match="no-such-tool is not installed"):
+        run_program(["no-such-tool"], 30)
+
+
+def test_a_call_that_is_stopped_while_its_program_starts_never_runs_it(tmp_path, monkeypatch):
+    stop, popen = threading.Event(), subprocess.Popen
+
+    def start_and_freeze(*args, **kwargs):
+        process = popen(*args, **kwargs)
+        stop.set()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.3)
+        return process
+
+    monkeypatch.setattr(subprocess, "Popen", start_and_freeze)
+    with time_limit(60, stop), pytest.raises(OutOfTimeError, match="stopped"):
+        run_program(["touch", str(tmp_path / "ran")], 60)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_program_that_keeps_talking_runs_out_of_time():

@@ -1,5 +1,7 @@
 import gzip
+import io
 import logging
+import random
 import socket
 import threading
 
@@ -216,25 +218,50 @@ def test_a_target_is_quoted_once():
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
-def test_a_call_that_is_stopped_while_it_connects_sends_nothing(scheme, tmp_path, monkeypatch):
-    stop, connect = threading.Event(), urllib3.util.connection.create_connection
+@pytest.mark.parametrize(
+    ("owner", "stage"),
+    [
+        (urllib3.util.connection, "create_connection"),
+        (urllib3.connection.HTTPConnection, "putheader"),
+        (urllib3.connection.HTTPConnection, "endheaders"),
+    ],
+)
+def test_a_call_that_is_stopped_on_its_way_to_the_wire_sends_nothing(scheme, owner, stage, tmp_path, monkeypatch):
+    stop, real, heard = threading.Event(), getattr(owner, stage), []
 
-    def stop_then_connect(*args, **kwargs):
+    def then_stop(*args, **kwargs):
+        result = real(*args, **kwargs)
         stop.set()
-        return connect(*args, **kwargs)
+        return result
 
-    sent = []
-    monkeypatch.setattr(urllib3.util.connection, "create_connection", stop_then_connect)
-    monkeypatch.setattr(urllib3.connection.HTTPConnection, "send", lambda _, data: sent.append(data))
+    def note(exchange):
+        heard.append(exchange.path)
+        exchange.reply(204)
+
+    monkeypatch.setattr(owner, stage, then_stop)
     certificate = self_signed(tmp_path)
     session = limited_session(LimitedAdapter(30, tls=trusting(str(certificate.path))))
-    with (
-        serving(hang, certificate if scheme == "https" else None) as port,
-        time_limit(30, stop),
-        pytest.raises(OutOfTimeError, match="stopped"),
-    ):
-        session.post(f"{scheme}://127.0.0.1:{port}/reset")
-    assert sent == []
+    with serving(note, certificate if scheme == "https" else None) as port:
+        with time_limit(30, stop), pytest.raises(OutOfTimeError, match="stopped"):
+            session.post(f"{scheme}://127.0.0.1:{port}/stopped", json={"ResetType": "ForceOff"})
+        session.post(f"{scheme}://127.0.0.1:{port}/later")
+    assert heard == ["/later"]
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_body_larger_than_the_sockets_buffers_arrives_whole(scheme, is_streamed, tmp_path):
+    body, certificate = random.Random(1).randbytes(12 * 2**20), self_signed(tmp_path)
+    session = limited_session(LimitedAdapter(30, tls=trusting(str(certificate.path))))
+    with serving(lambda one: one.reply(200, one.body == body), certificate if scheme == "https" else None) as port:
+        assert session.post(f"{scheme}://127.0.0.1:{port}/", io.BytesIO(body) if is_streamed else body).json() is True
+
+
+def test_a_server_that_takes_no_more_of_a_body_is_given_up(monkeypatch):
+    monkeypatch.setattr(http, "_CONNECT_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as deaf, pytest.raises(requests.ConnectionError) as raised:
+        limited_session(LimitedAdapter(60)).post(f"http://127.0.0.1:{deaf.getsockname()[1]}/", bytes(32 * 2**20))
+    assert root_cause(raised.value) == "timed out"
 
 
 def test_a_request_that_says_close_hangs_up_on_a_server_that_would_not():

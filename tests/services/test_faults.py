@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 import signal
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +16,13 @@ import pytest
 import requests
 import sqlalchemy as sa
 
+from drydock.sim.bmc import SimulatedBmc
 from drydock.sim.faults import Fault
 from drydock.store import watchdog
 from drydock.store.database import Database, DatabaseSettings, DatabaseUnavailableError
 from drydock.store.queue.admission import Scheduler
 from tests.support.postgres import Postgres
-from tests.support.site import by_name, errors_of, eventually
+from tests.support.site import PATIENCE_SECONDS, by_name, errors_of, eventually
 
 LIFE = ("prepare_nodes", "deploy_nodes", "destroy_nodes")
 SHORT_LEASE = "[DEFAULT]\nlease_seconds = 2\n"
@@ -94,13 +96,30 @@ def test_another_orchestrator_takes_over(on_postgres, how, lease):
     assert first.wait() == (0 if how is signal.SIGTERM else -how)
 
 
-def test_an_orchestrator_that_was_frozen_past_its_lease_changes_nothing(on_postgres):
-    site = on_postgres(30, config=SHORT_LEASE)
+def test_an_orchestrator_that_was_frozen_past_its_lease_changes_nothing(on_postgres, postgres, monkeypatch):
+    """It wakes to find each boot change refused for want of an If-Match, and a live call would send it again at once.
+
+    The moment is chosen, since no sender can take back a write that was frozen between its check and its system call.
+    """
+    answer, asked, is_frozen = SimulatedBmc._answer, set(), threading.Event()
+
+    def answer_late(bmc, exchange, method, path):
+        if method == "PATCH" and not is_frozen.is_set():
+            asked.add(bmc.address)
+            is_frozen.wait(PATIENCE_SECONDS)
+            exchange.reply(428)
+        else:
+            answer(bmc, exchange, method, path)
+
+    monkeypatch.setattr(SimulatedBmc, "_answer", answer_late)
+    site = on_postgres(30, config=f"{SHORT_LEASE}[redfish_driver]\ntimeout = 600")
     site.spawn("api")
     frozen = site.spawn("orchestrator")
     task_id = site.post("prepare_nodes")
-    eventually(lambda: any(machine.power_changes for machine in site.machines.values()))
+    eventually(lambda: len(asked) == len(site.machines))
     frozen.send_signal(signal.SIGSTOP)
+    os.waitpid(frozen.pid, os.WUNTRACED)
+    is_frozen.set()
     other = site.spawn("orchestrator")
     succeeded(site, task_id)
     succeeded(site, site.post("deploy_nodes"))
@@ -113,7 +132,9 @@ def test_an_orchestrator_that_was_frozen_past_its_lease_changes_nothing(on_postg
 
     before = everything()
 
-    frozen.send_signal(signal.SIGCONT)
+    with postgres.frozen():  # Only its own clock can tell it that its leases are gone.
+        frozen.send_signal(signal.SIGCONT)
+        time.sleep(2)
 
     eventually(lambda: site.request("GET", "/health").status_code == 204)
     frozen.terminate()

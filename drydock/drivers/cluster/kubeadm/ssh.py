@@ -195,8 +195,8 @@ class SshPool:
 
 def _exchange(transport: paramiko.Transport, script: str) -> Reply:
     with _cut_off_in_time(transport.close), transport.open_session(timeout=_HANDSHAKE_SECONDS) as channel:
-        seconds_left()
         channel.exec_command(_COMMAND)
+        seconds_left()  # The shell has done nothing yet, and a call that was stopped meanwhile must leave it so.
         try:
             channel.sendall(script.encode())
             channel.shutdown_write()

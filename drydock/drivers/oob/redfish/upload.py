@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drydock.net.limits import seconds_left
-
 _CHUNK_BYTES = 2**16
 
 
 @dataclass(frozen=True, slots=True)
 class Upload:
-    """The two parts that DMTF's DSP0266 prescribes. Its length is known, since few BMCs take a chunked request."""
+    """The two parts that DMTF's DSP0266 prescribes. Its length is known, since few BMCs take a chunked request.
+
+    A stopped step leaves the request unfinished, so that the BMC drops it.
+    """
 
     parameters: Mapping[str, object]
     file_name: str
@@ -31,7 +32,6 @@ class Upload:
         yield self._head()
         with self.path.open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
-                seconds_left()  # A stopped step leaves the request unfinished, so that the BMC drops it.
                 yield chunk
         yield self._tail()
 

@@ -1,6 +1,7 @@
 import threading
 from types import SimpleNamespace
 
+import paramiko
 import pytest
 
 from drydock.drivers.cluster.kubeadm.ssh import Host, Reply, SshPool, UnknownHostError, UnreachableError
@@ -10,9 +11,10 @@ from tests.support.ssh_server import SshServer, key_from, new_key_text, public
 
 @pytest.fixture
 def link(tmp_path):
-    ended = threading.Event()
+    ended, scripts = threading.Event(), []
 
     def answer(script):
+        scripts.append(script)
         if script == "hang":
             ended.wait()
         return 3, script.upper(), "said"
@@ -22,7 +24,8 @@ def link(tmp_path):
         ssh_user="drydock", ssh_port=server.port, ssh_key_file=None, known_hosts_file=None, timeout=30
     )
     pool = SshPool(section, lambda: bytes(32))
-    yield SimpleNamespace(pool=pool, server=server, section=section, host=Host("127.0.0.1", public(server.key)))
+    host = Host("127.0.0.1", public(server.key))
+    yield SimpleNamespace(pool=pool, server=server, section=section, host=host, scripts=scripts)
     ended.set()
     pool.close()
     server.close()
@@ -55,6 +58,20 @@ def test_only_a_known_host_key_is_trusted(link, tmp_path):
     link.section.known_hosts_file = tmp_path / "known_hosts"
     link.section.known_hosts_file.write_text(f"[127.0.0.1]:{link.server.port} {link.host.key}\n")
     assert link.pool.run(Host("127.0.0.1", None), "a").output == "A"
+
+
+def test_a_call_that_is_stopped_while_the_shell_starts_sends_no_script(link, monkeypatch):
+    stop, start = threading.Event(), paramiko.Channel.exec_command
+
+    def start_and_stop(channel, command):
+        start(channel, command)
+        stop.set()
+
+    monkeypatch.setattr(paramiko.Channel, "exec_command", start_and_stop)
+    with time_limit(60, stop), pytest.raises(OutOfTimeError, match="stopped"):
+        link.pool.run(link.host, "kubeadm reset")
+    link.pool.run(link.host, "later")
+    assert [script for script in link.scripts if script] == ["later"]
 
 
 def test_a_command_that_hangs_is_cut_off(link):
