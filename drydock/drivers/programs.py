@@ -1,7 +1,6 @@
 """Runs a program that talks to the outside, under `time_limit`."""
 
 import os
-import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,8 @@ from drydock.objects.errors import DrydockError, TransientError
 
 _INHERITED = ("PATH", "HOME", "SSH_AUTH_SOCK")
 # Starting a process is slow, and a lease can run out meanwhile. So the program is held until a line lets it go.
-_HELD = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "sh")
+_HELD = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "drydock")
+_NOT_RUNNABLE, _NOT_FOUND = 126, 127
 
 
 def run_program(
@@ -36,6 +36,7 @@ def run_program(
                     with suppress(subprocess.TimeoutExpired):
                         seconds, unsent, text = min(seconds_left(), STOP_CHECK_SECONDS), text, None
                         output, errors = process.communicate(unsent, seconds)
+                        _confirm_started(command[0], process.returncode, errors)
                         return subprocess.CompletedProcess(command, process.returncode, output, errors)
             finally:
                 if process.returncode is None:
@@ -57,8 +58,6 @@ def _start(
     stdout: int,
     stderr: int | IO[bytes],
 ) -> subprocess.Popen[str]:
-    if shutil.which(command[0]) is None:
-        raise DrydockError(f"{command[0]} is not installed on the service's host")
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     try:
         return subprocess.Popen(
@@ -71,8 +70,21 @@ def _start(
             env={**environment, "LC_ALL": "C", **variables},
             start_new_session=True,
         )
+    except FileNotFoundError as error:
+        raise _not_installed(command[0]) from error
     except ValueError as error:
         raise DrydockError(f"a setting for {command[0]} holds a NUL character") from error
     except OSError as error:
         fault = DrydockError if isinstance(error, PermissionError) else TransientError
         raise fault(f"cannot start {command[0]}: {error.strerror}") from error
+
+
+def _confirm_started(program: str, status: int, errors: str) -> None:
+    """The shell that holds a program signs its own complaints with the name that it was given."""
+    if status in (_NOT_RUNNABLE, _NOT_FOUND) and errors.startswith(f"{_HELD[-1]}: "):
+        cause = errors.rpartition(": ")[2].strip()
+        raise _not_installed(program) if status == _NOT_FOUND else DrydockError(f"cannot start {program}: {cause}")
+
+
+def _not_installed(program: str) -> DrydockError:
+    return DrydockError(f"{program} is not installed on the service's host")

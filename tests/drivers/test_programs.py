@@ -23,9 +23,14 @@ def test_a_program_gets_its_arguments_and_its_input_as_they_are():
     assert [run_program(["cat"], 30, text=text).stdout for text in ("one\ntwo\n", None)] == ["one\ntwo\n", ""]
 
 
-def test_a_missing_program_is_named():
+def test_a_program_that_cannot_start_is_told_from_one_that_fails(tmp_path):
     with pytest.raises(DrydockError, match="no-such-tool is not installed"):
         run_program(["no-such-tool"], 30)
+    (tool := tmp_path / "tool").write_text("#!/bin/sh\nexit 127\n")
+    with pytest.raises(DrydockError, match=r"cannot start .*/tool: Permission denied"):
+        run_program([str(tool)], 30)
+    tool.chmod(0o700)
+    assert run_program([str(tool)], 30).returncode == 127
 
 
 def test_a_call_that_is_stopped_while_its_program_starts_never_runs_it(tmp_path, monkeypatch):

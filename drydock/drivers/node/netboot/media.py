@@ -26,6 +26,7 @@ from drydock.drivers.oob.interface import Oob, VirtualMedia, VirtualMediaCheck
 from drydock.drivers.oob.settings import flag
 from drydock.drivers.programs import run_program
 from drydock.drivers.steps import StepContext
+from drydock.net.limits import seconds_left
 from drydock.objects.errors import DrydockError
 from drydock.objects.machines import BootDevice, BootMode, NodeRecord
 from drydock.objects.site import Node, Site
@@ -90,6 +91,7 @@ class Media:
         self.withdraw_script(node)
         if uses_virtual_media(node):
             self._drive().eject_image(node.bmc)
+            seconds_left()  # After a lost lease, the file may be one that another orchestrator has made.
             (self._images.directory / _name(node)).unlink(missing_ok=True)
 
     def _drive(self) -> VirtualMedia:

@@ -1,3 +1,5 @@
+import threading
+
 import falcon
 import pytest
 from falcon.testing import TestClient, create_req
@@ -5,6 +7,8 @@ from falcon.testing import TestClient, create_req
 from drydock.drivers.node.netboot.downloads import Images
 from drydock.drivers.node.netboot.images import ImageStore
 from drydock.drivers.node.netboot.media import uplink_arguments
+from drydock.drivers.node.netboot.secure_boot.tftp import SignedPxe
+from drydock.net.limits import OutOfTimeError, time_limit
 from tests.support.hardware import site_with
 
 
@@ -23,6 +27,20 @@ def test_the_cd_uses_the_services_network_or_else_the_primary_one(service, expec
         addressing=[{"network": "oam", "address": "192.0.2.10"}, {"network": "pxe", "address": "203.0.113.10"}],
     )
     assert uplink_arguments(site, node, service) == expected
+
+
+def test_a_stopped_step_neither_offers_nor_withdraws_a_boot_script(tmp_path):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    pxe, stop = SignedPxe(tmp_path, tmp_path / "images"), threading.Event()
+    pxe.offer("n1", ["02:00:00:00:00:01"], [])
+    before = files()
+    stop.set()
+    for change in (lambda: pxe.withdraw("n1"), lambda: pxe.offer("n2", ["02:00:00:00:00:02"], [])):
+        with time_limit(60, stop), pytest.raises(OutOfTimeError):
+            change()
+    assert files() == before
 
 
 @pytest.mark.parametrize(

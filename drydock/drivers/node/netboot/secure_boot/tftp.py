@@ -11,6 +11,7 @@ from pathlib import Path
 
 from drydock.drivers.node.netboot.files import link, write_if_changed
 from drydock.drivers.node.netboot.images.store import INITRD, KERNEL, NETWORK_GRUB, SHIM
+from drydock.net.limits import seconds_left
 from drydock.objects.errors import DrydockError
 
 FIRST_LOADER = "shimx64.efi"
@@ -60,6 +61,7 @@ class SignedPxe:
     def offer(self, node_name: str, macs: Collection[str], arguments: Sequence[str]) -> None:
         self.withdraw(node_name)
         self.place()
+        seconds_left()
         # The list comes first, so that `withdraw` finds whatever a crash leaves.
         write_if_changed(self._list_of(node_name), " ".join(macs).encode())
         for mac in macs:
@@ -77,11 +79,13 @@ class SignedPxe:
                     # dnsmasq does not forget the entry of a deleted file, but a later entry for the MAC wins.
                     self._tag(mac, f"not-{TAG}")
                     self._script(mac).unlink(missing_ok=True)
+                seconds_left()
                 listed.unlink(missing_ok=True)
         except OSError as error:
             raise DrydockError(f"cannot remove {error.filename}: {error.strerror}") from error
 
     def _tag(self, mac: str, tag: str) -> None:
+        seconds_left()  # A step that has lost its lease must not undo its successor's work.
         write_if_changed(self._boot_dir / HOSTS / mac, f"{mac},set:{tag}\n".encode())
 
     def _script(self, mac: str) -> Path:
